@@ -1,0 +1,86 @@
+cmake_minimum_required(VERSION 3.25)
+project(psched VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Gang scheduler and migration engine for shared Linux machines")
+
+option(PSCHED_TESTS "Build the tests and benchmarks" ON)
+option(PSCHED_WERROR "Treat compiler warnings as errors" OFF)
+set(PSCHED_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize spells them")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Parsing the libraries' headers once for a folder, not once for a file, makes a cold build and
+# clang-tidy several times faster.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers $<$<BOOL:${PSCHED_WERROR}>:-Werror>
+                    -fstack-protector-strong -fno-semantic-interposition -ffunction-sections)
+add_link_options(LINKER:--as-needed,--gc-sections,-z,relro)
+if(PSCHED_SANITIZE)
+  add_compile_options(-fsanitize=${PSCHED_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${PSCHED_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt REQUIRED)
+
+# psched_library(NAME [SOURCES file...] [USES target...]): a static library of this folder, made of
+# all its .cpp files unless told otherwise. A target sees a top folder's headers only through a
+# link that this function exports, so including a folder that it does not use fails to compile.
+function(psched_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+    list(FILTER arg_SOURCES EXCLUDE REGEX "main\\.cpp$")
+  endif()
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" top ${folder})
+  set(view ${PROJECT_BINARY_DIR}/include/${top})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${top} ${view}/${top} SYMBOLIC)
+
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_include_directories(${name} PUBLIC ${view})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# psched_program(NAME SOURCES file... USES target...): an installed command.
+function(psched_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  install(TARGETS ${name})
+endfunction()
+
+# Adds each subfolder that has a CMakeLists.txt.
+macro(psched_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH subfolder)
+    add_subdirectory(${subfolder})
+  endforeach()
+endmacro()
+
+foreach(folder config limits gang kernel_iface migrate pbsif psched packaging)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(PSCHED_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,158 @@
+// Sets of CPUs and of nodes. Only the words between the lowest and the highest member are stored,
+// so a narrow gang costs the same on 4,096 CPUs as on two.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <vector>
+
+namespace psched {
+
+// No CPU or node has a higher number. It bounds what a list from outside can make us allocate.
+inline constexpr unsigned kMaxId = 65535;
+
+template <class Tag>
+class IdSet {
+ public:
+  class Iterator {
+   public:
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = unsigned;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const unsigned*;
+    using reference = unsigned;
+
+    Iterator() = default;
+    Iterator(const IdSet* set, unsigned word) : set_(set), word_(word), left_(set->word(word)) {}
+
+    unsigned operator*() const { return word_ * kBits + std::countr_zero(left_); }
+    Iterator& operator++() {
+      left_ &= left_ - 1;
+      while (left_ == 0 && word_ < set_->end_word()) left_ = set_->word(++word_);
+      return *this;
+    }
+    Iterator operator++(int) {
+      const Iterator before = *this;
+      ++*this;
+      return before;
+    }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const IdSet* set_ = nullptr;
+    unsigned word_ = 0;
+    std::uint64_t left_ = 0;
+  };
+
+  IdSet() = default;
+  IdSet(std::initializer_list<unsigned> ids) {
+    for (const unsigned id : ids) insert(id);
+  }
+  // From any range of ids.
+  static IdSet of(const auto& ids) {
+    IdSet set;
+    for (const unsigned id : ids) set.insert(id);
+    return set;
+  }
+  static IdSet range(unsigned first, unsigned last) {
+    IdSet set;
+    for (unsigned id = first; id <= last; ++id) set.insert(id);
+    return set;
+  }
+
+  Iterator begin() const { return {this, first_word_}; }
+  Iterator end() const { return {this, end_word()}; }
+  bool empty() const { return words_.empty(); }
+  unsigned size() const {
+    unsigned count = 0;
+    for (const std::uint64_t bits : words_) count += std::popcount(bits);
+    return count;
+  }
+  bool contains(unsigned id) const { return (word(id / kBits) & bit(id)) != 0; }
+  bool includes(const IdSet& other) const {
+    for (unsigned at = other.first_word_; at < other.end_word(); ++at) {
+      if ((other.word(at) & ~word(at)) != 0) return false;
+    }
+    return true;
+  }
+  bool intersects(const IdSet& other) const {
+    const unsigned stop = std::min(end_word(), other.end_word());
+    for (unsigned at = std::max(first_word_, other.first_word_); at < stop; ++at) {
+      if ((word(at) & other.word(at)) != 0) return true;
+    }
+    return false;
+  }
+
+  void insert(unsigned id) {
+    cover(id / kBits, id / kBits + 1);
+    words_[id / kBits - first_word_] |= bit(id);
+  }
+  void erase(unsigned id) {
+    if (!contains(id)) return;
+    words_[id / kBits - first_word_] &= ~bit(id);
+    trim();
+  }
+  IdSet& operator|=(const IdSet& other) {
+    if (other.empty()) return *this;
+    cover(other.first_word_, other.end_word());
+    for (unsigned at = other.first_word_; at < other.end_word(); ++at) {
+      words_[at - first_word_] |= other.word(at);
+    }
+    return *this;
+  }
+  IdSet& operator&=(const IdSet& other) {
+    for (unsigned at = first_word_; at < end_word(); ++at) {
+      words_[at - first_word_] &= other.word(at);
+    }
+    trim();
+    return *this;
+  }
+  IdSet& operator-=(const IdSet& other) {
+    const unsigned stop = std::min(end_word(), other.end_word());
+    for (unsigned at = std::max(first_word_, other.first_word_); at < stop; ++at) {
+      words_[at - first_word_] &= ~other.word(at);
+    }
+    trim();
+    return *this;
+  }
+  friend IdSet operator|(IdSet left, const IdSet& right) { return std::move(left |= right); }
+  friend IdSet operator&(IdSet left, const IdSet& right) { return std::move(left &= right); }
+  friend IdSet operator-(IdSet left, const IdSet& right) { return std::move(left -= right); }
+  bool operator==(const IdSet&) const = default;
+
+ private:
+  static constexpr unsigned kBits = 64;
+  static constexpr std::uint64_t bit(unsigned id) { return std::uint64_t{1} << (id % kBits); }
+
+  unsigned end_word() const { return first_word_ + static_cast<unsigned>(words_.size()); }
+  std::uint64_t word(unsigned at) const {
+    return at - first_word_ < words_.size() ? words_[at - first_word_] : 0;
+  }
+  void cover(unsigned first, unsigned stop) {
+    if (words_.empty()) first_word_ = first;
+    if (first < first_word_) {
+      words_.insert(words_.begin(), first_word_ - first, 0);
+      first_word_ = first;
+    }
+    if (stop > end_word()) words_.resize(stop - first_word_);
+  }
+  // Neither end word is ever zero, so equal sets have equal members.
+  void trim() {
+    while (!words_.empty() && words_.back() == 0) words_.pop_back();
+    const auto lowest = std::find_if(words_.begin(), words_.end(), [](auto w) { return w != 0; });
+    first_word_ = words_.empty() ? 0 : first_word_ + static_cast<unsigned>(lowest - words_.begin());
+    words_.erase(words_.begin(), lowest);
+  }
+
+  unsigned first_word_ = 0;
+  std::vector<std::uint64_t> words_;
+};
+
+using CpuSet = IdSet<struct CpuTag>;
+using NodeSet = IdSet<struct NodeTag>;  // Of nids.
+using NumaSet = IdSet<struct NumaTag>;
+
+}  // namespace psched

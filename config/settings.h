@@ -1,0 +1,76 @@
+// The value of every parameter, typed. parameters.cpp gives each its path, range and help.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/fields.h"
+#include "config/id_set.h"
+#include "config/units.h"
+
+namespace psched {
+
+PSCHED_ENUM(Strategy, utilize, balance, compact);
+PSCHED_ENUM(NodeType, numa, host, package, l3, core);
+PSCHED_ENUM(LogLevel, debug, info, warning, error);
+
+struct PartitionSettings {
+  NodeSet nodes;
+  // Zero takes the value under /Gang.
+  int slice_ms = 0;
+  int cpu_oversubscription = 0;
+  double memory_oversubscription = 0;
+  // Names of users, and of groups after '@', with commas between. Empty admits everyone.
+  std::string users;
+
+  bool operator==(const PartitionSettings&) const = default;
+};
+
+struct Settings {
+  // /Gang
+  int slice_ms = 200;
+  int cpu_oversubscription = 4;
+  double memory_oversubscription = 1.0;
+  int freeze_deadline_ms = 20;
+  bool run_beside_sleepers = true;
+  int kill_grace_seconds = 5;
+  int resize_seconds = 5;
+
+  // /Place
+  Strategy strategy = Strategy::utilize;
+  bool strict_nodes = false;
+  int provisional_mb_per_cpu = 64;
+  int reserve_mb = 0;
+
+  // /Migrate
+  bool migrate_enabled = true;
+
+  // /Machine
+  NodeType node_type = NodeType::numa;
+  CpuSet cpus;
+  int ssps_per_msp = 4;
+  int gasids = 16;
+
+  // /Kernel
+  std::string backend = "auto";
+  std::string cgroup_root;
+  int watchdog_seconds = 10;
+
+  // /Global
+  int use_queue_limits = 0;
+  std::string limits_file;
+  std::string admin_group;
+  int connections_per_user = 16384;
+  int posted_per_user = 10000;
+  int history_days = 365;
+  int idle_seconds = 120;
+  LogLevel log_level = LogLevel::info;
+
+  // /Partition/NAME
+  std::map<std::string, PartitionSettings> partitions;
+
+  Duration slice() const { return std::chrono::milliseconds(slice_ms); }
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace psched

@@ -1,0 +1,45 @@
+// What the scheduler hands to whoever cuts the slices: who runs together, and for how long.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "config/id_set.h"
+#include "config/units.h"
+
+namespace psched::gang {
+
+struct Timetable {
+  struct Gang {
+    Apid apid{};
+    UserId uid = 0;
+    CpuSet cpus;
+    std::optional<std::uint64_t> spanning_job;
+    // It stays thawed, in no party, while others use its CPUs.
+    bool asleep = false;
+    // Another gang that is not suspended has one of its CPUs, so its sleep would matter.
+    bool contended = false;
+
+    bool operator==(const Gang&) const = default;
+  };
+  struct Party {
+    std::vector<Apid> gangs;  // No two share a CPU.
+    Duration slice{};
+
+    bool operator==(const Party&) const = default;
+  };
+  // The parties of one partition, which take turns.
+  struct Lane {
+    std::vector<Party> parties;
+
+    bool operator==(const Lane&) const = default;
+  };
+
+  // Every launched gang, by apid. One that is awake and in no party stays frozen.
+  std::vector<Gang> gangs;
+  std::vector<Lane> lanes;
+
+  bool operator==(const Timetable&) const = default;
+};
+
+}  // namespace psched::gang

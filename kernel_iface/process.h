@@ -1,0 +1,81 @@
+// Processes: what /proc says of them, and handles that a reused pid cannot fool.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/fields.h"
+#include "config/id_set.h"
+#include "config/units.h"
+#include "kernel_iface/descriptor.h"
+
+namespace psched::kernel {
+
+// Names one process for as long as the machine stays up.
+struct ProcessId {
+  pid_t pid = 0;
+  std::uint64_t started = 0;  // In clock ticks since boot.
+
+  bool operator==(const ProcessId&) const = default;
+  PSCHED_FIELDS(pid, started)
+};
+
+struct ProcessStat {
+  ProcessId id;
+  char state = '?';
+  pid_t parent = 0;
+  pid_t group = 0;
+  pid_t session = 0;
+  pid_t terminal_group = -1;  // The foreground process group of its terminal.
+  unsigned threads = 0;
+  Duration cpu_time{};  // With that of the children that it has waited for.
+  Bytes resident = 0;
+
+  bool in_foreground() const { return group == terminal_group; }
+};
+
+// Of a process or of one thread; none if it is gone.
+std::optional<ProcessStat> stat_process(pid_t pid);
+// The process itself, its parent, and so on up to init.
+std::vector<ProcessStat> ancestry(pid_t pid);
+std::optional<uid_t> real_user(pid_t pid);
+std::vector<pid_t> threads_of(pid_t pid);
+// Parents come before their children. The root is left out.
+std::vector<pid_t> descendants(pid_t root);
+// To the nanosecond, over all its threads.
+std::optional<Duration> cpu_time_of(pid_t pid);
+
+// Of a thread; 0 is the caller. Empty if it is gone.
+CpuSet affinity(pid_t thread);
+bool set_affinity(pid_t thread, const CpuSet& cpus);
+
+// A pidfd. It polls readable once the process has ended.
+class Process {
+ public:
+  // None if the process is gone, or if the pid now belongs to another.
+  static std::optional<Process> open(pid_t pid);
+  static std::optional<Process> open(ProcessId id);
+
+  ProcessId id() const { return id_; }
+  pid_t pid() const { return id_.pid; }
+  int fd() const { return fd_.get(); }
+
+  bool signal(int number) const;
+  // As sigqueue does.
+  bool queue_signal(int number, int value) const;
+  bool ended(Duration patience = {}) const;
+
+ private:
+  Process(ProcessId id, Descriptor fd) : id_(id), fd_(std::move(fd)) {}
+
+  ProcessId id_;
+  Descriptor fd_;
+};
+
+// The directory that holds the running program, where its sibling programs are.
+std::string program_directory();
+
+}  // namespace psched::kernel

@@ -1,0 +1,63 @@
+// A client's end of the daemon's socket. It blocks, but lends its descriptor to an event loop.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/error.h"
+#include "kernel_iface/descriptor.h"
+#include "psched/protocol/messages.h"
+#include "psched/protocol/run_directory.h"
+
+namespace psched::client {
+
+// Nobody listens, or the daemon hung up.
+class DaemonDown : public Error {
+ public:
+  using Error::Error;
+};
+
+// The daemon answered with a Failure.
+class Refusal : public Error {
+ public:
+  explicit Refusal(const protocol::Failure& failure)
+      : Error("{}", failure.text), cause_(failure.cause) {}
+  protocol::Cause cause() const { return cause_; }
+
+ private:
+  protocol::Cause cause_;
+};
+
+class Connection {
+ public:
+  // Throws DaemonDown, with the way to start one.
+  static Connection open(const protocol::RunDirectory& directory);
+  // The same, but first starts a personal daemon if the directory may have one. Of any number of
+  // callers at once, one starts it.
+  static Connection open_or_start(const protocol::RunDirectory& directory);
+
+  void send(const protocol::ToDaemon& message);
+  // Waits for the next message, or gives up after `patience` with an Error.
+  protocol::FromDaemon receive(std::optional<Duration> patience = std::nullopt);
+  // The next message if a whole one has come. Call it until it returns none before polling fd().
+  std::optional<protocol::FromDaemon> try_receive();
+  int fd() const { return socket_.get(); }
+
+  // For a connection that gets no events: sends, and returns the reply or throws Refusal.
+  template <class Reply = protocol::Done>
+  Reply ask(const protocol::ToDaemon& request, std::optional<Duration> patience = std::nullopt) {
+    send(request);
+    protocol::FromDaemon answer = receive(patience);
+    if (auto* reply = std::get_if<Reply>(&answer)) return std::move(*reply);
+    if (const auto* failure = std::get_if<protocol::Failure>(&answer)) throw Refusal(*failure);
+    throw Error("the daemon sent an answer that does not fit the question; is it another release?");
+  }
+
+ private:
+  explicit Connection(kernel::Descriptor socket) : socket_(std::move(socket)) {}
+
+  kernel::Descriptor socket_;
+  std::string unread_;
+};
+
+}  // namespace psched::client

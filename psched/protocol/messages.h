@@ -1,0 +1,429 @@
+// Everything that crosses the daemon's socket. docs/protocol.md has the framing and the order.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/parameters.h"
+#include "gang/request.h"
+#include "gang/snapshot.h"
+#include "psched/protocol/records.h"
+
+// Inside a message: its name on the wire.
+#define PSCHED_MESSAGE(name) static constexpr std::string_view kType = name;
+
+namespace psched::protocol {
+
+// Raised only by a change that an older peer would misread; new messages and fields need none.
+inline constexpr int kVersion = 1;
+// The longest request. The widest real one, Started with 65,536 pids, is half of it.
+inline constexpr std::size_t kMaxRequestBytes = kMiB;
+
+// Replies. Every request gets one, in order, unless it says otherwise; by default Done or Failure.
+
+struct Done {
+  PSCHED_MESSAGE("done")
+  std::string text;  // For the person who asked; often empty.
+  PSCHED_FIELDS(text)
+};
+
+// `refused`: asking again cannot help. `busy`: it may. `unknown`: no such application, job or
+// reservation. `denied`: not for this user.
+PSCHED_ENUM(Cause, refused, busy, unknown, denied);
+
+struct Failure {
+  PSCHED_MESSAGE("failure")
+  Cause cause = Cause::refused;
+  std::string text;
+  PSCHED_FIELDS(cause, text)
+};
+
+// An application's life: what aprun sends.
+
+// One task of a Slurm step. Each sends its own Post, is itself the process that joins the apteam,
+// and may hang up after Start. The application is posted when all have come, and ends with the
+// last.
+struct StepTask {
+  std::string step;  // "JOB.STEP"
+  unsigned pe = 0;   // Its number among the step's tasks on this host.
+  std::optional<std::uint64_t> spanning_job;
+  PSCHED_FIELDS(step, pe, spanning_job)
+};
+
+// Reply: Posted. Then come the events below, on the same connection. Hanging up ends nothing:
+// the application dies with the process that posted it.
+struct Post {
+  PSCHED_MESSAGE("post")
+  gang::Request request;
+  std::vector<std::string> programs;  // One base name for each part.
+  int shepherd = 0;                   // A child of the sender that forks nothing before Start.
+  // Its OpenMP runtime binds threads to the CPUs that it saw at start-up, also after a move.
+  bool pins_itself = false;
+  std::optional<Duration> cpu_time;  // -t
+  std::optional<Bytes> core_size;    // -c core=
+  std::optional<StepTask> task;
+  PSCHED_FIELDS(request, programs, shepherd, pins_itself, cpu_time, core_size, task)
+};
+
+// After the daemon has restarted. Reply: Posted, then Start again unless it has the PEs' pids.
+struct Reattach {
+  PSCHED_MESSAGE("reattach")
+  Apid apid{};
+  PSCHED_FIELDS(apid)
+};
+
+struct Posted {
+  PSCHED_MESSAGE("posted")
+  Apid apid{};
+  bool personal = false;  // If this daemon dies, its clients start the next.
+  PSCHED_FIELDS(apid, personal)
+};
+
+// No reply.
+struct Started {
+  PSCHED_MESSAGE("started")
+  std::vector<int> pids;  // By PE number, spare ones too.
+  PSCHED_FIELDS(pids)
+};
+
+// No reply. The shepherd has a signal to hand on, and needs a slice for it.
+struct Wake {
+  PSCHED_MESSAGE("wake")
+  int signal = 0;
+  PSCHED_FIELDS(signal)
+};
+
+// No reply. The answer to Adapt; also sent, unasked, once the program is ready for the first.
+struct Adapted {
+  PSCHED_MESSAGE("adapted")
+  unsigned pes = 0;
+  PSCHED_FIELDS(pes)
+};
+
+// The reply comes when the application has left the lists and its last process is gone.
+struct Finished {
+  PSCHED_MESSAGE("finished")
+  int status = 0;      // aprun's exit status.
+  std::string ending;  // "exit 0", "signal 9"
+  Duration cpu_time{};
+  Bytes peak_memory = 0;
+  PSCHED_FIELDS(status, ending, cpu_time, peak_memory)
+};
+
+// Reply: Assessment.
+struct DryRun {
+  PSCHED_MESSAGE("dry_run")
+  gang::Request request;
+  PSCHED_FIELDS(request)
+};
+
+struct Assessment {
+  PSCHED_MESSAGE("assessment")
+  gang::Verdict verdict;
+  PSCHED_FIELDS(verdict)
+};
+
+// Events for aprun. They may come between any request and its reply.
+
+struct Waiting {
+  PSCHED_MESSAGE("waiting")
+  std::string reason;
+  PSCHED_FIELDS(reason)
+};
+
+// The shepherd is in its apteam and may fork the PEs. It is frozen until the gang's first slice.
+struct Start {
+  PSCHED_MESSAGE("start")
+  gang::Places places;
+  // Each PE's memory belongs on its place's NUMA node, and the CPUs are this machine's. False on a
+  // described machine, where nothing is bound.
+  bool bind = true;
+  ProcessLimits limits;
+  PSCHED_FIELDS(places, bind, limits)
+};
+
+// For the application's owner, on stderr. With `fatal`, the daemon is ending it, and this is why.
+struct Notice {
+  PSCHED_MESSAGE("notice")
+  std::string text;
+  bool fatal = false;
+  PSCHED_FIELDS(text, fatal)
+};
+
+// It was signalled, and so withdrawn, before it started.
+struct Cancelled {
+  PSCHED_MESSAGE("cancelled")
+  int signal = 0;
+  PSCHED_FIELDS(signal)
+};
+
+// Asks a malleable application to work with these places' PEs. The daemon does the binding.
+struct Adapt {
+  PSCHED_MESSAGE("adapt")
+  gang::Places places;
+  PSCHED_FIELDS(places)
+};
+
+// The daemon is stopping on purpose, so nobody should start another.
+struct Leaving {
+  PSCHED_MESSAGE("leaving")
+  std::string text;
+  PSCHED_FIELDS(text)
+};
+
+// Applications, for their owners and administrators.
+
+struct Signal {
+  PSCHED_MESSAGE("signal")
+  Apid apid{};
+  int signal = 0;
+  PSCHED_FIELDS(apid, signal)
+};
+
+struct Suspend {
+  PSCHED_MESSAGE("suspend")
+  Apid apid{};
+  bool on = true;            // False resumes it.
+  bool by_terminal = false;  // Ctrl-Z and fg, which leave any other suspension as it is.
+  PSCHED_FIELDS(apid, on, by_terminal)
+};
+
+struct Resize {
+  PSCHED_MESSAGE("resize")
+  Apid apid{};
+  unsigned pes = 0;  // Zero hands the width back to the scheduler.
+  PSCHED_FIELDS(apid, pes)
+};
+
+// The machine, for administrators.
+
+struct Migrate {
+  PSCHED_MESSAGE("migrate")
+  Apid apid{};
+  NodeSet nodes;
+  PSCHED_FIELDS(apid, nodes)
+};
+
+struct Prime {
+  PSCHED_MESSAGE("prime")
+  Apid apid{};
+  bool on = true;
+  PSCHED_FIELDS(apid, on)
+};
+
+struct Prioritize {
+  PSCHED_MESSAGE("prioritize")
+  Apid apid{};
+  int priority = 0;
+  PSCHED_FIELDS(apid, priority)
+};
+
+struct SetParameter {
+  PSCHED_MESSAGE("set_parameter")
+  std::string path;
+  std::optional<std::string> value;  // None goes back to what the configuration says.
+  std::string value_type;            // From `new`.
+  PSCHED_FIELDS(path, value, value_type)
+};
+
+// The reply to a drain comes when the applications that can move have moved.
+struct SetNodes {
+  PSCHED_MESSAGE("set_nodes")
+  NodeSet nodes;
+  std::optional<gang::NodeState> state;
+  std::optional<gang::NodeRole> role;
+  std::map<unsigned, std::string> labels;  // By the label's number.
+  PSCHED_FIELDS(nodes, state, role, labels)
+};
+
+// Reply: Reserved.
+struct Book {
+  PSCHED_MESSAGE("book")
+  std::string user;
+  NodeSet nodes;
+  WallTime start;
+  WallTime end;
+  PSCHED_FIELDS(user, nodes, start, end)
+};
+
+PSCHED_ENUM(Order, reload_limits, shutdown);
+
+struct Command {
+  PSCHED_MESSAGE("command")
+  Order order = Order::reload_limits;
+  PSCHED_FIELDS(order)
+};
+
+// The batch system, as an administrator.
+
+// Reply: Reserved. With `promise_for`, it is psched_fit's hold: it replaces an earlier one for the
+// same job, and lapses after that time or when the job is published.
+struct Reserve {
+  PSCHED_MESSAGE("reserve")
+  std::string user;
+  std::string account;
+  std::string job;
+  gang::Request request;
+  std::optional<Duration> promise_for;
+  PSCHED_FIELDS(user, account, job, request, promise_for)
+};
+
+struct Reserved {
+  PSCHED_MESSAGE("reserved")
+  ResId id{};
+  NodeSet nodes;
+  PSCHED_FIELDS(id, nodes)
+};
+
+struct Confirm {
+  PSCHED_MESSAGE("confirm")
+  ResId id{};
+  int session = 0;
+  std::string job;  // If the reservation has none yet.
+  PSCHED_FIELDS(id, session, job)
+};
+
+// Of a reservation, whose applications are killed, or of a booking. Reply: Released.
+struct Release {
+  PSCHED_MESSAGE("release")
+  ResId id{};
+  PSCHED_FIELDS(id)
+};
+
+struct Released {
+  PSCHED_MESSAGE("released")
+  unsigned claims = 0;  // Applications that have yet to end.
+  PSCHED_FIELDS(claims)
+};
+
+// Suspends or resumes all the applications of a reservation.
+struct Switch {
+  PSCHED_MESSAGE("switch")
+  ResId id{};
+  bool out = true;
+  PSCHED_FIELDS(id, out)
+};
+
+PSCHED_ENUM(JobNews, published, withdrawn, suspended, resumed);
+
+// psched_job has changed the table, or the batch system has parked a job.
+struct JobChanged {
+  PSCHED_MESSAGE("job_changed")
+  std::string job;
+  JobNews news = JobNews::published;
+  PSCHED_FIELDS(job, news)
+};
+
+// Questions that anyone may ask.
+
+// Reply: Parameters.
+struct ListParameters {
+  PSCHED_MESSAGE("list_parameters")
+  std::string path;
+  bool exact = false;  // `get`: the path must name one parameter.
+  PSCHED_FIELDS(path, exact)
+};
+
+struct Parameters {
+  PSCHED_MESSAGE("parameters")
+  std::vector<Parameter> parameters;
+  PSCHED_FIELDS(parameters)
+};
+
+// Reply: JobReport.
+struct QueryJob {
+  PSCHED_MESSAGE("query_job")
+  std::string job;  // Empty: the one that the sender runs in, for aprun -B.
+  PSCHED_FIELDS(job)
+};
+
+struct JobReport {
+  PSCHED_MESSAGE("job_report")
+  std::string job;
+  bool interactive = false;
+  std::string domain;  // Of its sessions: "IC" or "BC".
+  std::vector<int> sessions;
+  std::map<std::string, std::string> resources;  // As qsub spells them.
+  std::optional<gang::Part> shape;               // What aprun -B takes.
+  std::optional<Duration> cpu_time;              // aprun -B's -t.
+  std::vector<Apid> applications;                // The launched ones.
+  unsigned msps = 0;
+  unsigned ssps = 0;
+  // The same use, normalised against the job's limits.
+  unsigned mppe = 0;
+  unsigned mppssp = 0;
+  PSCHED_FIELDS(job, interactive, domain, sessions, resources, shape, cpu_time, applications, msps,
+                ssps, mppe, mppssp)
+};
+
+// Reply: History, a page at a time; ask again with `after` until one comes back empty.
+struct QueryHistory {
+  PSCHED_MESSAGE("query_history")
+  HistoryFilter filter;
+  PSCHED_FIELDS(filter)
+};
+
+struct History {
+  PSCHED_MESSAGE("history")
+  std::vector<Account> accounts;  // By apid.
+  PSCHED_FIELDS(accounts)
+};
+
+// Reply: Trace.
+struct QueryTrace {
+  PSCHED_MESSAGE("query_trace")
+  Duration back = std::chrono::minutes(1);
+  PSCHED_FIELDS(back)
+};
+
+struct Trace {
+  PSCHED_MESSAGE("trace")
+  Time now;
+  std::vector<Span> spans;               // By their start.
+  std::map<Apid, std::string> commands;  // Of every application in them.
+  PSCHED_FIELDS(now, spans, commands)
+};
+
+// After the reply, the connection gets an Event for each change in any application's life.
+struct Follow {
+  PSCHED_MESSAGE("follow")
+  std::optional<Apid> apid;  // Only this one's.
+  PSCHED_FIELDS(apid)
+};
+
+PSCHED_ENUM(Change, posted, launched, suspended, resumed, migrated, resized, ended);
+
+struct Event {
+  PSCHED_MESSAGE("event")
+  Apid apid{};
+  Change change = Change::posted;
+  WallTime when;
+  std::string text;
+  PSCHED_FIELDS(apid, change, when, text)
+};
+
+using ToDaemon = std::variant<Post, Reattach, Started, Wake, Adapted, Finished, DryRun, Signal,
+                              Suspend, Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes,
+                              Book, Command, Reserve, Confirm, Release, Switch, JobChanged,
+                              ListParameters, QueryJob, QueryHistory, QueryTrace, Follow>;
+
+using FromDaemon =
+    std::variant<Done, Failure, Posted, Assessment, Waiting, Start, Notice, Cancelled, Adapt,
+                 Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event>;
+
+// One line of JSON, with its newline.
+std::string encode_request(const ToDaemon& message);
+std::string encode_reply(const FromDaemon& message);
+
+// Throw Error for anything but a well-formed message of a version that we speak.
+ToDaemon decode_request(std::string_view line);
+FromDaemon decode_reply(std::string_view line);
+
+// The daemon and aprun both ask a shepherd to signal its PEs by queueing this real-time signal at
+// it, with the wanted signal as the value. That needs neither of them to be running afterwards.
+int relay_signal();
+
+}  // namespace psched::protocol

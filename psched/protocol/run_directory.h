@@ -1,0 +1,38 @@
+// Where one daemon and its clients meet, and what each file there is called.
+#pragma once
+
+#include <string>
+
+namespace psched::protocol {
+
+class RunDirectory {
+ public:
+  // $PSCHED_DIR, else the system's if it exists, else the user's own for this host and confinement.
+  static RunDirectory find();
+  static RunDirectory system();
+  explicit RunDirectory(std::string path) : path_(std::move(path)) {}
+
+  const std::string& path() const { return path_; }
+  bool is_system() const;
+  // Makes it if it is missing. Throws unless it is ours and nobody else can write to it.
+  void claim() const;
+
+  std::string socket() const { return path_ + "/socket"; }
+  std::string status() const { return path_ + "/status"; }
+  std::string capacity() const { return path_ + "/capacity"; }
+  std::string job_table() const { return path_ + "/jobs"; }
+  std::string apteams() const { return path_ + "/apteams"; }
+  std::string daemon_lock() const { return path_ + "/daemon.lock"; }
+  std::string guardian_lock() const { return path_ + "/guardian.lock"; }
+  std::string start_lock() const { return path_ + "/start.lock"; }
+  // Left by a daemon that somebody started on purpose: no personal one may take its place.
+  std::string managed_mark() const { return path_ + "/managed"; }
+  // A personal daemon's.
+  std::string log() const { return path_ + "/psched.log"; }
+  std::string database() const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace psched::protocol

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_custom_target(unit_tests)
+
+# psched_unit_tests(NAME target...): this folder's .cpp files as one GoogleTest program.
+function(psched_unit_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock_main ${RAPIDCHECK})
+  target_compile_definitions(${name}_test PRIVATE PSCHED_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # The code under test is optimised; optimising the assertions only slows the build.
+  target_compile_options(${name}_test PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  add_dependencies(unit_tests ${name}_test)
+endfunction()
+
+psched_subfolders()

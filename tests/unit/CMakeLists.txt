@@ -1,0 +1,1 @@
+psched_subfolders()
