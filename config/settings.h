@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "config/fields.h"
@@ -12,6 +13,7 @@ namespace psched {
 
 PSCHED_ENUM(Strategy, utilize, balance, compact);
 PSCHED_ENUM(NodeType, numa, host, package, l3, core);
+PSCHED_ENUM(BackendKind, cgroup2, cgroup1, signals);
 PSCHED_ENUM(LogLevel, debug, info, warning, error);
 
 struct PartitionSettings {
@@ -52,7 +54,7 @@ struct Settings {
   int gasids = 16;
 
   // /Kernel
-  std::string backend = "auto";
+  std::optional<BackendKind> backend;  // None is `auto`.
   std::string cgroup_root;
   int watchdog_seconds = 10;
 

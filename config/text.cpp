@@ -1,0 +1,184 @@
+#include "config/text.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "config/error.h"
+
+namespace psched {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\r\n\v\f";
+
+char lower(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+// Only the Basic Multilingual Plane, which is all that a name or a path needs.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  std::string text;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    const unsigned high = static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]);
+    const unsigned code = high << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
+    if (code < 0x80) {
+      text += static_cast<char>(code);
+      continue;
+    }
+    if (code < 0x800) {
+      text += static_cast<char>(0xc0U | code >> 6U);
+    } else {
+      text += static_cast<char>(0xe0U | code >> 12U);
+      text += static_cast<char>(0x80U | (code >> 6U & 0x3fU));
+    }
+    text += static_cast<char>(0x80U | (code & 0x3fU));
+  }
+  return text;
+}
+
+std::string as_plain_utf8(std::string_view content) {
+  if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
+  const bool big_endian = content.starts_with("\xfe\xff");
+  std::string text = big_endian || content.starts_with("\xff\xfe")
+                         ? from_utf16(content.substr(2), big_endian)
+                         : std::string(content);
+  // Text pasted from a web page brings no-break spaces, which look like blanks.
+  for (auto at = text.find("\xc2\xa0"); at != std::string::npos; at = text.find("\xc2\xa0", at)) {
+    text.replace(at, 2, "  ");
+  }
+  return text;
+}
+
+// The length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+  const unsigned lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(lead)));
+  if (length < 2 || length > 4 || text.size() < length) return 0;
+  unsigned code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80) return 0;
+    code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
+  }
+  // Below these lie overlong forms and the C1 controls.
+  const unsigned least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code < least || code > 0x10ffff || surrogate || reorders ? 0 : length;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (lower(letter) == lower(to[at - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::string lowered(std::string_view text) {
+  std::string result(text);
+  std::transform(result.begin(), result.end(), result.begin(), lower);
+  return result;
+}
+
+bool same_letters(std::string_view left, std::string_view right) {
+  return std::equal(left.begin(), left.end(), right.begin(), right.end(),
+                    [](char a, char b) { return lower(a) == lower(b); });
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t at = 0; !text.empty() && at <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, at), text.size());
+    pieces.push_back(text.substr(at, end - at));
+    at = end + 1;
+  }
+  return pieces;
+}
+
+std::vector<std::string_view> split_blanks(std::string_view text) {
+  std::vector<std::string_view> words;
+  for (std::size_t at = text.find_first_not_of(kBlanks); at != std::string_view::npos;) {
+    const std::size_t end = text.find_first_of(kBlanks, at);
+    words.push_back(text.substr(at, end - at));
+    at = text.find_first_not_of(kBlanks, end);
+  }
+  return words;
+}
+
+std::vector<std::string> split_words(std::string_view line) {
+  std::vector<std::string> words;
+  for (line = trim(line); !line.empty() && line[0] != '#'; line = trim(line)) {
+    std::string& word = words.emplace_back();
+    while (!line.empty() && kBlanks.find(line[0]) == std::string_view::npos) {
+      const char first = line[0];
+      line.remove_prefix(1);
+      if (first != '"' && first != '\'') {
+        word += first;
+        continue;
+      }
+      const std::size_t close = line.find(first);
+      if (close == std::string_view::npos) throw Error("a {} is never closed", first);
+      word += line.substr(0, close);
+      line.remove_prefix(close + 1);
+    }
+  }
+  return words;
+}
+
+void read_lines(std::string_view content, std::string_view name,
+                const std::function<void(const std::vector<std::string>& words)>& read) {
+  const std::string text = as_plain_utf8(content);
+  std::string_view rest = text;
+  for (unsigned number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    rest.remove_prefix(line.size());
+    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
+    try {
+      if (const auto words = split_words(line); !words.empty()) read(words);
+    } catch (const Error& error) {
+      throw Error("{}:{}: {}", name, number, error.what());
+    }
+  }
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    result += text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::optional<std::string> closest(std::string_view word,
+                                   const std::vector<std::string>& candidates) {
+  constexpr std::size_t kLongestWord = 200;
+  if (word.size() > kLongestWord) return std::nullopt;
+  std::optional<std::string> best;
+  std::size_t to_beat = std::max<std::size_t>(2, word.size() / 3) + 1;
+  for (const std::string& candidate : candidates) {
+    if (const std::size_t distance = edit_distance(word, candidate); distance < to_beat) {
+      to_beat = distance;
+      best = candidate;
+    }
+  }
+  return best;
+}
+
+}  // namespace psched

@@ -1,0 +1,186 @@
+#include "kernel_iface/process.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+#include <ctime>
+#include <functional>
+#include <map>
+
+#include "config/error.h"
+#include "kernel_iface/kernel_text.h"
+
+namespace psched::kernel {
+namespace {
+
+// Room for the most CPUs that Linux can be built for.
+using CpuMask = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
+
+std::vector<pid_t> numbered_entries(const std::string& directory) {
+  std::vector<pid_t> ids;
+  for (const std::string& name : list_directory(directory)) {
+    if (const auto id = leading_number<pid_t>(name); id != 0) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::vector<pid_t> listed_children(pid_t parent) {
+  std::vector<pid_t> children;
+  for (const pid_t thread : threads_of(parent)) {
+    const std::string listed =
+        try_read_file(fmt::format("/proc/{}/task/{}/children", parent, thread)).value_or("");
+    for (const auto child : split_blanks(listed)) children.push_back(leading_number<pid_t>(child));
+  }
+  return children;
+}
+
+// A kernel built without CONFIG_PROC_CHILDREN makes us read every process's parent.
+std::function<std::vector<pid_t>(pid_t)> child_finder() {
+  static const bool listed = access("/proc/thread-self/children", R_OK) == 0;
+  if (listed) return listed_children;
+  std::map<pid_t, std::vector<pid_t>> children;
+  for (const pid_t pid : numbered_entries("/proc")) {
+    if (const auto stat = stat_process(pid)) children[stat->parent].push_back(pid);
+  }
+  return [children = std::move(children)](pid_t parent) mutable {
+    return std::move(children[parent]);
+  };
+}
+
+}  // namespace
+
+std::optional<ProcessStat> stat_process(pid_t pid) {
+  const auto text = try_read_file(fmt::format("/proc/{}/stat", pid));
+  if (!text) return std::nullopt;
+  // The name before these may itself hold blanks and parentheses.
+  const auto fields = split_blanks(std::string_view(*text).substr(text->rfind(')') + 1));
+  if (fields.size() < 22) return std::nullopt;
+  // Numbered as in proc(5).
+  const auto field = [&](int number) { return leading_number<std::int64_t>(fields[number - 3]); };
+  static const long ticks_per_second = sysconf(_SC_CLK_TCK);
+  const std::int64_t ticks = field(14) + field(15) + field(16) + field(17);
+  return ProcessStat{.id = {pid, static_cast<std::uint64_t>(field(22))},
+                     .state = fields[0][0],
+                     .parent = static_cast<pid_t>(field(4)),
+                     .group = static_cast<pid_t>(field(5)),
+                     .session = static_cast<pid_t>(field(6)),
+                     .terminal_group = static_cast<pid_t>(field(8)),
+                     .threads = static_cast<unsigned>(field(20)),
+                     .cpu_time = Duration(ticks * 1'000'000 / ticks_per_second),
+                     .resident = static_cast<Bytes>(field(24) * getpagesize())};
+}
+
+std::vector<ProcessStat> ancestry(pid_t pid) {
+  std::vector<ProcessStat> line;
+  while (pid > 0) {
+    const auto stat = stat_process(pid);
+    // A parent younger than its child is a stranger with a reused pid.
+    if (!stat || (!line.empty() && stat->id.started > line.back().id.started)) break;
+    line.push_back(*stat);
+    pid = stat->parent;
+  }
+  return line;
+}
+
+std::optional<uid_t> real_user(pid_t pid) {
+  const auto status = try_read_file(fmt::format("/proc/{}/status", pid));
+  const auto ids = status ? keyed_line(*status, "Uid:") : std::nullopt;
+  if (!ids) return std::nullopt;
+  return leading_number<uid_t>(*ids);
+}
+
+std::vector<pid_t> threads_of(pid_t pid) {
+  return numbered_entries(fmt::format("/proc/{}/task", pid));
+}
+
+std::vector<pid_t> descendants(pid_t root) {
+  auto children_of = child_finder();
+  std::vector<pid_t> found = children_of(root);
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const std::vector<pid_t> children = children_of(found[next]);
+    found.insert(found.end(), children.begin(), children.end());
+  }
+  return found;
+}
+
+std::optional<Duration> cpu_time_of(pid_t pid) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0) {
+    return std::nullopt;
+  }
+  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec / 1000);
+}
+
+CpuSet affinity(pid_t thread) {
+  CpuMask mask{};
+  CpuSet cpus;
+  if (sched_getaffinity(thread, sizeof mask, mask.data()) != 0) return cpus;
+  int left = CPU_COUNT_S(sizeof mask, mask.data());
+  for (Cpu cpu = 0; left > 0; ++cpu) {
+    if (!CPU_ISSET_S(cpu, sizeof mask, mask.data())) continue;
+    cpus.insert(cpu);
+    --left;
+  }
+  return cpus;
+}
+
+bool set_affinity(pid_t thread, const CpuSet& cpus) {
+  CpuMask mask{};
+  for (const Cpu cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
+  return sched_setaffinity(thread, sizeof mask, mask.data()) == 0;
+}
+
+std::optional<Process> Process::open(pid_t pid) {
+  Descriptor fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!fd && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
+    throw_errno("cannot watch process {}", pid);
+  }
+  const auto stat = fd ? stat_process(pid) : std::nullopt;
+  if (!stat) return std::nullopt;
+  Process process(stat->id, std::move(fd));
+  // Only if it is still there was it the one whose start time we read.
+  if (process.ended()) return std::nullopt;
+  return process;
+}
+
+std::optional<Process> Process::open(ProcessId id) {
+  auto process = open(id.pid);
+  if (process && process->id() != id) process.reset();
+  return process;
+}
+
+bool Process::signal(int number) const {
+  return syscall(SYS_pidfd_send_signal, fd(), number, nullptr, 0) == 0;
+}
+
+bool Process::queue_signal(int number, int value) const {
+  siginfo_t info{};
+  info.si_signo = number;
+  info.si_code = SI_QUEUE;
+  info.si_pid = getpid();
+  info.si_uid = getuid();
+  info.si_value.sival_int = value;
+  return syscall(SYS_pidfd_send_signal, fd(), number, &info, 0) == 0;
+}
+
+bool Process::ended(Duration patience) const {
+  pollfd watched{.fd = fd(), .events = POLLIN};
+  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
+  return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(limit))) > 0;
+}
+
+std::string program_directory() {
+  std::array<char, PATH_MAX> buffer{};
+  const ssize_t length = readlink("/proc/self/exe", buffer.data(), buffer.size());
+  if (length < 0) throw_errno("cannot find this program's own file");
+  const std::string_view path(buffer.data(), length);
+  return std::string(path.substr(0, path.rfind('/')));
+}
+
+}  // namespace psched::kernel

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "psched/protocol/run_directory.h"
+
+namespace psched::client {
+
+// Starts a daemon that has nothing of the caller's: no session, descriptor, signal state or parent.
+// Returns once it listens, or throws with its last words.
+void start_personal_daemon(const protocol::RunDirectory& directory);
+
+}  // namespace psched::client

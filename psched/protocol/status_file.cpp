@@ -1,0 +1,207 @@
+#include "psched/protocol/status_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+
+#include "config/hash.h"
+#include "kernel_iface/descriptor.h"
+#include "psched/protocol/binary_codec.h"
+
+namespace psched::protocol {
+namespace {
+
+namespace ipc = boost::interprocess;
+
+constexpr std::uint64_t kMagic = 0x31'64'65'68'63'73'70;  // "psched1"
+constexpr std::size_t kHeaderRoom = 4096;
+
+// Edition n of the value lies in slot n % 2. A reader's copy of edition n is whole unless the
+// writer has meanwhile begun edition n + 2.
+struct Header {
+  struct Slot {
+    std::atomic<std::uint64_t> offset;
+    std::atomic<std::uint64_t> size;
+  };
+  std::uint64_t magic;
+  std::uint64_t layout;
+  std::atomic<std::uint64_t> begun;
+  std::atomic<std::uint64_t> finished;
+  std::array<Slot, 2> slots;
+};
+
+template <class T>
+std::uint64_t layout_hash() {
+  static const std::uint64_t hash = stable_hash(layout_of<T>());
+  return hash;
+}
+
+}  // namespace
+
+template <class T>
+class StatusWriter<T>::File {
+ public:
+  File(const std::string& path, const T& first) : path_(path) {
+    const std::string draft = path + ".new";
+    unlink(draft.c_str());
+    fd_ = kernel::Descriptor::open(draft, O_RDWR | O_CREAT | O_EXCL);
+    // Readers test this lock to see that we live. It is taken before any of them can open the file.
+    const flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(fd_.get(), F_OFD_SETLK, &whole) != 0 || fchmod(fd_.get(), 0644) != 0 ||
+        !kernel::write_all(fd_.get(), std::string(kHeaderRoom, '\0'))) {
+      throw_errno("cannot write {}", draft);
+    }
+    region_ = {ipc::file_mapping(draft.c_str(), ipc::read_write), ipc::read_write};
+    header().magic = kMagic;
+    header().layout = layout_hash<T>();
+    publish(first);
+    if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot write {}", path);
+  }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() { unlink(path_.c_str()); }
+
+  void publish(const T& value) {
+    bytes_.clear();
+    pack(value, bytes_);
+    const std::uint64_t edition = header().finished + 1;
+    Header::Slot& slot = header().slots.at(edition % 2);
+    header().begun = edition;
+    // The file never shrinks, so no reader's mapping is ever cut short.
+    if (std::size_t& room = room_.at(edition % 2); bytes_.size() > room) {
+      room = 2 * bytes_.size();
+      slot.offset = std::exchange(end_, end_ + room);
+    }
+    // Not through the mapping, where a full disk would be a SIGBUS.
+    if (lseek(fd_.get(), static_cast<off_t>(slot.offset), SEEK_SET) < 0 ||
+        !kernel::write_all(fd_.get(), bytes_)) {
+      throw_errno("cannot write {}", path_);
+    }
+    slot.size = bytes_.size();
+    header().finished = edition;
+  }
+
+ private:
+  Header& header() { return *static_cast<Header*>(region_.get_address()); }
+
+  std::string path_;
+  kernel::Descriptor fd_;
+  ipc::mapped_region region_;
+  std::array<std::size_t, 2> room_{};
+  std::size_t end_ = kHeaderRoom;
+  std::string bytes_;
+};
+
+template <class T>
+class StatusReader<T>::File {
+ public:
+  explicit File(std::string path) : path_(std::move(path)) { open(); }
+
+  const T& read() {
+    stale_ = !writer_lives();
+    if (stale_ && replaced()) {
+      open();
+      stale_ = !writer_lives();
+    }
+    while (edition_ != header().finished) {
+      const std::uint64_t edition = header().finished;
+      if (!copy(edition)) continue;
+      value_ = T{};
+      Unpacker(bytes_).unpack(value_);
+      edition_ = edition;
+      break;
+    }
+    return value_;
+  }
+  bool stale() const { return stale_; }
+
+ private:
+  const Header& header() const { return *static_cast<const Header*>(region_.get_address()); }
+
+  void open() {
+    try {
+      ipc::file_mapping file(path_.c_str(), ipc::read_only);
+      ipc::mapped_region region(file, ipc::read_only);
+      const auto* found = static_cast<const Header*>(region.get_address());
+      if (region.get_size() < kHeaderRoom || found->magic != kMagic ||
+          found->layout != layout_hash<T>()) {
+        throw Error("{} is from another release of psched; restart the daemon", path_);
+      }
+      file_ = std::move(file);
+      region_ = std::move(region);
+    } catch (const ipc::interprocess_exception& error) {
+      throw Error("cannot read {}: {}", path_, error.what());
+    }
+    edition_ = 0;
+  }
+
+  bool writer_lives() const {
+    flock probe{.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    return fcntl(file_.get_mapping_handle().handle, F_OFD_GETLK, &probe) == 0 &&
+           probe.l_type != F_UNLCK;
+  }
+
+  bool replaced() const {
+    struct stat ours {};
+    struct stat named {};
+    return fstat(file_.get_mapping_handle().handle, &ours) == 0 &&
+           stat(path_.c_str(), &named) == 0 && ours.st_ino != named.st_ino;
+  }
+
+  // False if the writer overtook us.
+  bool copy(std::uint64_t edition) {
+    const Header::Slot& slot = header().slots.at(edition % 2);
+    const std::uint64_t offset = slot.offset;
+    const std::uint64_t size = slot.size;
+    const auto mapped = [&] {
+      return offset <= region_.get_size() && size <= region_.get_size() - offset;
+    };
+    if (!mapped()) region_ = {file_, ipc::read_only};
+    bytes_.clear();
+    if (mapped()) bytes_.assign(static_cast<const char*>(region_.get_address()) + offset, size);
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return header().begun < edition + 2;
+  }
+
+  std::string path_;
+  ipc::file_mapping file_;
+  ipc::mapped_region region_;
+  std::uint64_t edition_ = 0;
+  std::string bytes_;
+  T value_;
+  bool stale_ = false;
+};
+
+template <class T>
+StatusWriter<T>::StatusWriter(const std::string& path, const T& first)
+    : file_(std::make_unique<File>(path, first)) {}
+template <class T>
+StatusWriter<T>::~StatusWriter() = default;
+template <class T>
+void StatusWriter<T>::publish(const T& value) {
+  file_->publish(value);
+}
+
+template <class T>
+StatusReader<T>::StatusReader(std::string path) : file_(std::make_unique<File>(std::move(path))) {}
+template <class T>
+StatusReader<T>::~StatusReader() = default;
+template <class T>
+const T& StatusReader<T>::read() {
+  return file_->read();
+}
+template <class T>
+bool StatusReader<T>::stale() const {
+  return file_->stale();
+}
+
+template class StatusWriter<gang::Snapshot>;
+template class StatusWriter<gang::Capacity>;
+template class StatusReader<gang::Snapshot>;
+template class StatusReader<gang::Capacity>;
+
+}  // namespace psched::protocol
