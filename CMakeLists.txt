@@ -28,7 +28,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -fstack-protector-strong -fno-semantic-interposition -ffunction-sections)
 add_link_options(LINKER:--as-needed,--gc-sections,-z,relro)
 if(PSCHED_SANITIZE)
-  add_compile_options(-fsanitize=${PSCHED_SANITIZE} -fno-sanitize-recover=all -g1)
+  # GCC warns of every fence under TSan; ours order memory between processes, which it cannot see.
+  add_compile_options(-fsanitize=${PSCHED_SANITIZE} -fno-sanitize-recover=all -g1
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${PSCHED_SANITIZE})
 endif()
 

@@ -27,8 +27,9 @@ namespace {
     throw DaemonDown("no psched daemon is running in {}; aprun starts one, or run psched",
                      directory.path());
   }
-  throw DaemonDown("the psched daemon of {0} is down; its owner starts it with PSCHED_DIR={0} psched",
-                   directory.path());
+  throw DaemonDown(
+      "the psched daemon of {0} is down; its owner starts it with PSCHED_DIR={0} psched",
+      directory.path());
 }
 
 }  // namespace

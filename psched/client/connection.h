@@ -36,6 +36,7 @@ class Connection {
   // callers at once, one starts it.
   static Connection open_or_start(const protocol::RunDirectory& directory);
 
+  // Never fails: if the daemon is gone, the next receive says so.
   void send(const protocol::ToDaemon& message);
   // Waits for the next message, or gives up after `patience` with an Error.
   protocol::FromDaemon receive(std::optional<Duration> patience = std::nullopt);

@@ -73,7 +73,8 @@ RunDirectory RunDirectory::find() {
   if (exists(kSystemDirectory)) return system();
   RunDirectory personal(personal_directory());
   // Anyone could have made that name in /tmp, to pose as our daemon.
-  if (struct stat found{}; lstat(personal.path().c_str(), &found) == 0 && found.st_uid != geteuid()) {
+  if (struct stat found{};
+      lstat(personal.path().c_str(), &found) == 0 && found.st_uid != geteuid()) {
     throw Error("{} belongs to another user; set PSCHED_DIR to a directory of your own",
                 personal.path());
   }

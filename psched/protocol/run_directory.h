@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "kernel_iface/descriptor.h"
+
 namespace psched::protocol {
 
 class RunDirectory {
@@ -14,8 +16,14 @@ class RunDirectory {
 
   const std::string& path() const { return path_; }
   bool is_system() const;
-  // Makes it if it is missing. Throws unless it is ours and nobody else can write to it.
+  // Makes it if it is missing. Throws unless it is ours, and keeps others from writing to it.
   void claim() const;
+  // Ours, or missing, and not meant for a daemon that somebody else starts.
+  bool may_have_personal_daemon() const;
+
+  // Both return a socket that is closed on exec. connect() leaves the cause of a failure in errno.
+  kernel::Descriptor listen() const;
+  kernel::Descriptor connect() const;
 
   std::string socket() const { return path_ + "/socket"; }
   std::string status() const { return path_ + "/status"; }
@@ -30,6 +38,8 @@ class RunDirectory {
   // A personal daemon's.
   std::string log() const { return path_ + "/psched.log"; }
   std::string database() const;
+  // Of the group that holds this daemon's apteams.
+  std::string cgroup_name() const;
 
  private:
   std::string path_;
