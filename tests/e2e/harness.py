@@ -88,7 +88,8 @@ class Daemon:
                  machine: str | Path | None = None, config: str | Path | None = None,
                  uid: int | None = None, prefix: Sequence[object] = ()) -> None:
         self.backend = backend
-        self.settings = dict(settings or {})
+        self.settings: dict[str, object] = {"/Kernel/Backend": backend}
+        self.settings.update(settings or {})
         self.machine = machine
         self.config = config
         self.uid = uid
@@ -121,7 +122,7 @@ class Daemon:
     def boot(self) -> Daemon:
         """Starts the daemon, and returns once it answers."""
         argv = [*self.prefix, "psched"]
-        for path, value in {"/Kernel/Backend": self.backend, **self.settings}.items():
+        for path, value in self.settings.items():
             argv += ["--set", f"{path}={value}"]
         for option, file in (("--machine", self.machine), ("--config", self.config)):
             if file is not None:
@@ -175,7 +176,7 @@ class Daemon:
 
     def _options(self, uid: int | None = None, groups: Iterable[int] = (),
                  env: Mapping[str, object] | None = None, **options: Any) -> dict[str, Any]:
-        merged = {**self.environment(uid), **(env or {})}
+        merged: dict[str, object] = {**self.environment(uid), **(env or {})}
         options["env"] = {name: str(value) for name, value in merged.items() if value is not None}
         if uid is not None:
             options.update(user=uid, group=uid, extra_groups=list(groups))

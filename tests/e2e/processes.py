@@ -102,8 +102,9 @@ class Command(subprocess.Popen[bytes]):
         self._files: dict[str, IO[bytes]] = {}
         for stream in {"stdout", "stderr"} - options.keys():
             options[stream] = self._files[stream] = tempfile.TemporaryFile("ab+")
-        super().__init__([str(word) for word in argv],
-                         **{"stdin": subprocess.DEVNULL, "start_new_session": True, **options})
+        options.setdefault("stdin", subprocess.DEVNULL)
+        options.setdefault("start_new_session", True)
+        super().__init__([str(word) for word in argv], **options)
 
     def _written(self, stream: str) -> str:
         file = self._files.get(stream)
