@@ -1,0 +1,1 @@
+psched_library(psched_limits USES psched_config)

@@ -1,0 +1,74 @@
+// The job limits table: which Unix sessions belong to which batch job, and that job's resources.
+//
+// It is a file that readers map and never lock. A writer replaces it whole, by rename, and takes
+// turns with other writers through flock, so one that is killed leaves the old table and no lock.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "limits/domain.h"
+#include "pbsif/resources.h"
+
+namespace psched::pbsif {
+
+// A session's id, with what tells it from a later session that has the same one.
+struct Session {
+  int id = 0;
+  std::uint64_t leader_started = 0;  // In clock ticks since boot; zero once the leader is gone.
+  std::uint64_t serial = 0;          // The kernel's autogroup number; zero if it keeps none.
+
+  // Whether `seen`, as it is now, is the session that was published as this.
+  bool continues_as(const Session& seen) const;
+  bool operator==(const Session&) const = default;
+};
+
+struct Job {
+  Resources resources;
+  bool interactive = false;
+  limits::Domain domain = limits::Domain::BC;  // Of its sessions.
+  Time published;
+  std::vector<Session> sessions;
+};
+
+// By job id.
+using JobTable = std::map<std::string, Job>;
+
+// Throws Error unless the table can hold this id and it is safe to print.
+void check_job_id(std::string_view id);
+
+std::string encode_table(const JobTable& table);
+// Throws Error for a table that is damaged or of another version.
+JobTable decode_table(std::string_view bytes);
+
+class JobTableReader {
+ public:
+  explicit JobTableReader(std::string path);
+  ~JobTableReader();
+
+  // Decodes the file only if it has changed. A missing one is empty. If it cannot be read, this
+  // is the last table that could, and problem() says why.
+  const JobTable& read();
+  const std::string& problem() const { return problem_; }
+
+ private:
+  class File;
+
+  std::string path_;
+  std::unique_ptr<File> file_;
+  JobTable table_;
+  std::string problem_;
+};
+
+// Changes the table, for root or the owner of its directory. A damaged one is set aside, so that
+// jobs can still start; what is returned then says so.
+std::optional<std::string> update_table(const std::string& path,
+                                        const std::function<void(JobTable&)>& change);
+
+}  // namespace psched::pbsif

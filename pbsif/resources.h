@@ -1,0 +1,41 @@
+// A batch job's resource list, as qsub -l spells it, and what it means to psched.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gang/request.h"
+#include "limits/limits.h"
+#include "limits/processors.h"
+
+namespace psched::pbsif {
+
+class Resources {
+ public:
+  // Adds "mppe=4,pmppmem=1gb,mppnodes=\"5,6\"". PBS's own resources, such as walltime, are passed
+  // over. Throws Error for an unknown name, a bad value, or a second value for a name.
+  void add(std::string_view list);
+
+  // The values of those that are psched's, by name.
+  const std::map<std::string, std::string>& values() const { return values_; }
+  // As add() takes it.
+  std::string list() const;
+
+  limits::Limits limits(const std::string& source) const;
+  // What the ALPS names say of aprun's -n, -d, -N, -m, -L, -h and -a; none if they say nothing.
+  std::optional<gang::Part> shape() const;
+  // mpptime, which is aprun's -t.
+  std::optional<Duration> cpu_time() const;
+
+ private:
+  void set(std::string_view spelt, std::string_view value);
+
+  std::map<std::string, std::string> values_;
+};
+
+// What a request counts as against mppe and mppssp. A malleable one counts at its widest.
+limits::Processors processors_of(const gang::Request& request);
+
+}  // namespace psched::pbsif

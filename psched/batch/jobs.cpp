@@ -1,0 +1,211 @@
+#include "psched/batch/jobs.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "config/error.h"
+#include "config/spelling.h"
+#include "config/text.h"
+#include "kernel_iface/descriptor.h"
+#include "psched/batch/sessions.h"
+
+namespace psched::batch {
+namespace {
+
+using limits::Domain;
+using limits::Limit;
+using limits::Limits;
+using limits::ProcessorLimit;
+using limits::Processors;
+using limits::Resource;
+
+// Where a limit goes, if it is one that the shepherd sets.
+std::optional<protocol::ProcessLimit>* slot_for(Resource resource, protocol::ProcessLimits& all) {
+  switch (resource) {
+    case Resource::pmppt:
+      return &all.cpu_time;
+    case Resource::mppfile:
+      return &all.file_size;
+    case Resource::pmppvmem:
+      return &all.virtual_memory;
+    case Resource::core:
+      return &all.core_size;
+    default:
+      return nullptr;
+  }
+}
+
+Limits asked_for(const Applicant& applicant) {
+  Limits asked;
+  if (applicant.cpu_time) {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(*applicant.cpu_time).count();
+    asked[Resource::pmppt] = {static_cast<std::uint64_t>(std::max<long>(seconds, 1)), "aprun -t"};
+  }
+  if (applicant.core_size) asked[Resource::core] = {*applicant.core_size, "aprun -c"};
+  return asked;
+}
+
+void put_in_force(const Limits& limits, Terms& terms) {
+  for (const auto& [resource, limit] : limits) {
+    const protocol::ProcessLimit named{limit.value, describe(resource, limit)};
+    if (auto* slot = slot_for(resource, terms.limits)) *slot = named;
+    if (resource == Resource::pmppmem) terms.resident = named;
+    if (limit.value == RLIM_INFINITY) continue;
+    terms.listed.push_back(
+        {std::string(name_of(resource)), format_amount(resource, limit.value), limit.source});
+  }
+}
+
+}  // namespace
+
+limits::Database load_limits(const std::string& path) {
+  if (path.empty()) return {};
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0) throw_errno("cannot read the limits file {}", path);
+  // Reading a pipe or a device could hang the daemon.
+  if (!S_ISREG(file.st_mode)) throw Error("the limits file {} is not a plain file", path);
+  return limits::Database::parse(kernel::read_file(path), path);
+}
+
+void Jobs::configure(const Settings& settings) {
+  database_ = load_limits(settings.limits_file);
+  queue_limits_ = static_cast<limits::QueueLimits>(settings.use_queue_limits);
+  ssps_per_msp_ = static_cast<unsigned>(settings.ssps_per_msp);
+}
+
+// The nearest ancestor that is in a published session decides, so setsid is no way out of a job.
+const Jobs::Row* Jobs::job_of(const std::vector<kernel::ProcessStat>& ancestry) const {
+  const pbsif::JobTable& table = table_.read();
+  for (const kernel::ProcessStat& process : ancestry) {
+    for (const Row& row : table) {
+      const auto& sessions = row.second.sessions;
+      const auto found = std::ranges::find(sessions, process.session, &pbsif::Session::id);
+      if (found != sessions.end() && found->continues_as(session_of(process))) return &row;
+    }
+  }
+  return nullptr;
+}
+
+Terms Jobs::terms(const Applicant& applicant) const {
+  Terms terms;
+  Limits of_job;
+  auto origin = limits::Origin::login;
+  if (queue_limits_ != limits::QueueLimits::ignored) {
+    if (const Row* row = job_of(applicant.ancestry)) {
+      const auto& [id, job] = *row;
+      terms.job = id;
+      of_job = job.resources.limits("job " + id);
+      terms.job_limit = ProcessorLimit::of(of_job);
+      origin = job.interactive ? limits::Origin::interactive_job : limits::Origin::batch_job;
+    }
+    terms.warning = table_.problem();
+  }
+  const bool foreground = !applicant.ancestry.empty() && applicant.ancestry[0].in_foreground();
+  const Domain domain = application_domain(queue_limits_, origin, foreground);
+  terms.domain = name_of(domain);
+
+  // Each pair of processor limits is checked whole: mppe means more beside a larger mppssp.
+  const Limits of_user = database_.find(domain, applicant.user, applicant.groups);
+  check_fits(pbsif::processors_of(applicant.request), of_job);
+  check_fits(pbsif::processors_of(applicant.request), of_user);
+
+  lift_command_limits(applicant, terms.limits);
+  put_in_force(lesser(lesser(of_job, of_user), asked_for(applicant)), terms);
+  return terms;
+}
+
+void Jobs::check_fits(Processors wanted, const Limits& limits) const {
+  const auto limit = ProcessorLimit::of(limits);
+  if (limit.allows(wanted, ssps_per_msp_)) return;
+  const bool msp = wanted.msps > 0;
+  const std::uint64_t most =
+      msp ? *limit.mppe : limit.mppe.value_or(0) * ssps_per_msp_ + limit.mppssp.value_or(0);
+  const Limit& binding = limits.at(limit.mppe ? Resource::mppe : Resource::mppssp);
+  throw Error("it needs {}, but the limit {} from {} allows {}; {}", describe(wanted),
+              describe(limit), binding.source, counted(most, msp ? "MSP" : "SSP"),
+              most == 0 ? "ask for a higher limit" : "lower -n or -d, or ask for a higher limit");
+}
+
+// aprun inherits its session's command limits, which are not meant for its application.
+void Jobs::lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const {
+  if (applicant.ancestry.empty()) return;
+  for (const Domain domain : {Domain::IC, Domain::BC}) {
+    for (const auto& [resource, limit] : database_.find(domain, applicant.user, applicant.groups)) {
+      if (soft_limit(applicant.ancestry[0].id.pid, resource) == limit.value) {
+        *slot_for(resource, lifted) = {RLIM_INFINITY, "the hard limit"};
+      }
+    }
+  }
+}
+
+Processors Jobs::use_of(const std::string& job) const {
+  Processors total;
+  if (const auto found = admitted_.find(job); found != admitted_.end()) {
+    for (const auto& [apid, count] : found->second) total = total + count;
+  }
+  return total;
+}
+
+std::optional<std::string> Jobs::admit(Apid apid, const gang::Request& request, const Terms& terms,
+                                       bool force) {
+  if (terms.job.empty() || jobs_of_admitted_.contains(apid)) return std::nullopt;
+  const Processors wanted = pbsif::processors_of(request);
+  const Processors used = use_of(terms.job);
+  const bool limited = !force && queue_limits_ != limits::QueueLimits::ignored;
+  if (limited && !terms.job_limit.allows(used + wanted, ssps_per_msp_)) {
+    return fmt::format("it needs {}, and job {}'s other applications hold {} of its limit {}",
+                       describe(wanted), terms.job, describe(used), describe(terms.job_limit));
+  }
+  admitted_[terms.job][apid] = wanted;
+  jobs_of_admitted_[apid] = terms.job;
+  return std::nullopt;
+}
+
+void Jobs::release(Apid apid) {
+  const auto job = jobs_of_admitted_.extract(apid);
+  if (!job) return;
+  const auto applications = admitted_.find(job.mapped());
+  applications->second.erase(apid);
+  if (applications->second.empty()) admitted_.erase(applications);
+}
+
+protocol::JobReport Jobs::report(const std::string& job,
+                                 const std::vector<kernel::ProcessStat>& ancestry) const {
+  if (queue_limits_ == limits::QueueLimits::ignored) {
+    throw Error(
+        "/Global/UseQueueLimits is 0, so the daemon does not read the job table; an administrator "
+        "can set it to 1 or 2");
+  }
+  const Row* row = job.empty() ? job_of(ancestry) : nullptr;
+  if (!job.empty()) {
+    const pbsif::JobTable& table = table_.read();
+    if (const auto found = table.find(job); found != table.end()) row = &*found;
+  }
+  if (row == nullptr && !table_.problem().empty()) throw Error("{}", table_.problem());
+  if (row == nullptr && job.empty()) throw Error("this is not a session of any batch job");
+  if (row == nullptr) throw Error("job {} is not published", printable(job));
+
+  const auto& [id, found] = *row;
+  const Processors used = use_of(id);
+  const Processors counts =
+      ProcessorLimit::of(found.resources.limits(id)).normalise(used, ssps_per_msp_);
+  protocol::JobReport report{.job = id,
+                             .interactive = found.interactive,
+                             .domain = std::string(name_of(found.domain)),
+                             .resources = found.resources.values(),
+                             .shape = found.resources.shape(),
+                             .cpu_time = found.resources.cpu_time(),
+                             .msps = static_cast<unsigned>(used.msps),
+                             .ssps = static_cast<unsigned>(used.ssps),
+                             .mppe = static_cast<unsigned>(counts.msps),
+                             .mppssp = static_cast<unsigned>(counts.ssps)};
+  for (const pbsif::Session& session : found.sessions) report.sessions.push_back(session.id);
+  if (const auto running = admitted_.find(id); running != admitted_.end()) {
+    for (const auto& [apid, count] : running->second) report.applications.push_back(apid);
+  }
+  return report;
+}
+
+}  // namespace psched::batch

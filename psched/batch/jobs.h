@@ -1,0 +1,86 @@
+// The daemon's view of batch jobs and limits: which job an aprun is in, what it may use, and
+// whether it has to wait for that job's other applications. For one thread at a time.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "gang/request.h"
+#include "gang/snapshot.h"
+#include "kernel_iface/process.h"
+#include "limits/database.h"
+#include "limits/processors.h"
+#include "pbsif/job_table.h"
+#include "psched/protocol/messages.h"
+#include "psched/protocol/run_directory.h"
+
+namespace psched::batch {
+
+struct Applicant {
+  Apid apid{};
+  gang::Request request;
+  UserId uid = 0;
+  std::string user;
+  std::vector<std::string> groups;
+  std::vector<kernel::ProcessStat> ancestry;  // aprun first.
+  std::optional<Duration> cpu_time;           // -t
+  std::optional<Bytes> core_size;             // -c core=
+};
+
+struct Terms {
+  std::string job;     // Empty outside one.
+  std::string domain;  // "IA" or "BA".
+  protocol::ProcessLimits limits;
+  std::optional<protocol::ProcessLimit> resident;  // For each process; -m is not counted in.
+  std::vector<gang::LimitStatus> listed;
+  limits::ProcessorLimit job_limit;  // On all the job's applications together.
+  std::string warning;               // For the log, if the job table could not be read.
+
+  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit)
+};
+
+// Reads a limits file; an empty path gives no limits.
+limits::Database load_limits(const std::string& path);
+
+class Jobs {
+ public:
+  explicit Jobs(const protocol::RunDirectory& directory) : table_(directory.job_table()) {}
+
+  // Reads the limits file again. If it throws, nothing has changed.
+  void configure(const Settings& settings);
+
+  // Throws Error if it could never fit its limits.
+  Terms terms(const Applicant& applicant) const;
+
+  // Counts it against its job, or says why it has to wait for the job's other applications. Ask
+  // again after one of them ends; nothing is counted twice. `force` is for adopting one that runs.
+  std::optional<std::string> admit(Apid apid, const gang::Request& request, const Terms& terms,
+                                   bool force = false);
+  // Harmless if it was never admitted.
+  void release(Apid apid);
+
+  // An empty `job` means the one that the ancestry is in. Throws Error for an unknown job, and
+  // while /Global/UseQueueLimits is 0.
+  protocol::JobReport report(const std::string& job,
+                             const std::vector<kernel::ProcessStat>& ancestry) const;
+
+ private:
+  using Row = pbsif::JobTable::value_type;
+
+  const Row* job_of(const std::vector<kernel::ProcessStat>& ancestry) const;
+  void check_fits(limits::Processors wanted, const limits::Limits& limits) const;
+  void lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const;
+  limits::Processors use_of(const std::string& job) const;
+
+  mutable pbsif::JobTableReader table_;
+  limits::Database database_;
+  limits::QueueLimits queue_limits_ = limits::QueueLimits::ignored;
+  unsigned ssps_per_msp_ = 4;
+  std::map<std::string, std::map<Apid, limits::Processors>> admitted_;  // By job.
+  std::map<Apid, std::string> jobs_of_admitted_;
+};
+
+}  // namespace psched::batch
