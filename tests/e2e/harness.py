@@ -5,7 +5,8 @@
         job = daemon.launch("-n", 2, "sleep", 60)
         daemon.wait_state(job.apid, "running")
 
-$PSCHED_BUILD names the build directory. $PSCHED_PATIENCE multiplies every deadline.
+$PSCHED_BUILD names the build directory, and $PSCHED_DAEMON a daemon from another, such as one built
+with a sanitizer. $PSCHED_PATIENCE multiplies every deadline.
 """
 
 from __future__ import annotations
@@ -121,7 +122,7 @@ class Daemon:
 
     def boot(self) -> Daemon:
         """Starts the daemon, and returns once it answers."""
-        argv = [*self.prefix, "psched"]
+        argv = [*self.prefix, os.environ.get("PSCHED_DAEMON", "psched")]
         for path, value in self.settings.items():
             argv += ["--set", f"{path}={value}"]
         for option, file in (("--machine", self.machine), ("--config", self.config)):
