@@ -1,0 +1,253 @@
+#include "psched/commands/overview.h"
+
+#include <algorithm>
+
+#include "config/spelling.h"
+#include "psched/commands/facts.h"
+#include "psched/commands/moments.h"
+#include "psched/commands/party_map.h"
+
+namespace psched::commands {
+namespace {
+
+// A list that can be cut short between any two of its entries.
+struct Section {
+  Lines head;
+  std::vector<Lines> entries;
+  std::size_t shown = 0;
+  bool hidden = false;
+
+  Lines lines() const {
+    if (hidden) return {};
+    Lines lines = head;
+    for (std::size_t at = 0; at < shown; ++at) {
+      lines.insert(lines.end(), entries[at].begin(), entries[at].end());
+    }
+    if (shown < entries.size())
+      lines.push_back(fmt::format("  and {} more", entries.size() - shown));
+    return lines;
+  }
+};
+
+// Each row's remark follows it on its line, or beneath if there is no room.
+Section section_of(std::string title, const Table& table, const Lines& remarks, std::size_t width) {
+  const Lines rows = table.lines();
+  Section section{.head = {std::move(title), rows.front()}, .hidden = table.empty()};
+  for (std::size_t at = 1; at < rows.size(); ++at) {
+    const std::string_view remark = remarks.empty() ? std::string_view() : remarks[at - 1];
+    Lines& entry = section.entries.emplace_back(Lines{rows[at]});
+    if (remark.empty()) continue;
+    if (width_of(rows[at]) + 2 + width_of(remark) <= width) {
+      entry.back().append(": ").append(remark);
+    } else {
+      std::ranges::move(wrapped(remark, width, "      "), std::back_inserter(entry));
+    }
+  }
+  return section;
+}
+
+Column if_used(std::string heading, Align align = Align::left) {
+  return {.heading = std::move(heading), .align = align, .optional = true};
+}
+
+// That a gang waits for its turn is what its state says already.
+std::string launched_remark(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
+  const bool plain = app.state == gang::AppState::migrating ||
+                     (app.state == gang::AppState::waiting && takes_turns(snapshot, app.apid));
+  std::string remark = plain ? "" : app.reason;
+  if (app.prime) return remark.empty() ? "prime" : "prime; " + remark;
+  return remark;
+}
+
+Section launched_section(const gang::Snapshot& snapshot, const Keys& keys, const Screen& screen) {
+  Table table({{"", Align::left, 1},
+               {"Apid", Align::right},
+               {"User"},
+               {"PEs", Align::right},
+               {"Nodes"},
+               {"CPUs"},
+               {"State", Align::left, 7},
+               {"Slices", Align::right},
+               {"Memory", Align::right},
+               if_used("Local", Align::right),
+               if_used("Prio", Align::right),
+               {"Command"}});
+  const std::size_t list_width = screen.height ? screen.width / 8 : SIZE_MAX;
+  Lines remarks;
+  for (const gang::AppStatus& app : snapshot.launched) {
+    table.add({keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
+               std::to_string(pes_of(app)),
+               clipped(format_ids(gang::nodes_of(app.places)), list_width),
+               clipped(format_ids(gang::cpus_of(app.places)), list_width),
+               std::string(name_of(app.state)), short_duration(app.in_slices),
+               describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
+               app.priority == 0 ? "" : std::to_string(app.priority), command_of(app)});
+    remarks.push_back(launched_remark(snapshot, app));
+  }
+  return section_of("Launched", table, remarks, screen.width);
+}
+
+Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
+  Table table({{"Apid", Align::right, 6},
+               {"User"},
+               {"PEs", Align::right},
+               {"Waited", Align::right},
+               if_used("Prio", Align::right),
+               if_used("Job"),
+               {"Command"}});
+  Lines remarks;
+  for (const gang::AppStatus& app : snapshot.posted) {
+    table.add({std::to_string(number(app.apid)), app.user, std::to_string(pes_of(app)),
+               short_duration(now - app.posted),
+               app.priority == 0 ? "" : std::to_string(app.priority), app.job, command_of(app)});
+    remarks.push_back(app.reason);
+  }
+  return section_of("Posted", table, remarks, screen.width);
+}
+
+Section moves_section(const gang::Snapshot& snapshot, const Keys& keys) {
+  constexpr std::size_t kBar = 16;
+  Section section;
+  for (const gang::AppStatus& app : snapshot.launched) {
+    if (!app.move) continue;
+    const double share = std::min(1.0, share_of(app.move->moved, app.move->total));
+    const std::string done(static_cast<std::size_t>(share * kBar), '#');
+    section.entries.push_back(
+        {fmt::format("{} {:>4} [{:.<{}}] nodes {}", keys.draw(app.apid), number(app.apid), done,
+                     kBar, describe_move(*app.move))});
+  }
+  section.head = {"Migrating"};
+  section.hidden = section.entries.empty();
+  return section;
+}
+
+std::string labels_of(const gang::NodeStatus& node) {
+  std::vector<std::string> labels(node.attributes.labels.begin(), node.attributes.labels.end());
+  std::erase(labels, "");
+  return joined(labels, ",");
+}
+
+Section nodes_section(const gang::Snapshot& snapshot, const Screen& screen) {
+  Table table({{"Nid", Align::right, 6},
+               {"State"},
+               {"CPUs"},
+               {"Apps", Align::right},
+               {"Memory", Align::right},
+               {"Charged", Align::right},
+               if_used("Reserved", Align::right),
+               {"Outside", Align::right},
+               if_used("Role"),
+               if_used("Partition"),
+               if_used("Labels")});
+  const std::map<Nid, NodeUse> use = node_use(snapshot);
+  for (const gang::NodeStatus& node : snapshot.nodes) {
+    const gang::NodeRole role = node.attributes.role;
+    table.add({std::to_string(node.nid), std::string(name_of(node.attributes.state)),
+               node.cpus.empty() ? "none" : format_ids(CpuSet::of(node.cpus)),
+               std::to_string(use.at(node.nid).apids.size()), describe_size(node.memory),
+               describe_size(node.memory_charged),
+               node.memory_reserved == 0 ? "" : describe_size(node.memory_reserved),
+               percent(outside_load_of(node)),
+               std::string(role == gang::NodeRole::any ? "" : name_of(role)), node.partition,
+               labels_of(node)});
+  }
+  return section_of("Nodes", table, {}, screen.width);
+}
+
+Section reservations_section(const gang::Snapshot& snapshot, const Screen& screen) {
+  Table table({{"ResId", Align::right, 6}, {"User"}, {"Nodes"}, {"For"}});
+  for (const gang::Reservation& reservation : snapshot.reservations) {
+    table.add({std::to_string(number(reservation.id)), reservation.user,
+               format_ids(gang::nodes_of(reservation.places)),
+               fmt::format("{} {} {}", counted(reservation.request.pes(), "PE"),
+                           reservation.promised_until ? "promised to" : "of",
+                           reservation.job.empty() ? "a batch job" : "job " + reservation.job)});
+  }
+  for (const gang::Booking& booking : snapshot.bookings) {
+    table.add({std::to_string(number(booking.id)), booking.user, format_ids(booking.nodes),
+               fmt::format("{} to {}", local_time(booking.start), local_time(booking.end))});
+  }
+  return section_of("Reservations", table, {}, screen.width);
+}
+
+Section notes_section(const gang::Snapshot& snapshot, const Screen& screen) {
+  Section section{.head = {"Notes"}, .hidden = snapshot.caveats.empty()};
+  for (const std::string& caveat : snapshot.caveats) {
+    Lines& entry = section.entries.emplace_back(wrapped(caveat, screen.width, "  "));
+    if (!entry.empty()) entry.front().front() = '-';
+  }
+  return section;
+}
+
+Lines headline(const gang::Snapshot& snapshot, Time now) {
+  std::size_t cpus = 0;
+  for (const gang::NodeStatus& node : snapshot.nodes) cpus += node.cpus.size();
+  return {fmt::format("{}: {}{} back end, {} slices, up {}", snapshot.host,
+                      snapshot.personal ? "personal daemon, " : "", snapshot.backend,
+                      format_duration(snapshot.slice), short_duration(now - snapshot.up_since)),
+          fmt::format("{}, {}; {} launched, {} posted", counted(snapshot.nodes.size(), "node"),
+                      counted(cpus, "CPU"), snapshot.launched.size(), snapshot.posted.size())};
+}
+
+void append(Lines& page, Lines lines, bool spaced) {
+  if (spaced && !lines.empty()) page.emplace_back();
+  std::ranges::move(lines, std::back_inserter(page));
+}
+
+// The first `urgent` sections share the room, an entry each in turn; the others get what is left.
+void share_out(std::vector<Section>& sections, std::size_t urgent, std::size_t room, bool spaced) {
+  const auto fits = [&] {
+    Lines page;
+    for (const Section& section : sections) append(page, section.lines(), spaced);
+    return page.size() <= room;
+  };
+  const auto grow = [&](Section& section) {
+    if (section.shown == section.entries.size()) return false;
+    const bool was_hidden = std::exchange(section.hidden, false);
+    ++section.shown;
+    if (fits()) return true;
+    --section.shown;
+    section.hidden = was_hidden;
+    return false;
+  };
+  for (Section& section : sections) section.hidden = true;
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (std::size_t at = 0; at < urgent; ++at) grew = grow(sections[at]) || grew;
+  }
+  for (std::size_t at = urgent; at < sections.size(); ++at) {
+    while (grow(sections[at])) {
+    }
+  }
+}
+
+}  // namespace
+
+Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
+  constexpr std::size_t kUrgentSections = 3;
+  constexpr std::size_t kTallestMap = 80;
+  const Keys keys(snapshot, screen.colour);
+  std::vector<Section> sections{
+      moves_section(snapshot, keys),          launched_section(snapshot, keys, screen),
+      posted_section(snapshot, now, screen),  nodes_section(snapshot, screen),
+      reservations_section(snapshot, screen), notes_section(snapshot, screen)};
+  const std::size_t height = screen.height.value_or(SIZE_MAX);
+  const Lines map = party_map(snapshot, keys, screen.width, std::min(height / 2, kTallestMap));
+  const bool spaced = height >= 3 * (map.size() + 1);
+  Lines page = headline(snapshot, now);
+  append(page, map, spaced);
+
+  if (screen.height) {
+    share_out(sections, kUrgentSections, height - std::min(height, page.size()), spaced);
+  } else {
+    for (Section& section : sections) section.shown = section.entries.size();
+  }
+  for (const Section& section : sections) append(page, section.lines(), spaced);
+  if (screen.height) {
+    page.resize(std::min(page.size(), height));
+    for (std::string& line : page) line = clipped(line, screen.width);
+  }
+  return page;
+}
+
+}  // namespace psched::commands

@@ -1,0 +1,145 @@
+// xtprocadmin: shows nodes' attributes, and sets their state, mode and labels.
+#include <algorithm>
+#include <cctype>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/cli/program.h"
+#include "psched/client/connection.h"
+#include "psched/client/status.h"
+#include "psched/commands/facts.h"
+#include "psched/commands/node_fields.h"
+#include "psched/commands/table.h"
+
+namespace psched::commands {
+namespace {
+
+// What the command line asks for: changes, and the columns that show their effect.
+struct Errand {
+  protocol::SetNodes change;
+  std::vector<NodeField> columns;
+
+  bool changes() const { return change.state || change.role || !change.labels.empty(); }
+};
+
+template <NamedEnum E>
+E choice_named(std::string_view what, std::string_view text) {
+  if (const std::optional<E> value = enum_named<E>(lowered(text))) return *value;
+  constexpr auto kNames = names_of(E{});
+  throw UsageError("a node's {} is one of {}, not '{}'", what,
+                   joined({kNames.begin(), kNames.end()}, ", "), text);
+}
+
+void assign(Errand& errand, const NodeField& field, std::string_view value) {
+  if (field.name == "status") {
+    errand.change.state = same_letters(value, "down")
+                              ? gang::NodeState::admindown
+                              : choice_named<gang::NodeState>("state", value);
+  } else if (field.name == "mode") {
+    errand.change.role = choice_named<gang::NodeRole>("mode", value);
+  } else if (field.name.starts_with("label")) {
+    errand.change.labels[field.name.back() - '0'] = value;
+  } else {
+    throw UsageError("{} cannot be set; only label0 to label3, status and mode can", field.name);
+  }
+}
+
+// "label0", "label0=red", or several with commas between.
+void take_attributes(Errand& errand, std::string_view list) {
+  if (trim(list).empty()) throw UsageError("name an attribute, as in label0");
+  for (const std::string_view item : split(list, ',')) {
+    const std::size_t equals = item.find('=');
+    const NodeField& field = node_field(trim(item.substr(0, equals)));
+    errand.columns.push_back(field);
+    if (equals != std::string_view::npos) assign(errand, field, trim(item.substr(equals + 1)));
+  }
+}
+
+const NodeField& key_field(std::string_view key) {
+  if (same_letters(key, "s") || same_letters(key, "status")) return node_field("status");
+  if (same_letters(key, "m") || same_letters(key, "mode")) return node_field("mode");
+  throw UsageError("the key is s, for the state, or m, for the mode; not '{}'", key);
+}
+
+std::vector<NodeField> hardware_columns() {
+  return {{"arch", [](const gang::NodeStatus&) { return FieldValue("xt"); }},
+          {"os", [](const gang::NodeStatus&) { return FieldValue("CNL"); }},
+          {"cores", node_field("numcores").of},
+          node_field("availmem"),
+          node_field("pagesz"),
+          node_field("clockmhz")};
+}
+
+std::string attribute_table(const gang::Snapshot& snapshot, const Errand& errand) {
+  std::vector<Column> columns{
+      {"NID", Align::right, 5}, {"(HEX)", Align::right}, {"NODENAME"}, {"TYPE"}};
+  for (const NodeField& field : errand.columns) {
+    std::string heading(field.name);
+    for (char& letter : heading) letter = static_cast<char>(std::toupper(letter));
+    columns.push_back({heading, field.is_number() ? Align::right : Align::left});
+  }
+  Table table(columns, 3);
+  for (const gang::NodeStatus& node : snapshot.nodes) {
+    if (!errand.change.nodes.empty() && !errand.change.nodes.contains(node.nid)) continue;
+    std::vector<std::string> row{std::to_string(node.nid), fmt::format("{:#x}", node.nid),
+                                 node_name(node), node.cpus.empty() ? "memory" : "compute"};
+    for (const NodeField& field : errand.columns) row.push_back(to_text(field.of(node)));
+    table.add(std::move(row));
+  }
+  return "Connected\n" + table.text();
+}
+
+void require_known(const gang::Snapshot& snapshot, const NodeSet& nodes) {
+  NodeSet all;
+  for (const gang::NodeStatus& node : snapshot.nodes) all.insert(node.nid);
+  if (all.includes(nodes)) return;
+  throw Error("there is no node {}; this machine has {}", format_ids(nodes - all), format_ids(all));
+}
+
+void run_errand(const cli::Program& program, const Errand& errand) {
+  if (errand.changes() && errand.change.nodes.empty()) {
+    throw UsageError("name the nodes to change with -n");
+  }
+  client::Status status;
+  require_known(status.read(), errand.change.nodes);
+  if (errand.changes()) {
+    program.warn(client::Connection::open(protocol::RunDirectory::find()).ask(errand.change).text);
+  }
+  cli::print(attribute_table(status.read(), errand));
+  status.require_fresh();
+}
+
+int xtprocadmin(int argc, char** argv) {
+  cli::Program program("xtprocadmin", "Show nodes' attributes; set their state, mode and labels.");
+  Errand errand;
+  bool hardware = false;
+  const NodeField* key = nullptr;
+  std::optional<std::string> value;
+  const auto add_nodes = [&](const std::string& list) { errand.change.nodes |= parse_nodes(list); };
+  const auto add_attributes = [&](const std::string& list) { take_attributes(errand, list); };
+  program.option("-n,--nid", "NIDS", add_nodes, "Only these nodes, as in 0,2-3").repeated();
+  program.flag("-A,--attrsall", hardware, "Show the hardware attributes");
+  program.option("-a,--attrs", "NAME[=VALUE]", add_attributes, "Show or set an attribute")
+      .repeated();
+  program.option(
+      "-k,--key", "s|m", [&](const std::string& text) { key = &key_field(text); },
+      "Show the state or the mode, or set it to VALUE");
+  program.positional("VALUE", value, "up or admindown; batch, interactive or any");
+  program.footer(
+      "  xtprocadmin -k s admindown -n 3    Move the applications off node 3\n"
+      "  xtprocadmin -a label0=red -n 0-1   Label two nodes");
+  return program.run(argc, argv, [&] {
+    if (value && key == nullptr) throw UsageError("'{}' needs -k s or -k m before it", *value);
+    if (value) assign(errand, *key, *value);
+    if (key != nullptr) errand.columns.push_back(*key);
+    if (hardware) std::ranges::copy(hardware_columns(), std::back_inserter(errand.columns));
+    if (errand.columns.empty()) errand.columns = {node_field("status"), node_field("mode")};
+    run_errand(program, errand);
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace psched::commands
+
+int main(int argc, char** argv) { return psched::commands::xtprocadmin(argc, argv); }
