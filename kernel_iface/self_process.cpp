@@ -1,0 +1,125 @@
+#include "kernel_iface/self_process.h"
+
+#include <linux/mempolicy.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "config/error.h"
+#include "kernel_iface/process.h"
+
+namespace psched::kernel {
+
+SignalQueue::SignalQueue(const std::vector<int>& signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  fd_ = Descriptor(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!fd_) throw_errno("cannot watch for signals");
+}
+
+std::optional<signalfd_siginfo> SignalQueue::next() const {
+  signalfd_siginfo info{};
+  if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return info;
+}
+
+void block_all_signals() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+SocketPair SocketPair::open(int type) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("cannot make a socket pair");
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void close_all_except(std::vector<int> kept) {
+  std::sort(kept.begin(), kept.end());
+  int first = 0;
+  for (const int fd : kept) {
+    if (fd > first) close_range(first, fd - 1, 0);
+    first = fd + 1;
+  }
+  close_range(first, UINT_MAX, 0);
+}
+
+void set_process_name(const char* name) { prctl(PR_SET_NAME, name); }
+
+bool descends_from(std::string_view name) {
+  for (pid_t pid = getppid(); pid > 1;) {
+    // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+    const std::string stat = try_read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+    const std::size_t open = stat.find('(');
+    const std::size_t close = stat.rfind(')');
+    if (close == std::string::npos || close + 4 >= stat.size()) return false;
+    if (stat.compare(open + 1, close - open - 1, name) == 0) return true;
+    pid = static_cast<pid_t>(std::strtol(&stat[close + 4], nullptr, 10));
+  }
+  return false;
+}
+
+void adopt_orphans(bool on) { prctl(PR_SET_CHILD_SUBREAPER, on ? 1UL : 0UL); }
+
+void die_with_parent(pid_t parent) {
+  prctl(PR_SET_PDEATHSIG, static_cast<unsigned long>(SIGKILL));
+  if (getppid() != parent) kill(getpid(), SIGKILL);
+}
+
+std::vector<pid_t> own_children() {
+  const auto has_child = [](idtype_t kind, pid_t pid) {
+    siginfo_t info{};
+    return waitid(kind, pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+  };
+  if (!has_child(P_ALL, 0)) return {};
+  std::vector<pid_t> found = descendants(getpid());
+  std::erase_if(found, [&](pid_t pid) { return !has_child(P_PID, pid); });
+  return found;
+}
+
+void kill_children(const std::vector<pid_t>& spared) {
+  for (;;) {
+    std::vector<pid_t> killed = own_children();
+    std::erase_if(killed, [&](pid_t pid) {
+      return std::count(spared.begin(), spared.end(), pid) > 0 || kill(pid, SIGKILL) != 0;
+    });
+    if (killed.empty()) return;
+    for (const pid_t pid : killed) waitpid(pid, nullptr, __WALL);
+  }
+}
+
+bool bind_memory(NumaId node) {
+  constexpr unsigned kWordBits = sizeof(unsigned long) * CHAR_BIT;
+  std::vector<unsigned long> mask(node / kWordBits + 1);
+  mask.back() = 1UL << (node % kWordBits);
+  return syscall(SYS_set_mempolicy, MPOL_BIND, mask.data(), mask.size() * kWordBits + 1) == 0;
+}
+
+Bytes free_huge_pages() {
+  const std::string figures = try_read_file("/proc/meminfo").value_or("");
+  const auto figure = [&](std::string_view label) -> Bytes {
+    const std::size_t at = figures.find(label);
+    return at == std::string::npos ? 0 : std::strtoull(&figures[at + label.size()], nullptr, 10);
+  };
+  const Bytes unused = figure("HugePages_Free:");
+  return (unused - std::min(unused, figure("HugePages_Rsvd:"))) * figure("Hugepagesize:") * kKiB;
+}
+
+}  // namespace psched::kernel

@@ -1,0 +1,63 @@
+// What a launcher does to its own process: signals, children, and the home of its memory.
+#pragma once
+
+#include <sys/signalfd.h>
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "config/units.h"
+#include "kernel_iface/descriptor.h"
+
+namespace psched::kernel {
+
+// Blocks some signals for good, and hands them out in the order of an event loop.
+class SignalQueue {
+ public:
+  explicit SignalQueue(const std::vector<int>& signals);
+
+  int fd() const { return fd_.get(); }
+  std::optional<signalfd_siginfo> next() const;
+
+ private:
+  Descriptor fd_;
+};
+
+void block_all_signals();
+bool is_ignored(int signal);
+
+// Two connected Unix sockets, closed on exec.
+struct SocketPair {
+  Descriptor ours;
+  Descriptor theirs;
+
+  static SocketPair open(int type);
+};
+
+// Closes every descriptor but these, the standard ones too.
+void close_all_except(std::vector<int> kept);
+
+// As ps shows it; at most 15 characters.
+void set_process_name(const char* name);
+// Whether the process has an ancestor of that name.
+bool descends_from(std::string_view name);
+
+// While on, descendants that lose their parent become our children.
+void adopt_orphans(bool on);
+// SIGKILL comes when the parent ends, or at once if `parent` has already.
+void die_with_parent(pid_t parent);
+// Also those that have ended and are not yet reaped. Only we can free these pids for reuse.
+std::vector<pid_t> own_children();
+// Kills and reaps our children, and the orphans that this leaves us, until none is left but the
+// spared ones and those that we may not signal.
+void kill_children(const std::vector<pid_t>& spared = {});
+
+// Later allocations, also after exec, come from this NUMA node or fail. False if it is refused.
+bool bind_memory(NumaId node);
+// In the kernel's pool, and promised to nobody.
+Bytes free_huge_pages();
+
+}  // namespace psched::kernel

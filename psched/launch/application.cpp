@@ -1,0 +1,185 @@
+#include "psched/launch/application.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <filesystem>
+
+#include "config/error.h"
+#include "config/text.h"
+#include "kernel_iface/descriptor.h"
+#include "psched/client/connection.h"
+#include "psched/launch/cpu_list.h"
+#include "psched/launch/node_list.h"
+#include "psched/protocol/status_file.h"
+
+namespace psched::launch {
+namespace {
+
+using client::Connection;
+using protocol::RunDirectory;
+
+constexpr Duration kAnswerPatience = std::chrono::seconds(30);
+
+void take_from_batch_job(CommandLine& line, const RunDirectory& directory) {
+  protocol::JobReport job;
+  try {
+    job = Connection::open_or_start(directory).ask<protocol::JobReport>(protocol::QueryJob{},
+                                                                        kAnswerPatience);
+  } catch (const client::Refusal& refusal) {
+    throw Error("-B takes its values from a batch job, but {}", refusal.what());
+  }
+  if (!job.shape) {
+    throw Error("-B: job {} asks for no mppwidth or mppe; give -n instead", job.job);
+  }
+  Segment& segment = line.segments.front();
+  gang::Part& part = segment.part;
+  part.pes = job.shape->pes;
+  part.depth = job.shape->depth;
+  part.pes_per_node = job.shape->pes_per_node;
+  if (job.shape->memory_per_pe != 0) part.memory_per_pe = job.shape->memory_per_pe;
+  if (part.hard_labels.empty()) part.hard_labels = job.shape->hard_labels;
+  if (part.architecture.empty()) part.architecture = job.shape->architecture;
+  if (segment.candidates.empty()) part.nodes = job.shape->nodes;
+  if (!line.cpu_time) line.cpu_time = job.cpu_time;
+}
+
+std::string_view short_name(std::string_view host) { return host.substr(0, host.find('.')); }
+
+// A host's name stands for all its nodes.
+NodeSet nodes_named(const std::string& name, const gang::Snapshot& machine) {
+  std::array<char, HOST_NAME_MAX + 1> own{};
+  gethostname(own.data(), own.size() - 1);
+  const auto is_called = [&](std::string_view host) {
+    return same_letters(short_name(name), short_name(host));
+  };
+  const bool whole_host =
+      is_called("localhost") || is_called(machine.host) || is_called(own.data());
+  NodeSet nids;
+  for (const gang::NodeStatus& node : machine.nodes) {
+    if (whole_host || same_letters(name, node.name)) nids.insert(node.nid);
+  }
+  if (nids.empty()) {
+    throw Error("'{}' is neither this host ({}) nor one of its nodes; aprun launches on one host",
+                name, machine.host);
+  }
+  return nids;
+}
+
+NodeSet resolve(const NodeList& list, const RunDirectory& directory) {
+  NodeSet nids = list.nids;
+  if (list.names.empty()) return nids;
+  const Connection keeps_it_up = Connection::open_or_start(directory);
+  protocol::StatusReader<gang::Snapshot> status(directory.status());
+  for (const std::string& name : list.names) nids |= nodes_named(name, status.read());
+  return nids;
+}
+
+gang::Part complete_part(const Segment& segment, std::size_t choice,
+                         const RunDirectory& directory) {
+  gang::Part part = segment.part;
+  part.excluded = resolve(segment.excluded, directory);
+  if (const auto& lists = segment.candidates; !lists.empty()) {
+    part.nodes = resolve(lists[std::min(choice, lists.size() - 1)], directory);
+  }
+  if (!segment.cpu_list.empty()) {
+    part.pinned = parse_cpu_list(segment.cpu_list, part.pes, part.depth);
+  }
+  if (const std::string& file = segment.cpu_file; !file.empty()) {
+    part.pinned = parse_cpu_file(kernel::read_file(file), file);
+  }
+  return part;
+}
+
+void choose_lists(CommandLine& line, std::size_t choice, const RunDirectory& directory) {
+  line.request.parts.clear();
+  for (const Segment& segment : line.segments) {
+    line.request.parts.push_back(complete_part(segment, choice, directory));
+  }
+}
+
+// The first that has room now, or else the first that ever will.
+std::size_t best_choice(CommandLine line, std::size_t choices, const RunDirectory& directory) {
+  Connection daemon = Connection::open_or_start(directory);
+  std::vector<gang::Fit> fits;
+  for (std::size_t choice = 0; choice < choices; ++choice) {
+    choose_lists(line, choice, directory);
+    const protocol::DryRun question{line.request};
+    fits.push_back(daemon.ask<protocol::Assessment>(question, kAnswerPatience).verdict.fit);
+  }
+  return std::min_element(fits.begin(), fits.end()) - fits.begin();
+}
+
+// Why the user cannot execute or enter a file of that type: an errno, or zero.
+int obstacle(const std::string& path, mode_t type) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0) return errno;
+  if ((file.st_mode & S_IFMT) != type) {
+    return type == S_IFDIR ? ENOTDIR : S_ISDIR(file.st_mode) ? EISDIR : EACCES;
+  }
+  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
+}
+
+// As on a Cray, a bare name is also looked for in the working directory, though last.
+std::vector<std::string> places_to_look(const CommandLine& line, const Segment& segment) {
+  const std::string& name = segment.argv.front();
+  std::vector<std::string> paths;
+  if (name.find('/') == std::string::npos) {
+    const std::string search = user_variable(line, "PATH");
+    for (const auto folder : split(search.empty() ? "/bin:/usr/bin" : search.c_str(), ':')) {
+      paths.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, name));
+    }
+    paths.push_back("./" + name);
+  } else {
+    paths.push_back(name);
+  }
+  if (!segment.directory.empty() && name[0] != '/') paths.push_back(segment.directory + "/" + name);
+  return paths;
+}
+
+}  // namespace
+
+void complete_request(CommandLine& line, const RunDirectory& directory) {
+  if (line.from_batch_job) take_from_batch_job(line, directory);
+  std::size_t choices = 0;
+  for (Segment& segment : line.segments) {
+    if (const std::string& file = segment.node_file; !file.empty()) {
+      segment.candidates = {parse_node_file(kernel::read_file(file), file)};
+    }
+    choices = std::max(choices, segment.candidates.size());
+  }
+  choose_lists(line, choices > 1 ? best_choice(line, choices, directory) : 0, directory);
+}
+
+std::string find_program(const CommandLine& line, const Segment& segment) {
+  const auto describe = [](int cause) { return std::generic_category().message(cause); };
+  const bool moves = !segment.directory.empty();
+  if (const int cause = moves ? obstacle(segment.directory, S_IFDIR) : 0) {
+    throw Error("cannot work in {}: {}", segment.directory, describe(cause));
+  }
+  int cause = ENOENT;
+  for (const std::string& path : places_to_look(line, segment)) {
+    const int found = obstacle(path, S_IFREG);
+    if (found == 0) return moves ? std::filesystem::absolute(path).string() : path;
+    if (cause == ENOENT && found != ENOTDIR) cause = found;
+  }
+  const std::string& name = segment.argv.front();
+  if (cause == ENOENT && name.find('/') == std::string::npos) {
+    throw Error("cannot run {}: it is not found in PATH or in the working directory", name);
+  }
+  throw Error("cannot run {}: {}", name, describe(cause));
+}
+
+std::string user_variable(const CommandLine& line, const std::string& name) {
+  for (auto each = line.environment.rbegin(); each != line.environment.rend(); ++each) {
+    if (each->starts_with(name + "=")) return each->substr(name.size() + 1);
+  }
+  const char* inherited = std::getenv(name.c_str());
+  return inherited != nullptr ? inherited : "";
+}
+
+}  // namespace psched::launch

@@ -1,0 +1,167 @@
+#include "psched/launch/daemon_link.h"
+
+#include <algorithm>
+
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+
+namespace psched::launch {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr Duration kFirstRetry = milliseconds(10);
+constexpr Duration kSlowestRetry = milliseconds(500);
+constexpr Duration kRestartTime = seconds(1);  // An outage this short is not worth a word.
+constexpr Duration kPostedPatience = seconds(60);
+constexpr Duration kFinishPatience = seconds(2);
+
+}  // namespace
+
+DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post, Listener listener)
+    : directory_(std::move(directory)), post_(std::move(post)), listener_(std::move(listener)) {
+  connect(true);
+}
+
+void DaemonLink::connect(bool may_start) {
+  connection_ = may_start ? client::Connection::open_or_start(directory_)
+                          : client::Connection::open(directory_);
+  if (apid_) {
+    send(protocol::Reattach{*apid_}, Asked::reattach);
+  } else {
+    send(post_, Asked::post);
+  }
+}
+
+void DaemonLink::watch(Poller& poller) {
+  if (connection_) {
+    poller.watch(connection_->fd(), [this] { receive(); });
+  } else if (!forgotten_) {
+    poller.wake_within(next_try_ - kernel::now());
+  }
+}
+
+void DaemonLink::retry() {
+  const Time now = kernel::now();
+  if (connection_ || forgotten_ || now < next_try_) return;
+  const Duration down_for = now - down_since_.value_or(now);
+  if (!has_start_ && down_for >= kPostedPatience) {
+    throw Error("the psched daemon has been down for {}; the application was not started",
+                format_duration(kPostedPatience));
+  }
+  try {
+    connect(may_start_daemon_);
+  } catch (const std::runtime_error&) {
+    lose();
+    if (has_start_ || down_for < kRestartTime || std::exchange(said_down_, true)) return;
+    listener_(protocol::Notice{fmt::format("the psched daemon is down; waiting {} for it to return",
+                                           format_duration(kPostedPatience))});
+  }
+}
+
+void DaemonLink::lose() {
+  const Time now = kernel::now();
+  connection_.reset();
+  unanswered_.clear();
+  if (!down_since_) down_since_ = now;
+  next_try_ = now + std::clamp((now - *down_since_) / 2, kFirstRetry, kSlowestRetry);
+}
+
+void DaemonLink::send(const protocol::ToDaemon& message, std::optional<Asked> asked) {
+  if (!connection_) return;
+  connection_->send(message);
+  if (asked) unanswered_.push_back(*asked);
+}
+
+void DaemonLink::receive() {
+  while (connection_) {
+    std::optional<protocol::FromDaemon> message;
+    try {
+      message = connection_->try_receive();
+    } catch (const client::DaemonDown&) {
+      lose();
+    } catch (const Error&) {
+      // An upgraded daemon that we cannot understand must not cost a running application.
+      if (!has_start_) throw;
+      lose();
+    }
+    if (!message) return;
+    handle(*message);
+  }
+}
+
+void DaemonLink::handle(const protocol::FromDaemon& message) {
+  const auto* posted = std::get_if<protocol::Posted>(&message);
+  const auto* failure = std::get_if<protocol::Failure>(&message);
+  if (posted != nullptr || failure != nullptr || std::holds_alternative<protocol::Done>(message)) {
+    if (unanswered_.empty()) return;
+    const Asked asked = unanswered_.front();
+    unanswered_.pop_front();
+    if (posted != nullptr) handle_posted(*posted, asked);
+    if (failure != nullptr) handle_failure(*failure, asked);
+  } else if (std::holds_alternative<protocol::Leaving>(message)) {
+    may_start_daemon_ = false;
+  } else if (!std::holds_alternative<protocol::Start>(message) ||
+             !std::exchange(has_start_, true)) {
+    listener_(message);
+  }
+}
+
+void DaemonLink::handle_posted(const protocol::Posted& posted, Asked asked) {
+  apid_ = posted.apid;
+  may_start_daemon_ = posted.personal;
+  down_since_.reset();
+  if (asked == Asked::post) listener_(posted);
+  if (started_) send(*started_);
+  if (adapted_) send(*adapted_);
+  if (stopped_) tell_stopped(*stopped_);
+}
+
+void DaemonLink::handle_failure(const protocol::Failure& failure, Asked asked) {
+  if (asked == Asked::post) throw client::Refusal(failure);
+  if (asked != Asked::reattach) return;
+  lose();
+  if (failure.cause != protocol::Cause::unknown) return;
+  if (has_start_) {
+    forgotten_ = true;
+  } else {
+    apid_.reset();
+  }
+}
+
+void DaemonLink::tell_started(std::vector<int> pids) {
+  send(started_.emplace(protocol::Started{std::move(pids)}));
+}
+
+void DaemonLink::tell_adapted(unsigned pes) { send(adapted_.emplace(protocol::Adapted{pes})); }
+
+void DaemonLink::tell_stopped(bool stopped) {
+  stopped_ = stopped;
+  if (apid_) send(protocol::Suspend{*apid_, stopped, true}, Asked::suspend);
+}
+
+void DaemonLink::wake(int signal) { send(protocol::Wake{signal}); }
+
+void DaemonLink::finish(const protocol::Finished& finished) {
+  started_.reset();
+  adapted_.reset();
+  stopped_.reset();
+  try {
+    // The daemon may have come back since the last try, and would like the status for its history.
+    if (!connection_ && apid_ && !forgotten_) connect(false);
+    send(finished, Asked::finish);
+    const Time deadline = kernel::now() + kFinishPatience;
+    for (receive(); connection_ && !unanswered_.empty() && kernel::now() < deadline;) {
+      Poller poller;
+      watch(poller);
+      poller.wake_within(deadline - kernel::now());
+      poller.wait();
+    }
+  } catch (const std::runtime_error&) {
+    // It also learns of the end by watching our process.
+    lose();
+  }
+}
+
+}  // namespace psched::launch

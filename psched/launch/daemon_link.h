@@ -1,0 +1,67 @@
+// aprun's end of the daemon, which may die and come back at any time. This hides that: it
+// reconnects, and repeats whatever the daemon may have missed.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "psched/client/connection.h"
+#include "psched/launch/poller.h"
+
+namespace psched::launch {
+
+class DaemonLink {
+ public:
+  // Gets Posted, Waiting, Start (once), Notice, Cancelled and Adapt.
+  using Listener = std::function<void(const protocol::FromDaemon&)>;
+
+  // Posts the application, or throws if there is no daemon to be had.
+  DaemonLink(protocol::RunDirectory directory, protocol::Post post, Listener listener);
+
+  // Its handlers, and retry(), throw if the application is refused or the daemon stays down before
+  // the start. After the start nothing does.
+  void watch(Poller& poller);
+  void retry();
+
+  void tell_started(std::vector<int> pids);
+  void tell_adapted(unsigned pes);
+  void tell_stopped(bool stopped);
+  void wake(int signal);
+  // Waits, but briefly, until the application has left the daemon's lists.
+  void finish(const protocol::Finished& finished);
+
+ private:
+  enum class Asked : unsigned char { post, reattach, suspend, finish };
+
+  void connect(bool may_start);
+  void send(const protocol::ToDaemon& message, std::optional<Asked> asked = std::nullopt);
+  void receive();
+  void handle(const protocol::FromDaemon& message);
+  void handle_posted(const protocol::Posted& posted, Asked asked);
+  void handle_failure(const protocol::Failure& failure, Asked asked);
+  void lose();
+
+  protocol::RunDirectory directory_;
+  protocol::Post post_;
+  Listener listener_;
+  std::optional<client::Connection> connection_;
+  std::deque<Asked> unanswered_;
+
+  // What the daemon has said.
+  std::optional<Apid> apid_;
+  bool may_start_daemon_ = true;
+  bool has_start_ = false;
+  bool forgotten_ = false;
+
+  // What it has been told.
+  std::optional<protocol::Started> started_;
+  std::optional<protocol::Adapted> adapted_;
+  std::optional<bool> stopped_;
+
+  std::optional<Time> down_since_;
+  Time next_try_;
+  bool said_down_ = false;
+};
+
+}  // namespace psched::launch

@@ -1,0 +1,286 @@
+#include "psched/launch/launcher.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "kernel_iface/self_process.h"
+#include "psched/launch/daemon_link.h"
+#include "psched/launch/dry_run.h"
+#include "psched/launch/outcome.h"
+#include "psched/launch/say.h"
+#include "psched/launch/shepherd.h"
+#include "psched/launch/shepherd_link.h"
+#include "psched/launch/terminal.h"
+#include "psched/launch/usage.h"
+
+namespace psched::launch {
+namespace {
+
+// When a thousand PEs fail alike, the first few tell the story.
+constexpr unsigned kFailuresTold = 4;
+
+kernel::SignalQueue watch_signals() {
+  return kernel::SignalQueue({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2, SIGURG,
+                              SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGPIPE,
+                              protocol::relay_signal()});
+}
+
+class Launcher {
+ public:
+  Launcher(const Plan& plan, const protocol::RunDirectory& directory)
+      : plan_(plan),
+        line_(plan.line),
+        merger_(line_.whole_lines ? std::make_unique<LineMerger>(line_.request.pes()) : nullptr),
+        shepherd_(plan, merger_.get()),
+        daemon_(directory, plan.post(shepherd_.pid()), [this](const auto& news) {
+          std::visit([this](const auto& each) { hear(each); }, news);
+        }) {}
+
+  int run() {
+    while (!shepherd_.ending() && withdrawn_by_ == 0) {
+      Poller poller;
+      daemon_.watch(poller);
+      poller.watch(signals_.fd(), [this] { take_signals(); });
+      if (terminal_) terminal_->watch(poller);
+      shepherd_.watch(poller, [this](const Report& report) { take_report(report); });
+      poller.wait();
+      if (terminal_) terminal_->lend_if_wanted();
+      if (!shepherd_.ending()) daemon_.retry();
+    }
+    return finish();
+  }
+
+ private:
+  // From the daemon.
+
+  void hear(const protocol::Posted& posted) { apid_ = posted.apid; }
+
+  void hear(const protocol::Waiting& waiting) {
+    if (!start_) explain_wait(waiting.reason);
+  }
+
+  void hear(const protocol::Start& start) {
+    if (withdrawn_by_ != 0 || shepherd_.ending()) return;
+    start_ = start;
+    pids_.resize(line_.request.pes());
+    unstarted_ = line_.spawn ? start.places.size() : pids_.size();
+    if (line_.debug) kernel::write_all(STDERR_FILENO, describe_places(start.places));
+    if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
+      terminal_.emplace(std::move(device), shepherd_.pid(),
+                        Terminal::Listener{[this](int signal) { daemon_.wake(signal); },
+                                           [this] { explain_wait_for_terminal(); }});
+      not_ours_.push_back(terminal_->companion());
+    }
+    kernel::adopt_orphans(true);
+    shepherd_.order(protocol::Posted{apid_});
+    shepherd_.order(start);
+    if (merger_) merger_->start();
+    // A writer into our standard input should learn when PE 0 has stopped reading.
+    dup2(kernel::Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
+  }
+
+  void hear(const protocol::Notice& notice) const {
+    if (notice.fatal || !line_.quiet) say(notice.text);
+  }
+
+  void hear(const protocol::Cancelled& cancelled) { withdrawn_by_ = cancelled.signal; }
+  void hear(const protocol::Adapt& adapt) { shepherd_.order(adapt); }
+  void hear(const auto& /*not for aprun*/) {}
+
+  void explain_wait(std::string_view reason) {
+    if (line_.quiet || isatty(STDERR_FILENO) == 0 || std::exchange(explained_wait_, true)) return;
+    say(fmt::format("application {} waits: {}", number(apid_), reason));
+  }
+
+  void explain_wait_for_terminal() {
+    if (line_.quiet || std::exchange(explained_terminal_, true)) return;
+    say(fmt::format("application {} waits for the terminal; fg gives it that", number(apid_)));
+  }
+
+  // From the shepherd.
+
+  void take_report(const Report& report) {
+    switch (report.kind) {
+      case Report::started:
+        pids_.at(report.pe) = report.value;
+        if (unstarted_ == 0 || --unstarted_ == 0) daemon_.tell_started(pids_);
+        return;
+      case Report::cannot_enter:
+      case Report::cannot_run:
+        return fail_launch(report);
+      case Report::failed:
+        return tell_failure(outcome_.failed(report, start_->limits), is_unremarkable(report));
+      case Report::aborted:
+        return tell_failure(outcome_.aborted(report));
+      case Report::deserted:
+        return tell_failure(outcome_.deserted(report));
+      case Report::adapted:
+        return daemon_.tell_adapted(report.value);
+      case Report::needs_scratch:
+        janitor_.emplace("apjanitor", 0, std::vector<int>{},
+                         [this](int socket) { remove_when_done(socket, plan_.scratch); });
+        return not_ours_.push_back(janitor_->pid());
+    }
+  }
+
+  void fail_launch(const Report& report) {
+    const Segment& segment = line_.segments.at(plan_.appnums().at(report.pe));
+    const std::string cause = std::generic_category().message(report.value);
+    if (report.kind == Report::cannot_enter) {
+      tell_failure(fmt::format("cannot work in {}: {}", segment.directory, cause));
+    } else {
+      // The program was there a moment ago.
+      tell_failure(fmt::format("cannot run {}: {}{}", segment.argv.front(), cause,
+                               report.value == ENOENT ? " (is its interpreter missing?)" : ""));
+    }
+    outcome_.launch_failed();
+    failures_told_ = kFailuresTold;
+  }
+
+  // Under -q, a lone PE that exits or loses its reader is as silent as it would be without aprun.
+  bool is_unremarkable(const Report& report) const {
+    const int status = report.value;
+    const bool plain = WIFEXITED(status) ? WEXITSTATUS(status) < 128 : WTERMSIG(status) == SIGPIPE;
+    return line_.quiet && pids_.size() == 1 && plain && !start_->limits.virtual_memory &&
+           !start_->limits.file_size;
+  }
+
+  void tell_failure(const std::string& sentence, bool hushed = false) {
+    if (!hushed && failures_told_++ < kFailuresTold) say(sentence);
+  }
+
+  // From the kernel.
+
+  void take_signals() {
+    while (const auto info = signals_.next()) {
+      const int signal = static_cast<int>(info->ssi_signo);
+      if (signal == SIGTSTP) {
+        stop();
+      } else if (signal == SIGTTIN || signal == SIGTTOU) {
+        // Another program of our pipeline wants the terminal.
+        if (terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
+      } else if (signal != SIGPIPE && signal != protocol::relay_signal()) {
+        forward(signal);
+      }
+    }
+  }
+
+  void forward(int signal) {
+    if (start_) {
+      shepherd_.relay(signal);
+      daemon_.wake(signal);
+    } else if (signal != SIGURG && signal != SIGWINCH && !kernel::is_ignored(signal)) {
+      withdrawn_by_ = signal;
+    }
+  }
+
+  void stop() {
+    if (kernel::is_ignored(SIGTSTP)) return;
+    if (terminal_) terminal_->take_back();
+    daemon_.tell_stopped(true);
+    kill(getpid(), SIGSTOP);
+    if (terminal_) terminal_->resume();
+    daemon_.tell_stopped(false);
+  }
+
+  // The end.
+
+  int finish() {
+    const int ending = shepherd_.ending().value_or(0);
+    if (withdrawn_by_ != 0) outcome_.ended_by(withdrawn_by_);
+    if (WIFEXITED(ending) && WEXITSTATUS(ending) != 0) outcome_.launch_failed();
+    if (WIFSIGNALED(ending)) {
+      outcome_.ended_by(WTERMSIG(ending));
+      kernel::kill_children(not_ours_);
+    }
+    const Usage usage = Usage::of_children().since(usage_before_);
+    if (terminal_) {
+      terminal_->take_back();
+      if (outcome_.status() > 128) terminal_->restore_modes();
+    }
+    daemon_.finish({outcome_.status(), outcome_.ending(), usage.cpu_time(), usage.largest_process});
+    terminal_.reset();
+    janitor_.reset();
+
+    // What remains is output, which a reader may hold up for ever.
+    let_signals_end_us();
+    if (const int cause = merger_ ? merger_->finish() : 0) {
+      say("cannot write the application's output: " + std::generic_category().message(cause));
+      return std::max(outcome_.status(), 1);
+    }
+    if (!line_.quiet) sign_off(usage);
+    return outcome_.status();
+  }
+
+  void let_signals_end_us() const {
+    while (signals_.next()) continue;
+    sigset_t mask = plan_.signal_mask;
+    for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&mask, signal);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  }
+
+  void sign_off(const Usage& usage) const {
+    if (!start_ && withdrawn_by_ != 0) {
+      say(fmt::format("the application was withdrawn before it started: {}",
+                      describe_signal(withdrawn_by_)));
+      return;
+    }
+    kernel::write_all(STDERR_FILENO, outcome_.summary(apid_));
+    if (start_) kernel::write_all(STDOUT_FILENO, usage.line(apid_));
+  }
+
+  const Plan& plan_;
+  const CommandLine& line_;
+  const Usage usage_before_ = Usage::of_children();
+  // Children that are no part of the application; a shell that execs aprun can leave it some.
+  std::vector<pid_t> not_ours_ = kernel::own_children();
+  const kernel::SignalQueue signals_ = watch_signals();
+  std::unique_ptr<LineMerger> merger_;
+  ShepherdLink shepherd_;
+  DaemonLink daemon_;
+  std::optional<Terminal> terminal_;
+  std::optional<Companion> janitor_;
+
+  Apid apid_{};
+  std::optional<protocol::Start> start_;
+  std::vector<int> pids_;
+  std::size_t unstarted_ = 0;
+  int withdrawn_by_ = 0;
+  Outcome outcome_;
+  unsigned failures_told_ = 0;
+  bool explained_wait_ = false;
+  bool explained_terminal_ = false;
+};
+
+// Whatever we opened would otherwise be taken for a standard stream.
+void fill_closed_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+
+int launch(CommandLine line) {
+  if (kernel::descends_from(kShepherdName)) {
+    throw Error(
+        "cannot launch from inside an application: this aprun would be frozen with it, and might "
+        "wait for ever for the CPUs that it holds; run aprun from the shell or the job script");
+  }
+  fill_closed_streams();
+  const auto directory = protocol::RunDirectory::find();
+  const Plan plan = Plan::make(std::move(line), directory);
+
+  // Ignored, it would have the kernel discard our children's statuses.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  // Each PE costs us up to four descriptors.
+  const rlimit most{plan.open_files.rlim_max, plan.open_files.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &most);
+  return Launcher(plan, directory).run();
+}
+
+}  // namespace psched::launch

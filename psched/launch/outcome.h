@@ -1,0 +1,38 @@
+// Turns the ends of an application's PEs into aprun's exit status and its words about them.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "psched/launch/report.h"
+#include "psched/protocol/records.h"
+
+namespace psched::launch {
+
+// As strsignal has it: "Killed".
+std::string describe_signal(int signal);
+
+class Outcome {
+ public:
+  // Each takes a report of that kind, and returns the sentence that tells the user.
+  std::string failed(const Report& report, const protocol::ProcessLimits& limits);
+  std::string aborted(const Report& report);
+  std::string deserted(const Report& report);
+
+  // The whole application ended by a signal: it was killed, or had not yet started.
+  void ended_by(int signal) { signals_.insert(signal); }
+  void launch_failed() { launch_failed_ = true; }
+
+  int status() const;
+  // For the history: "exit 0", "signal 9".
+  std::string ending() const;
+  // ALPS's "exit codes" and "exit signals" lines.
+  std::string summary(Apid apid) const;
+
+ private:
+  std::set<int> codes_;
+  std::set<int> signals_;
+  bool launch_failed_ = false;
+};
+
+}  // namespace psched::launch

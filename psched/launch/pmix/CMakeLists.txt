@@ -1,0 +1,6 @@
+pkg_check_modules(pmix REQUIRED IMPORTED_TARGET pmix)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+psched_program(psched_pmix SOURCES ${sources} USES psched_protocol PkgConfig::pmix Threads::Threads)
+# libpmix is to call our listen() and accept(); see door.cpp.
+target_link_options(psched_pmix PRIVATE
+                    LINKER:--export-dynamic-symbol=listen,--export-dynamic-symbol=accept)

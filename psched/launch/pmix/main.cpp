@@ -1,0 +1,118 @@
+// psched_pmix: the PMIx server of one application. The shepherd starts it when the first Open MPI
+// rank calls, and kills it at the end.
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <latch>
+
+#include "config/version.h"
+#include "psched/launch/pmi.h"
+#include "psched/launch/pmix/channel.h"
+#include "psched/launch/pmix/door.h"
+#include "psched/launch/pmix/info_list.h"
+#include "psched/launch/pmix/worlds.h"
+#include "psched/launch/say.h"
+
+namespace psched::launch::pmix {
+namespace {
+
+pmix_status_t tell_shepherd(MpiEvent::Kind kind, void* object, int code = 0) {
+  const MpiEvent event{kind, Worlds::rank_of(object), code};
+  send(kChannel, &event, sizeof event, MSG_NOSIGNAL);
+  return PMIX_OPERATION_SUCCEEDED;
+}
+
+pmix_server_module_t callbacks() {
+  pmix_server_module_t module{};
+  module.client_connected = [](const pmix_proc_t*, void* object, pmix_op_cbfunc_t, void*) {
+    return tell_shepherd(MpiEvent::initialized, object);
+  };
+  module.client_finalized = [](const pmix_proc_t*, void* object, pmix_op_cbfunc_t, void*) {
+    return tell_shepherd(MpiEvent::finalized, object);
+  };
+  module.abort = [](const pmix_proc_t*, void* object, int code, const char*, pmix_proc_t*,
+                    std::size_t, pmix_op_cbfunc_t done, void* context) {
+    tell_shepherd(MpiEvent::aborted, object, code);
+    done(PMIX_SUCCESS, context);
+    return PMIX_SUCCESS;
+  };
+  return module;
+}
+
+// A world's order is sent before its ranks exist, so it is here by the time that one of them calls.
+void add_ordered_worlds(Worlds& worlds) {
+  for (;;) {
+    const ssize_t size = recv(kChannel, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    if (size <= 0) return;
+    std::string order(size, '\0');
+    recv(kChannel, order.data(), order.size(), 0);
+    worlds.add(order);
+  }
+}
+
+void start_library(pmix_server_module_t& module, const std::string& scratch) {
+  // The server places nothing, so it need not spend tens of milliseconds on finding the machine.
+  setenv("HWLOC_SYNTHETIC", "pu:1", 1);
+  setenv("HWLOC_PLUGINS_PATH", "", 1);
+  unsetenv("HWLOC_COMPONENTS");
+  setenv("PMIX_MCA_gds", "hash", 1);
+  setenv("PMIX_MCA_psec", "native", 1);
+
+  InfoList settings;
+  const pmix_rank_t rank = 0;
+  settings.add(PMIX_SERVER_NSPACE, std::string(kServerName));
+  settings.add(PMIX_SERVER_RANK, &rank, PMIX_PROC_RANK);
+  settings.add(PMIX_SERVER_TMPDIR, scratch);
+  settings.add(PMIX_SYSTEM_TMPDIR, scratch);
+  check(PMIx_server_init(&module, settings.data(), settings.size()), "start libpmix");
+  if (!door_is_kept()) throw Error("this libpmix listens in a way that would let other users in");
+}
+
+// libpmix's threads are at work, and its orderly end can hang; so nothing is taken down.
+template <class Step>
+void or_die(Step step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    say(fmt::format("the PMIx server: {}", error.what()));
+    std::_Exit(1);
+  }
+}
+
+[[noreturn]] void serve(const std::string& scratch) {
+  pmix_server_module_t module = callbacks();
+  Worlds worlds(scratch);
+  std::latch started(1);
+  keep_door(kListener, [&] {
+    started.wait();
+    or_die([&] { add_ordered_worlds(worlds); });
+  });
+  or_die([&] {
+    if (mkdir(scratch.c_str(), S_IRWXU) != 0) throw_errno("cannot make {}", scratch);
+    start_library(module, scratch);
+  });
+  started.count_down();
+
+  pollfd hang_up{.fd = kChannel};
+  while (poll(&hang_up, 1, -1) <= 0) continue;
+  std::_Exit(0);
+}
+
+}  // namespace
+}  // namespace psched::launch::pmix
+
+int main(int argc, char** argv) {
+  const char* scratch = std::getenv(psched::launch::pmix::kScratchVariable);
+  if (argc == 1 && scratch != nullptr) psched::launch::pmix::serve(scratch);
+
+  const std::string_view asked = argc == 2 ? argv[1] : "";
+  const bool is_known = asked == "--help" || asked == "--version";
+  psched::kernel::write_all(is_known ? STDOUT_FILENO : STDERR_FILENO,
+                            asked == "--version"
+                                ? "psched_pmix " + std::string(psched::version()) + "\n"
+                                : "Serve PMIx to one application's Open MPI ranks\n"
+                                  "Usage: psched_pmix (only aprun starts it)\n");
+  return is_known ? 0 : 2;
+}

@@ -1,0 +1,208 @@
+#include "psched/launch/shepherd.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <optional>
+
+#include "config/error.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/process.h"
+#include "kernel_iface/self_process.h"
+#include "psched/launch/mpi_ports.h"
+#include "psched/launch/pe_starter.h"
+#include "psched/launch/roster.h"
+#include "psched/launch/say.h"
+#include "psched/launch/usage.h"
+
+namespace psched::launch {
+namespace {
+
+constexpr Duration kTick = std::chrono::milliseconds(10);
+
+class Orders {
+ public:
+  explicit Orders(kernel::Descriptor socket) : socket_(std::move(socket)) {}
+
+  int fd() const { return socket_.get(); }
+  // Waits for more. False once aprun is dead.
+  bool read_more() {
+    std::array<char, 16384> block{};
+    const ssize_t got = read(fd(), block.data(), block.size());
+    if (got > 0) unread_.append(block.data(), got);
+    return got > 0;
+  }
+  std::optional<protocol::FromDaemon> take() {
+    const std::size_t end = unread_.find('\n');
+    if (end == std::string::npos) return std::nullopt;
+    const std::string line = unread_.substr(0, end);
+    unread_.erase(0, end + 1);
+    return protocol::decode_reply(line);
+  }
+  template <class Message>
+  std::optional<Message> await() {
+    do {
+      if (auto order = take()) return std::get<Message>(std::move(*order));
+    } while (read_more());
+    return std::nullopt;
+  }
+
+ private:
+  kernel::Descriptor socket_;
+  std::string unread_;
+};
+
+class Shepherd {
+ public:
+  Shepherd(const Plan& plan, Apid apid, const protocol::Start& start, Orders& orders, int reports,
+           const LineMerger* merger)
+      : plan_(plan),
+        world_(fmt::format("psched-{}-{}", number(apid), getpid())),
+        orders_(orders),
+        reports_(reports),
+        starter_(plan, start, reports, merger),
+        pmi_(world_, plan.appnums(), [this](const MpiEvent& event) { roster_.note(event); }),
+        pmix_(
+            plan.scratch, [this](const MpiEvent& event) { roster_.note(event); },
+            [reports] { send_report(reports, {Report::needs_scratch}); }) {}
+
+  // Returns when whatever is left is to be killed.
+  void run() {
+    start_pes();
+    while (!done_) {
+      Poller poller;
+      poller.watch(orders_.fd(), [this] { done_ = !orders_.read_more(); });
+      pmi_.watch(poller);
+      pmix_.watch(poller);
+      poller.watch(signals_.fd(), [this] { take_signals(); });
+      if (roster_.is_ending()) poller.wake_within(kTick);
+      poller.wait();
+      if (roster_.is_ending()) wind_down();
+      for (const Report& report : roster_.take_reports()) send_report(reports_, report);
+    }
+  }
+
+ private:
+  void start_pes() {
+    std::vector<unsigned> sizes;
+    for (const gang::Part& part : plan_.line.request.parts) sizes.push_back(part.pes);
+    pmix_.begin_world(world_, sizes);
+    for (unsigned pe = 0; pe < plan_.line.request.pes(); ++pe) {
+      Wiring wiring;
+      pmi_.wire(pe, wiring);
+      pmix_.wire(pe, wiring);
+      roster_.add(pe, starter_.fork_pe(pe, wiring));
+    }
+    // A writer into our standard input should learn when PE 0 has stopped reading.
+    dup2(kernel::Descriptor::open("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  }
+
+  void take_signals() {
+    while (const auto signal = signals_.next()) {
+      if (signal->ssi_signo == SIGCHLD) {
+        reap();
+      } else if (signal->ssi_code == SI_QUEUE) {
+        signal_pes(signal->ssi_int);
+      }
+    }
+  }
+
+  // The whole process group gets it, as from a terminal, and so does a PE that has left the group.
+  void signal_pes(int signal) {
+    if (signal == SIGTERM) roster_.note_sigterm();
+    const pid_t group = getpid();
+    // These would hit us too.
+    const bool singly = signal == SIGKILL || signal == SIGSTOP;
+    if (!singly) killpg(group, signal);
+    for (const pid_t pid : singly ? kernel::descendants(group) : roster_.alive()) {
+      const auto process = kernel::Process::open(pid);
+      const bool in_group = getpgid(pid) == group;
+      if (process && (in_group ? singly : roster_.rank_of(pid).has_value()))
+        process->signal(signal);
+    }
+  }
+
+  void reap() {
+    int status = 0;
+    rusage usage{};
+    pid_t pid = 0;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+      if (pid == pmix_.server()) {
+        server_ended_ = true;
+        if (!roster_.all_gone() && !WIFSIGNALED(status)) throw Error("the PMIx server has failed");
+      }
+      const std::optional<unsigned> rank = roster_.rank_of(pid);
+      if (!rank) continue;
+      // Its last words decide what its end means.
+      pmi_.drain(*rank);
+      pmix_.drain();
+      roster_.note_exit(*rank, status, Usage::of(usage).cpu_time());
+    }
+    if (pid < 0) done_ = true;
+  }
+
+  void wind_down() {
+    if (roster_.all_gone() && pmix_.server() != 0 && !server_ended_) kill(pmix_.server(), SIGKILL);
+    switch (roster_.advance(time_run())) {
+      case Roster::Step::terminate:
+        signal_pes(SIGTERM);
+        break;
+      case Roster::Step::kill:
+        done_ = true;
+        break;
+      case Roster::Step::wait:
+        break;
+    }
+  }
+
+  // Since the last call. A long gap means that we were frozen. Under the signals back end only the
+  // PEs are stopped; time then passes slowly, since they may also be stopped for good.
+  Duration time_run() {
+    const Time now = kernel::now();
+    const Duration gap = std::min(now - std::exchange(last_tick_, now).value_or(now), 2 * kTick);
+    const std::vector<pid_t> pes = roster_.alive();
+    const auto first = pes.empty() ? std::nullopt : kernel::stat_process(pes.front());
+    return first && first->state == 'T' ? gap / 8 : gap;
+  }
+
+  const Plan& plan_;
+  std::string world_;
+  Orders& orders_;
+  int reports_;
+  kernel::SignalQueue signals_{{SIGCHLD, protocol::relay_signal()}};
+  PeStarter starter_;
+  Roster roster_;
+  PmiPort pmi_;
+  PmixPort pmix_;
+  std::optional<Time> last_tick_;
+  bool server_ended_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descriptor reports,
+                     const LineMerger* merger) {
+  kernel::block_all_signals();
+  kernel::set_process_name(kShepherdName);
+  kernel::adopt_orphans(true);
+  int status = 0;
+  try {
+    Orders from_aprun(std::move(orders));
+    const auto posted = from_aprun.await<protocol::Posted>();
+    const auto start = from_aprun.await<protocol::Start>();
+    if (posted && start) {
+      prepare_environment(plan, posted->apid);
+      Shepherd(plan, posted->apid, *start, from_aprun, reports.get(), merger).run();
+    }
+  } catch (const std::exception& error) {
+    say(error.what());
+    status = 1;
+  }
+  kernel::kill_children();
+  _exit(status);
+}
+
+}  // namespace psched::launch

@@ -1,0 +1,83 @@
+#include "psched/launch/shepherd_link.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "config/error.h"
+#include "kernel_iface/self_process.h"
+#include "psched/launch/shepherd.h"
+
+namespace psched::launch {
+
+ShepherdLink::ShepherdLink(const Plan& plan, LineMerger* merger) {
+  auto orders = kernel::SocketPair::open(SOCK_STREAM);
+  auto reports = kernel::Pipe::open();
+  pid_ = fork();
+  if (pid_ < 0) throw_errno("cannot start the application");
+  if (pid_ == 0) {
+    orders.ours.close();
+    reports.read.close();
+    if (merger != nullptr) merger->close_read_ends();
+    become_shepherd(plan, std::move(orders.theirs), std::move(reports.write), merger);
+  }
+  setpgid(pid_, pid_);
+  process_ = kernel::Process::open(pid_);
+  if (!process_) throw_errno("cannot watch the application");
+  orders_ = std::move(orders.ours);
+  reports_ = std::move(reports.read);
+  fcntl(reports_.get(), F_SETFL, O_NONBLOCK);
+}
+
+// The end of its orders makes it kill the application and exit, as aprun's death would.
+ShepherdLink::~ShepherdLink() {
+  orders_.close();
+  reports_.close();
+  if (!ending_ && process_->ended(std::chrono::seconds(1))) waitpid(pid_, nullptr, 0);
+}
+
+void ShepherdLink::order(const protocol::FromDaemon& message) {
+  unsent_ += protocol::encode_reply(message);
+  send_orders();
+}
+
+void ShepherdLink::relay(int signal) const {
+  process_->queue_signal(protocol::relay_signal(), signal);
+}
+
+void ShepherdLink::watch(Poller& poller, const std::function<void(const Report&)>& on_report) {
+  if (!unsent_.empty()) {
+    poller.watch(
+        orders_.get(), [this] { send_orders(); }, POLLOUT);
+  }
+  poller.watch(reports_.get(), [this, on_report] { read_reports(on_report); });
+  poller.watch(process_->fd(), [this, on_report] {
+    read_reports(on_report);
+    int status = 0;
+    waitpid(pid_, &status, 0);
+    ending_ = status;
+  });
+}
+
+void ShepherdLink::send_orders() {
+  const ssize_t sent =
+      send(orders_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent >= 0) {
+    unsent_.erase(0, sent);
+  } else if (errno != EAGAIN) {
+    unsent_.clear();
+  }
+}
+
+void ShepherdLink::read_reports(const std::function<void(const Report&)>& on_report) {
+  while (reports_) {
+    Report report;
+    const ssize_t got = read(reports_.get(), &report, sizeof report);
+    if (got < 0 && errno == EAGAIN) return;
+    if (got != sizeof report) return reports_.close();
+    on_report(report);
+  }
+}
+
+}  // namespace psched::launch

@@ -1,0 +1,104 @@
+#include "psched/launch/terminal.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "kernel_iface/self_process.h"
+
+namespace psched::launch {
+namespace {
+
+constexpr Duration kForegroundCheck = std::chrono::milliseconds(50);
+
+// Also if a shell among the PEs gave it to a group that is gone.
+bool return_terminal(int device, pid_t from, pid_t to) {
+  const pid_t holder = tcgetpgrp(device);
+  const bool abandoned = holder > 0 && killpg(holder, 0) != 0 && errno == ESRCH;
+  return (holder == from || abandoned) && tcsetpgrp(device, to) == 0;
+}
+
+void listen_in_group(int socket, int device, pid_t group, pid_t apruns_group) {
+  const kernel::SignalQueue signals(
+      {SIGTTIN, SIGTTOU, SIGTSTP, SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2});
+  for (bool aprun_lives = true; aprun_lives;) {
+    Poller poller;
+    poller.watch(socket, [&] { aprun_lives = false; });
+    poller.watch(signals.fd(), [&] {
+      while (const auto signal = signals.next()) {
+        send(socket, &*signal, sizeof *signal, MSG_DONTWAIT | MSG_NOSIGNAL);
+      }
+    });
+    poller.wait();
+  }
+  return_terminal(device, group, apruns_group);
+}
+
+}  // namespace
+
+Terminal::Terminal(kernel::Descriptor device, pid_t pes_group, Listener listener)
+    : device_(std::move(device)),
+      group_(pes_group),
+      listener_(std::move(listener)),
+      companion_("apterminal", pes_group, {device_.get()}, [this, ours = getpgrp()](int socket) {
+        listen_in_group(socket, device_.get(), group_, ours);
+      }) {}
+
+void Terminal::watch(Poller& poller) {
+  if (companion_lives_) poller.watch(companion_.socket(), [this] { hear(); });
+  if (wanted_) poller.wake_within(kForegroundCheck);
+}
+
+void Terminal::hear() {
+  signalfd_siginfo info{};
+  companion_lives_ = recv(companion_.socket(), &info, sizeof info, 0) == sizeof info;
+  if (!companion_lives_) return;
+  const int signal = static_cast<int>(info.ssi_signo);
+
+  if (signal == SIGTTIN || signal == SIGTTOU) {
+    wanted_ = pes_stopped_ = true;
+    lend_if_wanted();
+    if (wanted_) listener_.on_waiting();
+  } else if (signal == SIGTSTP) {
+    // The shell knows only aprun's group as the job, so that is the one to stop.
+    if (!take_back()) return;
+    pes_stopped_ = true;
+    killpg(0, SIGTSTP);
+  } else {
+    if (info.ssi_code == SI_KERNEL) listener_.on_key(signal);
+    // A stopped process would not see its signal.
+    continue_pes();
+  }
+}
+
+void Terminal::lend_if_wanted() {
+  if (!wanted_) return;
+  const pid_t holder = tcgetpgrp(device_.get());
+  if (holder == getpgrp()) {
+    if (!modes_) tcgetattr(device_.get(), &modes_.emplace());
+    tcsetpgrp(device_.get(), group_);
+  } else if (holder != group_ && holder >= 0) {
+    return;
+  }
+  wanted_ = false;
+  continue_pes();
+}
+
+bool Terminal::take_back() { return modes_ && return_terminal(device_.get(), group_, getpgrp()); }
+
+// In the background they go on too, until they next touch the terminal.
+void Terminal::resume() {
+  wanted_ = pes_stopped_;
+  lend_if_wanted();
+  wanted_ = false;
+  continue_pes();
+}
+
+void Terminal::restore_modes() const {
+  if (modes_ && tcgetpgrp(device_.get()) == getpgrp()) tcsetattr(device_.get(), TCSANOW, &*modes_);
+}
+
+void Terminal::continue_pes() {
+  if (std::exchange(pes_stopped_, false)) killpg(group_, SIGCONT);
+}
+
+}  // namespace psched::launch
