@@ -1,0 +1,76 @@
+"""Running /bin/true on two PEs, against mpiexec.mpich and srun."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from harness import program
+from measuring import (OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, daemon_for, need_program,
+                       need_root, time_run)
+from report import Report
+from slurm import private_slurm
+
+APRUN = ["aprun", "-n", 2, "/bin/true"]
+MPIEXEC = ["mpiexec.mpich", "-n", 2, "/bin/true"]
+SRUN = ["srun", "-n", 2, "/bin/true"]
+NOBODY = 65534
+
+
+def median_ms(argv: Argv, env: Environment, runs: int = 300, pause: float = 0) -> float:
+    times = []
+    for _ in range(runs):
+        time.sleep(pause)
+        times.append(time_run(argv, env))
+    return 1000 * median(times)
+
+
+@contextlib.contextmanager
+def as_user(uid: int) -> Iterator[None]:
+    """What starts in the block is that user's alone; we keep root as our saved id."""
+    home = os.getcwd()
+    os.chdir("/")
+    os.setresgid(uid, uid, 0)
+    os.setresuid(uid, uid, 0)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
+        os.setresgid(0, 0, 0)
+        os.chdir(home)
+
+
+def measure_target(report: Report, mpiexec: float) -> None:
+    with daemon_for() as daemon:
+        env = daemon.environment()
+        aprun = median_ms(APRUN, env)
+        report.figure("aprun_ms", "aprun", aprun, "ms")
+        report.figure("mpiexec_ratio", "aprun over mpiexec.mpich", aprun / mpiexec, "x", at_most=1)
+        report.figure("aprun_idle_ms", "aprun after an idle second",
+                      median_ms(APRUN, env, runs=7, pause=1), "ms")
+        report.figure("mpiexec_idle_ms", "mpiexec.mpich after an idle second",
+                      median_ms(MPIEXEC, env, runs=7, pause=1), "ms")
+        with report.optional("an unprivileged user"):
+            need_root()
+            env, job = daemon.environment(NOBODY), [program("aprun", NOBODY), *APRUN[1:]]
+            with as_user(NOBODY):
+                busy, idle = median_ms(job, env), median_ms(job, env, runs=7, pause=1)
+            report.figure("user_ms", "aprun, an unprivileged user of a root daemon", busy, "ms")
+            report.figure("user_idle_ms", "the same after an idle second", idle, "ms")
+    with report.optional("Slurm"), private_slurm() as slurm:
+        srun = median_ms(SRUN, slurm.env, runs=30)
+        report.figure("srun_ms", "srun", srun, "ms")
+        report.figure("srun_speedup", "srun over aprun", srun / aprun, "x", at_least=15)
+
+
+def run(report: Report) -> None:
+    need_program("mpiexec.mpich")
+    mpiexec = median_ms(MPIEXEC, os.environ)
+    report.figure("mpiexec_ms", "mpiexec.mpich", mpiexec, "ms")
+    with report.optional(TARGET_BACKEND):
+        measure_target(report, mpiexec)
+    for backend in OTHER_BACKENDS:
+        with report.optional(backend), daemon_for(backend) as daemon:
+            report.figure(f"{backend}_ms", f"aprun, {backend}",
+                          median_ms(APRUN, daemon.environment()), "ms")

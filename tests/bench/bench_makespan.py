@@ -1,0 +1,87 @@
+"""Two 2-rank allreduce jobs on the same two CPUs, against running them back to back.
+
+Back to back means two runs of the MPI's own launcher with its ranks pinned, one after the other.
+"""
+
+import os
+from statistics import median
+
+from measuring import (ALLREDUCE_OK, OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, allreduce,
+                       daemon_for, makespan, need_program, two_cpus)
+from report import Report
+from slurm import private_slurm
+
+ROUNDS = 3
+# Unpinned ranks that spin can take minutes; this many times back to back makes the point.
+GIVE_UP_AT = 5
+
+# The peers may use shared memory only, and may run as root.
+PEER_ENV = {**os.environ, "UCX_TLS": "self,sm", "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_pml": "ob1", "OMPI_MCA_oob_tcp_if_include": "lo",
+            "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def pinned(mpi: str, *options: str) -> Argv:
+    first, second = (["-n", 1, "taskset", "-c", cpu, *allreduce(mpi)] for cpu in two_cpus())
+    return [need_program(f"mpiexec.{mpi}"), *options, *first, ":", *second]
+
+
+def back_to_back(job: Argv) -> float:
+    return sum(makespan([job], PEER_ENV, expect=ALLREDUCE_OK) for _ in range(2))
+
+
+def together(job: Argv, env: Environment, limit: float = 120) -> float:
+    return makespan([job, job], env, limit, ALLREDUCE_OK)
+
+
+def under_psched(backend: str, settings: dict[str, int]) -> float:
+    with daemon_for(backend, settings) as daemon:
+        return together(["aprun", "-n", 2, *allreduce()], daemon.environment())
+
+
+def measure_psched(report: Report) -> None:
+    # Each ratio is taken within one round, since a machine's speed drifts.
+    default, short = [], []
+    for _ in range(ROUNDS):
+        at_default = under_psched(TARGET_BACKEND, {})
+        alone = back_to_back(pinned("mpich"))
+        default.append(at_default / alone)
+        short.append(under_psched(TARGET_BACKEND, {"/Gang/SliceMs": 10}) / alone)
+    report.figure("makespan_ratio", "psched, default slice", median(default), "x", at_most=1.03)
+    report.figure("makespan_ratio_10ms", "psched, 10 ms slices", median(short), "x", at_most=1.08)
+
+
+def measure_other_backends(report: Report, alone: float) -> None:
+    for backend in OTHER_BACKENDS:
+        with report.optional(backend):
+            report.figure(f"{backend}_ratio", f"psched, {backend}, default slice",
+                          under_psched(backend, {}) / alone, "x")
+            report.figure(f"{backend}_ratio_10ms", f"psched, {backend}, 10 ms slices",
+                          under_psched(backend, {"/Gang/SliceMs": 10}) / alone, "x")
+
+
+def measure_peers(report: Report, alone: float) -> None:
+    report.figure("kernel_pinned_ratio", "the kernel alone, ranks pinned",
+                  together(pinned("mpich"), PEER_ENV) / alone, "x")
+    unpinned = together(["mpiexec.mpich", "-n", 2, *allreduce()], PEER_ENV, GIVE_UP_AT * alone)
+    report.figure("kernel_unpinned_ratio", f"the kernel alone, unpinned (given up at {GIVE_UP_AT})",
+                  unpinned / alone, "x")
+    with report.optional("Open MPI"):
+        plain = ("--bind-to", "none", "--oversubscribe", "--mca", "mpi_yield_when_idle")
+        report.figure("kernel_yielding_ratio", "the kernel alone, Open MPI yielding when idle",
+                      together(pinned("openmpi", *plain, "1"), PEER_ENV)
+                      / back_to_back(pinned("openmpi", *plain, "0")), "x")
+    with report.optional("Slurm"), private_slurm() as slurm:
+        # Each job asks for every CPU, so that the two must take turns on any machine.
+        job = ["srun", "--mpi=pmi2", "-n", 2, "-c", (os.cpu_count() or 2) // 2, *allreduce()]
+        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices",
+                      together(job, {**PEER_ENV, **slurm.env}) / alone, "x")
+
+
+def run(report: Report) -> None:
+    with report.optional(TARGET_BACKEND):
+        measure_psched(report)
+    alone = back_to_back(pinned("mpich"))
+    report.figure("back_to_back_s", "back to back", alone, "s")
+    measure_other_backends(report, alone)
+    measure_peers(report, alone)

@@ -1,0 +1,42 @@
+"""10,000 trivial applications on two CPUs, four at a time, against srun."""
+
+import subprocess
+import time
+from statistics import median
+
+from measuring import Environment, daemon_for, resident_mb
+from report import Report
+from slurm import private_slurm
+
+BATCHES = 10
+BATCH = 1000
+AT_ONCE = 4
+
+
+def rate(launcher: list[str], count: int, env: Environment) -> float:
+    """Applications a second."""
+    start = time.perf_counter()
+    subprocess.run(["xargs", "--max-args=1", f"--max-procs={AT_ONCE}", *launcher, "/bin/true"],
+                   input="ignored\n" * count, text=True, env=env, check=True)
+    return count / (time.perf_counter() - start)
+
+
+def run(report: Report) -> None:
+    rates, memory = [], []
+    with daemon_for() as daemon:
+        for _ in range(BATCHES):
+            rates.append(rate(["aprun", "-q"], BATCH, daemon.environment()))
+            memory.append(resident_mb(daemon.pid))
+        assert daemon.view()["counters"]["placed"] == BATCHES * BATCH
+    report.figure("a_second", "aprun: applications a second", median(rates), at_least=300)
+    report.figure("last_over_first", "time of the last thousand over the first",
+                  rates[0] / rates[-1], "x", at_most=1.10)
+    report.figure("first_resident_mb", "the daemon after 1,000", memory[0], "MB")
+    report.figure("last_resident_mb", "the daemon after 10,000", memory[-1], "MB")
+    # Caches of a fixed size are still filling early on; a leak goes on for ever.
+    report.figure("late_growth", "its memory after 10,000 over that after 5,000",
+                  memory[-1] / memory[BATCHES // 2 - 1], "x", at_most=1.05)
+    with report.optional("Slurm"), private_slurm() as slurm:
+        peer = rate(["srun", "--quiet", "-n1"], 100, slurm.env)
+        report.figure("slurm_a_second", "srun: jobs a second, over 100", peer)
+        report.figure("slurm_speedup", "aprun over srun", median(rates) / peer, "x")

@@ -1,0 +1,81 @@
+"""Finds the benchmarks and runs them; scripts/bench is the way in.
+
+The benchmark `two-hosts` is the file bench_two_hosts.py. The first line of its docstring is its
+title, and its `run(report: Report) -> None` measures.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from report import Report, Skip
+
+
+def names() -> list[str]:
+    files = Path(__file__).parent.glob("bench_*.py")
+    return sorted(file.stem.removeprefix("bench_").replace("_", "-") for file in files)
+
+
+def module_of(name: str) -> str:
+    return "bench_" + name.replace("-", "_")
+
+
+def title_of(name: str) -> str:
+    return (importlib.import_module(module_of(name)).__doc__ or name).splitlines()[0]
+
+
+def run_one(name: str, as_json: bool) -> Report:
+    report = Report(name, title_of(name), sys.stderr if as_json else sys.stdout)
+    with report.optional(name):
+        try:
+            importlib.import_module(module_of(name)).run(report)
+        except Skip:
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            report.error = repr(error)
+    return report
+
+
+def summary(reports: list[Report]) -> str:
+    targets = [(report.name, target) for report in reports for target in report.targets]
+    missed = [f"{name}: {target.key}" for name, target in targets if not target.holds]
+    broken = [report.name for report in reports if report.error]
+    skipped = sum(len(report.skipped) for report in reports)
+    return "\n".join([
+        f"\n{len(targets) - len(missed)} of {len(targets)} targets hold"
+        + (f"; parts skipped: {skipped}" if skipped else ""),
+        *(f"missed  {each}" for each in missed), *(f"broken  {each}" for each in broken)])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    for flag in ("--json", "--check", "--list", "--no-build"):
+        parser.add_argument(flag, action="store_true")
+    options = parser.parse_intermixed_args()
+    for name in set(options.names) - set(names()):
+        parser.error(f"there is no benchmark '{name}'; choose from {', '.join(names())}")
+    chosen = options.names or names()
+    if options.list:
+        print("\n".join(f"{name:14} {title_of(name)}" for name in chosen))
+        return 0
+
+    # The targets are for two CPUs, and jobs must have to share them on a bigger machine too.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    reports = [run_one(name, options.json) for name in chosen]
+    if options.json:
+        results = {report.name: report.as_json() for report in reports}
+        print(json.dumps(results[chosen[0]] if len(options.names) == 1 else results, indent=2))
+    else:
+        print(summary(reports))
+    missed = any(not target.holds for report in reports for target in report.targets)
+    return int(any(report.error for report in reports) or (options.check and missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
