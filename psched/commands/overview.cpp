@@ -12,19 +12,21 @@ namespace {
 
 // A list that can be cut short between any two of its entries.
 struct Section {
-  Lines head;
+  std::string title;
+  std::string headings;
   std::vector<Lines> entries;
-  std::size_t shown = 0;
-  bool hidden = false;
+  bool urgent = false;  // On a full screen it keeps its title, and has first call on the room.
+  std::size_t shown = SIZE_MAX;
 
   Lines lines() const {
-    if (hidden) return {};
-    Lines lines = head;
-    for (std::size_t at = 0; at < shown; ++at) {
+    const std::size_t count = std::min(shown, entries.size());
+    if (entries.empty() || (count == 0 && !urgent)) return {};
+    Lines lines{title};
+    if (count < entries.size()) lines[0] += fmt::format(" ({} of {} shown)", count, entries.size());
+    if (count > 0 && !headings.empty()) lines.push_back(headings);
+    for (std::size_t at = 0; at < count; ++at) {
       lines.insert(lines.end(), entries[at].begin(), entries[at].end());
     }
-    if (shown < entries.size())
-      lines.push_back(fmt::format("  and {} more", entries.size() - shown));
     return lines;
   }
 };
@@ -32,7 +34,7 @@ struct Section {
 // Each row's remark follows it on its line, or beneath if there is no room.
 Section section_of(std::string title, const Table& table, const Lines& remarks, std::size_t width) {
   const Lines rows = table.lines();
-  Section section{.head = {std::move(title), rows.front()}, .hidden = table.empty()};
+  Section section{std::move(title), rows.front()};
   for (std::size_t at = 1; at < rows.size(); ++at) {
     const std::string_view remark = remarks.empty() ? std::string_view() : remarks[at - 1];
     Lines& entry = section.entries.emplace_back(Lines{rows[at]});
@@ -107,7 +109,7 @@ Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& s
 
 Section moves_section(const gang::Snapshot& snapshot, const Keys& keys) {
   constexpr std::size_t kBar = 16;
-  Section section;
+  Section section{"Migrating"};
   for (const gang::AppStatus& app : snapshot.launched) {
     if (!app.move) continue;
     const double share = std::min(1.0, share_of(app.move->moved, app.move->total));
@@ -116,8 +118,6 @@ Section moves_section(const gang::Snapshot& snapshot, const Keys& keys) {
         {fmt::format("{} {:>4} [{:.<{}}] nodes {}", keys.draw(app.apid), number(app.apid), done,
                      kBar, describe_move(*app.move))});
   }
-  section.head = {"Migrating"};
-  section.hidden = section.entries.empty();
   return section;
 }
 
@@ -171,7 +171,7 @@ Section reservations_section(const gang::Snapshot& snapshot, const Screen& scree
 }
 
 Section notes_section(const gang::Snapshot& snapshot, const Screen& screen) {
-  Section section{.head = {"Notes"}, .hidden = snapshot.caveats.empty()};
+  Section section{"Notes"};
   for (const std::string& caveat : snapshot.caveats) {
     Lines& entry = section.entries.emplace_back(wrapped(caveat, screen.width, "  "));
     if (!entry.empty()) entry.front().front() = '-';
@@ -189,65 +189,67 @@ Lines headline(const gang::Snapshot& snapshot, Time now) {
                       counted(cpus, "CPU"), snapshot.launched.size(), snapshot.posted.size())};
 }
 
-void append(Lines& page, Lines lines, bool spaced) {
-  if (spaced && !lines.empty()) page.emplace_back();
-  std::ranges::move(lines, std::back_inserter(page));
+Section urgent(Section section) {
+  section.urgent = true;
+  return section;
 }
 
-// The first `urgent` sections share the room, an entry each in turn; the others get what is left.
-void share_out(std::vector<Section>& sections, std::size_t urgent, std::size_t room, bool spaced) {
-  const auto fits = [&] {
-    Lines page;
-    for (const Section& section : sections) append(page, section.lines(), spaced);
-    return page.size() <= room;
-  };
-  const auto grow = [&](Section& section) {
-    if (section.shown == section.entries.size()) return false;
-    const bool was_hidden = std::exchange(section.hidden, false);
-    ++section.shown;
-    if (fits()) return true;
-    --section.shown;
-    section.hidden = was_hidden;
-    return false;
-  };
-  for (Section& section : sections) section.hidden = true;
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (std::size_t at = 0; at < urgent; ++at) grew = grow(sections[at]) || grew;
+struct Page {
+  Lines headline;
+  Lines map;
+  std::vector<Section> sections;
+  bool spaced = true;
+
+  Lines lines() const {
+    Lines page = headline;
+    const auto append = [&](const Lines& block) {
+      if (spaced && !block.empty()) page.emplace_back();
+      page.insert(page.end(), block.begin(), block.end());
+    };
+    append(map);
+    for (const Section& section : sections) append(section.lines());
+    return page;
   }
-  for (std::size_t at = urgent; at < sections.size(); ++at) {
-    while (grow(sections[at])) {
+
+  // The urgent sections get an entry each in turn, and the others what is left.
+  void shrink_to(std::size_t height) {
+    const auto grow = [&](Section& section) {
+      if (section.shown == section.entries.size()) return false;
+      ++section.shown;
+      const bool fits = lines().size() <= height;
+      if (!fits) --section.shown;
+      return fits;
+    };
+    spaced = false;
+    for (Section& section : sections) section.shown = 0;
+    for (const bool urgency : {true, false}) {
+      for (bool grew = true; grew;) {
+        grew = false;
+        for (Section& section : sections) grew |= section.urgent == urgency && grow(section);
+      }
     }
   }
-}
+};
 
 }  // namespace
 
 Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
-  constexpr std::size_t kUrgentSections = 3;
   constexpr std::size_t kTallestMap = 80;
   const Keys keys(snapshot, screen.colour);
-  std::vector<Section> sections{
-      moves_section(snapshot, keys),          launched_section(snapshot, keys, screen),
-      posted_section(snapshot, now, screen),  nodes_section(snapshot, screen),
-      reservations_section(snapshot, screen), notes_section(snapshot, screen)};
-  const std::size_t height = screen.height.value_or(SIZE_MAX);
-  const Lines map = party_map(snapshot, keys, screen.width, std::min(height / 2, kTallestMap));
-  const bool spaced = height >= 3 * (map.size() + 1);
-  Lines page = headline(snapshot, now);
-  append(page, map, spaced);
+  const std::size_t map_height = screen.height ? *screen.height / 2 : kTallestMap;
+  Page page{
+      headline(snapshot, now),
+      party_map(snapshot, keys, screen.width, map_height),
+      {urgent(moves_section(snapshot, keys)), urgent(launched_section(snapshot, keys, screen)),
+       urgent(posted_section(snapshot, now, screen)), nodes_section(snapshot, screen),
+       reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
+  if (!screen.height) return page.lines();
 
-  if (screen.height) {
-    share_out(sections, kUrgentSections, height - std::min(height, page.size()), spaced);
-  } else {
-    for (Section& section : sections) section.shown = section.entries.size();
-  }
-  for (const Section& section : sections) append(page, section.lines(), spaced);
-  if (screen.height) {
-    page.resize(std::min(page.size(), height));
-    for (std::string& line : page) line = clipped(line, screen.width);
-  }
-  return page;
+  if (page.lines().size() > *screen.height) page.shrink_to(*screen.height);
+  Lines lines = page.lines();
+  lines.resize(std::min(lines.size(), *screen.height));
+  for (std::string& line : lines) line = clipped(line, screen.width);
+  return lines;
 }
 
 }  // namespace psched::commands

@@ -230,16 +230,21 @@ bool takes_percentages(const Layout& layout) {
          });
 }
 
+std::string map_title(const Layout& layout, bool has_digits) {
+  std::string title = "Parties (* runs now";
+  if (layout.cpus_per_cell > 1) {
+    title += fmt::format("; {} CPUs a column, + where mixed", layout.cpus_per_cell);
+  }
+  return title + (has_digits ? "; digits are tenths)" : ")");
+}
+
 Lines draw_map(const Layout& layout, const std::vector<PartyRow>& parties, const Keys& keys,
                bool with_outside) {
-  Lines lines{layout.cpus_per_cell == 1
-                  ? "Parties (* runs now)"
-                  : fmt::format("Parties (* runs now; a column is {} CPUs, + several applications)",
-                                layout.cpus_per_cell)};
+  const bool in_percent = takes_percentages(layout);
+  Lines lines{map_title(layout, with_outside || !in_percent)};
   const auto add = [&](std::string_view name, const std::string& row) {
     lines.push_back(fmt::format("{:<{}}{}", name, kMargin, row));
   };
-  const bool in_percent = takes_percentages(layout);
   for (const Band& band : layout.bands) {
     const BandPainter paint(layout, band);
     if (lines.size() > 1) lines.emplace_back();
@@ -249,7 +254,6 @@ Lines draw_map(const Layout& layout, const std::vector<PartyRow>& parties, const
     if (with_outside) add("outside", paint.outside());
     add("memory", in_percent ? paint.memory_in_percent() : paint.memory_in_tenths());
   }
-  if (with_outside || !in_percent) lines.front() += " [0-9: tenths]";
   return lines;
 }
 
