@@ -37,6 +37,7 @@ struct Settings {
   bool run_beside_sleepers = true;
   int kill_grace_seconds = 5;
   int resize_seconds = 5;
+  int overtakes = 4;
 
   // /Place
   Strategy strategy = Strategy::utilize;

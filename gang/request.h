@@ -1,6 +1,7 @@
 // What an application asks for, and the places that it gets.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -90,6 +91,9 @@ inline NumaSet numa_of(const Places& places) {
   for (const Place& place : places) numa.insert(place.numa);
   return numa;
 }
+
+// Resident bytes on each NUMA node.
+using MemoryUse = std::map<NumaId, Bytes>;
 
 // A request with who makes it: all that the scheduler knows of an application when it is posted.
 struct Posting {

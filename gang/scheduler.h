@@ -1,16 +1,18 @@
 // The scheduler: the posted and launched lists, placement and parties. It takes events, and
 // decide() turns them into actions. It has no clock, thread, file or system call, so the daemon
-// and the simulator drive the same code. An event that throws Error has changed nothing.
+// and the simulator drive the same code. An event that throws Error has changed nothing,
+// and every call throws for an Apid or ResId that it does not know.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "config/hardware.h"
 #include "config/settings.h"
+#include "gang/action.h"
 #include "gang/capacity.h"
 #include "gang/request.h"
 #include "gang/snapshot.h"
@@ -18,30 +20,7 @@
 
 namespace psched::gang {
 
-// It has moved to the launched list, and is in the timetable from now on.
-struct Launch {
-  Apid apid{};
-  Places places;
-};
-// Its owner should hear this.
-struct Tell {
-  Apid apid{};
-  std::string text;
-};
-// It has to end, for this reason: past its --time, or it can never be placed any more.
-struct Terminate {
-  Apid apid{};
-  std::string reason;
-};
-// A malleable application should take on this width. Until adapted() it holds the old places too.
-struct Adapt {
-  Apid apid{};
-  Places places;
-};
-using Action = std::variant<Launch, Tell, Terminate, Adapt>;
-
-// Resident bytes on each NUMA node.
-using MemoryUse = std::map<NumaId, Bytes>;
+class State;
 
 // What processes that bypass aprun take.
 struct OutsideLoad {
@@ -54,6 +33,9 @@ class Scheduler {
   // Both throw if the settings do not suit the hardware.
   Scheduler(const Hardware& hardware, const Settings& settings);
   void configure(const Settings& settings);
+  Scheduler(Scheduler&& other) noexcept;
+  Scheduler& operator=(Scheduler&& other) noexcept;
+  ~Scheduler();
 
   // An application's life. post() throws if it could never be placed.
   Verdict assess(const Posting& posting) const;
@@ -111,6 +93,11 @@ class Scheduler {
   std::string partition(Apid apid) const;
   std::vector<NodeStatus> nodes() const;
   Capacity capacity() const;
+  // For the balancer.
+  const State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace psched::gang

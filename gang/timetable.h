@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "config/id_set.h"
@@ -19,18 +20,23 @@ struct Timetable {
     bool asleep = false;
     // Another gang that is not suspended has one of its CPUs, so its sleep would matter.
     bool contended = false;
+    unsigned lane = 0;
 
     bool operator==(const Gang&) const = default;
   };
   struct Party {
     std::vector<Apid> gangs;  // No two share a CPU.
     Duration slice{};
+    // This many of `gangs`, the first, are at home here. The rest fill CPUs that would be idle.
+    unsigned residents = 0;
 
     bool operator==(const Party&) const = default;
   };
   // The parties of one partition, which take turns.
   struct Lane {
     std::vector<Party> parties;
+    std::string name;
+    Duration slice{};  // The partition's; shares make some parties' shorter.
 
     bool operator==(const Lane&) const = default;
   };

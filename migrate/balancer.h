@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "gang/scheduler.h"
 
@@ -19,11 +20,39 @@ class Balancer {
   // Call it after decide(), and at next_look(). Gangs on drained nodes and beneath a prime
   // application come first, and are the only ones moved while /Migrate/Enabled is off.
   std::optional<Move> propose(const gang::Scheduler& scheduler, Time now);
-  std::optional<Time> next_look() const;
+  std::optional<Time> next_look() const { return next_look_; }
 
   // Every move, those by hand too: its cost prices the next, and it is not undone soon.
   void report(Apid apid, bool arrived, Bytes moved, Duration took, Time now);
-  void forget(Apid apid);
+  void forget(Apid apid) { histories_.erase(apid); }
+
+ private:
+  class Search;
+
+  struct History {
+    Time rests_until;
+    // It does not go back to these CPUs before that time.
+    CpuSet left;
+    Time shuns_until;
+    unsigned failures = 0;
+    bool proposed = false;  // The next report is of our own move.
+    CpuSet leaving;
+  };
+
+  Duration cost_of(Bytes bytes) const;
+
+  std::unordered_map<Apid, History> histories_;
+  // Measured, with a guess to start from.
+  Duration overhead_ = std::chrono::milliseconds(1);
+  double bytes_per_second_ = 1e9;
+
+  std::uint64_t version_seen_ = 0;
+  // Candidates are examined a few at a time: this is where to go on, and how many were seen.
+  std::size_t cursor_ = 0;
+  std::size_t examined_ = 0;
+  bool sweeping_ = false;
+  std::optional<Time> look_after_sweep_;
+  std::optional<Time> next_look_;
 };
 
 }  // namespace psched::migrate

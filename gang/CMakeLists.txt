@@ -1,0 +1,1 @@
+psched_library(psched_gang USES psched_config)

@@ -1,0 +1,31 @@
+// What keeps a wide application from starving: the first posted application of a partition that
+// does not fit is promised a slot on enough CPUs, and later ones must work around that.
+#pragma once
+
+#include <optional>
+
+#include "gang/application.h"
+
+namespace psched::gang {
+
+class State;
+
+struct Claim {
+  Apid holder{};
+  unsigned partition = 0;
+  CpuSet cpus;
+  MemoryUse memory;
+  bool exclusive = false;
+  bool accelerated = false;
+  // The time in slices until it could start, if those in its way all gave a --time.
+  std::optional<Duration> wait;
+};
+
+// The room that is likely to come free first. None if no exit would let it start.
+std::optional<Claim> stake_claim(const State& state, const Application& app);
+// Takes up room that has come free since, and estimates the wait anew.
+void renew_claim(const State& state, const Application& app, Claim& claim);
+// Its CPUs where it has no slot yet.
+CpuSet blocked_cpus(const State& state, const Claim& claim);
+
+}  // namespace psched::gang

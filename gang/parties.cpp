@@ -1,0 +1,194 @@
+#include "gang/parties.h"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "gang/memory_books.h"
+#include "gang/shares.h"
+
+namespace psched::gang {
+namespace {
+
+using Gangs = std::vector<Application*>;
+
+// Builds one lane's parties.
+class Seating {
+ public:
+  explicit Seating(std::optional<Bytes> memory) : memory_(memory) {}
+
+  // First fit, taking the gangs party by party, can merge parties but never adds one. Taking the
+  // parties in reverse often finds a merge that the forward order misses.
+  Lineup arrange(const Gangs& gangs) const {
+    Lineup lineup = first_fit(gangs);
+    if (lineup.size() > 2) {
+      Gangs reversed;
+      for (auto party = lineup.rbegin(); party != lineup.rend(); ++party) {
+        reversed.insert(reversed.end(), party->gangs.begin(), party->gangs.end());
+      }
+      if (Lineup other = first_fit(reversed); other.size() < lineup.size()) lineup.swap(other);
+    }
+    for (Party& party : lineup) {
+      party.residents = static_cast<unsigned>(party.gangs.size());
+      party.resident_cpus = party.cpus;
+    }
+    invite_guests(lineup);
+    return lineup;
+  }
+
+ private:
+  bool join(Party& party, Application* app) const {
+    if (party.cpus.intersects(app->cpus)) return false;
+    if (memory_) {
+      const Bytes with = party.memory + total_of(app->charge);
+      if (with > *memory_ && !party.gangs.empty()) return false;
+      party.memory = with;
+    }
+    party.cpus |= app->cpus;
+    party.gangs.push_back(app);
+    return true;
+  }
+
+  Lineup first_fit(const Gangs& gangs) const {
+    Lineup lineup;
+    for (Application* app : gangs) {
+      if (std::ranges::none_of(lineup, [&](Party& party) { return join(party, app); })) {
+        join(lineup.emplace_back(), app);
+      }
+    }
+    return lineup;
+  }
+
+  // Each party invites from the one before it, then from the one before that, so that the spare
+  // turns are spread over the gangs.
+  void invite_guests(Lineup& lineup) const {
+    for (std::size_t step = 1; step < lineup.size(); ++step) {
+      for (std::size_t from = 0; from < lineup.size(); ++from) {
+        Party& host = lineup[(from + step) % lineup.size()];
+        for (unsigned at = 0; at < lineup[from].residents; ++at) join(host, lineup[from].gangs[at]);
+      }
+    }
+  }
+
+  std::optional<Bytes> memory_;
+};
+
+std::vector<Apid> apids_of(const Gangs& gangs) {
+  std::vector<Apid> apids(gangs.size());
+  std::ranges::transform(gangs, apids.begin(), &Application::apid);
+  return apids;
+}
+
+// By their old party, with the new ones last.
+Gangs in_seating_order(const Gangs& launched, std::size_t parties) {
+  std::vector<Gangs> by_home(parties + 1);
+  for (Application* app : launched) {
+    if (app->runnable()) by_home[app->home.value_or(parties)].push_back(app);
+    app->home.reset();
+  }
+  Gangs order;
+  order.reserve(launched.size());
+  for (const Gangs& gangs : by_home) order.insert(order.end(), gangs.begin(), gangs.end());
+  return order;
+}
+
+}  // namespace
+
+void Parties::seat(Application& app) {
+  auto free =
+      std::ranges::find_if(taken_, [&](const CpuSet& cpus) { return !cpus.intersects(app.cpus); });
+  if (free == taken_.end()) free = taken_.emplace(free);
+  *free |= app.cpus;
+  app.home = free - taken_.begin();
+}
+
+void Parties::unseat(Application& app) {
+  if (app.home) taken_[*app.home] -= app.cpus;
+  app.home.reset();
+}
+
+// Each partition's lane. Partitions that were redrawn through a running gang must slice as one.
+std::vector<unsigned> Parties::join_lanes(const Gangs& launched) const {
+  std::vector<unsigned> lane_of(site_.partitions().size());
+  std::iota(lane_of.begin(), lane_of.end(), 0);
+  if (lane_of.size() == 1) return lane_of;
+  for (const Application* app : launched) {
+    const Cpu first = *app->cpus.begin();
+    if (site_.partition_of(first).cpus.includes(app->cpus)) continue;
+    for (const Cpu cpu : app->cpus) {
+      const unsigned joined = lane_of[site_.partition_index(cpu)];
+      const unsigned kept = lane_of[site_.partition_index(first)];
+      std::ranges::replace(lane_of, joined, kept);
+    }
+  }
+  return lane_of;
+}
+
+void Parties::regroup(const Gangs& launched, bool mind_memory) {
+  const std::vector<unsigned> lane_of = join_lanes(launched);
+  std::vector<Gangs> lanes(lane_of.size());
+  has_sleepers_ = false;
+  for (Application* app : in_seating_order(launched, taken_.size())) {
+    lanes[lane_of[site_.partition_index(*app->cpus.begin())]].push_back(app);
+    has_sleepers_ |= app->asleep && site_.settings().run_beside_sleepers;
+  }
+  const Seating seating(mind_memory ? std::optional(site_.outline().memory.total) : std::nullopt);
+  everyone_.clear();
+  awake_.clear();
+  for (Gangs& gangs : lanes) {
+    everyone_.push_back(seating.arrange(gangs));
+    if (!has_sleepers_) continue;
+    std::erase_if(gangs, [](const Application* app) { return app->asleep; });
+    awake_.push_back(seating.arrange(gangs));
+  }
+  note_homes();
+  write_timetable(launched, lane_of);
+}
+
+void Parties::note_homes() {
+  taken_.clear();
+  listing_.clear();
+  for (const Lineup& lineup : everyone_) {
+    if (lineup.size() > taken_.size()) taken_.resize(lineup.size());
+    for (unsigned index = 0; index < lineup.size(); ++index) {
+      const Party& party = lineup[index];
+      taken_[index] |= party.resident_cpus;
+      for (unsigned at = 0; at < party.residents; ++at) party.gangs[at]->home = index;
+      std::ranges::sort(listing_.emplace_back(apids_of(party.gangs)));
+    }
+  }
+}
+
+void Parties::write_timetable(const Gangs& launched, const std::vector<unsigned>& lane_of) {
+  CpuSet seen;
+  CpuSet shared;
+  for (const CpuSet& cpus : taken_) {
+    shared |= seen & cpus;
+    seen |= cpus;
+  }
+  timetable_.gangs.resize(launched.size());
+  auto gang = timetable_.gangs.begin();
+  for (const Application* app : launched) {
+    // Field by field, so that the CPU sets keep their storage.
+    gang->apid = app->apid();
+    gang->uid = app->posting.uid;
+    gang->cpus = app->cpus;
+    gang->spanning_job = app->posting.spanning_job;
+    gang->asleep = has_sleepers_ && app->asleep && app->runnable();
+    gang->contended = app->runnable() && shared.intersects(app->cpus);
+    gang->lane = lane_of[site_.partition_index(*app->cpus.begin())];
+    ++gang;
+  }
+  timetable_.lanes.clear();
+  for (const Lineup& lineup : awake()) {
+    const Partition& partition = site_.partitions()[timetable_.lanes.size()];
+    auto& lane =
+        timetable_.lanes.emplace_back(Timetable::Lane{{}, partition.name, partition.slice});
+    const std::vector<Duration> slices = share_time(lineup, partition.slice);
+    for (const Party& party : lineup) {
+      lane.parties.push_back({apids_of(party.gangs), slices[lane.parties.size()], party.residents});
+    }
+  }
+}
+
+}  // namespace psched::gang

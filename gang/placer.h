@@ -1,0 +1,41 @@
+// Chooses CPUs for a shape out of the room that it is offered. It looks first among CPUs that cost
+// nobody any time, then among those that an existing party leaves free, and only then makes the
+// rotation longer.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gang/cpu_books.h"
+#include "gang/shape.h"
+
+namespace psched::gang {
+
+struct Room {
+  CpuSet cpus;
+  MemoryRoom memory;
+  // What the application has now, if it is looking for somewhere else: no burden to itself.
+  CpuSet own;
+  // Taking these is better than slicing, although they are in use.
+  CpuSet yielding;
+};
+
+class Placer {
+ public:
+  // `parties` has the CPUs that each party's own gangs take.
+  Placer(const Machine& machine, const Site& site, const CpuBooks& books,
+         const std::vector<CpuSet>& parties)
+      : machine_(machine), site_(site), books_(books), parties_(parties) {}
+
+  // A malleable shape is placed at its least width.
+  bool fits(const Shape& shape, const Room& room) const;
+  std::optional<Places> place(const Shape& shape, const Room& room) const;
+
+ private:
+  const Machine& machine_;
+  const Site& site_;
+  const CpuBooks& books_;
+  const std::vector<CpuSet>& parties_;
+};
+
+}  // namespace psched::gang
