@@ -285,10 +285,10 @@ Usage: aprun [OPTIONS] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...
 constexpr std::string_view kHelpClosing = R"(
 Programs separated by ':' form one MPI world; later ones inherit the first one's
 -d, -N, -m, --wdir and -cc keyword. Standard input goes to PE 0. Each PE gets
-ALPS_APP_PE, ALPS_APP_DEPTH and ALPS_APP_ID, and OMP_NUM_THREADS unless it is set.
+ALPS_APP_PE, ALPS_APP_DEPTH, ALPS_APP_ID, and OMP_NUM_THREADS unless it is set.
 
-APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m, --wdir
-and -T. PSCHED_DIR names the daemon's directory.
+APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m,
+--wdir and -T. PSCHED_DIR names the daemon's directory.
 
 The exit status is the largest of the PEs', with 128 + n for signal n, or 1 if
 the application could not be launched.
