@@ -1,4 +1,11 @@
-# Apart from the rest, so that the daemon links no XML parser.
+find_package(pugixml REQUIRED)
+
+# Three targets, so that the daemon links no XML parser.
 psched_library(psched_job_table SOURCES job_table.cpp job_table_file.cpp resources.cpp
-               USES psched_limits)
-target_include_directories(psched_job_table PUBLIC ${PROJECT_SOURCE_DIR})
+               USES psched_limits psched_gang)
+psched_library(psched_probe SOURCES fit.cpp USES psched_job_table)
+psched_library(psched_basil SOURCES basil.cpp basil_inventory.cpp basil_xml.cpp USES psched_gang)
+target_link_libraries(psched_basil PRIVATE pugixml::pugixml)
+
+install(FILES hooks/psched_hook.py DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/pbs)
+install(PROGRAMS hooks/setup DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/pbs)

@@ -102,6 +102,11 @@ void check_value(const std::string& name, std::string_view value) {
 
 }  // namespace
 
+std::string_view Resources::help() {
+  return "Limits: mppe, mppssp, mppfile, pmppt, pmppmem, pmppvmem\n"
+         "For aprun -B: mppwidth, mppdepth, mppnppn, mppmem, mppnodes, mpplabels, mpparch, mpptime";
+}
+
 void Resources::add(std::string_view list) {
   for (const std::string_view item : split_list(list)) {
     const std::size_t equals = item.find('=');

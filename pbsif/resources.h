@@ -14,6 +14,9 @@ namespace psched::pbsif {
 
 class Resources {
  public:
+  // The names, for --help.
+  static std::string_view help();
+
   // Adds "mppe=4,pmppmem=1gb,mppnodes=\"5,6\"". PBS's own resources, such as walltime, are passed
   // over. Throws Error for an unknown name, a bad value, or a second value for a name.
   void add(std::string_view list);

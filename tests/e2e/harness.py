@@ -28,8 +28,8 @@ from processes import (
     Command, Terminal, alive, children, cpu_seconds, makes_progress, processes_with, wait_until)
 
 __all__ = [
-    "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Terminal", "alive", "backend_problem",
-    "children", "cpu_seconds", "makes_progress", "program", "wait_until"]
+    "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Json", "Terminal", "alive",
+    "backend_problem", "children", "cpu_seconds", "makes_progress", "program", "wait_until"]
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = (SOURCE / os.environ.get("PSCHED_BUILD", "build")).resolve()

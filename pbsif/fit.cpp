@@ -1,0 +1,55 @@
+#include "pbsif/fit.h"
+
+#include <algorithm>
+
+namespace psched::pbsif {
+namespace {
+
+limits::ProcessorLimit processor_limit(const Resources& resources) {
+  return limits::ProcessorLimit::of(resources.limits({}));
+}
+
+}  // namespace
+
+std::optional<gang::Request> request_of(const Resources& resources, unsigned ssps_per_msp) {
+  const std::optional<gang::Part> shape = resources.shape();
+  const limits::ProcessorLimit limit = processor_limit(resources);
+  if (shape && (resources.values().contains("mppwidth") || (!limit.mppe && !limit.mppssp))) {
+    return gang::Request{.parts = {*shape}};
+  }
+
+  const auto msps = static_cast<unsigned>(limit.mppe.value_or(0));
+  const auto ssps = static_cast<unsigned>(limit.mppssp.value_or(0));
+  gang::Request request{.msp = ssps == 0};
+  const auto add = [&](unsigned pes, unsigned depth) {
+    if (pes == 0) return;
+    gang::Part& part = request.parts.emplace_back(shape.value_or(gang::Part{}));
+    part.pes = pes;
+    part.depth = depth;
+  };
+  // One request cannot mix the two kinds, so beside SSPs an MSP is a PE of that many CPUs.
+  add(msps, request.msp ? 1 : ssps_per_msp);
+  add(ssps, 1);
+  if (request.parts.empty()) return std::nullopt;
+  return request;
+}
+
+gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) {
+  const std::optional<gang::Request> request = request_of(resources, capacity.ssps_per_msp);
+  if (!request) return {};
+  const limits::ProcessorLimit limit = processor_limit(resources);
+  if (const auto wanted = processors_of(*request); !limit.allows(wanted, capacity.ssps_per_msp)) {
+    return {gang::Fit::never,
+            fmt::format("mppwidth and mppdepth come to {}, more than the job's own {}",
+                        describe(wanted), describe(limit))};
+  }
+  return gang::fit(capacity, *request);
+}
+
+unsigned batch_share(const gang::Capacity& capacity, limits::Resource unit) {
+  const unsigned ssps =
+      capacity.virtual_cpus - std::min(capacity.virtual_cpus, capacity.interactive_cpus);
+  return unit == limits::Resource::mppe ? ssps / capacity.ssps_per_msp : ssps;
+}
+
+}  // namespace psched::pbsif

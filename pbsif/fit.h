@@ -1,0 +1,21 @@
+// The fit probe: whether psched could place a job now, from the published capacity alone.
+#pragma once
+
+#include <optional>
+
+#include "gang/capacity.h"
+#include "pbsif/resources.h"
+
+namespace psched::pbsif {
+
+// The widest application that the job is expected to start: aprun -B's if it has mppwidth, and
+// otherwise all of its mppe and mppssp at once. None if it asks for no processors.
+std::optional<gang::Request> request_of(const Resources& resources, unsigned ssps_per_msp);
+
+gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources);
+
+// The virtual processors that batch jobs may share, in mppe or mppssp. What they hold already is
+// counted in, since PBS subtracts its own jobs.
+unsigned batch_share(const gang::Capacity& capacity, limits::Resource unit);
+
+}  // namespace psched::pbsif

@@ -1,0 +1,66 @@
+// psched_job: the batch system's side of the job limits table.
+#include <limits>
+
+#include "config/spelling.h"
+#include "psched/batch/job_verbs.h"
+#include "psched/cli/program.h"
+
+namespace psched::batch {
+namespace {
+
+void declare_publish(cli::Command& publish, Publication& job) {
+  const auto take_session = [&](const std::string& id) {
+    job.session = static_cast<int>(parse_integer(id, 1, std::numeric_limits<int>::max()));
+  };
+  const auto take_list = [&](const std::string& list) { job.resources.add(list); };
+  publish.option("--session", "SID", take_session, "The Unix session's id").required();
+  publish.option("-l", "LIST", take_list, "The job's resources, as for qsub: mppe=4,pmppmem=1gb")
+      .repeated();
+  publish.flag("--interactive", job.interactive, "The job came from qsub -I");
+  publish.flag("--batch-domain-limits", job.batch_domain_limits,
+               "Its commands get the limits of domain BC even if it is interactive");
+  publish.option("--user", "NAME", job.user, "The job's owner (default: the session's)");
+  publish.footer(std::string(pbsif::Resources::help()));
+}
+
+int run_job_command(int argc, char** argv) {
+  cli::Program program("psched_job", "Tell psched of batch jobs and their limits");
+  std::string id;
+  Publication publication;
+  bool json = false;
+
+  const auto take_id = [&](const std::string& given) {
+    pbsif::check_job_id(given);
+    id = given;
+  };
+  const auto verb = [&](const char* name, const char* summary) -> cli::Command& {
+    cli::Command& command = program.subcommand(name, summary);
+    command.option("--job", "ID", take_id, "The batch system's id of the job").required();
+    return command;
+  };
+  cli::Command& publish = verb("publish", "Add a session to a job, and set the job's resources");
+  const cli::Command& withdraw = verb("withdraw", "Forget a job and all its sessions");
+  const cli::Command& suspend = verb("suspend", "Suspend all of a job's applications");
+  const cli::Command& resume = verb("resume", "Resume them");
+  cli::Command& query = verb("query", "Ask the daemon for a job's limits and its use of them");
+  cli::Command& list = program.subcommand("list", "Show the table; this needs no daemon");
+  declare_publish(publish, publication);
+  query.flag("--json", json, "Print JSON");
+  list.flag("--json", json, "Print JSON");
+
+  return program.run(argc, argv, [&] {
+    const JobVerbs verbs(protocol::RunDirectory::find(),
+                         [&](std::string_view text) { program.warn(text); });
+    if (publish.chosen()) verbs.publish(id, publication);
+    if (withdraw.chosen()) verbs.withdraw(id);
+    if (suspend.chosen() || resume.chosen()) verbs.suspend(id, suspend.chosen());
+    if (query.chosen()) cli::print(verbs.query(id, json));
+    if (list.chosen()) cli::print(verbs.list(json));
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace psched::batch
+
+int main(int argc, char** argv) { return psched::batch::run_job_command(argc, argv); }

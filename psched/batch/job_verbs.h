@@ -1,0 +1,46 @@
+// What psched_job does. Publishing and withdrawing work while the daemon is down.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "pbsif/job_table.h"
+#include "psched/client/connection.h"
+#include "psched/protocol/run_directory.h"
+
+namespace psched::batch {
+
+struct Publication {
+  int session = 0;
+  pbsif::Resources resources;
+  bool interactive = false;
+  bool batch_domain_limits = false;
+  std::string user;  // Empty: the owner of the session's oldest process.
+};
+
+class JobVerbs {
+ public:
+  using Warn = std::function<void(std::string_view)>;
+
+  JobVerbs(protocol::RunDirectory directory, Warn warn)
+      : directory_(std::move(directory)), warn_(std::move(warn)) {}
+
+  void publish(const std::string& id, const Publication& publication) const;
+  // Harmless if the job is not published.
+  void withdraw(const std::string& id) const;
+  void suspend(const std::string& id, bool on) const;
+
+  std::string query(const std::string& id, bool json) const;
+  std::string list(bool json) const;
+
+ private:
+  void update(const std::function<void(pbsif::JobTable&)>& change) const;
+  void if_daemon_is_up(const std::function<void(client::Connection&)>& tell) const;
+  pbsif::JobTable table() const;
+
+  protocol::RunDirectory directory_;
+  Warn warn_;
+};
+
+}  // namespace psched::batch

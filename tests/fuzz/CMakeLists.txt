@@ -1,0 +1,20 @@
+# scripts/fuzz builds and runs these. Any other build only lists them, so that they are linted.
+option(PSCHED_FUZZ "Link the fuzz targets with libFuzzer; needs clang" OFF)
+find_package(pugixml REQUIRED)
+
+function(psched_fuzzer name)
+  if(PSCHED_FUZZ)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+endfunction()
+
+psched_fuzzer(aprun psched_aprun_core)
+psched_fuzzer(basil psched_basil pugixml::pugixml)
+psched_fuzzer(configuration psched_config)
+psched_fuzzer(limits psched_limits)
+psched_fuzzer(protocol psched_protocol)
+psched_fuzzer(resources psched_job_table)

@@ -1,0 +1,123 @@
+#include "pbsif/job_table.h"
+
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "config/error.h"
+
+namespace psched::pbsif {
+namespace {
+
+JobTable two_jobs() {
+  JobTable table;
+  table["5.sdb"] = {.interactive = true,
+                    .domain = limits::Domain::IC,
+                    .published = Time(Duration(77)),
+                    .sessions = {{10, 100, 7}, {11, 0, 0}}};
+  table["5.sdb"].resources.add("mppe=4,mppnodes=\"1,2\"");
+  table["6[1].sdb"] = {};
+  return table;
+}
+
+TEST(JobTable, ReadsBackWhatWasWritten) {
+  const JobTable table = decode_table(encode_table(two_jobs()));
+  ASSERT_EQ(table.size(), 2U);
+  const Job& job = table.at("5.sdb");
+  EXPECT_TRUE(job.interactive);
+  EXPECT_EQ(job.domain, limits::Domain::IC);
+  EXPECT_EQ(job.published, Time(Duration(77)));
+  EXPECT_EQ(job.sessions, two_jobs().at("5.sdb").sessions);
+  EXPECT_EQ(job.resources.list(), "mppe=4,mppnodes=\"1,2\"");
+}
+
+TEST(JobTable, NoticesEveryCutAndEveryChangedByte) {
+  const std::string whole = encode_table(two_jobs());
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    EXPECT_THROW(decode_table(whole.substr(0, at)), Error) << at;
+    std::string changed = whole;
+    changed[at] ^= 1;
+    EXPECT_THROW(decode_table(changed), Error) << at;
+  }
+  EXPECT_THAT([] { decode_table("psched-jobs 2 0\n"); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("version 2")));
+}
+
+TEST(Session, IsToldFromALaterOneWithItsId) {
+  const Session published{10, 100, 7};
+  EXPECT_TRUE(published.continues_as({10, 100, 7}));
+  EXPECT_TRUE(published.continues_as({10, 0, 7}));
+  EXPECT_FALSE(published.continues_as({10, 200, 0}));
+  EXPECT_FALSE(published.continues_as({10, 0, 8}));
+  EXPECT_FALSE((Session{10, 0, 0}.continues_as({10, 200, 0})));
+}
+
+class JobTableFile : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(directory_.data()), nullptr);
+    path_ = directory_ + "/jobs";
+  }
+  void TearDown() override { std::filesystem::remove_all(directory_); }
+
+  std::optional<std::string> add(const std::string& id) const {
+    return update_table(path_, [&](JobTable& table) { table[id] = {}; });
+  }
+
+  std::string directory_ = testing::TempDir() + "psched-jobs.XXXXXX";
+  std::string path_;
+};
+
+TEST_F(JobTableFile, AReaderSeesEachChange) {
+  JobTableReader reader(path_);
+  EXPECT_TRUE(reader.read().empty());
+  for (int round = 100; round < 150; ++round) {
+    for (const int id : {round + 100, round}) {
+      update_table(path_, [&](JobTable& table) { table = {{std::to_string(id), {}}}; });
+    }
+    EXPECT_TRUE(reader.read().contains(std::to_string(round)));
+  }
+  EXPECT_EQ(reader.problem(), "");
+}
+
+TEST_F(JobTableFile, AWriterKilledUnderTheLockBlocksNobody) {
+  add("1");
+  EXPECT_EXIT(update_table(path_, [](JobTable&) { raise(SIGKILL); }),
+              testing::KilledBySignal(SIGKILL), "");
+  std::ofstream(path_ + ".new") << "psched-jobs 1 half";
+  EXPECT_EQ(add("2"), std::nullopt);
+  EXPECT_EQ(JobTableReader(path_).read().size(), 2U);
+}
+
+TEST_F(JobTableFile, DamageLeavesTheLastTableAndIsSetAsideByTheNextWriter) {
+  add("1");
+  JobTableReader reader(path_);
+  reader.read();
+  std::ofstream(path_) << "rubbish";
+  EXPECT_TRUE(reader.read().contains("1"));
+  EXPECT_THAT(reader.problem(), testing::HasSubstr("damaged"));
+
+  EXPECT_THAT(add("2").value_or(""), testing::HasSubstr("jobs.damaged"));
+  EXPECT_TRUE(reader.read().contains("2"));
+  EXPECT_EQ(reader.problem(), "");
+}
+
+TEST_F(JobTableFile, TrustsNothingButAFileThatOnlyItsOwnerCanWrite) {
+  add("1");
+  ASSERT_EQ(chmod(path_.c_str(), 0666), 0);
+  JobTableReader reader(path_);
+  EXPECT_TRUE(reader.read().empty());
+  EXPECT_THAT(reader.problem(), testing::HasSubstr("could have written"));
+
+  ASSERT_EQ(unlink(path_.c_str()), 0);
+  ASSERT_EQ(mkfifo(path_.c_str(), 0600), 0);
+  EXPECT_TRUE(reader.read().empty());
+  EXPECT_THAT(reader.problem(), testing::HasSubstr("damaged"));
+}
+
+}  // namespace
+}  // namespace psched::pbsif
