@@ -59,7 +59,7 @@ class Session:
         out, status = (self.daemon.scratch / f"{name}.{self.id}.{self._commands}"
                        for name in ("out", "status"))
         self.send(f"{{ {line}; }} </dev/null >{out} 2>&1; echo $? >{status}")
-        ended = wait_until(lambda: status.exists() and status.read_text(), timeout,
+        ended = wait_until(lambda: status.read_text() if status.exists() else "", timeout,
                            lambda: f"{line!r} to end: {out.read_text()}")
         return int(ended), out.read_text()
 

@@ -141,7 +141,8 @@ def test_release_is_repeated_until_there_is_no_entry(daemon):
 
 def test_switch_and_status(daemon):
     def each(method, resid, action="", **attributes):
-        body = f"<ReservationArray><Reservation reservation_id='{resid}' {action}/></ReservationArray>"
+        one = f"<Reservation reservation_id='{resid}' {action}/>"
+        body = f"<ReservationArray>{one}</ReservationArray>"
         (reservation,) = ask(daemon, "1.2", method, body, **attributes)[0]
         assert reservation.get("reservation_id") == resid
         return reservation.get("status")
