@@ -1,0 +1,17 @@
+find_path(SPANK_INCLUDE slurm/spank.h)
+if(NOT SPANK_INCLUDE)
+  message(STATUS "Without libslurm-dev, the Slurm plugin is not built")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(spank_psched MODULE ${sources})
+set_target_properties(spank_psched PROPERTIES PREFIX "")
+target_include_directories(spank_psched SYSTEM PRIVATE ${SPANK_INCLUDE})
+target_link_libraries(spank_psched PRIVATE psched_client ${CMAKE_DL_LIBS})
+target_link_options(spank_psched PRIVATE LINKER:--exclude-libs,ALL)
+
+set(destination ${CMAKE_INSTALL_LIBDIR}/psched)
+file(RELATIVE_PATH to_programs /prefix/${destination} /prefix/${CMAKE_INSTALL_BINDIR})
+target_compile_definitions(spank_psched PRIVATE PSCHED_BINDIR_FROM_PLUGIN="${to_programs}")
+install(TARGETS spank_psched DESTINATION ${destination})
