@@ -1,6 +1,6 @@
 # The parts that make no system call, which the unit tests and the fuzzer link.
 set(pure command_line.cpp cpu_list.cpp node_list.cpp options.cpp outcome.cpp pmi.cpp
-         roster.cpp)
+         resizer.cpp roster.cpp)
 psched_library(psched_aprun_core SOURCES ${pure} USES psched_protocol)
 
 file(GLOB rest CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)

@@ -119,12 +119,20 @@ class Launcher {
       case Report::deserted:
         return tell_failure(outcome_.deserted(report));
       case Report::adapted:
-        return daemon_.tell_adapted(report.value);
+        return take_width(report.value);
       case Report::needs_scratch:
         janitor_.emplace("apjanitor", 0, std::vector<int>{},
                          [this](int socket) { remove_when_done(socket, plan_.scratch); });
         return not_ours_.push_back(janitor_->pid());
     }
+  }
+
+  void take_width(unsigned width) {
+    if (line_.spawn && width < pids_.size() && pids_[width] != 0) {
+      std::fill(pids_.begin() + width, pids_.end(), 0);
+      daemon_.tell_started(pids_);
+    }
+    daemon_.tell_adapted(width);
   }
 
   void fail_launch(const Report& report) {

@@ -9,6 +9,7 @@
 #include "config/error.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/process_limits.h"
 #include "psched/launch/say.h"
 
 namespace psched::launch {
@@ -46,15 +47,6 @@ void ask_for_huge_pages(HugePages wish) {
   set_variable("GLIBC_TUNABLES",
                fmt::format("glibc.malloc.hugetlb={}{}{}", source, others != nullptr ? ":" : "",
                            others != nullptr ? others : ""));
-}
-
-// With `slack`, the hard limit lies that far above the soft one.
-void set_limit(int resource, const std::optional<protocol::ProcessLimit>& limit, rlim_t slack = 0) {
-  rlimit bounds{};
-  if (!limit || getrlimit(resource, &bounds) != 0) return;
-  bounds.rlim_cur = std::min<rlim_t>(limit->value, bounds.rlim_max);
-  bounds.rlim_max = bounds.rlim_cur + std::min(slack, bounds.rlim_max - bounds.rlim_cur);
-  setrlimit(resource, &bounds);
 }
 
 void take_wiring(const Wiring& wiring) {
@@ -143,7 +135,8 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
 
-  take_limits();
+  setrlimit(RLIMIT_NOFILE, &plan_.open_files);
+  impose(start_.limits);
   send_report(reports_, {Report::started, pe, getpid()});
   pthread_sigmask(SIG_SETMASK, &plan_.signal_mask, nullptr);
   // Unlike execv, this gives a script without a #! line to the shell.
@@ -174,15 +167,6 @@ void PeStarter::take_place(unsigned pe, Binding binding) const {
 void PeStarter::take_streams(unsigned pe) const {
   if (pe != 0) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   if (merger_ != nullptr) merger_->redirect(pe);
-}
-
-void PeStarter::take_limits() const {
-  setrlimit(RLIMIT_NOFILE, &plan_.open_files);
-  // At the hard limit comes SIGKILL, which does not tell why.
-  set_limit(RLIMIT_CPU, start_.limits.cpu_time, 1);
-  set_limit(RLIMIT_FSIZE, start_.limits.file_size);
-  set_limit(RLIMIT_CORE, start_.limits.core_size);
-  set_limit(RLIMIT_AS, start_.limits.virtual_memory);
 }
 
 }  // namespace psched::launch

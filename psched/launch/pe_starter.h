@@ -40,7 +40,6 @@ class PeStarter {
   [[noreturn]] void become_pe(unsigned pe, const Wiring& wiring) const;
   void take_place(unsigned pe, Binding binding) const;
   void take_streams(unsigned pe) const;
-  void take_limits() const;
 
   const Plan& plan_;
   protocol::Start start_;

@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <numeric>
 #include <optional>
 
 #include "config/error.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/adapt_port.h"
 #include "psched/launch/mpi_ports.h"
 #include "psched/launch/pe_starter.h"
 #include "psched/launch/roster.h"
@@ -59,23 +61,26 @@ class Shepherd {
   Shepherd(const Plan& plan, Apid apid, const protocol::Start& start, Orders& orders, int reports,
            const LineMerger* merger)
       : plan_(plan),
-        world_(fmt::format("psched-{}-{}", number(apid), getpid())),
+        name_(fmt::format("psched-{}-{}", number(apid), getpid())),
+        first_width_(static_cast<unsigned>(start.places.size())),
         orders_(orders),
         reports_(reports),
         starter_(plan, start, reports, merger),
-        pmi_(world_, plan.appnums(), [this](const MpiEvent& event) { roster_.note(event); }),
+        pmi_(name_, plan.appnums(), [this](const MpiEvent& event) { roster_.note(event); }),
         pmix_(
             plan.scratch, [this](const MpiEvent& event) { roster_.note(event); },
             [reports] { send_report(reports, {Report::needs_scratch}); }) {}
 
   // Returns when whatever is left is to be killed.
   void run() {
-    start_pes();
+    start_application();
     while (!done_) {
+      obey_orders();
       Poller poller;
       poller.watch(orders_.fd(), [this] { done_ = !orders_.read_more(); });
       pmi_.watch(poller);
       pmix_.watch(poller);
+      if (adapt_) adapt_->watch(poller);
       poller.watch(signals_.fd(), [this] { take_signals(); });
       if (roster_.is_ending()) poller.wake_within(kTick);
       poller.wait();
@@ -85,18 +90,46 @@ class Shepherd {
   }
 
  private:
-  void start_pes() {
+  void start_application() {
     std::vector<unsigned> sizes;
     for (const gang::Part& part : plan_.line.request.parts) sizes.push_back(part.pes);
-    pmix_.begin_world(world_, sizes);
-    for (unsigned pe = 0; pe < plan_.line.request.pes(); ++pe) {
-      Wiring wiring;
-      pmi_.wire(pe, wiring);
-      pmix_.wire(pe, wiring);
-      roster_.add(pe, starter_.fork_pe(pe, wiring));
+    if (plan_.line.spawn) sizes = {first_width_};
+    if (plan_.line.request.least_pes > 0) {
+      const auto settled = [this](unsigned width) {
+        send_report(reports_, {Report::adapted, 0, static_cast<int>(width)});
+      };
+      adapt_.emplace(plan_.line, first_width_,
+                     AdaptPort::Listener{[this](Resizer::Pes pes) { add_pes(pes); }, settled});
     }
+    start_world(0, sizes, first_width_);
     // A writer into our standard input should learn when PE 0 has stopped reading.
     dup2(kernel::Descriptor::open("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  }
+
+  void add_pes(Resizer::Pes pes) {
+    if (!roster_.is_ending()) start_world(pes.first, {pes.end - pes.first}, 0);
+  }
+
+  void start_world(unsigned first_pe, const std::vector<unsigned>& sizes, unsigned at_work) {
+    pmix_.begin_world(fmt::format("{}-{}", name_, worlds_++), sizes);
+    const unsigned size = std::accumulate(sizes.begin(), sizes.end(), 0U);
+    for (unsigned rank = 0; rank < size; ++rank) {
+      const unsigned pe = first_pe + rank;
+      Wiring wiring;
+      if (!plan_.line.spawn) pmi_.wire(rank, wiring);
+      pmix_.wire(rank, wiring);
+      if (adapt_) adapt_->wire(pe, at_work, wiring);
+      roster_.add(pe, starter_.fork_pe(pe, wiring));
+    }
+  }
+
+  void obey_orders() {
+    while (const auto order = orders_.take()) {
+      if (!adapt_) continue;
+      const gang::Places& places = std::get<protocol::Adapt>(*order).places;
+      starter_.move_to(places);
+      adapt_->want(static_cast<unsigned>(places.size()));
+    }
   }
 
   void take_signals() {
@@ -168,7 +201,9 @@ class Shepherd {
   }
 
   const Plan& plan_;
-  std::string world_;
+  std::string name_;
+  unsigned first_width_;
+  unsigned worlds_ = 0;
   Orders& orders_;
   int reports_;
   kernel::SignalQueue signals_{{SIGCHLD, protocol::relay_signal()}};
@@ -176,6 +211,7 @@ class Shepherd {
   Roster roster_;
   PmiPort pmi_;
   PmixPort pmix_;
+  std::optional<AdaptPort> adapt_;
   std::optional<Time> last_tick_;
   bool server_ended_ = false;
   bool done_ = false;

@@ -1,17 +1,18 @@
 # What the end-to-end tests and the benchmarks launch.
-pkg_check_modules(mpich IMPORTED_TARGET mpich)
-pkg_check_modules(openmpi IMPORTED_TARGET ompi-c)
+set(CMAKE_UNITY_BUILD OFF)
 
 add_executable(spin spin.c)
 add_custom_target(test_programs DEPENDS spin)
 
-foreach(mpi mpich openmpi)
-  if(${mpi}_FOUND)
-    foreach(name hello allreduce mishap)
-      add_executable(${name}.${mpi} ${name}.c)
-      target_link_libraries(${name}.${mpi} PRIVATE PkgConfig::${mpi})
-      set_target_properties(${name}.${mpi} PROPERTIES UNITY_BUILD OFF)
+# One of each for every MPI that is installed, as NAME.mpich and NAME.openmpi.
+foreach(source hello.c allreduce.c mishap.c probe_cost.c ${PROJECT_SOURCE_DIR}/psched/adapt/heat.c)
+  cmake_path(GET source STEM name)
+  foreach(mpi mpich openmpi)
+    if(TARGET psched_adapt_${mpi})
+      add_executable(${name}.${mpi} ${source})
+      # It brings that MPI with it, and adds nothing to a program that does not call it.
+      target_link_libraries(${name}.${mpi} PRIVATE psched_adapt_${mpi})
       add_dependencies(test_programs ${name}.${mpi})
-    endforeach()
-  endif()
+    endif()
+  endforeach()
 endforeach()

@@ -12,6 +12,7 @@
 #include "psched/launch/pmix/channel.h"
 #include "psched/launch/pmix/door.h"
 #include "psched/launch/pmix/info_list.h"
+#include "psched/launch/pmix/name_service.h"
 #include "psched/launch/pmix/worlds.h"
 #include "psched/launch/say.h"
 
@@ -38,6 +39,13 @@ pmix_server_module_t callbacks() {
     done(PMIX_SUCCESS, context);
     return PMIX_SUCCESS;
   };
+  // Every rank is on this host, so there is nobody else to agree with.
+  module.connect = module.disconnect = [](const pmix_proc_t*, std::size_t, const pmix_info_t*,
+                                          std::size_t, pmix_op_cbfunc_t done, void* context) {
+    done(PMIX_SUCCESS, context);
+    return PMIX_SUCCESS;
+  };
+  offer_name_service(module);
   return module;
 }
 
