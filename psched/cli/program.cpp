@@ -82,6 +82,16 @@ class Parser {
       return CLI::detail::find_and_replace(Formatter::make_option_name(option, positional), ",",
                                            ", ");
     }
+    // With their options, so that one --help, and the man page that is made of it, tells all.
+    std::string make_subcommands(const CLI::App* app, CLI::AppFormatMode mode) const override {
+      std::string text = Formatter::make_subcommands(app, mode);
+      for (const CLI::App* child : app->get_subcommands({})) {
+        const auto options = child->get_options(
+            [child](const CLI::Option* option) { return option != child->get_help_ptr(); });
+        if (!options.empty()) text += make_group("With " + child->get_name(), false, options);
+      }
+      return text;
+    }
   };
 
   static void declare(Command& command, CLI::App& app) {

@@ -1,7 +1,6 @@
 // What apstat -v adds. Scripts look for "Batch System ID = ", for "nodes N," on the Cmd lines, and
 // count each "nid N" as one PE, so no other line may have those words.
 #include <algorithm>
-#include <span>
 
 #include "config/spelling.h"
 #include "psched/commands/alps_tables.h"
@@ -22,11 +21,7 @@ std::string cpu_map(const gang::Snapshot& snapshot, const gang::Place& place) {
     if (own.contains(node->cpus[bit])) digits[bit / 4] |= 1U << (bit % 4);
   }
   while (digits.size() > 1 && digits.back() == 0) digits.pop_back();
-  std::string text = "0x";
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    text += fmt::format("{:x}", *digit);
-  }
-  return text;
+  return fmt::format("0x{:x}", fmt::join(digits.rbegin(), digits.rend(), ""));
 }
 
 // A reservation, described as ALPS does: an application whose program is BASIL.

@@ -89,8 +89,8 @@ int cnselect(int argc, char** argv) {
   program.positional("EXPRESSION", asked.words, "FIELD.eq.VALUE, or .ne. .lt. .le. .gt. .ge.")
       .repeated();
   program.footer(
-      "Join comparisons with .and., .or., .not. and parentheses:\n"
-      "  cnselect availmem.ge.2000 .and. label0.eq.red");
+      "Join comparisons with .and., .or., .not. and parentheses, as in\n"
+      "availmem.ge.2000 .and. label0.eq.red");
   return program.run(argc, argv, [&] {
     if (asked.count && asked.values_of != nullptr) throw UsageError("choose one of -c and -L");
     cli::print(answer(asked));

@@ -138,7 +138,8 @@ int psmgr(int argc, char** argv) {
   std::vector<std::string> commands;
   program.option("-c,--command", "LINE", commands, "Carry out this line; may be repeated")
       .repeated();
-  program.footer("Without -c it reads lines from standard input, or prompts.\n\n" + verb_summary());
+  program.footer("Without -c it reads lines from standard input, or prompts.\n\nVerbs:\n" +
+                 verb_summary());
   return program.run(argc, argv, [&] {
     if (!commands.empty()) {
       run_commands(commands);

@@ -80,8 +80,8 @@ void declare(cli::Program& program, ViewOptions& options) {
                  "Only those that were posted by then");
   program.flag("--csv", options.csv, "Print the history as CSV");
   program.footer(
-      "WHEN is 2007-05-02, 2007-05-02T14:30[Z], 14:30, today, yesterday, or 90m for so long ago.\n"
-      "A FILE of - is standard output.");
+      "WHEN is 2007-05-02, 2007-05-02T14:30[Z], 14:30, today, yesterday, or 90m for so\n"
+      "long ago. A FILE of - is standard output.");
 }
 
 void check(const ViewOptions& options) {

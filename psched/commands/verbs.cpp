@@ -137,7 +137,7 @@ std::string usage_of(const Verb& verb) {
 }
 
 std::string help_line(const Verb& verb) {
-  return fmt::format("{:<31} {}\n", usage_of(verb), verb.help);
+  return fmt::format("  {:<31} {}\n", usage_of(verb), verb.help);
 }
 
 Instruction parse_help(const Arguments& args) {

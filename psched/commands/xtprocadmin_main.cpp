@@ -61,6 +61,12 @@ const NodeField& key_field(std::string_view key) {
   throw UsageError("the key is s, for the state, or m, for the mode; not '{}'", key);
 }
 
+void take_key(Errand& errand, const NodeField* key, const std::optional<std::string>& value) {
+  if (value && key == nullptr) throw UsageError("'{}' needs -k s or -k m before it", *value);
+  if (value) assign(errand, *key, *value);
+  if (key != nullptr) errand.columns.push_back(*key);
+}
+
 std::vector<NodeField> hardware_columns() {
   return {{"arch", [](const gang::NodeStatus&) { return FieldValue("xt"); }},
           {"os", [](const gang::NodeStatus&) { return FieldValue("CNL"); }},
@@ -125,13 +131,9 @@ int xtprocadmin(int argc, char** argv) {
       "-k,--key", "s|m", [&](const std::string& text) { key = &key_field(text); },
       "Show the state or the mode, or set it to VALUE");
   program.positional("VALUE", value, "up or admindown; batch, interactive or any");
-  program.footer(
-      "  xtprocadmin -k s admindown -n 3    Move the applications off node 3\n"
-      "  xtprocadmin -a label0=red -n 0-1   Label two nodes");
+  program.footer("To move the applications off node 3: xtprocadmin -k s admindown -n 3");
   return program.run(argc, argv, [&] {
-    if (value && key == nullptr) throw UsageError("'{}' needs -k s or -k m before it", *value);
-    if (value) assign(errand, *key, *value);
-    if (key != nullptr) errand.columns.push_back(*key);
+    take_key(errand, key, value);
     if (hardware) std::ranges::copy(hardware_columns(), std::back_inserter(errand.columns));
     if (errand.columns.empty()) errand.columns = {node_field("status"), node_field("mode")};
     run_errand(program, errand);
