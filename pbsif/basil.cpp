@@ -208,7 +208,7 @@ Element start_response(pugi::xml_document& response, pugi::xml_node request, con
   if (protocol.empty() || protocol.size() > 8) protocol = kProtocols.front();
   const Method* method = method_of(request);
   response.reset();
-  Element root = Element(response).add("BasilResponse").set("protocol", protocol);
+  Element root = Element(response.root()).add("BasilResponse").set("protocol", protocol);
   return root.add("ResponseData")
       .set("status", status)
       .set("method", method != nullptr ? method->name : "UNDEFINED");

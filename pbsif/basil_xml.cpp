@@ -67,7 +67,7 @@ void load_request(pugi::xml_document& document, std::string_view text) {
     throw bad_xml(fmt::format("the request is longer than {}", describe_size(kMaxBasilBytes)));
   }
   if (!parsed) throw bad_xml(fmt::format("{} at byte {}", parsed.description(), parsed.offset));
-  check_children(document);
+  check_children(document.root());
   if (!document.first_child() || document.first_child() != document.last_child()) {
     throw bad_xml("the input must be one BasilRequest element");
   }

@@ -8,9 +8,12 @@ import json
 import os
 import subprocess
 import time
-from typing import Any, Dict, List, NamedTuple
+from typing import TYPE_CHECKING, Any, Dict, List, NamedTuple
 
 import pbs
+
+if TYPE_CHECKING:  # Only the tests' stand-in has names for these.
+    from pbs import Event, Job
 
 RESOURCES = ("mppe", "mppssp", "mppfile", "pmppt", "pmppmem", "pmppvmem", "mppwidth", "mppdepth",
              "mppnppn", "mppmem", "mppnodes", "mpplabels", "mpparch", "mpptime")
@@ -79,7 +82,7 @@ def insist(*argv: str) -> str:
     return answer.out
 
 
-def resource_options(job: pbs.job) -> List[str]:
+def resource_options(job: "Job") -> List[str]:
     given = []
     for name in RESOURCES:
         try:
@@ -93,12 +96,12 @@ def resource_options(job: pbs.job) -> List[str]:
     return ["-l", ",".join(given)]
 
 
-def owner_options(job: pbs.job) -> List[str]:
+def owner_options(job: "Job") -> List[str]:
     user = getattr(job, "euser", None)
     return ["--user", str(user)] if user else []
 
 
-def publish(job: pbs.job, session: int) -> None:
+def publish(job: "Job", session: int) -> None:
     flags = ["--interactive"] if job.interactive else []
     if load_settings()["batch_domain_limits"]:
         flags.append("--batch-domain-limits")
@@ -106,28 +109,28 @@ def publish(job: pbs.job, session: int) -> None:
            *owner_options(job), *resource_options(job))
 
 
-def on_queue(event: pbs.Event) -> None:
+def on_queue(event: "Event") -> None:
     """Times and lists are mere strings to PBS, so a bad one would show only when the job is run."""
     answer = call("psched_fit", *resource_options(event.job))
     if answer.status == USAGE_ERROR:
         event.reject(answer.err.splitlines()[0])
 
 
-def on_run(event: pbs.Event) -> None:
+def on_run(event: "Event") -> None:
     settings = load_settings()
     if settings["psched_fit"]:
         insist("psched_fit", "--hold", event.job.id, "--for", str(settings["hold_seconds"]),
                *owner_options(event.job), *resource_options(event.job))
 
 
-def can_go_back(event: pbs.Event) -> bool:
+def can_go_back(event: "Event") -> bool:
     """Whether refusing this launch requeues the job with nothing lost."""
     first_task = str(getattr(event, "env", {}).get("PBS_TASKNUM", "1")) == "1"
     rerunable = getattr(event.job, "Rerunable", None)
     return first_task and not event.job.interactive and (rerunable is None or bool(rerunable))
 
 
-def on_launch(event: pbs.Event) -> None:
+def on_launch(event: "Event") -> None:
     if can_go_back(event):
         # Publishing needs no daemon, but every aprun of the job would fail without one.
         insist("psched_fit", "--count", "mppssp")
@@ -135,19 +138,19 @@ def on_launch(event: pbs.Event) -> None:
     publish(event.job, os.getsid(os.getppid()))
 
 
-def on_attach(event: pbs.Event) -> None:
+def on_attach(event: "Event") -> None:
     publish(event.job, os.getsid(event.pid))
 
 
-def on_suspend(event: pbs.Event) -> None:
+def on_suspend(event: "Event") -> None:
     insist("psched_job", "suspend", "--job", event.job.id)
 
 
-def on_resume(event: pbs.Event) -> None:
+def on_resume(event: "Event") -> None:
     insist("psched_job", "resume", "--job", event.job.id)
 
 
-def on_end(event: pbs.Event) -> None:
+def on_end(event: "Event") -> None:
     insist("psched_job", "withdraw", "--job", event.job.id)
 
 
@@ -158,7 +161,7 @@ def own_age() -> float:
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 7)) - started
 
 
-def report_use(job: pbs.job) -> None:
+def report_use(job: "Job") -> None:
     answer = call("psched_job", "query", "--job", job.id, "--json")
     if answer.status != 0:  # As it is while /Global/UseQueueLimits is 0.
         return
@@ -171,7 +174,7 @@ def report_use(job: pbs.job) -> None:
         job.resources_used[name] = peak if limit is None else min(peak, int(limit))
 
 
-def on_tick(event: pbs.Event) -> None:
+def on_tick(event: "Event") -> None:
     rows = {row["job"]: row for row in json.loads(insist("psched_job", "list", "--json"))}
     listed_ago = own_age()
     for name, row in rows.items():
@@ -187,7 +190,7 @@ def on_tick(event: pbs.Event) -> None:
             log(f"job {name}: {refusal}")
 
 
-def requeue(event: pbs.Event, why: str) -> None:
+def requeue(event: "Event", why: str) -> None:
     event.job.rerun()  # Without this, a refused launch deletes the job.
     try:
         event.job.comment = why

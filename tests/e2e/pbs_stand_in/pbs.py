@@ -31,7 +31,7 @@ class Resources:
         self.values[name] = value
 
 
-class job:
+class Job:
     def __init__(self, id: str, Resource_List: Resources, resources_used: Resources,
                  interactive: int | None = None, session_id: int | None = None,
                  euser: str | None = None, Rerunable: bool = True) -> None:
@@ -50,7 +50,7 @@ class job:
 
 
 class Event:
-    job: job
+    job: Job
     job_list: dict[str, Job]
     pid: int
     env: dict[str, str]
@@ -66,9 +66,6 @@ class Event:
     def reject(self, message: str = "") -> NoReturn:
         self.rejection = message
         raise SystemExit
-
-
-Job = job
 
 
 def event() -> Event:

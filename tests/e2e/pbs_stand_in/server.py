@@ -37,18 +37,20 @@ def qmgr(state: Json, command: str) -> None:
     STATE.write_text(json.dumps(state))
 
 
-def make_job(state: Json, kind: str, given: Json) -> pbs.job:
+def make_job(state: Json, kind: str, given: Json) -> pbs.Job:
     known = list(state["resource"])
     seen = {name: value for name, value in given.pop("resources", {}).items()
             if kind in SERVER_EVENTS or "m" in state["resource"][name]["flag"]}
     used = pbs.Resources(known, given.pop("used", {}))
-    return pbs.job(Resource_List=pbs.Resources(known, seen), resources_used=used, **given)
+    return pbs.Job(Resource_List=pbs.Resources(known, seen), resources_used=used, **given)
 
 
 def run_hook(state: Json, kind: str, event: pbs.Event) -> None:
     (hook,) = (each for each in state["hook"].values()
                if each["enabled"] == "true" and kind in each["event"].split(","))
     pbs.current = event
+    for name in ("Event", "Job", "Resources"):  # The real module has no names for them.
+        delattr(pbs, name)
     os.umask(0o077)
     with tempfile.NamedTemporaryFile("w") as config:
         print(hook["application/x-config"], file=config, flush=True)

@@ -98,11 +98,13 @@ TEST_F(BasilTest, RefusesWhatIsNotWellFormed) {
 }
 
 TEST_F(BasilTest, RefusesBadValuesAndChangesNothing) {
+  const char* bad_nodes =
+      "<ReserveParam width='1'><NodeParamArray><NodeParam>x</NodeParam></NodeParamArray>"
+      "</ReserveParam>";
   for (const char* params :
        {"", "<ReserveParam/>", "<ReserveParam width='0'/>", "<ReserveParam width='4294967297'/>",
         "<ReserveParam width='1' depth='-1'/>", "<ReserveParam width='1'><Other/></ReserveParam>",
-        "<ReserveParam width='1'><NodeParamArray><NodeParam>x</NodeParam></NodeParamArray>"
-        "</ReserveParam>"}) {
+        bad_nodes}) {
     EXPECT_THAT(reserve(params), HasSubstr(R"(error_source="SYNTAX")")) << params;
   }
   EXPECT_THAT(
