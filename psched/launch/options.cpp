@@ -204,7 +204,7 @@ constexpr auto kOptions = std::to_array<Option>({
    "unlimited. A final h asks for huge pages and hs insists on them. -m exclusive is -F exclusive",
    set_memory},
   {"", "--msp", "", once,
-   "-d counts MSPs: aligned groups of CPUs in one node", set_request_flag<&Request::msp>},
+   "Make -d count MSPs: aligned groups of CPUs in a node", set_request_flag<&Request::msp>},
   {"", "-A --accelerated", "", once,
    "Adjacent nodes, with a power of two of PEs on each", set_request_flag<&Request::accelerated>},
   {"", "-B --batch-args", "", once,

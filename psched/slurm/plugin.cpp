@@ -10,6 +10,7 @@ extern "C" {
 #include <span>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "psched/slurm/job_limits.h"
 #include "psched/slurm/step_task.h"
 
@@ -29,8 +30,10 @@ class Call {
         directory_ = value;
       } else if (argument.starts_with("limits=")) {
         limits_ = value;
+      } else if (argument.starts_with("align=")) {
+        aligns_ = parse_bool(value);
       } else {
-        throw Error("'{}' in plugstack.conf is neither dir=DIRECTORY nor limits=LIST", argument);
+        throw Error("'{}' in plugstack.conf is not dir=, limits= or align=", argument);
       }
     }
   }
@@ -64,6 +67,7 @@ class Call {
   }
 
   const std::string& limits() const { return limits_; }
+  bool aligns() const { return aligns_; }
 
  private:
   static void check(spank_err_t result) {
@@ -89,6 +93,7 @@ class Call {
   spank_t spank_;
   std::string directory_;
   std::string limits_;
+  bool aligns_ = true;
 };
 
 void publish_step(const Call& call) {
@@ -130,7 +135,7 @@ void start_task(const Call& call) {
             .tasks_on_host = call.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT),
             .cpus = std::max(call.item<std::uint32_t>(S_STEP_CPUS_PER_TASK), 1U),
             .program = call.program()};
-  if (call.item<std::uint32_t>(S_JOB_NNODES) > 1) task.identity.spanning_job = job;
+  if (call.aligns() && call.item<std::uint32_t>(S_JOB_NNODES) > 1) task.identity.spanning_job = job;
   call.set_variable("ALPS_APP_ID", std::to_string(number(join(directory, task))));
 }
 
