@@ -36,19 +36,6 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return text;
 }
 
-std::string as_plain_utf8(std::string_view content) {
-  if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
-  const bool big_endian = content.starts_with("\xfe\xff");
-  std::string text = big_endian || content.starts_with("\xff\xfe")
-                         ? from_utf16(content.substr(2), big_endian)
-                         : std::string(content);
-  // Text pasted from a web page brings no-break spaces, which look like blanks.
-  for (auto at = text.find("\xc2\xa0"); at != std::string::npos; at = text.find("\xc2\xa0", at)) {
-    text.replace(at, 2, "  ");
-  }
-  return text;
-}
-
 // The length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_length(std::string_view text) {
   const unsigned lead = static_cast<unsigned char>(text[0]);
@@ -137,6 +124,19 @@ std::vector<std::string> split_words(std::string_view line) {
     }
   }
   return words;
+}
+
+std::string as_plain_utf8(std::string_view content) {
+  if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
+  const bool big_endian = content.starts_with("\xfe\xff");
+  std::string text = big_endian || content.starts_with("\xff\xfe")
+                         ? from_utf16(content.substr(2), big_endian)
+                         : std::string(content);
+  // Text pasted from a web page brings no-break spaces, which look like blanks.
+  for (auto at = text.find("\xc2\xa0"); at != std::string::npos; at = text.find("\xc2\xa0", at)) {
+    text.replace(at, 2, "  ");
+  }
+  return text;
 }
 
 void read_lines(std::string_view content, std::string_view name,

@@ -20,6 +20,9 @@ std::vector<std::string_view> split_blanks(std::string_view text);
 // Splits at blanks. Quotes keep a word whole, and a '#' that starts a word starts a comment.
 std::vector<std::string> split_words(std::string_view line);
 
+// Without a byte order mark or no-break spaces, and converted if it was UTF-16.
+std::string as_plain_utf8(std::string_view content);
+
 // Calls `read` with the words of each line that has any. A byte order mark, UTF-16, and CR or CRLF
 // line ends read as a clean file does. An Error from `read` leaves as "NAME:LINE: ...".
 void read_lines(std::string_view content, std::string_view name,

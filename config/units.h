@@ -33,9 +33,11 @@ enum class ResId : std::uint64_t {};
 constexpr std::uint64_t number(Apid apid) { return static_cast<std::uint64_t>(apid); }
 constexpr std::uint64_t number(ResId id) { return static_cast<std::uint64_t>(id); }
 
-struct IdFormatter : fmt::formatter<std::uint64_t> {
-  auto format(auto id, auto& context) const {
-    return fmt::formatter<std::uint64_t>::format(number(id), context);
+// It takes no width: that would need fmt's heavy header in every file. Pass number(id) for one.
+struct IdFormatter {
+  static constexpr auto parse(auto& context) { return context.begin(); }
+  static auto format(auto id, auto& context) {
+    return fmt::format_to(context.out(), "{}", number(id));
   }
 };
 

@@ -8,3 +8,5 @@ file(GLOB client_sources CONFIGURE_DEPENDS descriptor.cpp process.cpp self_*.cpp
 list(REMOVE_ITEM daemon_sources ${client_sources})
 
 psched_library(psched_kernel SOURCES ${client_sources} USES psched_config)
+psched_library(psched_apteams SOURCES ${daemon_sources}
+               USES psched_kernel PkgConfig::hwloc PkgConfig::numa PkgConfig::cgroup)

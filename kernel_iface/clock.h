@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ctime>
+
 #include "config/units.h"
 
 namespace psched::kernel {
@@ -10,6 +12,12 @@ inline Time now() {
 
 inline WallTime wall_now() {
   return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+}
+
+inline Duration thread_cpu_time() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec / 1000);
 }
 
 }  // namespace psched::kernel

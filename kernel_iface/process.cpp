@@ -9,8 +9,6 @@
 #include <climits>
 #include <csignal>
 #include <ctime>
-#include <functional>
-#include <map>
 
 #include "config/error.h"
 #include "kernel_iface/kernel_text.h"
@@ -37,19 +35,6 @@ std::vector<pid_t> listed_children(pid_t parent) {
     for (const auto child : split_blanks(listed)) children.push_back(leading_number<pid_t>(child));
   }
   return children;
-}
-
-// A kernel built without CONFIG_PROC_CHILDREN makes us read every process's parent.
-std::function<std::vector<pid_t>(pid_t)> child_finder() {
-  static const bool listed = access("/proc/thread-self/children", R_OK) == 0;
-  if (listed) return listed_children;
-  std::map<pid_t, std::vector<pid_t>> children;
-  for (const pid_t pid : numbered_entries("/proc")) {
-    if (const auto stat = stat_process(pid)) children[stat->parent].push_back(pid);
-  }
-  return [children = std::move(children)](pid_t parent) mutable {
-    return std::move(children[parent]);
-  };
 }
 
 }  // namespace
@@ -98,11 +83,25 @@ std::vector<pid_t> threads_of(pid_t pid) {
   return numbered_entries(fmt::format("/proc/{}/task", pid));
 }
 
+ChildFinder::ChildFinder() {
+  static const bool kernel_lists_them = access("/proc/thread-self/children", R_OK) == 0;
+  if (kernel_lists_them) return;
+  for (const pid_t pid : numbered_entries("/proc")) {
+    if (const auto stat = stat_process(pid)) by_parent_[stat->parent].push_back(pid);
+  }
+}
+
+std::vector<pid_t> ChildFinder::children_of(pid_t parent) const {
+  if (by_parent_.empty()) return listed_children(parent);
+  const auto found = by_parent_.find(parent);
+  return found == by_parent_.end() ? std::vector<pid_t>() : found->second;
+}
+
 std::vector<pid_t> descendants(pid_t root) {
-  auto children_of = child_finder();
-  std::vector<pid_t> found = children_of(root);
+  const ChildFinder finder;
+  std::vector<pid_t> found = finder.children_of(root);
   for (std::size_t next = 0; next < found.size(); ++next) {
-    const std::vector<pid_t> children = children_of(found[next]);
+    const std::vector<pid_t> children = finder.children_of(found[next]);
     found.insert(found.end(), children.begin(), children.end());
   }
   return found;
@@ -173,6 +172,10 @@ bool Process::ended(Duration patience) const {
   pollfd watched{.fd = fd(), .events = POLLIN};
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
   return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(limit))) > 0;
+}
+
+std::string boot_id() {
+  return std::string(trim(try_read_file("/proc/sys/kernel/random/boot_id").value_or("")));
 }
 
 std::string program_directory() {

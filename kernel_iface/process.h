@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,6 +49,16 @@ std::vector<pid_t> descendants(pid_t root);
 // To the nanosecond, over all its threads.
 std::optional<Duration> cpu_time_of(pid_t pid);
 
+// Without CONFIG_PROC_CHILDREN it has to read every process's parent, which it does once.
+class ChildFinder {
+ public:
+  ChildFinder();
+  std::vector<pid_t> children_of(pid_t parent) const;
+
+ private:
+  std::map<pid_t, std::vector<pid_t>> by_parent_;
+};
+
 // Of a thread; 0 is the caller. Empty if it is gone.
 CpuSet affinity(pid_t thread);
 bool set_affinity(pid_t thread, const CpuSet& cpus);
@@ -74,6 +85,9 @@ class Process {
   ProcessId id_;
   Descriptor fd_;
 };
+
+// A ProcessId means something only beside this.
+std::string boot_id();
 
 // The directory that holds the running program, where its sibling programs are.
 std::string program_directory();

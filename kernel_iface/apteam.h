@@ -1,0 +1,79 @@
+// All of one application's processes, as the kernel holds them. Any thread may call.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "kernel_iface/freezer.h"
+#include "kernel_iface/memory_control.h"
+
+namespace psched::kernel {
+
+// Enough for the guardian, or for the next daemon, to find an apteam again.
+struct ApteamRecord {
+  BackendKind kind = BackendKind::signals;
+  // aprun's shepherd, or else the tasks of a Slurm step.
+  std::vector<ProcessId> roots;
+  bool shepherd = true;
+  // Paths of groups, which may be one and the same; empty for what the back end lacks.
+  std::string freezer;
+  std::string cpuset;
+  std::string memory;
+  // The limits of the groups that it leaves, by control file. They go on its group's parent, which
+  // it shares with the other apteams that come from there.
+  std::map<std::string, std::string> carried;
+
+  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, carried)
+};
+
+struct Confinement {
+  CpuSet cpus;   // Empty: not confined.
+  NumaSet numa;  // Empty: its memory may lie anywhere.
+  std::optional<Bytes> memory;
+};
+
+struct Member {
+  ProcessStat stat;
+  // The PE that it is or descends from. None for the shepherd and for orphans.
+  std::optional<unsigned> pe;
+};
+
+class Apteam {
+ public:
+  // Makes the groups and moves the roots in. It may block for as long as another's cpuset write.
+  static std::shared_ptr<Apteam> create(const ApteamRecord& record, const Confinement& confinement);
+  // One whose groups are gone is found by its roots.
+  explicit Apteam(ApteamRecord record);
+
+  const ApteamRecord& record() const { return record_; }
+  Freezer& freezer() const { return *freezer_; }
+  // None without cgroup v2's memory controller.
+  std::optional<MemoryControl> memory() const;
+
+  // `pes` only labels them: a pid that is not a member's is never touched.
+  std::vector<Member> members(const std::vector<pid_t>& pes) const;
+  bool any_thread_runnable() const;
+
+  // Both do nothing without a cpuset. The first may reset every thread's own affinity, and the
+  // second moves pages and blocks all cpuset writes on the machine meanwhile.
+  void confine(const CpuSet& cpus) const;
+  void confine(const NumaSet& numa) const;
+
+  // Kills what is left and removes the groups. False if something has yet to die: call it again.
+  bool dissolve() const;
+
+ private:
+  ApteamRecord record_;
+  std::unique_ptr<Freezer> freezer_;
+};
+
+// Lets a new v1 cpuset have what its parent has; until then it admits nobody.
+void inherit_cpuset(const Cgroup& group);
+// Enables for a v2 group's children those of `controllers` that it has. False if that is refused.
+bool delegate(const Cgroup& group, const std::vector<std::string>& controllers);
+
+}  // namespace psched::kernel

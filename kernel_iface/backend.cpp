@@ -1,0 +1,249 @@
+#include "kernel_iface/backend.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "config/error.h"
+#include "config/hash.h"
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/kernel_text.h"
+
+namespace psched::kernel {
+namespace {
+
+// cpu is there only to carry a job's cpu.max, and is enabled only when one has to be.
+const std::vector<std::string>& wanted_controllers() {
+  static const std::vector<std::string> names{"cpuset", "memory", "pids"};
+  return names;
+}
+
+constexpr std::array kCarriedLimits{"memory.max", "memory.high", "memory.swap.max", "pids.max",
+                                    "cpu.max"};
+
+// Orders limits of one kind. cpu.max is "QUOTA PERIOD"; the others are one number.
+double generosity(std::string_view limit) {
+  const auto words = split_blanks(limit);
+  const auto amount = static_cast<double>(leading_number(limit));
+  return words.size() < 2 ? amount : amount / static_cast<double>(leading_number(words[1]));
+}
+
+bool encloses(const Cgroup& outer, const Cgroup& inner) {
+  return (inner.path() + '/').starts_with(outer.path() + '/');
+}
+
+void remove_tree(const Cgroup& top) {
+  std::vector<Cgroup> groups{top};
+  for (std::size_t next = 0; next < groups.size(); ++next) {
+    const std::vector<Cgroup> children = groups[next].children();
+    groups.insert(groups.end(), children.begin(), children.end());
+  }
+  std::for_each(groups.rbegin(), groups.rend(), [](const Cgroup& group) { group.remove(); });
+}
+
+void move_members(const Cgroup& from, const Cgroup& to) {
+  for (const pid_t pid : from.members()) to.try_write("cgroup.procs", std::to_string(pid));
+}
+
+// A child that does nothing, for as long as this object lives.
+class Dummy {
+ public:
+  Dummy() : pid_(fork()) {
+    if (pid_ < 0) throw_errno("cannot fork");
+    if (pid_ > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    closefrom(0);
+    pause();
+    _exit(0);
+  }
+  Dummy(const Dummy&) = delete;
+  Dummy& operator=(const Dummy&) = delete;
+  ~Dummy() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  ProcessId id() const { return stat_process(pid_).value().id; }
+
+ private:
+  pid_t pid_;
+};
+
+}  // namespace
+
+void Footprint::remove() const {
+  for (const std::string& tree : trees) remove_tree(Cgroup(tree));
+  if (lodging.empty()) return;
+  const Cgroup leaf(lodging);
+  if (leaf.parent().children().size() > 1) return;
+  leaf.parent().try_write("cgroup.subtree_control", "-cpuset -memory -pids -cpu");
+  move_members(leaf, leaf.parent());
+  leaf.remove();
+}
+
+Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root,
+                        const std::string& name) {
+  for (const BackendKind tried : {BackendKind::cgroup2, BackendKind::cgroup1}) {
+    if (kind && kind != tried) continue;
+    Backend backend;
+    backend.kind_ = tried;
+    try {
+      tried == BackendKind::cgroup2 ? backend.set_up_unified(root, name)
+                                    : backend.set_up_legacy(root, name);
+      backend.prove();
+      return backend;
+    } catch (const std::exception& error) {
+      backend.footprint_.remove();
+      // Whoever names a root means cgroups, and should not quietly get signals instead.
+      if (!kind && (root.empty() || !Hierarchy::unified())) continue;
+      throw Error("the {} back end does not work here: {}; run as root, or change {}",
+                  name_of(tried), error.what(), kind ? "/Kernel/Backend" : "/Kernel/CgroupRoot");
+    }
+  }
+  return {};
+}
+
+Backend::Tree Backend::plant(const Hierarchy& hierarchy, const std::string& root,
+                             const std::string& name) {
+  std::optional<Cgroup> base = hierarchy.group_of(getpid());
+  // On a hybrid system the configured root need only be in the freezer's hierarchy.
+  if (!root.empty() && (!freezer_ || hierarchy.group(root).exists())) base = hierarchy.group(root);
+  if (!base) throw Error("our own cgroup is not mounted");
+  Tree tree{hierarchy, base->child(name)};
+  tree.group.make();
+  footprint_.trees.push_back(tree.group.path());
+  return tree;
+}
+
+void Backend::set_up_unified(const std::string& root, const std::string& name) {
+  const auto hierarchy = Hierarchy::unified();
+  if (!hierarchy) throw Error("cgroup v2 is not mounted");
+  freezer_ = plant(*hierarchy, root, name);
+  const Cgroup& tree = freezer_->group;
+  take_controllers(tree.parent(), !root.empty());
+  const bool delegates = delegate(tree, wanted_controllers());
+  controls_memory_ = delegates && tree.has("memory.max");
+  if (delegates && tree.has("cpuset.cpus")) {
+    cpuset_ = freezer_;
+  } else {
+    add_legacy_cpuset(root, name);
+  }
+}
+
+void Backend::set_up_legacy(const std::string& root, const std::string& name) {
+  const auto hierarchy = Hierarchy::legacy("freezer");
+  if (!hierarchy) throw Error("the v1 freezer is not mounted");
+  freezer_ = plant(*hierarchy, root, name);
+  add_legacy_cpuset(root, name);
+}
+
+// Only a group without members of its own can delegate. We move them aside if the group was given
+// to us, or if the only member is this process; a login shell's group is not ours to rearrange.
+void Backend::take_controllers(const Cgroup& base, bool configured) {
+  const bool crowded = !base.members().empty() && base.has("cgroup.type");
+  if (crowded && !configured && base.members() != std::vector{getpid()}) return;
+  if (crowded && !base.read("cgroup.controllers").empty()) {
+    const Cgroup leaf = base.child("psched.leaf");
+    leaf.make();
+    move_members(base, leaf);
+    if (!configured) footprint_.lodging = leaf.path();
+  }
+  delegate(base, wanted_controllers());
+}
+
+void Backend::add_legacy_cpuset(const std::string& root, const std::string& name) {
+  const auto hierarchy = Hierarchy::legacy("cpuset");
+  if (!hierarchy) return;
+  try {
+    Tree tree = plant(*hierarchy, root, name);
+    inherit_cpuset(tree.group);
+    cpuset_ = std::move(tree);
+  } catch (const std::exception&) {
+    // Slicing works without it, and caveats() says what is lost.
+  }
+}
+
+void Backend::prove() const {
+  std::shared_ptr<Apteam> team;
+  bool froze = false;
+  {
+    const Dummy dummy;
+    team = Apteam::create(plan("trial", {dummy.id()}, false), {});
+    team->freezer().freeze();
+    const Time deadline = now() + std::chrono::seconds(5);
+    while (!(froze = team->freezer().frozen()) && now() < deadline) {
+      std::this_thread::sleep_for(Duration(100));
+    }
+    team->freezer().thaw();
+  }
+  team->dissolve();
+  if (!froze) throw Error("a trial process would not freeze");
+}
+
+std::vector<std::string> Backend::caveats() const {
+  std::vector<std::string> sentences;
+  if (kind_ == BackendKind::signals) {
+    sentences.emplace_back(
+        "Gangs are stopped by signals: a program can see SIGCONT, and its owner can resume it.");
+  }
+  if (!cpuset_) sentences.emplace_back("Without cpusets, a program can leave its CPUs.");
+  if (!controls_memory_) {
+    sentences.emplace_back(
+        "Without cgroup v2's memory controller, memory limits are sampled and nothing is locked "
+        "in.");
+  }
+  return sentences;
+}
+
+ApteamRecord Backend::plan(const std::string& name, std::vector<ProcessId> roots,
+                           bool shepherd) const {
+  ApteamRecord record{.kind = kind_, .roots = std::move(roots), .shepherd = shepherd};
+  if (!freezer_) return record;
+  record.freezer = freezer_->group.child(name).path();
+  if (kind_ == BackendKind::cgroup2) carry_limits(record, name);
+  if (cpuset_) {
+    const bool same_tree = cpuset_->group.path() == freezer_->group.path();
+    record.cpuset = same_tree ? record.freezer : cpuset_->group.child(name).path();
+  }
+  if (controls_memory_) record.memory = record.freezer;
+  return record;
+}
+
+// Joining an apteam takes a process out of the groups above it that are not also above ours.
+void Backend::carry_limits(ApteamRecord& record, const std::string& name) const {
+  const Cgroup& tree = freezer_->group;
+  std::string origin;
+  for (auto left = freezer_->hierarchy.group_of(record.roots.at(0).pid);
+       left && !encloses(*left, tree); left = left->parent()) {
+    for (const std::string file : kCarriedLimits) {
+      const std::string limit = left->read(file);
+      if (limit.empty() || limit.starts_with("max")) continue;
+      if (file == "cpu.max" && delegate(tree.parent(), {"cpu"})) delegate(tree, {"cpu"});
+      const std::string enabled = tree.read("cgroup.subtree_control");
+      if (std::ranges::count(split_blanks(enabled), file.substr(0, file.find('.'))) == 0) continue;
+      const auto [kept, added] = record.carried.emplace(file, limit);
+      if (generosity(limit) < generosity(kept->second)) kept->second = limit;
+      if (origin.empty()) origin = left->path();
+    }
+  }
+  if (origin.empty()) return;
+  record.freezer = tree.child(fmt::format("from-{:x}", stable_hash(origin))).child(name).path();
+}
+
+std::optional<CpuSet> Backend::cpuset_of(pid_t pid) const {
+  auto group = cpuset_ ? cpuset_->hierarchy.group_of(pid) : std::nullopt;
+  for (; group && !encloses(*group, cpuset_->group); group = group->parent()) {
+    for (const char* file : {"cpuset.cpus.effective", "cpuset.effective_cpus"}) {
+      if (const std::string cpus = group->read(file); !cpus.empty()) return parse_ids<CpuSet>(cpus);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace psched::kernel

@@ -1,0 +1,63 @@
+// Finds out, by trying, how this daemon can stop and confine processes, and lays out its cgroups.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel_iface/apteam.h"
+
+namespace psched::kernel {
+
+// The groups that a daemon made, for whoever leaves last to remove.
+struct Footprint {
+  std::vector<std::string> trees;
+  // The leaf that the daemon moved itself into so that its own group could delegate, if it had to.
+  std::string lodging;
+
+  // Apteams that still have members stay, and so does the tree above them.
+  void remove() const;
+  PSCHED_FIELDS(trees, lodging)
+};
+
+class Backend {
+ public:
+  // Freezes a child of its own to prove that it works, so call it before there are threads. With
+  // no `kind` it takes the first that does. `name` is that of the trees, and `root` is their place.
+  static Backend choose(std::optional<BackendKind> kind, const std::string& root,
+                        const std::string& name);
+
+  BackendKind kind() const { return kind_; }
+  const Footprint& footprint() const { return footprint_; }
+  bool controls_memory() const { return controls_memory_; }
+  // What it cannot enforce, a sentence each.
+  std::vector<std::string> caveats() const;
+
+  // Names the groups of an apteam, without making them.
+  ApteamRecord plan(const std::string& name, std::vector<ProcessId> roots, bool shepherd) const;
+  // The CPUs of the cpuset that a process is in, such as a batch job's, unless that is our own.
+  std::optional<CpuSet> cpuset_of(pid_t pid) const;
+
+ private:
+  struct Tree {
+    Hierarchy hierarchy;
+    Cgroup group;
+  };
+
+  Backend() = default;
+  Tree plant(const Hierarchy& hierarchy, const std::string& root, const std::string& name);
+  void set_up_unified(const std::string& root, const std::string& name);
+  void set_up_legacy(const std::string& root, const std::string& name);
+  void take_controllers(const Cgroup& base, bool configured);
+  void add_legacy_cpuset(const std::string& root, const std::string& name);
+  void prove() const;
+  void carry_limits(ApteamRecord& record, const std::string& name) const;
+
+  BackendKind kind_ = BackendKind::signals;
+  std::optional<Tree> freezer_;
+  std::optional<Tree> cpuset_;
+  bool controls_memory_ = false;
+  Footprint footprint_;
+};
+
+}  // namespace psched::kernel

@@ -1,0 +1,147 @@
+#include "kernel_iface/cgroup.h"
+
+#include <fcntl.h>
+#include <libcgroup.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "config/error.h"
+#include "kernel_iface/kernel_text.h"
+
+namespace psched::kernel {
+namespace {
+
+struct Mount {
+  std::string root;
+  std::string point;
+  std::string type;
+};
+
+std::vector<Mount> mounts() {
+  std::vector<Mount> found;
+  const std::string table = try_read_file("/proc/self/mountinfo").value_or("");
+  for (const std::string_view line : split(table, '\n')) {
+    const auto fields = split_blanks(line);
+    const auto dash = std::ranges::find(fields, "-");
+    if (dash - fields.begin() < 5 || fields.end() - dash < 2) continue;
+    found.push_back({std::string(fields[3]), std::string(fields[4]), std::string(dash[1])});
+  }
+  return found;
+}
+
+// What is left of `path` beneath `top`, if it lies there.
+std::optional<std::string_view> beneath(std::string_view top, std::string_view path) {
+  if (!path.starts_with(top)) return std::nullopt;
+  path.remove_prefix(top.size());
+  if (!path.empty() && path[0] != '/') return std::nullopt;
+  return path;
+}
+
+}  // namespace
+
+Cgroup Cgroup::child(std::string_view name) const {
+  return Cgroup(fmt::format("{}/{}", path_, name));
+}
+
+Cgroup Cgroup::parent() const { return Cgroup(path_.substr(0, path_.rfind('/'))); }
+
+std::vector<Cgroup> Cgroup::children() const {
+  std::vector<Cgroup> groups;
+  for (const std::string& name : list_directory(path_)) {
+    if (Cgroup group = child(name); group.exists()) groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+bool Cgroup::exists() const { return has("cgroup.procs"); }
+
+bool Cgroup::has(std::string_view file) const {
+  return access(child(file).path_.c_str(), F_OK) == 0;
+}
+
+void Cgroup::make() const {
+  if (mkdir(path_.c_str(), 0755) != 0 && errno != EEXIST) throw_errno("cannot make {}", path_);
+}
+
+bool Cgroup::remove() const { return rmdir(path_.c_str()) == 0 || errno == ENOENT; }
+
+Descriptor Cgroup::open(std::string_view file, int flags) const {
+  return Descriptor::open(child(file).path_, flags);
+}
+
+std::string Cgroup::read(std::string_view file) const {
+  return std::string(trim(try_read_file(child(file).path_).value_or("")));
+}
+
+void Cgroup::write(std::string_view file, std::string_view value) const {
+  if (!try_write(file, value)) throw_errno("cannot write {} to {}/{}", value, path_, file);
+}
+
+bool Cgroup::try_write(std::string_view file, std::string_view value) const {
+  const Descriptor control(::open(child(file).path_.c_str(), O_WRONLY | O_CLOEXEC));
+  return control && write_all(control.get(), value);
+}
+
+std::vector<pid_t> Cgroup::members() const {
+  std::vector<pid_t> pids;
+  const std::string listed = read("cgroup.procs");
+  for (const std::string_view word : split_blanks(listed)) {
+    // A process of another pid namespace is listed as 0, which to kill() would mean us.
+    if (const auto pid = leading_number<pid_t>(word); pid > 0) pids.push_back(pid);
+  }
+  return pids;
+}
+
+void Cgroup::admit(pid_t pid) const { write("cgroup.procs", std::to_string(pid)); }
+
+Hierarchy::Hierarchy(std::string mount, std::string controller)
+    : mount_(std::move(mount)), controller_(std::move(controller)) {
+  for (const Mount& one : mounts()) {
+    if (one.point == mount_) mounted_root_ = one.root == "/" ? "" : one.root;
+  }
+}
+
+std::optional<Hierarchy> Hierarchy::unified() {
+  for (const Mount& one : mounts()) {
+    if (one.type == "cgroup2") return Hierarchy(one.point, "");
+  }
+  return std::nullopt;
+}
+
+std::optional<Hierarchy> Hierarchy::legacy(const char* controller) {
+  static const bool usable = cgroup_init() == 0;
+  char* found = nullptr;
+  if (!usable || cgroup_get_subsys_mount_point(controller, &found) != 0) return std::nullopt;
+  const std::unique_ptr<char, decltype(&free)> mount(found, free);
+  // libcgroup also answers for the controllers of v2, which has no such file.
+  if (!Cgroup(found).has("tasks")) return std::nullopt;
+  return Hierarchy(found, controller);
+}
+
+Cgroup Hierarchy::group(std::string_view name) const {
+  name = beneath(mount_, name).value_or(beneath(mounted_root_, name).value_or(name));
+  while (name.starts_with('/')) name.remove_prefix(1);
+  while (name.ends_with('/')) name.remove_suffix(1);
+  return name.empty() ? top() : top().child(name);
+}
+
+std::optional<Cgroup> Hierarchy::group_of(pid_t pid) const {
+  const std::string listed = try_read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
+  for (std::string_view line : split(listed, '\n')) {
+    line.remove_prefix(line.find(':') + 1);
+    const std::size_t colon = line.find(':');
+    if (colon == std::string_view::npos) continue;
+    const auto controllers = split(line.substr(0, colon), ',');
+    const bool ours = controller_.empty() ? controllers.empty()
+                                          : std::ranges::count(controllers, controller_) > 0;
+    const std::string_view name = line.substr(colon + 1);
+    // "/.." names a group outside our cgroup namespace.
+    if (ours && !name.starts_with("/..")) return group(name);
+  }
+  return std::nullopt;
+}
+
+}  // namespace psched::kernel

@@ -1,0 +1,36 @@
+// The three ways to stop, resume, list and kill one application's processes. Any thread may call.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernel_iface/cgroup.h"
+#include "kernel_iface/process.h"
+
+namespace psched::kernel {
+
+class Freezer {
+ public:
+  static std::unique_ptr<Freezer> cgroup2(const Cgroup& group);
+  static std::unique_ptr<Freezer> cgroup1(const Cgroup& group);
+  // The members are the roots and their descendants. A shepherd is never stopped.
+  static std::unique_ptr<Freezer> signals(const std::vector<ProcessId>& roots, bool shepherd);
+
+  Freezer() = default;
+  Freezer(const Freezer&) = delete;
+  Freezer& operator=(const Freezer&) = delete;
+  virtual ~Freezer() = default;
+
+  // These three never wait, and never fail: an apteam that is gone counts as frozen.
+  virtual void freeze() = 0;
+  virtual bool frozen() = 0;
+  virtual void thaw() = 0;
+
+  virtual std::vector<pid_t> processes() = 0;
+  // Also of processes that have ended, as far as the back end can know.
+  virtual Duration cpu_time();
+  // Sends SIGKILL to every member that it finds. Repeat it until there are none.
+  virtual void kill();
+};
+
+}  // namespace psched::kernel

@@ -1,0 +1,114 @@
+// The back end that needs no privilege: SIGSTOP and SIGCONT, sent through pidfds.
+
+#include <csignal>
+#include <map>
+#include <mutex>
+#include <system_error>
+
+#include "kernel_iface/freezer.h"
+#include "kernel_iface/realtime.h"
+
+namespace psched::kernel {
+namespace {
+
+class SignalFreezer final : public Freezer {
+ public:
+  SignalFreezer(const std::vector<ProcessId>& roots, bool shepherd)
+      : shepherd_(shepherd ? roots.at(0).pid : 0) {
+    for (const ProcessId root : roots) {
+      if (auto process = Process::open(root)) members_.emplace(root.pid, std::move(*process));
+    }
+    // An earlier daemon may have left some stopped, for our first thaw to find.
+    refresh();
+  }
+
+  void freeze() override {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+    signal_all(SIGSTOP);
+  }
+  void thaw() override {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = false;
+    signal_all(SIGCONT);
+  }
+  bool frozen() override {
+    const std::scoped_lock lock(mutex_);
+    // One that sleeps with SIGSTOP pending, as a parent in vfork does, cannot run either.
+    for (const auto& [pid, process] : members_) {
+      const auto stat = pid == shepherd_ ? std::nullopt : stat_process(pid);
+      if (stat && stat->state == 'R') return false;
+    }
+    return !refresh();
+  }
+
+  std::vector<pid_t> processes() override {
+    const std::scoped_lock lock(mutex_);
+    refresh();
+    std::vector<pid_t> pids;
+    for (const auto& [pid, process] : members_) pids.push_back(pid);
+    return pids;
+  }
+  void kill() override {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+    signal_all(SIGSTOP);
+    // A child that we have not seen would be lost once its parent is dead.
+    for (int round = 0; round < 8 && refresh(); ++round) continue;
+    signal_all(SIGKILL);
+    // The shepherd goes last, as it inherits the orphans.
+    if (members_.size() == 1) members_.begin()->second.signal(SIGKILL);
+  }
+
+ private:
+  void signal_all(int number) const {
+    for (const auto& [pid, process] : members_) {
+      if (pid != shepherd_) process.signal(number);
+    }
+  }
+
+  // Drops the members that have ended and takes in their new children. True if there were any.
+  bool refresh() {
+    std::erase_if(members_, [](const auto& member) { return member.second.ended(); });
+    std::vector<pid_t> unvisited;
+    for (const auto& [pid, process] : members_) unvisited.push_back(pid);
+    const ChildFinder finder;
+    bool grew = false;
+    while (!unvisited.empty()) {
+      const pid_t parent = unvisited.back();
+      unvisited.pop_back();
+      for (const pid_t child : finder.children_of(parent)) {
+        if (members_.contains(child) || !take_in(child)) continue;
+        unvisited.push_back(child);
+        grew = true;
+      }
+    }
+    return grew;
+  }
+
+  bool take_in(pid_t pid) try {
+    auto process = Process::open(pid);
+    // Either pid may have been reused since we read the list.
+    const auto stat = process ? stat_process(pid) : std::nullopt;
+    const auto parent = stat ? members_.find(stat->parent) : members_.end();
+    if (parent == members_.end() || parent->second.ended() || process->ended()) return false;
+    if (stopping_) process->signal(SIGSTOP);
+    members_.emplace(pid, std::move(*process));
+    return true;
+  } catch (const std::system_error&) {
+    return false;  // Out of descriptors: it runs on, and the next look tries again.
+  }
+
+  InheritingMutex mutex_;
+  pid_t shepherd_;
+  std::map<pid_t, Process> members_;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Freezer> Freezer::signals(const std::vector<ProcessId>& roots, bool shepherd) {
+  return std::make_unique<SignalFreezer>(roots, shepherd);
+}
+
+}  // namespace psched::kernel
