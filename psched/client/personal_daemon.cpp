@@ -15,9 +15,6 @@
 namespace psched::client {
 namespace {
 
-// The daemon writes a byte to it when it listens.
-constexpr int kReadyFd = 3;
-
 [[noreturn]] void become_daemon(const std::string& program, const std::string& directory, int log,
                                 int ready) {
   sigset_t none;
@@ -29,14 +26,13 @@ constexpr int kReadyFd = 3;
   }
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
-  // Out of the way first: the caller may have had any of 0 to 3 closed.
-  log = fcntl(log, F_DUPFD, kReadyFd + 1);
-  ready = fcntl(ready, F_DUPFD, kReadyFd + 1);
+  // Out of the way first: the caller may have had any of 0 to 2 closed.
+  log = fcntl(log, F_DUPFD, STDERR_FILENO + 1);
+  ready = fcntl(ready, F_DUPFD, STDERR_FILENO + 1);
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  dup2(log, STDOUT_FILENO);
+  dup2(ready, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
-  dup2(ready, kReadyFd);
-  closefrom(kReadyFd + 1);
+  closefrom(STDERR_FILENO + 1);
 
   setenv("PSCHED_DIR", directory.c_str(), 1);
   if (chdir("/") == 0) {

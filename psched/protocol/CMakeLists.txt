@@ -1,6 +1,5 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 
-psched_library(psched_protocol USES psched_kernel nlohmann_json::nlohmann_json)
+psched_library(psched_protocol USES psched_gang psched_kernel nlohmann_json::nlohmann_json)
 # A program links only the files that it calls: aprun never reads the status file.
 set_target_properties(psched_protocol PROPERTIES UNITY_BUILD OFF)
-target_include_directories(psched_protocol PUBLIC ${PROJECT_SOURCE_DIR})

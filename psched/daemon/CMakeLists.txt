@@ -1,0 +1,5 @@
+find_package(spdlog REQUIRED)
+
+psched_library(psched_daemon USES psched_apteams psched_balancer psched_mover psched_jobs
+                                  psched_protocol psched_store spdlog::spdlog Threads::Threads)
+psched_program(psched SOURCES main.cpp USES psched_daemon psched_cli)

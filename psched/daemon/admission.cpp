@@ -1,0 +1,234 @@
+#include "psched/daemon/admission.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "kernel_iface/clock.h"
+#include "psched/daemon/log.h"
+
+namespace psched::daemon {
+namespace {
+
+using protocol::Cause;
+
+constexpr std::size_t kMostParts = 1024;
+constexpr std::size_t kLongestProgramName = 255;
+
+kernel::ProcessId shepherd_of(const kernel::Process& aprun, UserId uid, pid_t named) {
+  const auto shepherd = named > 0 ? kernel::Process::open(named) : std::nullopt;
+  const auto stat = shepherd ? kernel::stat_process(named) : std::nullopt;
+  if (!stat || stat->parent != aprun.pid() || kernel::real_user(named) != uid ||
+      shepherd->ended() || aprun.ended()) {
+    throw Rejection(Cause::denied, "process {} is not a child of yours, so it cannot be launched",
+                    named);
+  }
+  return shepherd->id();
+}
+
+}  // namespace
+
+void check_bounds(const gang::Request& request) {
+  if (request.parts.empty() || request.parts.size() > kMostParts) {
+    throw Error("an application has from 1 to {} programs", kMostParts);
+  }
+  constexpr Bytes kMostMemory = Bytes{1} << 46U;
+  std::uint64_t cpus = 0;
+  for (const gang::Part& part : request.parts) {
+    if (part.pes == 0 || part.depth == 0) throw Error("-n and -d must be at least 1");
+    if (part.memory_per_pe > kMostMemory) throw Error("request exceeds max memory; lower -m");
+    cpus += std::min<std::uint64_t>(std::uint64_t{part.pes} * part.depth, UINT32_MAX);
+  }
+  if (cpus >= UINT32_MAX) throw Error("no machine has so many CPUs; lower -n or -d");
+}
+
+const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& ancestry,
+                                                   const std::string& job) const {
+  for (const auto& [id, reservation] : core_.standing.reservations) {
+    if (!reservation.session || reservation.uid != uid) continue;
+    if ((!job.empty() && reservation.job == job) ||
+        std::ranges::count(ancestry, *reservation.session, &kernel::ProcessStat::session) > 0) {
+      return &reservation;
+    }
+  }
+  return nullptr;
+}
+
+// All but its apid and its processes.
+Entry Admission::draft(const Peer& peer, const Ancestry& ancestry, const protocol::Post& post) {
+  check_bounds(post.request);
+  if (ancestry.empty()) throw Error("the process that connected has ended");
+  if (post.request.priority > 0) core_.require_administrator(peer, "give a priority above 0");
+  static const std::string boot = kernel::boot_id();
+  Entry entry{.boot = boot,
+              .posting = {.request = post.request,
+                          .uid = peer.uid,
+                          .user = core_.names.user(peer.uid),
+                          .groups = core_.names.groups(peer.groups),
+                          .posted = kernel::now()},
+              .gid = peer.groups.at(0),
+              .session = ancestry[0].session,
+              .pins_itself = post.pins_itself,
+              .posted = kernel::wall_now()};
+  gang::Posting& posting = entry.posting;
+  for (std::size_t part = 0; part < post.request.parts.size(); ++part) {
+    const std::string name = part < post.programs.size() ? post.programs[part] : "?";
+    entry.programs.push_back(printable(name.substr(0, kLongestProgramName)));
+  }
+
+  entry.terms = core_.jobs.terms({.request = post.request,
+                                  .uid = peer.uid,
+                                  .user = posting.user,
+                                  .groups = posting.groups,
+                                  .ancestry = ancestry,
+                                  .cpu_time = post.cpu_time,
+                                  .core_size = post.core_size});
+  if (!entry.terms.warning.empty()) log::warning("{}", entry.terms.warning);
+  entry.holds.batch = core_.suspended_jobs.contains(entry.terms.job);
+  if (const auto* reservation = reservation_of(peer.uid, ancestry, entry.terms.job)) {
+    if (reservation->released)
+      throw Error("this job's reservation, {}, has been released", reservation->id);
+    posting.reservation = reservation->id;
+    entry.holds.batch = entry.holds.batch || reservation->switched_out;
+  }
+  posting.batch = !entry.terms.job.empty() || posting.reservation || post.task;
+
+  // A cpuset that shares no CPU with ours is not a job's: it keeps logins off the managed CPUs.
+  const Hardware& hardware = core_.setup.hardware;
+  posting.confined = hardware.described ? std::nullopt : core_.setup.backend.cpuset_of(peer.pid);
+  const auto allowed = [&](const auto& cpu) { return posting.confined->contains(cpu.id); };
+  if (posting.confined && (std::ranges::none_of(hardware.cpus, allowed) ||
+                           std::ranges::all_of(hardware.cpus, allowed))) {
+    posting.confined.reset();
+  }
+  return entry;
+}
+
+void Admission::check_may_post(const Client& client, const Ancestry& ancestry) const {
+  const Peer& peer = client.peer();
+  if (client.apid && core_.find(*client.apid) != nullptr) {
+    throw Error("this connection already has an application; open another");
+  }
+  if (geteuid() != 0 && peer.uid != geteuid()) {
+    throw Rejection(Cause::denied,
+                    "the daemon in {} is {}'s own, and cannot stop and start your processes; unset "
+                    "PSCHED_DIR to get one of yours",
+                    core_.setup.directory.path(), core_.names.user(geteuid()));
+  }
+  if (const auto outer = lifecycle_.enclosing(ancestry)) {
+    throw Error(
+        "aprun cannot run inside an application (this is application {}): it would be frozen "
+        "whenever its own PEs could run; start it from outside, or run the program directly",
+        *outer);
+  }
+  if (lifecycle_.posted_by(peer.uid) >= core_.settings.posted_per_user) {
+    throw Rejection(Cause::busy,
+                    "you have {} applications posted, the most that /Global/PostedPerUser allows; "
+                    "wait for some to start",
+                    lifecycle_.posted_by(peer.uid));
+  }
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
+  const Peer& peer = client->peer();
+  const kernel::Process sender = peer.process();
+  const Ancestry ancestry = kernel::ancestry(peer.pid);
+  check_may_post(*client, ancestry);
+  Entry entry = draft(peer, ancestry, post);
+  if (post.task) return gather(client, std::move(entry), *post.task, sender.id());
+  entry.aprun = sender.id();
+  entry.team.roots = {shepherd_of(sender, peer.uid, post.shepherd)};
+  if (lifecycle_.enclosing({{.id = entry.team.roots[0]}})) {
+    throw Error("process {} is already in an application", post.shepherd);
+  }
+  post_for({client}, std::move(entry));
+}
+
+// No task is answered until all have come.
+void Admission::gather(const ClientPtr& client, Entry entry, const protocol::StepTask& task,
+                       kernel::ProcessId process) {
+  const unsigned pes = entry.posting.request.pes();
+  if (task.pe >= pes) throw Error("task {} is not one of this step's {}", task.pe, pes);
+  const auto key = std::pair(client->peer().uid, task.step);
+  steps_[key][task.pe] = {client, process};
+  if (steps_[key].size() < pes) {
+    // Slurm ends a whole step when it cannot start, and this is how we hear of that.
+    return client->on_hangup([this, key, pe = task.pe, process] {
+      const auto step = steps_.find(key);
+      if (step == steps_.end() || step->second[pe].second != process) return;
+      step->second.erase(pe);
+      if (step->second.empty()) steps_.erase(step);
+    });
+  }
+
+  std::vector<ClientPtr> clients;
+  for (const auto step = steps_.extract(key); const auto& [pe, member] : step.mapped()) {
+    clients.push_back(member.first);
+    entry.team.roots.push_back(member.second);
+  }
+  entry.team.shepherd = false;
+  entry.posting.spanning_job = task.spanning_job;
+  try {
+    post_for(clients, std::move(entry));
+  } catch (const Error& error) {
+    for (const ClientPtr& one : clients) one->reply(protocol::Failure{.text = error.what()});
+  }
+}
+
+void Admission::post_for(const std::vector<ClientPtr>& clients, Entry entry) {
+  // A request that is refused uses up no number.
+  entry.posting.apid = Apid(number(core_.archive.last_apid()) + 1);
+  Application& app = lifecycle_.post(std::move(entry));
+  unanswered_.push_back(core_.archive.next_apid());
+  for (const ClientPtr& client : clients) {
+    client->apid = app.apid();
+    app.clients.push_back(client);
+  }
+}
+
+void Admission::answer_posts() {
+  for (const Apid apid : std::exchange(unanswered_, {})) {
+    Application* app = core_.find(apid);
+    if (app == nullptr) continue;
+    // One that was launched at once is on the roll already.
+    const bool waits = app->phase == Phase::posted;
+    if (waits) core_.save(*app);
+    for (const auto& weak : app->clients) {
+      if (const ClientPtr client = weak.lock())
+        client->reply(protocol::Posted{apid, core_.setup.personal});
+    }
+    if (waits) app->tell(protocol::Waiting{core_.scheduler.reason(apid)});
+  }
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
+  gang::Verdict verdict;
+  try {
+    const Peer& peer = client->peer();
+    const Entry entry = draft(peer, kernel::ancestry(peer.pid), {.request = request.request});
+    verdict = core_.scheduler.assess(entry.posting);
+    if (verdict.fit == gang::Fit::now) {
+      // Asking counts it against its job, so it is taken off again.
+      if (auto obstacle = core_.jobs.admit(Apid{}, request.request, entry.terms)) {
+        verdict.fit = gang::Fit::later;
+        verdict.reason = std::move(*obstacle);
+      }
+      core_.jobs.release(Apid{});
+    }
+  } catch (const Error& error) {
+    verdict = {.fit = gang::Fit::never, .reason = error.what()};
+  }
+  client->reply(protocol::Assessment{verdict});
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::QueryJob& query) {
+  const Ancestry ancestry = kernel::ancestry(client->peer().pid);
+  const auto* reservation =
+      query.job.empty() ? reservation_of(client->peer().uid, ancestry, "") : nullptr;
+  if (reservation == nullptr) return client->reply(core_.jobs.report(query.job, ancestry));
+  client->reply(
+      protocol::JobReport{.job = reservation->job, .shape = reservation->request.parts.at(0)});
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,145 @@
+#include "psched/daemon/archive.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernel_iface/clock.h"
+#include "kernel_iface/kernel_text.h"
+#include "psched/daemon/log.h"
+
+namespace psched::daemon {
+namespace {
+
+// One sync then serves all the applications that ended meanwhile.
+constexpr auto kBatchDelay = std::chrono::milliseconds(250);
+constexpr auto kRetryDelay = std::chrono::seconds(10);
+constexpr unsigned kAccountsPerPage = 1000;
+
+// The one fact that must survive the database itself, so that no apid is ever used twice.
+std::string apid_file(const std::string& database) { return database + ".last-apid"; }
+
+void note_last_apid(const std::string& database, Apid apid) {
+  const kernel::Descriptor file(
+      open(apid_file(database).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (file) kernel::write_all(file.get(), fmt::format("{:<20}\n", number(apid)));
+}
+
+}  // namespace
+
+Archive::Archive(Loop& control, std::string path, const Roll& roll)
+    : control_(control), path_(std::move(path)), roll_(roll), batch_(control) {
+  mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0755);
+  last_apid_ = Apid(kernel::leading_number(kernel::try_read_file(apid_file(path_)).value_or("")));
+  note(attempt([this](store::Database& database) {
+    inherited_ = database.standing();
+    count_used(database.last_apid());
+  }));
+}
+
+Archive::~Archive() {
+  write_now();
+  worker_.finish();
+}
+
+Apid Archive::next_apid() {
+  write_soon();
+  return last_apid_ = Apid(number(last_apid_) + 1);
+}
+
+void Archive::save(const store::Standing& standing, Saved saved) {
+  gathered_.standing = standing;
+  write_now(std::move(saved));
+}
+
+void Archive::add(protocol::Account account) {
+  gathered_.accounts.push_back(std::move(account));
+  write_soon();
+}
+
+void Archive::prune(WallTime before) {
+  gathered_.prune_before = before;
+  write_soon();
+}
+
+void Archive::find(const protocol::HistoryFilter& filter, Found found) {
+  if (batch_.pending()) write_now();
+  worker_.post([this, filter, found = std::move(found)] {
+    std::vector<protocol::Account> accounts;
+    const std::string trouble = attempt(
+        [&](store::Database& database) { accounts = database.history(filter, kAccountsPerPage); });
+    control_.post([found, accounts, trouble] { found(accounts, trouble); });
+  });
+}
+
+void Archive::write_soon() {
+  if (!batch_.pending()) batch_.after(kBatchDelay, [this] { write_now(); });
+}
+
+void Archive::write_now(Saved saved) {
+  batch_.cancel();
+  gathered_.last_apid = last_apid_;
+  worker_.post([this, changes = std::exchange(gathered_, {}), saved = std::move(saved)] {
+    control_.post([this, saved, trouble = write(changes)] {
+      note(trouble);
+      if (!trouble.empty() && !batch_.pending()) batch_.after(kRetryDelay, [this] { write_now(); });
+      if (saved) saved(trouble);
+    });
+  });
+}
+
+void Archive::note(const std::string& trouble) {
+  if (trouble == trouble_) return;
+  trouble_ = trouble;
+  if (trouble.empty()) return log::info("{} can be written again", path_);
+  log::error("{}; slicing goes on, and what is unwritten is kept and tried again", trouble);
+}
+
+std::string Archive::attempt(const std::function<void(store::Database&)>& work) {
+  for (bool replaced = false;; replaced = true) {
+    try {
+      if (!database_) {
+        // A reader's locks could hold up our writes, so only its owner may open it.
+        const kernel::Descriptor created(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+      }
+      work(database_ ? *database_ : database_.emplace(path_));
+      return {};
+    } catch (const store::Damaged& damage) {
+      if (replaced) return fmt::format("the database {} is damaged: {}", path_, damage.what());
+      set_aside(damage);
+    } catch (const Error& error) {
+      return fmt::format("the database {} cannot be used: {}", path_, error.what());
+    }
+  }
+}
+
+std::string Archive::write(store::Changes changes) {
+  note_last_apid(path_, changes.last_apid);
+  unwritten_.last_apid = changes.last_apid;
+  if (changes.standing) unwritten_.standing = newest_standing_ = std::move(changes.standing);
+  if (changes.prune_before) unwritten_.prune_before = changes.prune_before;
+  std::move(changes.accounts.begin(), changes.accounts.end(),
+            std::back_inserter(unwritten_.accounts));
+  return attempt([this](store::Database& database) {
+    database.write(unwritten_);
+    for (const protocol::Account& account : unwritten_.accounts) roll_.erase(account.apid);
+    unwritten_ = {};
+  });
+}
+
+void Archive::set_aside(const store::Damaged& damage) {
+  database_.reset();
+  const std::string kept =
+      fmt::format("{}.damaged-{}", path_, kernel::wall_now().time_since_epoch().count());
+  if (rename(path_.c_str(), kept.c_str()) != 0) return;
+  for (const char* suffix : {"-wal", "-shm"}) {
+    std::ignore = rename((path_ + suffix).c_str(), (kept + suffix).c_str());
+  }
+  log::error(
+      "the database {} is damaged ({}); it is kept as {}, and a new one takes its place. "
+      "sqlite3's .recover may get its history back",
+      path_, damage.what(), kept);
+  unwritten_.standing = newest_standing_.value_or(inherited_);
+}
+
+}  // namespace psched::daemon

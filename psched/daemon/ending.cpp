@@ -1,0 +1,172 @@
+// The second half of an application's life: signals, every way to end, and its account.
+
+#include <csignal>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "kernel_iface/clock.h"
+#include "psched/daemon/lifecycle.h"
+#include "psched/daemon/log.h"
+
+namespace psched::daemon {
+namespace {
+
+std::string how_it_ended(const Application& app) {
+  constexpr std::size_t kLongest = 200;
+  if (!app.entry.verdict.empty()) return app.entry.verdict;
+  if (app.report) return printable(app.report->ending.substr(0, kLongest));
+  if (app.entry.ended && app.clients.empty()) return "ended while the daemon was down";
+  if (!app.entry.aprun) return app.start_sent ? "its tasks ended" : "withdrawn before it started";
+  return app.start_sent ? "aprun was killed" : "withdrawn before it started";
+}
+
+protocol::Account account_of(const Application& app) {
+  const Entry& entry = app.entry;
+  const protocol::Finished report = app.report.value_or(protocol::Finished{});
+  protocol::Account account{.apid = app.apid(),
+                            .uid = app.uid(),
+                            .user = entry.posting.user,
+                            .job = entry.terms.job,
+                            .command = app.command(),
+                            .pes = app.request().pes(),
+                            .nodes = gang::nodes_of(entry.places),
+                            .cpus = gang::cpus_of(entry.places),
+                            .posted = entry.posted,
+                            .ended = entry.ended.value_or(app.left_lists),
+                            .time_limit = app.request().time,
+                            .in_slices = entry.in_slices,
+                            .cpu_time = std::max(app.cpu_time, report.cpu_time),
+                            .peak_memory = std::max(entry.peak_memory, report.peak_memory),
+                            .migrations = entry.migrations,
+                            .ending = how_it_ended(app)};
+  if (entry.started) account.started = entry.posted + (*entry.started - entry.posting.posted);
+  if (app.report) account.status = report.status;
+  return account;
+}
+
+}  // namespace
+
+void Lifecycle::hurry(Application& app) {
+  // Thawed in mid-move, it would run on pages and CPUs that are changing under it.
+  if (app.move) {
+    app.signalled_in_move = true;
+    return;
+  }
+  core_.for_slicer.hurried.push_back(app.apid());
+  core_.changed();
+}
+
+void Lifecycle::deliver(Application& app, int signal) {
+  for (const Lifeline& root : app.roots) {
+    app.entry.team.shepherd ? root.process.queue_signal(protocol::relay_signal(), signal)
+                            : root.process.signal(signal);
+  }
+  if (!app.entry.holds.any()) hurry(app);
+}
+
+void Lifecycle::terminate(Application& app, const std::string& reason, bool gracefully) {
+  if (!app.alive() || (gracefully && app.kill_timer.pending())) return;
+  log::info("ending application {} of {}: {}", app.apid(), app.entry.posting.user, reason);
+  app.tell(protocol::Notice{reason, true});
+  if (!gracefully || !app.start_sent) {
+    app.entry.verdict = reason;
+    return end(app);
+  }
+  // Not on the roll yet: the guardian would take it as an order to kill.
+  app.sentence = reason;
+  deliver(app, SIGTERM);
+  app.kill_timer.after(std::chrono::seconds(core_.settings.kill_grace_seconds),
+                       [this, &app] { end(app); });
+}
+
+void Lifecycle::end(Application& app) {
+  if (!app.alive()) return;
+  const Apid apid = app.apid();
+  const bool joining = app.phase == Phase::joining;
+  if (app.scheduled()) core_.scheduler.exit(apid);
+  if (!app.entry.places.empty()) ++core_.counters.exited;
+  leave_posted_list(app, Phase::ending);
+  if (app.entry.verdict.empty()) app.entry.verdict = app.sentence;
+  app.entry.in_slices = app.in_slices(kernel::now());
+  app.left_lists = kernel::wall_now();
+  app.roots.clear();
+  app.kill_timer.cancel();
+  app.reprieve.cancel();
+  if (app.move) app.move->abandoned = true;
+  core_.slices.forget(apid, kernel::now());
+  core_.changed();
+
+  core_.jobs.release(apid);
+  if (const auto waiting = waiting_for_job_.extract(app.entry.terms.job)) {
+    for (const Apid next : waiting.mapped()) {
+      if (Application* other = core_.find(next); other != nullptr && other->alive()) admit(*other);
+    }
+  }
+
+  if (app.gang) return dissolve(apid, app.gang, {});
+  if (!joining)
+    core_.loop.post(core_.if_present(apid, [this](Application& same) { dissolved(same); }));
+}
+
+void Lifecycle::readmit_all() {
+  for (const auto& [job, waiting] : std::exchange(waiting_for_job_, {})) {
+    for (const Apid apid : waiting) {
+      if (Application* app = core_.find(apid); app != nullptr && app->alive()) admit(*app);
+    }
+  }
+}
+
+// A process takes a moment to die, and one in uninterruptible sleep may take for ever, so this
+// tries again after ever longer pauses and never waits.
+void Lifecycle::dissolve(Apid apid, const GangPtr& gang, Duration pause) {
+  core_.steward.post([this, apid, gang, pause] {
+    const kernel::Apteam& team = gang->team();
+    const Duration cpu_time = team.freezer().cpu_time();
+    const bool outgrew = pause == Duration() && team.memory() && team.memory()->killed_at_limit();
+    const bool gone = team.dissolve();
+    core_.loop.post(core_.if_present(apid, [=, this](Application& app) {
+      app.cpu_time = std::max(app.cpu_time, cpu_time);
+      if (outgrew && app.entry.verdict.empty()) {
+        app.entry.verdict =
+            fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
+                        format_size(app.request().parts.at(0).memory_per_pe));
+        app.tell(protocol::Notice{app.entry.verdict, true});
+      }
+      if (gone) return dissolved(app);
+      const Duration next = std::clamp<Duration>(pause * 2, Duration(200), std::chrono::seconds(1));
+      app.kill_timer.after(next, [=, this] { dissolve(apid, gang, next); });
+    }));
+  });
+}
+
+void Lifecycle::dissolved(Application& app) {
+  app.phase = Phase::ended;
+  core_.monitor.forget(app.apid(), app.cpu_time);
+  app.gang.reset();
+  close_if_told(app);
+}
+
+void Lifecycle::handle(const ClientPtr& client, const protocol::Finished& report) {
+  Application& app = spoken_for(*client);
+  app.report = report;
+  app.awaits_end = client;
+  app.alive() ? end(app) : close_if_told(app);
+}
+
+void Lifecycle::close_if_told(Application& app) {
+  if (app.phase != Phase::ended || (app.aprun && !app.report)) return;
+  const Apid apid = app.apid();
+  app.entry.account = account_of(app);
+  core_.save(app);
+  core_.archive.add(*app.entry.account);
+  core_.announce(app, protocol::Change::ended, app.entry.account->ending);
+  if (app.awaits_end) core_.reply_when_settled(app.awaits_end);
+  for (const kernel::ProcessId root : app.entry.team.roots) {
+    const auto listed = by_root_.find(root.pid);
+    if (listed != by_root_.end() && listed->second == apid) by_root_.erase(listed);
+  }
+  core_.applications.erase(apid);
+  core_.changed();
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,162 @@
+#include "psched/daemon/gauges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/usage.h"
+#include "migrate/mover.h"
+
+namespace psched::daemon {
+namespace {
+
+// A forked child's pages are counted again in its own resident size, so a sum that passes the
+// limit is checked the costly way.
+Bytes resident_of_pe(const std::vector<pid_t>& processes, Bytes sum) {
+  if (processes.size() == 1) return sum;
+  Bytes exact = 0;
+  for (const pid_t pid : processes) exact += kernel::proportional_memory(pid).resident;
+  return exact;
+}
+
+std::string find_breach(const Subject& subject, const std::vector<kernel::Member>& members) {
+  const kernel::ApteamRecord& record = subject.gang->team().record();
+  std::map<unsigned, std::pair<std::vector<pid_t>, Bytes>> by_pe;
+  for (const kernel::Member& member : members) {
+    if (record.shepherd && member.stat.id == record.roots.at(0)) continue;
+    const unsigned pe = member.pe.value_or(0);
+    if (subject.resident_limit && member.stat.resident > subject.resident_limit->value) {
+      return fmt::format("a process of PE {} has {} resident, which is past its memory limit, {}",
+                         pe, describe_size(member.stat.resident), subject.resident_limit->name);
+    }
+    by_pe[pe].first.push_back(member.stat.id.pid);
+    by_pe[pe].second += member.stat.resident;
+  }
+  for (const auto& [pe, use] : by_pe) {
+    const Bytes claim = pe < subject.claims.size() ? subject.claims[pe] : 0;
+    if (claim == 0 || use.second <= claim) continue;
+    if (const Bytes resident = resident_of_pe(use.first, use.second); resident > claim) {
+      return fmt::format("PE {} has {} resident, which is past its memory limit, -m {}; raise -m",
+                         pe, describe_size(resident), format_size(claim));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+bool Subject::limited() const {
+  return resident_limit || std::ranges::any_of(claims, [](Bytes claim) { return claim > 0; });
+}
+
+bool SleepGauge::read(const Gang& gang, Time now) {
+  // The kernel accounts CPU time at its tick, so a shorter window may show none.
+  constexpr auto kShortestWindow = std::chrono::milliseconds(10);
+  constexpr int kReadingsToFallAsleep = 2;
+  const Duration in_slices = gang.in_slices(now);
+  if (!gang.running() || (in_slices_ && in_slices - *in_slices_ < kShortestWindow)) {
+    return quiet_readings_ >= kReadingsToFallAsleep;
+  }
+  const Duration cpu_time = gang.team().freezer().cpu_time();
+  bool quiet =
+      in_slices_ && std::chrono::abs(cpu_time - cpu_time_) < (in_slices - *in_slices_) / 20;
+  // One that gets no CPU time may only be crowded out.
+  if (quiet && quiet_readings_ < kReadingsToFallAsleep) {
+    quiet = !gang.team().any_thread_runnable() && gang.running();
+  }
+  in_slices_ = in_slices;
+  cpu_time_ = cpu_time;
+  quiet_readings_ = quiet ? std::min(quiet_readings_ + 1, kReadingsToFallAsleep) : 0;
+  return quiet_readings_ >= kReadingsToFallAsleep;
+}
+
+MemoryReading MemoryGauge::read(const Subject& subject, bool several_numa_nodes, Time now) {
+  const std::vector<kernel::Member> members = subject.gang->team().members(subject.pids);
+  gang::MemoryUse at_home;
+  Bytes counted = 0;
+  Bytes resident = 0;
+  for (const kernel::Member& member : members) {
+    const Bytes held = kernel::held_memory(member.stat.id.pid);
+    const std::size_t pe = std::min<std::size_t>(member.pe.value_or(0), subject.places.size() - 1);
+    at_home[subject.places[pe].numa] += held;
+    counted += held;
+    resident += member.stat.resident;
+  }
+  if (now >= next_survey_) {
+    survey(subject, members, counted, several_numa_nodes);
+    const Time done = kernel::now();
+    next_survey_ = done + std::max<Duration>(std::chrono::seconds(1), (done - now) * 200);
+  }
+
+  const auto part = [](Bytes whole, double share) {
+    return static_cast<Bytes>(static_cast<double>(whole) * share);
+  };
+  MemoryReading reading{.resident = part(resident, once_counted_),
+                        .local_share = local_share_,
+                        .breach = find_breach(subject, members)};
+  for (const auto& [node, share] : spread_)
+    reading.use[node] = part(counted, share * once_counted_);
+  if (spread_.empty()) {
+    for (const auto& [node, held] : at_home) reading.use[node] = part(held, once_counted_);
+  }
+  return reading;
+}
+
+void MemoryGauge::survey(const Subject& subject, const std::vector<kernel::Member>& members,
+                         Bytes counted, bool several_numa_nodes) {
+  // One process beside the shepherd shares with nobody, and a small application hardly matters.
+  Bytes exact = 0;
+  if (members.size() > 2 && counted > 64 * kMiB) {
+    for (const auto& member : members)
+      exact += kernel::proportional_memory(member.stat.id.pid).held;
+  }
+  once_counted_ =
+      exact == 0 ? 1 : std::min(1.0, static_cast<double>(exact) / static_cast<double>(counted));
+
+  if (!several_numa_nodes) return;
+  const auto found = migrate::locate_memory(subject.gang->team(), subject.pids, subject.places);
+  local_share_ = found.local_share();
+  double total = 0;
+  for (const auto& [node, size] : found.on_node) total += static_cast<double>(size);
+  spread_.clear();
+  // What has been paged out belongs on its home nodes, not where the few pages left happen to be.
+  if (total < static_cast<double>(counted) * once_counted_ / 2) return;
+  for (const auto& [node, size] : found.on_node) spread_[node] = static_cast<double>(size) / total;
+}
+
+void OutsideGauge::count(Apid apid, const CpuSet& cpus, Duration cpu_time) {
+  Duration& counted = counted_[apid];
+  if (cpu_time <= counted) return;
+  const double each = to_seconds(cpu_time - std::exchange(counted, cpu_time)) / cpus.size();
+  for (const Cpu cpu : cpus) our_seconds_[cpu] += each;
+}
+
+gang::OutsideLoad OutsideGauge::read(const gang::MemoryUse& ours, Time now) {
+  gang::OutsideLoad load;
+  for (const auto& [node, used] : kernel::memory_in_use()) {
+    const auto own = ours.find(node);
+    load.memory[node] = used - std::min(used, own == ours.end() ? 0 : own->second);
+  }
+
+  // A gang's time is known only as a sum over its CPUs. Where it loads them unevenly, one CPU's
+  // excess is another's shortfall, so the excesses are scaled down to what the machine has in all.
+  const std::map<Cpu, Duration> before = std::exchange(busy_, kernel::busy_time());
+  double excess = 0;
+  double net = 0;
+  for (const auto& [cpu, busy] : busy_) {
+    if (!before.contains(cpu)) continue;
+    const double other = to_seconds(busy - before.at(cpu)) - our_seconds_[cpu];
+    net += other;
+    excess += load.cpus[cpu] = std::max(other, 0.0);
+  }
+  const double span = to_seconds(now - std::exchange(read_at_, now));
+  for (auto& [cpu, share] : load.cpus) {
+    constexpr double kSteps = 20;  // Coarse, so that noise is no news.
+    share = net > 0 ? std::min(1.0, std::round(share * net / excess / span * kSteps) / kSteps) : 0;
+  }
+  our_seconds_.clear();
+  return load;
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,172 @@
+#include "psched/daemon/guardian.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/realtime.h"
+#include "psched/daemon/file_lock.h"
+#include "psched/daemon/log.h"
+#include "psched/daemon/roll.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr int kDaemonLink = STDIN_FILENO;
+constexpr int kParentDeath = SIGUSR1;
+
+// An application in the guardian's care.
+class Ward {
+ public:
+  explicit Ward(Entry entry) : entry_(std::move(entry)), team_(entry_.team) {
+    if (entry_.aprun) aprun_ = kernel::Process::open(*entry_.aprun);
+    for (const kernel::ProcessId root : entry_.team.roots) {
+      if (auto process = kernel::Process::open(root)) roots_.push_back(std::move(*process));
+    }
+  }
+
+  // The daemon may have died between writing a suspension down and carrying it out.
+  void release() const {
+    if (!entry_.holds.any()) return team_.freezer().thaw();
+    team_.freezer().freeze();
+    team_.freezer().frozen();
+  }
+
+  // True once nothing is left of it.
+  bool tend(const Roll& roll) {
+    const bool orphaned = entry_.aprun && (!aprun_ || aprun_->ended());
+    if (orphaned || !entry_.verdict.empty() ||
+        std::ranges::all_of(roots_, [](const kernel::Process& root) { return root.ended(); })) {
+      if (!team_.dissolve()) return false;
+      entry_.ended = entry_.ended.value_or(kernel::wall_now());
+      roll.save(entry_);
+      return true;
+    }
+    // fg has nobody else to tell.
+    if (entry_.holds.terminal && aprun_ && !is_stopped(*aprun_)) {
+      if (!std::exchange(seen_running_, true)) return false;
+      entry_.holds.terminal = false;
+      roll.save(entry_);
+      release();
+    }
+    seen_running_ = false;
+    return false;
+  }
+
+ private:
+  static bool is_stopped(const kernel::Process& process) {
+    const auto stat = kernel::stat_process(process.pid());
+    return stat && stat->state == 'T';
+  }
+
+  Entry entry_;
+  kernel::Apteam team_;
+  std::optional<kernel::Process> aprun_;
+  std::vector<kernel::Process> roots_;
+  // Just after Ctrl-Z, aprun is still running for a moment.
+  bool seen_running_ = false;
+};
+
+std::list<Ward> release_all(const Roll& roll) {
+  std::list<Ward> wards;
+  for (Entry& entry : roll.load()) {
+    if (entry.places.empty() || entry.account) continue;
+    try {
+      wards.emplace_back(std::move(entry)).release();
+    } catch (const std::exception& error) {
+      log::error("the guardian cannot thaw an application: {}", error.what());
+    }
+  }
+  return wards;
+}
+
+// The link alone would close only with the daemon's last thread, which may be deep in a page move.
+kernel::Descriptor watch_for_parent_death() {
+  sigset_t death;
+  sigemptyset(&death);
+  sigaddset(&death, kParentDeath);
+  prctl(PR_SET_PDEATHSIG, kParentDeath);
+  return kernel::Descriptor(signalfd(-1, &death, SFD_CLOEXEC));
+}
+
+// Returns when the daemon is gone or going. True if we had to kill it.
+bool outlive(const std::optional<kernel::Process>& daemon, const kernel::Descriptor& death,
+             Duration patience) {
+  // Silence is counted in parts, so that a pause of the whole machine costs only one of them.
+  constexpr int kParts = 4;
+  const auto part = std::chrono::ceil<std::chrono::milliseconds>(patience / kParts).count();
+  std::array<pollfd, 2> watched{{{kDaemonLink, POLLIN, 0}, {death.get(), POLLIN, 0}}};
+  bool heard = false;
+  for (int silent = 0; silent < kParts;) {
+    // A daemon may take as long as it needs to start.
+    if (poll(watched.data(), watched.size(), heard ? static_cast<int>(part) : -1) == 0) ++silent;
+    if (signalfd_siginfo info{}; watched[1].revents != 0 &&
+                                 read(death.get(), &info, sizeof info) > 0 && daemon &&
+                                 info.ssi_pid == static_cast<unsigned>(daemon->pid())) {
+      return false;
+    }
+    if (watched[0].revents == 0) continue;
+    std::array<char, 256> beats;
+    if (read(kDaemonLink, beats.data(), beats.size()) <= 0) return false;
+    heard = true;
+    silent = 0;
+  }
+  if (daemon && daemon->signal(SIGKILL)) daemon->ended(std::chrono::milliseconds(200));
+  return true;
+}
+
+}  // namespace
+
+void guard(const protocol::RunDirectory& directory, Duration patience) {
+  prctl(PR_SET_NAME, kGuardianName);
+  // Whatever is sent to stop the daemon must not stop us first.
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  kernel::run_eagerly();
+  const kernel::Descriptor death = watch_for_parent_death();
+  ucred starter{};
+  socklen_t size = sizeof starter;
+  if (getsockopt(kDaemonLink, SOL_SOCKET, SO_PEERCRED, &starter, &size) != 0) {
+    throw Error("only psched starts a guardian");
+  }
+  auto daemon = kernel::Process::open(starter.pid);
+  if (getppid() != starter.pid) daemon.reset();
+
+  const Roll roll(directory);
+  const FileLock duty(directory.guardian_lock(), 0);
+  const FileLock relief(directory.guardian_lock(), 1);
+  relief.lock();
+  duty.lock();
+  relief.unlock();
+  send(kDaemonLink, "+", 1, MSG_NOSIGNAL);
+
+  const bool killed = outlive(daemon, death, patience);
+  std::list<Ward> wards = release_all(roll);
+  if (killed) {
+    log::error("the daemon was silent for {}, so the guardian killed it",
+               format_duration(patience));
+  }
+  if (!wards.empty()) {
+    shutdown(kDaemonLink, SHUT_RDWR);
+    log::info("{} without a daemon, unsliced, until one starts",
+              counted(wards.size(), "application") + (wards.size() == 1 ? " goes on" : " go on"));
+  }
+  while (!relief.held_by_another()) {
+    wards.remove_if([&](Ward& ward) { return ward.tend(roll); });
+    if (wards.empty()) return roll.remove_footprints();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+}  // namespace psched::daemon

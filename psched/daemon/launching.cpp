@@ -1,0 +1,287 @@
+// The first half of an application's life: posted, placed, joined, started. Or adopted.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+#include "migrate/pins.h"
+#include "psched/daemon/lifecycle.h"
+#include "psched/daemon/log.h"
+
+namespace psched::daemon {
+namespace {
+
+kernel::Confinement confinement_of(const Application& app, const Hardware& hardware) {
+  kernel::Confinement confinement;
+  if (!hardware.described) {
+    confinement.cpus = gang::cpus_of(app.entry.places);
+    if (app.request().strict_memory) confinement.numa = gang::numa_of(app.entry.places);
+  }
+  // The monitor holds each PE to its -m. This stops one that grows faster than the monitor looks,
+  // and leaves room for the shepherd and the kernel's own tables.
+  const std::vector<Bytes> claims = app.claims();
+  if (std::ranges::count(claims, 0) == 0) {
+    const Bytes claimed = std::accumulate(claims.begin(), claims.end(), Bytes{0});
+    confinement.memory = claimed + claimed / 32 + 32 * kMiB;
+  }
+  return confinement;
+}
+
+std::shared_ptr<kernel::Apteam> make_apteam(const kernel::ApteamRecord& record,
+                                            const kernel::Confinement& confinement) try {
+  return kernel::Apteam::create(record, confinement);
+} catch (const std::system_error& error) {
+  // Without root, we may move a process only within the subtree that was delegated to us, and the
+  // same user's next login may lie outside it.
+  if (geteuid() == 0 || error.code() != std::errc::permission_denied) throw;
+  return kernel::Apteam::create({.roots = record.roots, .shepherd = record.shepherd}, {});
+}
+
+}  // namespace
+
+Application& Lifecycle::enlist(Entry entry) {
+  const Apid apid = entry.posting.apid;
+  Application& app =
+      core_.applications.try_emplace(apid, core_.loop, std::move(entry)).first->second;
+  ++posted_[app.uid()];
+  for (const kernel::ProcessId root : app.entry.team.roots) by_root_[root.pid] = apid;
+  core_.changed();
+  return app;
+}
+
+void Lifecycle::leave_posted_list(Application& app, Phase next) {
+  if (std::exchange(app.phase, next) == Phase::posted) --posted_[app.uid()];
+}
+
+int Lifecycle::posted_by(UserId uid) const {
+  const auto found = posted_.find(uid);
+  return found == posted_.end() ? 0 : found->second;
+}
+
+std::optional<Apid> Lifecycle::enclosing(const std::vector<kernel::ProcessStat>& ancestry) const {
+  for (const kernel::ProcessStat& process : ancestry) {
+    const auto found = by_root_.find(process.id.pid);
+    const Application* app = found == by_root_.end() ? nullptr : core_.find(found->second);
+    if (app != nullptr && std::ranges::count(app->entry.team.roots, process.id) > 0) {
+      return app->apid();
+    }
+  }
+  return std::nullopt;
+}
+
+Application& Lifecycle::spoken_for(const Client& client) {
+  Application* app = client.apid ? core_.find(*client.apid) : nullptr;
+  if (app == nullptr)
+    throw Rejection(protocol::Cause::unknown, "this connection has no application");
+  return *app;
+}
+
+Application& Lifecycle::post(Entry entry) {
+  core_.scheduler.post(entry.posting);
+  Application& app = enlist(std::move(entry));
+  if (app.entry.holds.any()) core_.scheduler.suspend(app.apid(), true);
+  admit(app);
+  core_.announce(app, protocol::Change::posted);
+  if (!watch_lifelines(app)) {
+    core_.loop.post(core_.if_present(app.apid(), [this](Application& lost) { end(lost); }));
+  }
+  return app;
+}
+
+void Lifecycle::admit(Application& app) {
+  const auto obstacle = core_.jobs.admit(app.apid(), app.request(), app.entry.terms);
+  if (!obstacle && !app.waits_for_job) return;
+  app.waits_for_job = obstacle.has_value();
+  core_.scheduler.hold(app.apid(), obstacle);
+  if (obstacle) waiting_for_job_[app.entry.terms.job].insert(app.apid());
+}
+
+// Watches aprun, and the roots once they matter: a posted shepherd is aprun's own business, and
+// thousands may be posted. False if the application has lost either already.
+bool Lifecycle::watch_lifelines(Application& app) try {
+  if (app.entry.aprun && !app.aprun) {
+    auto process = kernel::Process::open(*app.entry.aprun);
+    if (!process) return false;
+    app.aprun.emplace(core_.loop, std::move(*process)).watch.when_readable([this, &app] {
+      app.aprun.reset();
+      app.alive() ? end(app) : close_if_told(app);
+    });
+  }
+  if (!app.roots.empty() || (app.entry.aprun && app.phase == Phase::posted)) return true;
+  for (const kernel::ProcessId root : app.entry.team.roots) {
+    auto process = kernel::Process::open(root);
+    if (!process) continue;
+    const auto line = app.roots.emplace(app.roots.end(), core_.loop, std::move(*process));
+    line->watch.when_readable([this, &app, line] {
+      app.roots.erase(line);
+      if (app.roots.empty() || !app.start_sent) end(app);
+    });
+  }
+  return !app.roots.empty();
+} catch (const std::system_error& error) {
+  app.entry.verdict = error.what();
+  app.tell(protocol::Notice{app.entry.verdict, true});
+  return false;
+}
+
+void Lifecycle::launch(Application& app, const gang::Places& places) {
+  Entry& entry = app.entry;
+  leave_posted_list(app, Phase::joining);
+  entry.places = entry.first_places = places;
+  entry.team = core_.setup.backend.plan(fmt::format("app{}", app.apid()), entry.team.roots,
+                                        entry.team.shepherd);
+  ++core_.counters.placed;
+  core_.announce(app, protocol::Change::launched,
+                 fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
+  join(app);
+}
+
+void Lifecycle::join(Application& app) {
+  if (!core_.save(app)) {
+    // Nothing may be frozen that the guardian would not know to thaw.
+    terminate(app,
+              fmt::format("the daemon cannot write to {}; an administrator has to make room there",
+                          core_.setup.directory.path()));
+    return core_.loop.post(
+        core_.if_present(app.apid(), [this](Application& same) { dissolved(same); }));
+  }
+  core_.steward.post([this, apid = app.apid(), record = app.entry.team,
+                      confinement = confinement_of(app, core_.setup.hardware)] {
+    std::shared_ptr<kernel::Apteam> team;
+    std::string failure;
+    try {
+      team = make_apteam(record, confinement);
+    } catch (const std::exception& error) {
+      failure = fmt::format("its apteam could not be made: {}", error.what());
+    }
+    core_.loop.post(core_.if_present(apid, [this, team, failure](Application& joiner) {
+      if (team) return joined(joiner, team);
+      if (joiner.alive()) terminate(joiner, failure);
+      dissolved(joiner);
+    }));
+  });
+}
+
+void Lifecycle::joined(Application& app, const std::shared_ptr<kernel::Apteam>& team) {
+  app.gang = std::make_shared<Gang>(app.apid(), team, app.entry.in_slices);
+  if (!app.alive()) return dissolve(app.apid(), app.gang, {});
+  app.phase = Phase::launched;
+  if (std::exchange(app.entry.team, team->record()).kind != team->record().kind) core_.save(app);
+  if (!watch_lifelines(app)) return end(app);
+  core_.keep_track(app);
+  core_.for_slicer.loose.push_back(app.gang);
+  if (!app.entry.holds.any() && !app.start_sent) hurry(app);
+  core_.changed();
+}
+
+void Lifecycle::start(Application& app) {
+  if (app.start_sent || app.phase != Phase::launched || app.move) return;
+  app.start_sent = true;
+  app.entry.started = app.entry.started.value_or(kernel::now());
+  if (!app.entry.aprun) {
+    for (const kernel::ProcessId task : app.entry.team.roots) app.entry.pids.push_back(task.pid);
+    core_.save(app);
+    core_.keep_track(app);
+  }
+  app.tell(
+      protocol::Start{app.entry.places, !core_.setup.hardware.described, app.entry.terms.limits});
+}
+
+void Lifecycle::handle(const ClientPtr& client, const protocol::Started& news) {
+  Application& app = spoken_for(*client);
+  if (!app.alive() || !app.gang || news.pids.size() > app.request().pes()) return;
+  const bool again = !app.entry.pids.empty();
+  app.start_sent = true;
+  app.entry.pids = news.pids;
+  app.entry.started = app.entry.started.value_or(kernel::now());
+  if ((again || app.entry.unsettled) && !app.move) rebind(app);
+  core_.save(app);
+  core_.keep_track(app);
+  // Under `signals`, PEs that were forked just after their slice ended are not stopped yet.
+  if (app.entry.team.kind == BackendKind::signals && app.phase == Phase::launched) {
+    core_.for_slicer.loose.push_back(app.gang);
+  }
+  core_.changed();
+}
+
+void Lifecycle::rebind(Application& app) {
+  app.entry.unsettled = false;
+  if (core_.setup.hardware.described) return;
+  core_.steward.post([gang = app.gang, pids = app.entry.pids, places = app.entry.places,
+                      strict = app.request().strict_memory] {
+    migrate::rebind(gang->team(), pids, places);
+    if (strict) gang->team().confine(gang::numa_of(places));
+  });
+}
+
+void Lifecycle::handle(const ClientPtr& client, const protocol::Reattach& request) {
+  Application* app = core_.find(request.apid);
+  if (app == nullptr || app->entry.aprun != client->peer().process().id()) {
+    throw Rejection(protocol::Cause::unknown, "this process has no application {}", request.apid);
+  }
+  client->apid = app->apid();
+  app->clients = {client};
+  client->reply(protocol::Posted{app->apid(), core_.setup.personal});
+  if (!app->entry.verdict.empty()) return client->tell(protocol::Notice{app->entry.verdict, true});
+  if (!app->entry.pids.empty()) return;
+  // The first Start may have gone to a connection that was lost.
+  if (std::exchange(app->start_sent, false) || (app->gang && app->gang->running())) start(*app);
+}
+
+void Lifecycle::adopt(Entry entry) {
+  core_.archive.count_used(entry.posting.apid);
+  if (entry.account) return core_.archive.add(*entry.account);
+  // A step's tasks post again unless they have been started.
+  const bool abandoned = !entry.aprun && entry.pids.empty();
+  const bool was_launched = !entry.places.empty();
+  Application& app = enlist(std::move(entry));
+  leave_posted_list(app, Phase::adrift);
+  app.start_sent = !app.entry.pids.empty();
+  if (was_launched) {
+    app.gang = std::make_shared<Gang>(app.apid(), std::make_shared<kernel::Apteam>(app.entry.team),
+                                      app.entry.in_slices);
+  }
+  if (!watch_lifelines(app) || abandoned || app.entry.ended || !app.entry.verdict.empty()) {
+    return end(app);
+  }
+
+  try {
+    if (was_launched) {
+      core_.jobs.admit(app.apid(), app.request(), app.entry.terms, /*force=*/true);
+      core_.scheduler.adopt(app.entry.posting, app.entry.places, app.entry.in_slices);
+    } else {
+      core_.scheduler.post(app.entry.posting);
+    }
+  } catch (const Error& error) {
+    if (!app.start_sent) return terminate(app, error.what());
+    return log::warning("application {} runs on unsliced: {}", app.apid(), error.what());
+  }
+  if (was_launched) {
+    resume_launched(app);
+  } else {
+    app.phase = Phase::posted;
+    app.roots.clear();
+    ++posted_[app.uid()];
+    admit(app);
+  }
+  if (app.entry.holds.any()) core_.scheduler.suspend(app.apid(), true);
+  if (app.entry.prime) core_.scheduler.prime(app.apid(), true);
+}
+
+void Lifecycle::resume_launched(Application& app) {
+  app.phase = Phase::joining;
+  app.entry.places = core_.scheduler.places(app.apid());
+  const GangPtr found = std::exchange(app.gang, nullptr);
+  if (!app.start_sent) {
+    // The last daemon may have died before the apteam was whole, or after the PEs were forked.
+    app.entry.unsettled = true;
+    return join(app);
+  }
+  joined(app, found->shared_team());
+  if (app.entry.unsettled) rebind(app);
+}
+
+}  // namespace psched::daemon

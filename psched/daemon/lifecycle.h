@@ -1,0 +1,63 @@
+// An application's life from the posted list to its account: launch, start, and every way to end.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "psched/daemon/core.h"
+
+namespace psched::daemon {
+
+class Lifecycle {
+ public:
+  explicit Lifecycle(Core& core) : core_(core) {}
+
+  // Puts it on the posted list. Throws, changing nothing, if it could never be placed.
+  Application& post(Entry entry);
+  // Takes over what an earlier daemon left on the roll.
+  void adopt(Entry entry);
+
+  void handle(const ClientPtr& client, const protocol::Reattach& request);
+  void handle(const ClientPtr& client, const protocol::Started& news);
+  void handle(const ClientPtr& client, const protocol::Finished& report);
+
+  void launch(Application& app, const gang::Places& places);
+  // It has a slice, so its PEs can be started if they have not been.
+  void start(Application& app);
+  // Tells its owner why, and ends it: at once, or with SIGTERM and a time of grace first.
+  void terminate(Application& app, const std::string& reason, bool gracefully = false);
+  // Takes it off the lists and kills whatever is left of it.
+  void end(Application& app);
+  // Sends its PEs a signal, and gets them a slice in which to handle it.
+  void deliver(Application& app, int signal);
+  void hurry(Application& app);
+  // Asks again for all that wait for their jobs' other applications.
+  void readmit_all();
+
+  // The application that a process belongs to, given its ancestry.
+  std::optional<Apid> enclosing(const std::vector<kernel::ProcessStat>& ancestry) const;
+  int posted_by(UserId uid) const;
+  // What a client speaks for. Throws a Rejection if that is nothing.
+  Application& spoken_for(const Client& client);
+
+ private:
+  Application& enlist(Entry entry);
+  void leave_posted_list(Application& app, Phase next);
+  bool watch_lifelines(Application& app);
+  void admit(Application& app);
+  void resume_launched(Application& app);
+  void join(Application& app);
+  void joined(Application& app, const std::shared_ptr<kernel::Apteam>& team);
+  void rebind(Application& app);
+  void dissolve(Apid apid, const GangPtr& gang, Duration pause);
+  void dissolved(Application& app);
+  void close_if_told(Application& app);
+
+  Core& core_;
+  std::map<pid_t, Apid> by_root_;
+  std::map<UserId, int> posted_;
+  std::map<std::string, std::set<Apid>> waiting_for_job_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,169 @@
+#include <fcntl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "config/parameters.h"
+#include "config/spelling.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/topology.h"
+#include "psched/cli/program.h"
+#include "psched/daemon/daemon.h"
+#include "psched/daemon/file_lock.h"
+#include "psched/daemon/guardian.h"
+#include "psched/daemon/log.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr const char* kSystemConfiguration = "/etc/psched.conf";
+
+struct Options {
+  std::optional<std::string> configuration;
+  std::vector<std::string> assignments;
+  std::optional<std::string> machine;
+  bool check = false;
+  bool system = false;
+  bool personal = false;
+};
+
+Settings read_settings(const Options& options, const protocol::RunDirectory& directory) {
+  Settings settings;
+  const std::string usual =
+      directory.is_system() ? kSystemConfiguration : directory.path() + "/psched.conf";
+  if (options.configuration || access(usual.c_str(), F_OK) == 0) {
+    const std::string file = options.configuration.value_or(usual);
+    apply_configuration(settings, kernel::read_file(file), file);
+  }
+  for (const std::string& assignment : options.assignments) {
+    try {
+      assign_parameter(settings, assignment);
+    } catch (const Error& error) {
+      throw UsageError("--set: {}", error.what());
+    }
+  }
+  return settings;
+}
+
+// Everything that can be wrong with the configuration is found here, before anything is changed.
+Hardware checked_hardware(const Options& options, const Settings& settings,
+                          const protocol::RunDirectory& directory) {
+  Hardware hardware = options.machine ? kernel::load_hardware(*options.machine, settings.cpus)
+                                      : kernel::discover_hardware(settings.cpus);
+  const gang::Scheduler trial(hardware, settings);
+  check_references(settings, directory);
+  return hardware;
+}
+
+void report_check(const Settings& settings, const Hardware& hardware) {
+  const auto backend = kernel::Backend::choose(settings.backend, settings.cgroup_root,
+                                               fmt::format("psched.check{}", getpid()));
+  backend.footprint().remove();
+  cli::print(fmt::format("The configuration is good: {}, with the {} back end.\n",
+                         counted(hardware.cpus.size(), "CPU"), name_of(backend.kind())));
+  for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
+}
+
+// One that is on its way out no longer listens, and is waited for.
+void take_sole_charge(const FileLock& lock, const protocol::RunDirectory& directory) {
+  const Time deadline = kernel::now() + std::chrono::seconds(30);
+  while (!lock.try_lock()) {
+    if (directory.connect() || kernel::now() > deadline) {
+      throw Error(
+          "a daemon is already running in {}; stop it with psmgr -c shutdown, or set "
+          "PSCHED_DIR to another directory",
+          directory.path());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+// Before there are threads, so that they all inherit the mask.
+kernel::Descriptor take_signals() {
+  std::ignore = signal(SIGPIPE, SIG_IGN);
+  // A limit on file size is then a full disk like any other.
+  std::ignore = signal(SIGXFSZ, SIG_IGN);
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&wanted, number);
+  sigprocmask(SIG_BLOCK, &wanted, nullptr);
+  return kernel::Descriptor(signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+// Whoever starts a personal daemon reads its standard output to the end.
+void report_ready() {
+  kernel::write_all(STDOUT_FILENO, "ready\n");
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+int serve(const Options& options) {
+  const auto directory =
+      options.system ? protocol::RunDirectory::system() : protocol::RunDirectory::find();
+  const Settings settings = read_settings(options, directory);
+  log::set_level(settings.log_level);
+  const Hardware hardware = checked_hardware(options, settings, directory);
+  if (options.check) {
+    report_check(settings, hardware);
+    return 0;
+  }
+
+  umask(022);
+  directory.claim();
+  const FileLock charge(directory.daemon_lock());
+  take_sole_charge(charge, directory);
+  if (!options.personal)
+    kernel::Descriptor::open(directory.managed_mark(), O_WRONLY | O_CREAT, 0644);
+  const kernel::Descriptor signals = take_signals();
+  raise_descriptor_limit();
+
+  Watchdog watchdog(directory, settings);
+  const Setup setup{
+      directory, options.personal, settings, hardware,
+      kernel::Backend::choose(settings.backend, settings.cgroup_root, directory.cgroup_name())};
+  Roll(directory).add(setup.backend.footprint());
+  kernel::run_eagerly();
+  Daemon daemon(setup, watchdog, signals.get());
+  notify_systemd("READY=1");
+  if (options.personal) report_ready();
+  daemon.run();
+  return 0;
+}
+
+int run_guardian(const std::vector<std::string>& arguments) try {
+  guard(protocol::RunDirectory(arguments.at(1)),
+        std::chrono::seconds(parse_integer(arguments.at(2))));
+  return 0;
+} catch (const std::exception& error) {
+  log::error("the guardian has failed: {}", error.what());
+  return 1;
+}
+
+}  // namespace
+}  // namespace psched::daemon
+
+int main(int argc, char** argv) {
+  using namespace psched;
+  const std::vector<std::string> arguments(argv, argv + argc);
+  if (argc > 0 && arguments[0] == daemon::kGuardianName) return daemon::run_guardian(arguments);
+
+  cli::Program program("psched", "Run the gang scheduler's daemon, in the foreground");
+  daemon::Options options;
+  program.option(
+      "--config", "FILE", options.configuration,
+      "Read this, not /etc/psched.conf (the system daemon's) or psched.conf in the run directory");
+  program.option("--set", "PATH=VALUE", options.assignments, "Set a parameter, over the file")
+      .repeated();
+  program.option("--machine", "FILE", options.machine,
+                 "Schedule the machine that this hwloc XML describes; processes are not bound");
+  program.flag("--check", options.check,
+               "Try the configuration and the back end, and start nothing");
+  program.flag("--system", options.system, "Be the system's daemon, in /run/psched");
+  program.flag("--personal", options.personal, "Leave when idle; this is how aprun starts one");
+  program.footer(
+      "Without --system it runs where the commands look: in $PSCHED_DIR, else in /run/psched\n"
+      "if that exists, else in a directory of your own.");
+  return program.run(argc, argv, [&] { return daemon::serve(options); });
+}

@@ -1,0 +1,32 @@
+// Writes the status that psview, apstat and psched_fit read, as often as that stays cheap.
+#pragma once
+
+#include "psched/daemon/core.h"
+#include "psched/protocol/status_file.h"
+
+namespace psched::daemon {
+
+class Publisher {
+ public:
+  // The scheduler must have decided, here and at each publish().
+  explicit Publisher(Core& core);
+
+  // With thousands of applications a snapshot takes milliseconds, so each earns a rest.
+  Time rested() const { return rested_; }
+  void publish();
+
+ private:
+  gang::Snapshot snapshot() const;
+  gang::AppStatus status_of(const Application& app, Time now) const;
+  std::pair<gang::AppState, std::string> state_of(const Application& app) const;
+  std::vector<std::string> caveats() const;
+
+  Core& core_;
+  Time up_since_;
+  Time rested_;
+  std::string failure_;
+  protocol::StatusWriter<gang::Snapshot> status_;
+  protocol::StatusWriter<gang::Capacity> capacity_;
+};
+
+}  // namespace psched::daemon
