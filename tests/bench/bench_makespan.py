@@ -4,8 +4,12 @@ Back to back means two runs of the MPI's own launcher with its ranks pinned, one
 """
 
 import os
+import shlex
+import subprocess
+import time
 from statistics import median
 
+from harness import wait_until
 from measuring import (ALLREDUCE_OK, OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, allreduce,
                        daemon_for, makespan, need_program, two_cpus)
 from report import Report
@@ -37,6 +41,22 @@ def together(job: Argv, env: Environment, limit: float = 120) -> float:
 def under_psched(backend: str, settings: dict[str, int]) -> float:
     with daemon_for(backend, settings) as daemon:
         return together(["aprun", "-n", 2, *allreduce()], daemon.environment())
+
+
+def under_slurm() -> float:
+    """Slurm at its best: a bare srun whose job begins suspended waits a minute to start it."""
+    # Each job asks for every CPU, so that the two must take turns on any machine.
+    shape = ["-n", "2", "-c", str((os.cpu_count() or 2) // 2)]
+    step = shlex.join(["srun", "--mpi=pmi2", *shape, *allreduce()])
+    with private_slurm() as slurm:
+        outputs = [slurm.directory / name for name in ("first", "second")]
+        start = time.perf_counter()
+        for output in outputs:
+            subprocess.run(["sbatch", "--quiet", *shape, "--output", output, "--wrap", step],
+                           env={**PEER_ENV, **slurm.env}, check=True)
+        wait_until(lambda: all(each.exists() and ALLREDUCE_OK in each.read_text()
+                               for each in outputs), 120, "Slurm's jobs")
+        return time.perf_counter() - start
 
 
 def measure_psched(report: Report) -> None:
@@ -71,11 +91,9 @@ def measure_peers(report: Report, alone: float) -> None:
         report.figure("kernel_yielding_ratio", "the kernel alone, Open MPI yielding when idle",
                       together(pinned("openmpi", *plain, "1"), PEER_ENV)
                       / back_to_back(pinned("openmpi", *plain, "0")), "x")
-    with report.optional("Slurm"), private_slurm() as slurm:
-        # Each job asks for every CPU, so that the two must take turns on any machine.
-        job = ["srun", "--mpi=pmi2", "-n", 2, "-c", (os.cpu_count() or 2) // 2, *allreduce()]
-        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices",
-                      together(job, {**PEER_ENV, **slurm.env}) / alone, "x")
+    with report.optional("Slurm"):
+        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices", under_slurm() / alone,
+                      "x")
 
 
 def run(report: Report) -> None:
