@@ -175,11 +175,12 @@ std::string find_program(const CommandLine& line, const Segment& segment) {
 }
 
 std::string user_variable(const CommandLine& line, const std::string& name) {
-  for (auto each = line.environment.rbegin(); each != line.environment.rend(); ++each) {
-    if (each->starts_with(name + "=")) return each->substr(name.size() + 1);
-  }
   const char* inherited = std::getenv(name.c_str());
-  return inherited != nullptr ? inherited : "";
+  std::string value = inherited != nullptr ? inherited : "";
+  for (const std::string& assignment : line.environment) {
+    if (assignment.starts_with(name + "=")) value = assignment.substr(name.size() + 1);
+  }
+  return value;
 }
 
 }  // namespace psched::launch

@@ -36,8 +36,8 @@ class Launcher {
         line_(plan.line),
         merger_(line_.whole_lines ? std::make_unique<LineMerger>(line_.request.pes()) : nullptr),
         shepherd_(plan, merger_.get()),
-        daemon_(directory, plan.post(shepherd_.pid()), [this](const auto& news) {
-          std::visit([this](const auto& each) { hear(each); }, news);
+        daemon_(directory, plan.post(shepherd_.pid()), [this](const protocol::FromDaemon& news) {
+          std::visit([this](const auto& each) { this->hear(each); }, news);
         }) {}
 
   int run() {
