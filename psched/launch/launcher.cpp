@@ -41,7 +41,7 @@ class Launcher {
         }) {}
 
   int run() {
-    while (!shepherd_.ending() && withdrawn_by_ == 0) {
+    while (!shepherd_.ending() && !withdrawn_) {
       Poller poller;
       daemon_.watch(poller);
       poller.watch(signals_.fd(), [this] { take_signals(); });
@@ -64,7 +64,7 @@ class Launcher {
   }
 
   void hear(const protocol::Start& start) {
-    if (withdrawn_by_ != 0 || shepherd_.ending()) return;
+    if (withdrawn_ || shepherd_.ending()) return;
     start_ = start;
     pids_.resize(line_.request.pes());
     unstarted_ = line_.spawn ? start.places.size() : pids_.size();
@@ -83,11 +83,15 @@ class Launcher {
     dup2(kernel::Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
   }
 
-  void hear(const protocol::Notice& notice) const {
+  void hear(const protocol::Notice& notice) {
     if (notice.fatal || !line_.quiet) say(notice.text);
+    if (notice.fatal && !start_) {
+      outcome_.launch_failed();
+      withdrawn_ = true;
+    }
   }
 
-  void hear(const protocol::Cancelled& cancelled) { withdrawn_by_ = cancelled.signal; }
+  void hear(const protocol::Cancelled& cancelled) { withdraw(cancelled.signal); }
   void hear(const protocol::Adapt& adapt) { shepherd_.order(adapt); }
   void hear(const auto& /*not for aprun*/) {}
 
@@ -182,8 +186,15 @@ class Launcher {
       shepherd_.relay(signal);
       daemon_.wake(signal);
     } else if (signal != SIGURG && signal != SIGWINCH && !kernel::is_ignored(signal)) {
-      withdrawn_by_ = signal;
+      withdraw(signal);
     }
+  }
+
+  void withdraw(int signal) {
+    if (std::exchange(withdrawn_, true)) return;
+    outcome_.ended_by(signal);
+    if (!line_.quiet)
+      say("the application is withdrawn before its start: " + describe_signal(signal));
   }
 
   void stop() {
@@ -199,9 +210,8 @@ class Launcher {
 
   int finish() {
     const int ending = shepherd_.ending().value_or(0);
-    if (withdrawn_by_ != 0) outcome_.ended_by(withdrawn_by_);
     if (WIFEXITED(ending) && WEXITSTATUS(ending) != 0) outcome_.launch_failed();
-    if (WIFSIGNALED(ending)) {
+    if (WIFSIGNALED(ending) && !withdrawn_) {
       outcome_.ended_by(WTERMSIG(ending));
       kernel::kill_children(not_ours_);
     }
@@ -220,7 +230,7 @@ class Launcher {
       say("cannot write the application's output: " + std::generic_category().message(cause));
       return std::max(outcome_.status(), 1);
     }
-    if (!line_.quiet) sign_off(usage);
+    if (start_ && !line_.quiet) sign_off(usage);
     return outcome_.status();
   }
 
@@ -232,13 +242,8 @@ class Launcher {
   }
 
   void sign_off(const Usage& usage) const {
-    if (!start_ && withdrawn_by_ != 0) {
-      say(fmt::format("the application was withdrawn before it started: {}",
-                      describe_signal(withdrawn_by_)));
-      return;
-    }
     kernel::write_all(STDERR_FILENO, outcome_.summary(apid_));
-    if (start_) kernel::write_all(STDOUT_FILENO, usage.line(apid_));
+    kernel::write_all(STDOUT_FILENO, usage.line(apid_));
   }
 
   const Plan& plan_;
@@ -257,7 +262,7 @@ class Launcher {
   std::optional<protocol::Start> start_;
   std::vector<int> pids_;
   std::size_t unstarted_ = 0;
-  int withdrawn_by_ = 0;
+  bool withdrawn_ = false;  // Before its start.
   Outcome outcome_;
   unsigned failures_told_ = 0;
   bool explained_wait_ = false;

@@ -1,0 +1,164 @@
+"""aprun as a launcher: environment, streams, exit statuses, and what is left behind."""
+
+import hashlib
+import os
+import random
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import alive, children, wait_until
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+RESOURCES = (r"Application (\d+) resources: "
+             r"utime ~\d+s, stime ~\d+s, Rss ~\d+, inblocks ~\d+, outblocks ~\d+\n")
+# Prints the pid of a child that has left the PE's session and lost its parent.
+ESCAPE = "(setsid sh -c 'echo $$; exec sleep 600' &)"
+
+
+def test_each_pe_is_bound_and_told_who_it_is(daemon, backend):
+    out = daemon.aprun("-n", 2, "sh", "-c", """echo $ALPS_APP_PE $ALPS_APP_DEPTH $OMP_NUM_THREADS \
+        $ALPS_APP_ID $(grep Cpus_allowed_list /proc/self/status | cut -f2)""").stdout
+    *lines, closing = out.splitlines(keepends=True)
+    apid = re.fullmatch(RESOURCES, closing)[1]
+    first, second = sorted(line.split() for line in lines)
+    assert [first[:4], second[:4]] == [["0", "1", "1", apid], ["1", "1", "1", apid]]
+    assert int(first[4]) != int(second[4])
+
+
+def test_omp_num_threads_follows_the_depth_unless_it_is_set(daemon):
+    line = ("-q", "-d", 2, "printenv", "OMP_NUM_THREADS")
+    assert daemon.aprun(*line).stdout == "2\n"
+    assert daemon.aprun(*line, env={"OMP_NUM_THREADS": 5}).stdout == "5\n"
+
+
+def test_a_pe_inherits_what_it_would_without_aprun(daemon):
+    probe = ("sh", "-c", "grep -E 'SigBlk|SigIgn|Umask' /proc/self/status; ulimit -n; "
+             "cut -d' ' -f6 /proc/self/stat")
+    script = 'trap "" HUP; ulimit -Sn 300; "$@"; echo; aprun -q "$@"'
+    alone, launched = daemon.run("sh", "-c", script, "sh", *probe).stdout.split("\n\n")
+    assert launched == alone + "\n"
+
+
+def test_stdin_goes_whole_to_pe_0_alone(daemon, backend):
+    data = random.Random(1).randbytes(20 << 20)
+    out = daemon.aprun("-q", "-n", 2, "sh", "-c", "echo $ALPS_APP_PE $(md5sum)", input=data).stdout
+    assert sorted(out.splitlines()) == [
+        f"{pe} {hashlib.md5(read).hexdigest()} -" for pe, read in enumerate((data, b""))]
+
+
+def test_closed_streams_do_no_harm(daemon):
+    assert daemon.run("sh", "-c", "aprun -n 2 cat <&- >&- 2>&-; echo $?").stdout == "0\n"
+
+
+@pytest.mark.parametrize("flags", ["", "-T"])
+def test_no_output_is_lost_through_a_pipeline(daemon, backend, flags):
+    line = f"aprun -q {flags} -n 2 seq 200000 | aprun -q wc -l"
+    assert daemon.run("sh", "-c", line).stdout == "400000\n"
+
+
+@pytest.mark.parametrize("flags", ["", "-T"])
+def test_a_writer_ends_when_its_reader_does(daemon, flags):
+    assert daemon.run("sh", "-c", f"aprun -q {flags} yes | aprun -q head -1").stdout == "y\n"
+
+
+def test_sync_output_keeps_lines_whole(daemon):
+    script = "for i in $(seq 500); do printf a$ALPS_APP_PE; printf b; echo c; done; printf end"
+    lines = daemon.aprun("-q", "-T", "-n", 2, "sh", "-c", script).stdout.splitlines()
+    assert sorted(lines) == ["a0bc"] * 500 + ["a1bc"] * 500 + ["end"] * 2
+
+
+def test_sync_output_reports_a_full_disk(daemon):
+    with open("/dev/full", "w") as full:
+        result = daemon.aprun("-T", "echo", "hi", stdout=full, check=False)
+    assert result.returncode == 1 and "No space left" in result.stderr
+
+
+def test_make_runs_in_parallel(daemon):
+    # Each recipe waits for the other, so one job at a time would never end.
+    (daemon.scratch / "Makefile").write_text(
+        "all: a b\n"
+        "a:\n\t@mkfifo meet; touch made; echo met > meet\n"
+        "b:\n\t@until [ -e made ]; do :; done; cat meet\n")
+    assert daemon.aprun("-q", "-d", 2, "make", "-sj2").stdout == "met\n"
+
+
+def test_the_status_is_the_largest(daemon, backend):
+    result = daemon.aprun("-n", 2, "sh", "-c", "exit $((4 - ALPS_APP_PE))", check=False)
+    assert result.returncode == 4
+    assert re.search(r"^Application \d+ exit codes: 3, 4$", result.stderr, re.MULTILINE)
+
+
+def test_a_failing_pe_ends_the_rest_which_do_not_count(daemon, backend):
+    result = daemon.aprun("-q", "sleep", 600, ":", "sh", "-c", "exit 3", check=False)
+    assert result.returncode == 3
+    assert result.stderr == "aprun: PE 1 exited with status 3; ending the other PE\n"
+
+
+def test_a_pe_that_ignores_sigterm_is_ended_all_the_same(daemon):
+    result = daemon.aprun("sh", "-c", "trap '' TERM; touch deaf; sleep 600", ":",
+                          "sh", "-c", "until [ -e deaf ]; do :; done; kill -SEGV $$", check=False)
+    assert result.returncode == 128 + signal.SIGSEGV
+    assert "PE 1 was killed by signal 11" in result.stderr
+    assert "exit signals: Segmentation fault\n" in result.stderr
+
+
+def test_a_pe_that_succeeds_ends_nobody(daemon):
+    assert daemon.aprun("-q", "true", ":", "sh", "-c", "sleep 0.6; echo on").stdout == "on\n"
+
+
+def test_what_cannot_run_is_named(daemon):
+    (daemon.scratch / "data").touch()
+    (daemon.scratch / "orphan").write_text("#!/no/such/shell\n")
+    (daemon.scratch / "orphan").chmod(0o755)
+    for line, words in ((["nosuch"], "nosuch: it is not found in PATH"),
+                        (["true", ":", "./nosuch"], "./nosuch: No such file"),
+                        (["./data"], "Permission denied"),
+                        (["/tmp"], "Is a directory"),
+                        (["--wdir", "nowhere", "true"], "cannot work in nowhere"),
+                        (["-n", 2, "./orphan"], "interpreter"),
+                        (["-n", "two", "true"], "-n: "),
+                        (["-n", 100000, "true"], "host")):
+        result = daemon.aprun("-q", *line, check=False)
+        assert (result.returncode, result.stdout) == (1, ""), line
+        assert words in result.stderr and result.stderr.count("\n") == 1, result.stderr
+    wait_until(lambda: not daemon.apps())
+
+
+def test_aprun_inside_an_application_is_refused(daemon, make_daemon, backend):
+    other = make_daemon(boot=False)
+    for line in (["aprun"], ["env", "-u", "ALPS_APP_ID", f"PSCHED_DIR={other.directory}", "aprun"]):
+        result = daemon.aprun("-q", *line, "true", check=False)
+        assert result.returncode == 1 and "inside an application" in result.stderr
+    daemon.aprun("true", env={"ALPS_APP_ID": 1})
+
+
+def test_an_escaped_child_goes_with_the_application(daemon, backend):
+    result = daemon.aprun("-q", "sh", "-c", f"{ESCAPE} | head -1")
+    assert not alive(int(result.stdout))
+
+
+@pytest.mark.parametrize("victim", ["aprun", "aprun without a daemon", "shepherd"])
+def test_nothing_survives_kill_9(daemon, backend, victim):
+    job = daemon.launch("-q", "sh", "-c", f"{ESCAPE}; sleep 600")
+    doomed = [int(job.wait_output(r"^\d+$")[0]), *daemon.pids(job.apid), *children(job.pid)]
+    if victim != "aprun":
+        daemon.kill()
+    os.kill(doomed[-1] if victim == "shepherd" else job.pid, signal.SIGKILL)
+    assert job.finish(check=False).returncode == (137 if victim == "shepherd" else -9)
+    wait_until(lambda: not any(map(alive, doomed)), what="the application to die")
+    if victim != "aprun":
+        daemon.boot()
+    daemon.wait_gone(job.apid)
+
+
+def test_children_from_before_exec_are_left_alone(daemon):
+    job = daemon.start("sh", "-c", "sleep 600 & echo $!; exec aprun -q sh -c 'kill -9 0'",
+                       stderr=subprocess.DEVNULL)
+    assert job.finish(check=False).returncode == 137
+    bystander = int(job.out)
+    assert alive(bystander)
+    os.kill(bystander, signal.SIGKILL)
