@@ -185,7 +185,7 @@ def test_each_version_has_exactly_its_own_inventory(daemon):
                                "</MemoryParamArray>")
     job.output("cp /bin/sleep 'a<&\"é'")
     daemon.pids(job.launch(program="'./a<&\"é' 600"))
-    daemon.run("xtprocadmin", "-k", "label0", "big", "-n", 0)
+    daemon.run("xtprocadmin", "-a", "label0=big", "-n", 0)
     daemon.run("xtprocadmin", "-k", "s", "admindown", "-n", 3)
     for protocol, wanted in (("1.0", V10), ("1.1", V11), ("1.2", V12)):
         data = ask(daemon, protocol, "QUERY", type="INVENTORY")
