@@ -180,7 +180,8 @@ std::vector<unsigned> parse_id_list(std::string_view text) {
     if (last < first) {
       throw Error("the range {} runs backwards; write {}-{}", trim(piece), last, first);
     }
-    if (ids.size() > kMaxId) throw Error("a list may name at most {} numbers", kMaxId + 1);
+    if (ids.size() + (last - first) > kMaxId)
+      throw Error("a list may name at most {} numbers", kMaxId + 1);
     for (unsigned id = first; id <= last; ++id) ids.push_back(id);
   }
   return ids;

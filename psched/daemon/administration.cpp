@@ -10,11 +10,11 @@
 namespace psched::daemon {
 namespace {
 
-std::optional<gid_t> administrators_in(const Settings& settings) try {
+std::optional<gid_t> administrators_in(const Settings& settings) {
   if (settings.admin_group.empty()) return std::nullopt;
-  return Names::group_id(settings.admin_group);
-} catch (const Error& error) {
-  throw Error("/Global/AdminGroup: {}", error.what());
+  if (const auto group = Names::group_id(settings.admin_group)) return group;
+  throw Error("/Global/AdminGroup: there is no group '{}'; give one that exists, or a number",
+              settings.admin_group);
 }
 
 std::string folder_of(const std::string& path) { return lowered(path.substr(0, path.rfind('/'))); }

@@ -46,7 +46,8 @@ void check_bounds(const gang::Request& request) {
 const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& ancestry,
                                                    const std::string& job) const {
   for (const auto& [id, reservation] : core_.standing.reservations) {
-    if (!reservation.session || reservation.uid != uid) continue;
+    if (!reservation.session || (reservation.uid != uid && reservation.uid != kUnknownUser))
+      continue;
     if ((!job.empty() && reservation.job == job) ||
         std::ranges::count(ancestry, *reservation.session, &kernel::ProcessStat::session) > 0) {
       return &reservation;

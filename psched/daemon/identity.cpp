@@ -13,11 +13,10 @@
 namespace psched::daemon {
 namespace {
 
-std::uint32_t numeric_id(const std::string& name, const char* kind) {
-  if (name.empty() || name.find_first_not_of("0123456789") != std::string::npos) {
-    throw Error("there is no {} '{}'; give a name that exists, or a number", kind, printable(name));
-  }
+std::optional<std::uint32_t> numeric_id(const std::string& name) try {
   return static_cast<std::uint32_t>(parse_integer(name, 0, UINT32_MAX - 1));
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 }  // namespace
@@ -78,14 +77,14 @@ std::vector<std::string> Names::groups(const std::vector<gid_t>& gids) {
   return names;
 }
 
-UserId Names::user_id(const std::string& name) {
+std::optional<UserId> Names::user_id(const std::string& name) {
   const passwd* entry = getpwnam(name.c_str());
-  return entry != nullptr ? entry->pw_uid : numeric_id(name, "user");
+  return entry != nullptr ? entry->pw_uid : numeric_id(name);
 }
 
-gid_t Names::group_id(const std::string& name) {
+std::optional<gid_t> Names::group_id(const std::string& name) {
   const group* entry = getgrnam(name.c_str());
-  return entry != nullptr ? entry->gr_gid : numeric_id(name, "group");
+  return entry != nullptr ? entry->gr_gid : numeric_id(name);
 }
 
 std::vector<gid_t> Names::groups_of(UserId uid) {

@@ -13,6 +13,9 @@
 
 namespace psched::daemon {
 
+// Stands for a user whom a batch system names, and this host cannot look up.
+inline constexpr UserId kUnknownUser = UINT32_MAX;
+
 struct Peer {
   pid_t pid = 0;
   UserId uid = 0;
@@ -30,9 +33,9 @@ class Names {
   const std::string& user(UserId uid);
   std::vector<std::string> groups(const std::vector<gid_t>& gids);
 
-  // By name or number. Both throw if there is none.
-  static UserId user_id(const std::string& name);
-  static gid_t group_id(const std::string& name);
+  // By name or number.
+  static std::optional<UserId> user_id(const std::string& name);
+  static std::optional<gid_t> group_id(const std::string& name);
   static std::vector<gid_t> groups_of(UserId uid);
 
  private:

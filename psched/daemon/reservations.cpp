@@ -73,15 +73,16 @@ std::vector<Application*> Reservations::claims_on(ResId id) {
 void Reservations::handle(const ClientPtr& client, const protocol::Reserve& request) {
   core_.require_administrator(client->peer(), "make a reservation");
   check_bounds(request.request);
-  gang::Reservation made{
-      .apid = Apid(number(core_.archive.last_apid()) + 1),
-      .uid = request.user.empty() ? client->peer().uid : Names::user_id(request.user),
-      .account = as_label(request.account),
-      .job = as_label(request.job),
-      .request = request.request,
-      .made = kernel::wall_now()};
+  gang::Reservation made{.apid = Apid(number(core_.archive.last_apid()) + 1),
+                         .uid = request.user.empty()
+                                    ? client->peer().uid
+                                    : Names::user_id(request.user).value_or(kUnknownUser),
+                         .account = as_label(request.account),
+                         .job = as_label(request.job),
+                         .request = request.request,
+                         .made = kernel::wall_now()};
   made.id = ResId(number(made.apid));
-  made.user = core_.names.user(made.uid);
+  made.user = made.uid == kUnknownUser ? as_label(request.user) : core_.names.user(made.uid);
   if (request.promise_for) {
     made.promised_until = made.made + *request.promise_for;
     drop_promise(made.job);
@@ -168,8 +169,11 @@ void Reservations::handle(const ClientPtr& client, const protocol::Book& request
   if (request.end <= std::max(request.start, kernel::wall_now())) {
     throw Error("the reservation would be over before it began; give a later start or a length");
   }
+  const auto uid = Names::user_id(request.user);
+  if (!uid)
+    throw Error("there is no user '{}'; give one that exists, or a number", as_label(request.user));
   gang::Booking booking{.id = ResId(number(core_.archive.last_apid()) + 1),
-                        .uid = Names::user_id(request.user),
+                        .uid = *uid,
                         .nodes = request.nodes,
                         .start = request.start,
                         .end = request.end};

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <map>
 
 #include "psched/daemon/log.h"
 #include "psched/protocol/json_codec.h"
@@ -34,6 +34,34 @@ std::vector<T> whole_lines(const std::string& path) {
   return records;
 }
 
+std::string file_in(const std::string& folder, Apid apid) {
+  return fmt::format("{}/{}", folder, apid);
+}
+
+void save_in(const std::string& folder, Apid apid, const std::string& text) {
+  constexpr off_t kMostVersions = 16;
+  const std::string path = file_in(folder, apid);
+  if (append_line(path, text) <= kMostVersions * static_cast<off_t>(text.size())) return;
+  const std::string draft = folder + "/.draft";
+  unlink(draft.c_str());
+  append_line(draft, text);
+  if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot replace {}", path);
+}
+
+void load_from(const std::string& folder, std::map<Apid, Entry>& newest) {
+  for (const std::string& name : kernel::list_directory(folder)) {
+    if (name.starts_with('.')) continue;
+    const std::string path = fmt::format("{}/{}", folder, name);
+    std::vector<Entry> versions = whole_lines<Entry>(path);
+    if (versions.empty()) {
+      unlink(path.c_str());
+    } else if (Entry& known = newest[versions.back().posting.apid];
+               known.edition <= versions.back().edition) {
+      known = std::move(versions.back());
+    }
+  }
+}
+
 }  // namespace
 
 std::string describe(const Holds& holds) {
@@ -44,18 +72,27 @@ std::string describe(const Holds& holds) {
 }
 
 Roll::Roll(const protocol::RunDirectory& directory)
-    : folder_(directory.apteams()), boot_(kernel::boot_id()) {
+    : folder_(directory.apteams()),
+      spare_("/dev/shm/" + directory.cgroup_name()),
+      boot_(kernel::boot_id()) {
   if (mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make {}", folder_);
 }
 
-bool Roll::save(const Entry& entry) const try {
-  constexpr off_t kMostVersions = 16;
-  const std::string path = file_of(entry.posting.apid);
+// Anyone may make a name in /dev/shm.
+bool Roll::spare_is_ours() const {
+  struct stat found {};
+  return lstat(spare_.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid();
+}
+
+bool Roll::save(Entry& entry) const try {
+  ++entry.edition;
   const std::string text = protocol::to_json_text(entry);
-  if (append_line(path, text) > kMostVersions * static_cast<off_t>(text.size())) {
-    const std::string draft = folder_ + "/.draft";
-    append_line(draft, text);
-    if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot replace {}", path);
+  try {
+    save_in(folder_, entry.posting.apid, text);
+  } catch (const std::system_error&) {
+    mkdir(spare_.c_str(), 0700);
+    if (!spare_is_ours()) throw;
+    save_in(spare_, entry.posting.apid, text);
   }
   return true;
 } catch (const std::system_error& error) {
@@ -64,25 +101,22 @@ bool Roll::save(const Entry& entry) const try {
   return false;
 }
 
-void Roll::erase(Apid apid) const { unlink(file_of(apid).c_str()); }
+void Roll::erase(Apid apid) const {
+  unlink(file_in(folder_, apid).c_str());
+  if (spare_is_ours() && unlink(file_in(spare_, apid).c_str()) == 0) rmdir(spare_.c_str());
+}
 
 std::vector<Entry> Roll::load() const {
+  std::map<Apid, Entry> newest;
+  load_from(folder_, newest);
+  if (spare_is_ours()) load_from(spare_, newest);
   std::vector<Entry> entries;
-  for (const std::string& name : kernel::list_directory(folder_)) {
-    if (name.starts_with('.')) continue;
-    const std::string path = folder_ + '/' + name;
-    std::vector<Entry> versions = whole_lines<Entry>(path);
-    if (versions.empty()) {
-      unlink(path.c_str());
-      continue;
-    }
-    Entry& entry = entries.emplace_back(std::move(versions.back()));
+  for (auto& [apid, found] : newest) {
+    Entry& entry = entries.emplace_back(std::move(found));
     if (entry.boot == boot_) continue;
     entry.aprun.reset();
     entry.team = {.shepherd = false};
-    entry.started.reset();
   }
-  std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.posting.apid; });
   return entries;
 }
 

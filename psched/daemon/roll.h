@@ -31,6 +31,7 @@ struct Holds {
 std::string describe(const Holds& holds);
 
 struct Entry {
+  unsigned edition = 0;
   std::string boot;
   gang::Posting posting;
   batch::Terms terms;
@@ -62,9 +63,9 @@ struct Entry {
   // It is over, and stays on the roll only until this is in the database.
   std::optional<protocol::Account> account;
 
-  PSCHED_FIELDS(boot, posting, terms, programs, gid, session, pins_itself, posted, aprun, team,
-                places, first_places, unsettled, pids, started, in_slices, peak_memory, migrations,
-                holds, prime, verdict, ended, account)
+  PSCHED_FIELDS(edition, boot, posting, terms, programs, gid, session, pins_itself, posted, aprun,
+                team, places, first_places, unsettled, pids, started, in_slices, peak_memory,
+                migrations, holds, prime, verdict, ended, account)
 };
 
 class Roll {
@@ -72,7 +73,7 @@ class Roll {
   explicit Roll(const protocol::RunDirectory& directory);
 
   // False, with a line in the log, if it could not be written.
-  bool save(const Entry& entry) const;
+  bool save(Entry& entry) const;
   void erase(Apid apid) const;
   // By apid. Those of an earlier boot name no process and no group.
   std::vector<Entry> load() const;
@@ -82,10 +83,12 @@ class Roll {
   void remove_footprints() const;
 
  private:
-  std::string file_of(Apid apid) const { return fmt::format("{}/{}", folder_, apid); }
+  bool spare_is_ours() const;
   std::string footprints() const { return folder_ + "/.footprints"; }
 
   std::string folder_;
+  // In shared memory, for as long as the run directory's disk is full.
+  std::string spare_;
   std::string boot_;
 };
 

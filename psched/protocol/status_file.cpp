@@ -19,6 +19,7 @@ namespace ipc = boost::interprocess;
 
 constexpr std::uint64_t kMagic = 0x31'64'65'68'63'73'70;  // "psched1"
 constexpr std::size_t kHeaderRoom = 4096;
+constexpr std::size_t kLeastRoom = 32 * kKiB;
 
 // Edition n of the value lies in slot n % 2. A reader's copy of edition n is whole unless the
 // writer has meanwhile begun edition n + 2.
@@ -59,6 +60,7 @@ class StatusWriter<T>::File {
     header().magic = kMagic;
     header().layout = layout_hash<T>();
     publish(first);
+    publish(first);  // So that both slots have their room.
     if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot write {}", path);
   }
   File(const File&) = delete;
@@ -73,7 +75,11 @@ class StatusWriter<T>::File {
     header().begun = edition;
     // The file never shrinks, so no reader's mapping is ever cut short.
     if (std::size_t& room = room_.at(edition % 2); bytes_.size() > room) {
-      room = 2 * bytes_.size();
+      // Allocated now, and generously, so that a disk that fills up later changes nothing.
+      const std::size_t wanted = std::max(2 * bytes_.size(), kLeastRoom);
+      errno = posix_fallocate(fd_.get(), static_cast<off_t>(end_), static_cast<off_t>(wanted));
+      if (errno != 0) throw_errno("cannot write {}", path_);
+      room = wanted;
       slot.offset = std::exchange(end_, end_ + room);
     }
     // Not through the mapping, where a full disk would be a SIGBUS.
