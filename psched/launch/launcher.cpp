@@ -93,7 +93,7 @@ class Launcher {
 
   void hear(const protocol::Cancelled& cancelled) { withdraw(cancelled.signal); }
   void hear(const protocol::Adapt& adapt) { shepherd_.order(adapt); }
-  void hear(const auto& /*not for aprun*/) {}
+  void hear(const auto& /*not for aprun*/) const {}
 
   void explain_wait(std::string_view reason) {
     if (line_.quiet || isatty(STDERR_FILENO) == 0 || std::exchange(explained_wait_, true)) return;

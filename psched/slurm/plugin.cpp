@@ -74,18 +74,23 @@ class Call {
     if (result != ESPANK_SUCCESS) throw Error("Slurm refuses a call: {}", spank_strerror(result));
   }
 
+  std::string variable(const char* name) const {
+    std::array<char, 1024> value{};
+    check(spank_getenv(spank_, name, value.data(), value.size()));
+    return value.data();
+  }
+
+  // Early in a step, SLURMD_NODENAME is still whatever the user has put there. The topological
+  // address is Slurm's own by then: "s0.s1.n7", with the pattern "switch.switch.node".
   std::string node_name() const {
-    constexpr const char* kVariable = "SLURMD_NODENAME";
-    std::array<char, 256> in_job{};
-    const char* found = std::getenv(kVariable);
-    if (spank_context() == S_CTX_REMOTE) {
-      check(spank_getenv(spank_, kVariable, in_job.data(), in_job.size()));
-      found = in_job.data();
+    if (spank_context() != S_CTX_REMOTE) {
+      const char* name = std::getenv("SLURMD_NODENAME");
+      if (name == nullptr) throw Error("Slurm has not said which node this is");
+      return name;
     }
-    std::string name = found != nullptr ? found : "";
-    // Slurm sets it, but in an environment that comes from the user, and root uses the path.
-    if (name.empty() || name[0] == '.' || name.find('/') != std::string::npos) {
-      throw Error("'{}' is not a node's name", name);
+    std::string name = variable("SLURM_TOPOLOGY_ADDR");
+    for (const char letter : variable("SLURM_TOPOLOGY_ADDR_PATTERN")) {
+      if (letter == '.') name.erase(0, name.find('.') + 1);
     }
     return name;
   }

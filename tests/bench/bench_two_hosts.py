@@ -1,0 +1,41 @@
+"""Two allreduce jobs that each span two emulated hosts under Slurm, against back to back."""
+
+import os
+from statistics import median
+
+from cluster import Cluster, cluster_problem, two_hosts
+from harness import backend_problem
+from measuring import ALLREDUCE_OK, TARGET_BACKEND, allreduce, makespan, two_cpus
+from report import Report, Skip
+
+ROUNDS = 3
+SLICE_MS = 50
+
+
+def ratio(cluster: Cluster, *srun: object) -> float:
+    job = cluster.command("srun", "-N2", "--mpi=pmi2", *srun, *allreduce())
+    in_turn = sum(makespan([job], os.environ, expect=ALLREDUCE_OK) for _ in range(2))
+    return makespan([job, job], os.environ, expect=ALLREDUCE_OK) / in_turn
+
+
+def slurms_own_ratio() -> float:
+    """Each slurmd believes that it has the whole machine; a job takes it all, and uses one CPU."""
+    first, second = two_cpus()
+    on_own_cpu = f'exec taskset -c $((SLURM_NODEID ? {second} : {first})) "$@"'
+    with two_hosts(with_psched=False) as cluster:
+        return ratio(cluster, f"-c{os.cpu_count()}", "--cpu-bind=none", "sh", "-c", on_own_cpu, "")
+
+
+def run(report: Report) -> None:
+    if problem := cluster_problem() or backend_problem(TARGET_BACKEND):
+        raise Skip(problem)
+    with two_hosts(TARGET_BACKEND, {"/Gang/SliceMs": SLICE_MS}) as cluster:
+        report.figure("makespan_ratio", f"psched, {SLICE_MS} ms slices cut from the clock",
+                      median(ratio(cluster) for _ in range(ROUNDS)), "x", at_most=1.10)
+        cluster.configure_plugin("align=no")
+        report.figure("unaligned_ratio", "each host slicing on its own", ratio(cluster), "x")
+        # Hosts that got both jobs at the same moments stay in step until something disturbs one.
+        cluster.hosts[1].psmgr(f"set /Gang/SliceMs {SLICE_MS + 1}")
+        report.figure("drifting_ratio", "the same, with one host's slices 1 ms longer",
+                      ratio(cluster), "x")
+    report.figure("slurm_gang_ratio", "Slurm's gang scheduler, 5 s slices", slurms_own_ratio(), "x")
