@@ -14,7 +14,7 @@ from slurm import private_slurm
 
 APRUN = ["aprun", "-n", 2, "/bin/true"]
 MPIEXEC = ["mpiexec.mpich", "-n", 2, "/bin/true"]
-SRUN = ["srun", "-n", 2, "/bin/true"]
+SRUN = ["srun", "--quiet", "-n", 2, "/bin/true"]
 NOBODY = 65534
 
 
@@ -41,11 +41,15 @@ def as_user(uid: int) -> Iterator[None]:
         os.chdir(home)
 
 
-def measure_target(report: Report, mpiexec: float) -> None:
+def measure_target(report: Report) -> None:
     with daemon_for() as daemon:
         env = daemon.environment()
-        aprun = median_ms(APRUN, env)
+        # In turns, since a machine's speed drifts.
+        turns = [(median_ms(APRUN, env, runs=50), median_ms(MPIEXEC, env, runs=50))
+                 for _ in range(7)]
+        aprun, mpiexec = map(median, zip(*turns))
         report.figure("aprun_ms", "aprun", aprun, "ms")
+        report.figure("mpiexec_ms", "mpiexec.mpich", mpiexec, "ms")
         report.figure("mpiexec_ratio", "aprun over mpiexec.mpich", aprun / mpiexec, "x", at_most=1)
         report.figure("aprun_idle_ms", "aprun after an idle second",
                       median_ms(APRUN, env, runs=7, pause=1), "ms")
@@ -66,10 +70,8 @@ def measure_target(report: Report, mpiexec: float) -> None:
 
 def run(report: Report) -> None:
     need_program("mpiexec.mpich")
-    mpiexec = median_ms(MPIEXEC, os.environ)
-    report.figure("mpiexec_ms", "mpiexec.mpich", mpiexec, "ms")
     with report.optional(TARGET_BACKEND):
-        measure_target(report, mpiexec)
+        measure_target(report)
     for backend in OTHER_BACKENDS:
         with report.optional(backend), daemon_for(backend) as daemon:
             report.figure(f"{backend}_ms", f"aprun, {backend}",

@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -28,8 +29,24 @@ def title_of(name: str) -> str:
     return (importlib.import_module(module_of(name)).__doc__ or name).splitlines()[0]
 
 
+def load_of_others() -> float:
+    """The share of our CPUs that is in use while we rest."""
+    def idle_and_all() -> tuple[int, int]:
+        ours = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}
+        rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
+        ticks = [list(map(int, row[1:9])) for row in rows if row[0] in ours]
+        return sum(each[3] + each[4] for each in ticks), sum(map(sum, ticks))
+
+    idle_before, all_before = idle_and_all()
+    time.sleep(0.5)
+    idle_after, all_after = idle_and_all()
+    return 1 - (idle_after - idle_before) / max(all_after - all_before, 1)
+
+
 def run_one(name: str, as_json: bool) -> Report:
     report = Report(name, title_of(name), sys.stderr if as_json else sys.stdout)
+    if (load := load_of_others()) > 0.1:
+        report.figure("outside_load", "THE MACHINE IS NOT QUIET: others use", 100 * load, "%")
     with report.optional(name):
         try:
             importlib.import_module(module_of(name)).run(report)

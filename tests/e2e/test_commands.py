@@ -116,8 +116,8 @@ def test_apkill_goes_on_after_an_unknown_apid(daemon, spelling, number):
 
 
 def test_psmgr_sets_gets_and_lists(daemon):
-    assert daemon.run("psmgr", "-c", "SET /gang/slicems 50", "-c", "new int /Global/UseQueueLimits 1",
-                      "-c", "get /Gang/SliceMs").stdout == "50\n"
+    lines = ("SET /gang/slicems 50", "new int /Global/UseQueueLimits 1", "get /Gang/SliceMs")
+    assert daemon.run("psmgr", *(word for line in lines for word in ("-c", line))).stdout == "50\n"
     assert re.search(r"^/Gang/SliceMs +50 +200 +Length", daemon.psmgr("list /Gang"), re.M)
     misspelt = daemon.run("psmgr", "-c", "get /Gang/SlyceMs", check=False)
     assert misspelt.returncode == 1 and "/Gang/SliceMs" in misspelt.stderr
@@ -127,8 +127,8 @@ def test_psmgr_sets_gets_and_lists(daemon):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_psmgr_reads_lines_as_any_editor_saves_them(daemon, encoding):
-    script = "# Short slices\r\n\r\nset\t/Gang/SliceMs 30 # ms\r\nGet /Gang/SliceMs".encode(encoding)
-    assert daemon.run("psmgr", input=script).stdout == "30\n"
+    script = "# Short slices\r\n\r\nset\t/Gang/SliceMs 30 # ms\r\nGet /Gang/SliceMs"
+    assert daemon.run("psmgr", input=script.encode(encoding)).stdout == "30\n"
 
 
 def test_a_malformed_line_in_a_script_changes_nothing(daemon):
@@ -178,7 +178,8 @@ def test_shutdown_returns_when_the_daemon_has_gone(daemon):
 
 def test_advance_reservations_are_shown_and_released(make_daemon):
     daemon = make_daemon(machine=FOUR_NODES)
-    resid = re.match(r"reservation (\d+) ", daemon.psmgr("reserve root 1-2 2099-01-01T12:00Z 2h"))[1]
+    said = daemon.psmgr("reserve root 1-2 2099-01-01T12:00Z 2h")
+    resid = re.match(r"reservation (\d+) ", said)[1]
     assert daemon.view()["bookings"] == [
         {"resid": int(resid), "user": "root", "nodes": [1, 2],
          "start": "2099-01-01T12:00:00.000Z", "end": "2099-01-01T14:00:00.000Z"}]

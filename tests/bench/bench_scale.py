@@ -1,0 +1,23 @@
+"""The scheduler's decisions on a described machine of 64 nodes and 4,096 CPUs."""
+
+import json
+import subprocess
+
+from harness import program
+from report import Report
+
+
+def run(report: Report) -> None:
+    loads = json.loads(subprocess.check_output([program("bench_scale")]))
+    full, tenth = loads["full"], loads["tenth"]
+    report.figure("launched", "launched applications, on average", full["launched"])
+    report.figure("posted", "posted applications", full["posted"])
+    for event in ("post", "exit"):
+        middle, worst = f"{event}_median_ms", f"{event}_worst_ms"
+        report.figure(middle, f"{event}: median", full[middle], "ms", under=1)
+        report.figure(worst, f"{event}: worst", full[worst], "ms", under=10)
+        # "About ten times".
+        report.figure(f"{event}_growth", f"{event}: median over that at a tenth of the load",
+                      full[middle] / tenth[middle], "x", at_most=12)
+    report.figure("publish_ms", "every posted application's reason, for the snapshot",
+                  full["publish_ms"], "ms")
