@@ -53,10 +53,13 @@ void limit_commands(client::Connection& daemon, limits::Domain domain, const std
       protocol::ListParameters{.path = "/Global/LimitsFile", .exact = true}, kPatience);
   const std::string& path = setting.parameters.at(0).value;
   if (path.empty()) return;
-  const limits::Limits limits = load_limits(path).find(domain, user, group_names(user));
-  for (const kernel::ProcessStat& member : members) {
-    if (!lower_soft_limits(member.id.pid, limits) && errno != ESRCH) {
-      throw_errno("cannot give process {} the limits of domain {}", member.id.pid, name_of(domain));
+  // Only soft limits, so that an application started from here can get its own domain's.
+  for (const auto& [resource, limit] : load_limits(path).find(domain, user, group_names(user))) {
+    for (const kernel::ProcessStat& member : members) {
+      const pid_t pid = member.id.pid;
+      if (!lower_soft_limit(pid, rlimit_for(resource).value(), limit.value) && errno != ESRCH) {
+        throw_errno("cannot give process {} the limits of domain {}", pid, name_of(domain));
+      }
     }
   }
 }
@@ -80,7 +83,7 @@ void JobVerbs::if_daemon_is_up(const std::function<void(client::Connection&)>& t
 }
 
 void JobVerbs::publish(const std::string& id, const Publication& publication) const {
-  const Processes members = members_of(publication.session, all_processes());
+  const Processes members = members_of(publication.session, kernel::all_processes());
   const pbsif::Session session = session_of(members.front());
   const auto domain =
       limits::session_domain(publication.interactive, publication.batch_domain_limits);
@@ -92,7 +95,7 @@ void JobVerbs::publish(const std::string& id, const Publication& publication) co
     }
     pbsif::Job& job = table[id];
     // A job may start thousands of short tasks, each in a session of its own.
-    const Processes now = job.sessions.empty() ? Processes{} : all_processes();
+    const Processes now = job.sessions.empty() ? Processes{} : kernel::all_processes();
     std::erase_if(job.sessions, [&](const auto& each) { return !lives(each, now); });
     job.sessions.push_back(session);
     job.resources = publication.resources;

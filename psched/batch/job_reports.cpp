@@ -78,7 +78,7 @@ std::string JobVerbs::query(const std::string& id, bool json) const {
 std::string JobVerbs::list(bool json) const {
   constexpr std::string_view kRow = "{:<20} {:<6} {:>8} {:<16} {}\n";
   const pbsif::JobTable jobs = table();
-  const auto processes = all_processes();
+  const auto processes = kernel::all_processes();
   Json rows = Json::array();
   std::string text = fmt::format(kRow, "Job", "Domain", "Age", "Live sessions", "Resources");
   for (const auto& [id, job] : jobs) {

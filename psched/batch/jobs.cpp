@@ -133,7 +133,7 @@ void Jobs::lift_command_limits(const Applicant& applicant, protocol::ProcessLimi
   if (applicant.ancestry.empty()) return;
   for (const Domain domain : {Domain::IC, Domain::BC}) {
     for (const auto& [resource, limit] : database_.find(domain, applicant.user, applicant.groups)) {
-      if (soft_limit(applicant.ancestry[0].id.pid, resource) == limit.value) {
+      if (soft_limit(applicant.ancestry[0].id.pid, rlimit_for(resource).value()) == limit.value) {
         *slot_for(resource, lifted) = {RLIM_INFINITY, "the hard limit"};
       }
     }
