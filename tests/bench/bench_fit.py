@@ -9,7 +9,7 @@ from statistics import median
 from batch_jobs import described_machine
 from bench_switch import switch_times
 from harness import Daemon, wait_until
-from measuring import daemon_for, spinning, time_run
+from measuring import daemon_for, spinning, time_run, two_cpus
 from report import Report
 
 APPLICATIONS = 1000
@@ -35,21 +35,25 @@ def measure_probes(report: Report, machine: Path) -> None:
 
 
 def measure_switches(report: Report) -> None:
-    """Any third busy process disturbs two CPUs, so the peer is one that only spins."""
-    def beside(*argv: object) -> float:
-        with contextlib.closing(daemon.start(*argv)) as other:
+    """The gangs share one CPU. Any busy process on theirs delays a freeze, so that has a peer."""
+    ours, other = two_cpus()
+    probing = ("time_probes", "mppssp=1", 30_000_000)
+
+    def beside(cpu: int, *argv: object) -> float:
+        with contextlib.closing(daemon.start("taskset", "-c", cpu, *argv)) as process:
             times = switch_times(daemon, lambda: time.sleep(0.1))
-            assert other.poll() is None, other.err
+            assert process.poll() is None, process.err
         return median(times)
 
-    with daemon_for(settings={"/Gang/SliceMs": 10}) as daemon, spinning(daemon), spinning(daemon):
-        calm = beside("sleep", "infinity")
-        busy = beside("spin")
-        probed = beside("time_probes", "mppssp=1", 30_000_000)
-    report.figure("switch_us", "median switch", calm, "us")
-    report.figure("switch_beside_spin_us", "  beside a process that only spins", busy, "us")
-    report.figure("switch_beside_probes_us", "  beside a loop of probes", probed, "us")
-    report.figure("switch_ratio", "probes against spinning", probed / busy, "x", at_most=1.2)
+    settings = {"/Gang/SliceMs": 10, "/Machine/Cpus": ours}
+    with daemon_for(settings=settings) as daemon, spinning(daemon, 1), spinning(daemon, 1):
+        report.figure("switch_us", "median switch", beside(other, "sleep", "infinity"), "us")
+        for key, where, cpu in (("other", "another CPU", other), ("same", "their CPU", ours)):
+            busy, probed = beside(cpu, "spin"), beside(cpu, *probing)
+            report.figure(f"{key}_cpu_spin_us", f"  with a busy process on {where}", busy, "us")
+            report.figure(f"{key}_cpu_probes_us", "  with a loop of probes there", probed, "us")
+            report.figure(f"{key}_cpu_ratio", "  probes against spinning", probed / busy, "x",
+                          at_most=1.2)
 
 
 def run(report: Report) -> None:

@@ -69,7 +69,7 @@ def test_the_tutorials_exchange(daemon):
 
     job = Session(daemon)
     resid = id_in(exchange(
-        f'<BasilRequest protocol="1.0" method="RESERVE"><ReserveParamArray user_name="{USER}">'
+        '<BasilRequest protocol="1.0" method="RESERVE"><ReserveParamArray user_name="crayadm">'
         '<ReserveParam architecture="XT" width="4" depth="1" nppn="1"/>'
         '</ReserveParamArray></BasilRequest>', "RESERVE",
         lambda xml: f'<Reserved reservation_id="{id_in(xml)}" admin_cookie="0" alloc_cookie="0"/>'))
@@ -81,7 +81,7 @@ def test_the_tutorials_exchange(daemon):
 
     inventory = ask(daemon, "1.0", "QUERY", type="INVENTORY")[0]
     assert [each.attrib for each in inventory.find("ReservationArray")] == [
-        {"reservation_id": resid, "user_name": USER, "account_name": "DEFAULT"}]
+        {"reservation_id": resid, "user_name": "crayadm", "account_name": "DEFAULT"}]
     assert [len(node.findall(".//ProcessorAllocation")) for node in inventory[0]] == [1] * 4
 
     claim = job.launch("-n 4 -N 1")

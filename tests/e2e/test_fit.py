@@ -62,7 +62,7 @@ def test_its_answer_is_what_aprun_then_meets(daemon, seed):
     chance = random.Random(seed)
     job = Session(daemon)
     launched, answers = [], set()
-    for _ in range(25):
+    for _ in range(40):
         resources = (f"mppwidth={chance.randint(1, 6)},mppdepth={chance.choice([1, 1, 2])},"
                      f"mppnppn={chance.choice([0, 0, 1, 2])},mppmem={chance.choice([20, 150])}mb")
         answer = fit(daemon, resources).returncode
@@ -74,10 +74,11 @@ def test_its_answer_is_what_aprun_then_meets(daemon, seed):
         apid = job.launch("-B")
         assert (daemon.state(apid) == "posted") == (answer == LATER), resources
         launched.append(apid)
-        if answer == LATER:
-            for ended in (launched.pop(), launched.pop(0)):
-                daemon.run("apkill", "-9", ended)
-                daemon.wait_gone(ended)
+        # Often enough to keep the machine moving, and seldom enough to leave a backlog.
+        while answer == LATER and launched and chance.random() < 0.65:
+            ended = launched.pop(chance.randrange(len(launched)))
+            daemon.run("apkill", "-9", ended)
+            daemon.wait_gone(ended)
     assert answers == {NOW, LATER, NEVER}
 
 
