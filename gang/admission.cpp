@@ -128,6 +128,7 @@ class Pass {
       return false;
     }
     if (offer->way == Entrance::Way::overtaking) count_overtaking(app, cpus_of(offer->places));
+    count_queue_jumping(app);
     const auto victims = offer->way == Entrance::Way::preempting
                              ? entrance_.preemption().victims(app)
                              : std::vector<Application*>{};
@@ -145,6 +146,16 @@ class Pass {
     for (const Claim& claim : state_.claims) {
       const bool in_its_way = claim.cpus.intersects(cpus) || state_.claims.size() == 1;
       if (in_its_way && !Entrance::ends_in_time(app, claim)) ++state_.find(claim.holder).overtaken;
+    }
+  }
+
+  // Its ticket has put it ahead of one that was first in line, and had waited longer.
+  void count_queue_jumping(const Application& app) {
+    for (const Claim& claim : old_claims_) {
+      Application& holder = state_.find(claim.holder);
+      if (holder.launched || holder.arrival >= app.arrival) continue;
+      if (std::cmp_greater_equal(++holder.overtaken, state_.site.settings().overtakes))
+        state_.posted.protect(holder);
     }
   }
 

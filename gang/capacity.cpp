@@ -75,7 +75,8 @@ class Probe {
       if (!nodes.contains(cell.nid) || (part.numa && !part.numa->contains(cell.numa))) continue;
       unsigned cpus =
           std::min(supply[at].cpus, cell.cpus - std::min(cell.cpus, request_.specialized_cpus));
-      if (part.threads_per_core > 0)
+      if (part.threads_per_core > 0 &&
+          std::uint64_t{part.threads_per_core} * capacity_.whole[at].cores < cell.cpus)
         cpus = std::min(cpus, supply[at].cores * part.threads_per_core);
       counts[at] = request_.msp ? supply[at].msps : cpus;
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "gang/state.h"
+#include "gang/resizing.h"
 
 namespace psched::gang {
 namespace {
@@ -41,9 +41,14 @@ std::optional<Places> soonest_places(const State& state, const Application& app,
                                      const std::vector<Duration>& waits, const CpuSet& before) {
   const Shape& shape = *app.shape;
   const CpuSet candidates = state.permitted(app.posting) & shape.options.front().cpus;
+  // What a malleable application can give up comes next after what is free.
+  const CpuSet spare = cpus_to_spare(state, shape.cpus);
   std::vector<std::tuple<Duration, bool, Cpu>> queue;
   queue.reserve(candidates.size());
-  for (const Cpu cpu : candidates) queue.emplace_back(waits[cpu], !before.contains(cpu), cpu);
+  for (const Cpu cpu : candidates) {
+    queue.emplace_back(spare.contains(cpu) ? std::min(waits[cpu], Duration{1}) : waits[cpu],
+                       !before.contains(cpu), cpu);
+  }
 
   Room room{shape.pinned & candidates, state.memory.room_when_empty()};
   for (std::size_t offered = 0, wanted = shape.cpus; offered < queue.size(); wanted *= 2) {

@@ -59,14 +59,28 @@ class Seating {
     return lineup;
   }
 
-  // Each party invites from the one before it, then from the one before that, so that the spare
-  // turns are spread over the gangs.
+  // Each gang takes one spare turn before any takes a second.
   void invite_guests(Lineup& lineup) const {
-    for (std::size_t step = 1; step < lineup.size(); ++step) {
-      for (std::size_t from = 0; from < lineup.size(); ++from) {
-        Party& host = lineup[(from + step) % lineup.size()];
-        for (unsigned at = 0; at < lineup[from].residents; ++at) join(host, lineup[from].gangs[at]);
+    struct Guest {
+      Application* app;
+      std::size_t home;
+      std::size_t tried;  // The parties after its own that it has looked at.
+    };
+    std::vector<Guest> guests;
+    for (std::size_t home = 0; home < lineup.size(); ++home) {
+      for (Application* app : lineup[home].gangs) guests.push_back({app, home, 0});
+    }
+    const auto finds_no_host = [&](Guest& guest) {
+      while (++guest.tried < lineup.size()) {
+        if (join(lineup[(guest.home + guest.tried) % lineup.size()], guest.app)) return false;
       }
+      return true;
+    };
+    while (!guests.empty()) {
+      for (Guest& guest : guests) {
+        if (finds_no_host(guest)) guest.app = nullptr;
+      }
+      std::erase_if(guests, [](const Guest& guest) { return guest.app == nullptr; });
     }
   }
 

@@ -32,6 +32,8 @@ class PostedList {
   // After every shape has changed.
   void refresh();
   void serve(const Application& app);
+  // From now on, no newcomer of its priority gets ahead of it.
+  void protect(const Application& app) { serving_ = std::max(serving_, app.ticket); }
 
   static bool precedes(const Application& left, const Application& right);
   const std::vector<Entry>& entries() const { return entries_; }

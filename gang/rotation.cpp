@@ -142,8 +142,9 @@ void Rotation::take_turns(unsigned index) {
   if (lane.current) {
     const Duration slice = timetable_.lanes[index].parties[*lane.current].slice;
     if (lane.used < slice) return;
-    count_turn(lane, lane.parties.size());
-    if (lane.unopposed || lane.parties.size() == 1) {
+    const bool unopposed = lane.unopposed || lane.parties.size() == 1;
+    count_turn(lane, unopposed ? 1 : lane.parties.size());
+    if (unopposed) {
       // Nobody was waiting, so no timer marked the ends of its slices.
       lane.used %= slice;
       return;

@@ -1,0 +1,42 @@
+// The jobs of a trace, whatever its format.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/units.h"
+
+namespace psched::sim {
+
+struct Job {
+  std::string id;
+  std::string user;
+  Duration submitted{};  // From the first job's submission.
+  Duration run{};        // With its CPUs to itself.
+  std::optional<Duration> estimate;
+  unsigned cpus = 0;
+  bool malleable = false;
+};
+
+struct Workload {
+  std::vector<Job> jobs;                    // In the order of their submission.
+  std::map<std::string, unsigned> skipped;  // By reason.
+  unsigned machine_cpus = 0;                // If the trace says.
+
+  // Skips a job with no run time or no width, and raises an estimate to the run time.
+  void add(Job job);
+  void skip_wider_than(unsigned cpus);
+  unsigned skipped_count() const;
+};
+
+// The Standard Workload Format, `sacct -P`, or `psview --history` as JSON or CSV, told apart by
+// their content. A bad line throws "NAME:LINE: ...".
+Workload parse_workload(std::string_view content, const std::string& name);
+
+// Any of those, plain or gzipped; "-" is standard input.
+Workload read_workload(const std::string& path);
+
+}  // namespace psched::sim

@@ -1,0 +1,2 @@
+add_executable(bench_scale bench_scale.cpp)
+target_link_libraries(bench_scale PRIVATE psched_balancer)

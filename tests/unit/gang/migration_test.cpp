@@ -1,0 +1,138 @@
+#include "rig.h"
+
+namespace psched::gang {
+namespace {
+
+TEST(PlanMove, KeepsWidthsAndLeavesPesThatCanStay) {
+  Rig rig(uniform(4, 2));
+  const Apid apid = rig.post(one({.pes = 2, .depth = 2, .nodes = NodeSet{1, 2}}));
+  const Places to = rig->plan_move(apid, {2, 3});
+  EXPECT_THAT(to.at(0).cpus, ElementsAre(6, 7));
+  EXPECT_EQ(to.at(1), rig->places(apid)[1]);
+}
+
+TEST(PlanMove, MapsConfinedMemoryOneToOneAndInOrder) {
+  Rig rig(uniform(4, 4));
+  const Apid apid = rig.post(one({.pes = 5, .nodes = NodeSet{1, 2}}, {.strict_memory = true}));
+  rig.post(on({2}, 3));
+  EXPECT_THAT(nids(rig->plan_move(apid, {2, 3})), ElementsAre(2, 2, 2, 2, 3));
+}
+
+TEST(PlanMove, MapsSharedPinsOneToOne) {
+  Rig rig(uniform(2, 2));
+  const Places to = rig->plan_move(rig.post(one({.pes = 3, .pinned = {{0}, {0, 1}}})), {1});
+  EXPECT_THAT(to.at(1).cpus, ElementsAre(2, 3));
+  EXPECT_THAT(to.at(2).cpus, ElementsAre(2));
+}
+
+TEST(PlanMove, SaysWhyNot) {
+  Rig rig(uniform(4, 2, kGiB), {kSpaceSharing});
+  const Apid apid = rig.post(on({0}));
+  rig.post(on({1}, 2));
+  rig->report_memory(apid, {{0, 500 * kMiB}});
+  rig->report_outside({.memory = {{2, 900 * kMiB}}});
+  const auto why = [&](const NodeSet& nodes) {
+    return error_of([&] { rig->plan_move(apid, nodes); });
+  };
+  EXPECT_THAT(why({0}), HasSubstr("already"));
+  EXPECT_THAT(why({1}), HasSubstr("free slot"));
+  EXPECT_THAT(why({2}), HasSubstr("too full"));
+  EXPECT_THAT(why({9}), HasSubstr("no node 9"));
+  EXPECT_THAT(nids(rig->plan_move(apid, {2, 3})), ElementsAre(3));
+}
+
+TEST(Move, HoldsBothPlacesAndCanFail) {
+  Rig rig(uniform(2, 1, kGiB));
+  const Apid apid = rig.post(one({.memory_per_pe = 600 * kMiB}));
+  rig->begin_move(apid, rig->plan_move(apid, {1}));
+  const Apid waiting = rig.post(one({.memory_per_pe = 600 * kMiB}));
+  EXPECT_EQ(rig.share(apid), 0);
+  EXPECT_FALSE(rig.launched(waiting));
+  rig->end_move(apid, false);
+  rig.decide();
+  EXPECT_EQ(rig.nodes(apid), NodeSet{0});
+  EXPECT_EQ(rig.nodes(waiting), NodeSet{1});
+}
+
+// Two one-CPU gangs on CPU 0, and CPU 1 just fallen free.
+std::pair<Apid, Apid> stack_two(Rig& rig) {
+  const Apid first = rig.post(wide(1));
+  const Apid leaving = rig.post(wide(1));
+  const Apid third = rig.post(wide(1));
+  rig.wait(milliseconds(20));
+  rig.exit(leaving);
+  EXPECT_EQ(rig.cpus(first), rig.cpus(third));
+  return {first, third};
+}
+
+TEST(Balancer, PartsTwoGangsAtOnceWhenNoMemoryMoves) {
+  Rig rig(uniform(1, 2), {"/Machine/NodeType=core"});
+  stack_two(rig);
+  EXPECT_THAT(rig.balance().at(0).why, HasSubstr("no memory has to move"));
+  EXPECT_THAT(rig->parties(), SizeIs(1));
+  EXPECT_EQ(rig.balancer.next_look(), std::nullopt);
+}
+
+TEST(Balancer, CanBeSwitchedOff) {
+  Rig rig(uniform(1, 2), {"/Migrate/Enabled=false"});
+  stack_two(rig);
+  EXPECT_THAT(rig.balance(), IsEmpty());
+}
+
+TEST(Balancer, WaitsUntilAMoveIsWorthItsMeasuredCost) {
+  const auto wait_for_move = [](bool after_a_slow_move) {
+    Rig rig(uniform(2, 1));
+    if (after_a_slow_move) rig.balancer.report(Apid{99}, true, kGiB, seconds(100), rig.now);
+    const auto [first, third] = stack_two(rig);
+    for (const Apid apid : {first, third}) rig->report_memory(apid, {{0, 4 * kGiB}});
+    EXPECT_THAT(rig.balance(), IsEmpty());
+    const Duration wait = rig.balancer.next_look().value_or(rig.now) - rig.now;
+    rig.wait(wait);
+    EXPECT_THAT(rig.balance(), SizeIs(1));
+    return wait;
+  };
+  EXPECT_GT(wait_for_move(true), 10 * wait_for_move(false));
+}
+
+TEST(Balancer, LeavesPinnedGangsAndMovesMadeByHand) {
+  Rig rig(uniform(2, 1));
+  rig.post(one({.pinned = {{0}}}));
+  const Apid moved = rig.post(wide(1));
+  rig->begin_move(moved, rig->plan_move(moved, {0}));
+  rig->end_move(moved, true);
+  rig.balancer.report(moved, true, 0, milliseconds(1), rig.now);
+  rig.wait(seconds(60));
+  EXPECT_THAT(rig.balance(), IsEmpty());
+}
+
+TEST(Balancer, DrainsANodeEvenAgainstANodeList) {
+  Rig rig(uniform(2, 2), {"/Migrate/Enabled=false"});
+  const Apid listed = rig.post(on({0}, 2));
+  rig->set_node_attributes(0, {.state = NodeState::admindown});
+  EXPECT_THAT(rig.balance().at(0).why, HasSubstr("drained"));
+  EXPECT_EQ(rig.nodes(listed), NodeSet{1});
+}
+
+TEST(Balancer, OpensAdjacentNodesForAnAcceleratedApplication) {
+  Rig rig(uniform(3, 2), {kSpaceSharing});
+  const Apid leaving = rig.post(wide(2));
+  rig.post(wide(2));
+  rig.exit(leaving);
+  const Apid accelerated = rig.post(wide(4, {.accelerated = true}));
+  EXPECT_FALSE(rig.launched(accelerated));
+  rig.wait(seconds(5));
+  EXPECT_THAT(rig.balance().at(0).why, HasSubstr("make room"));
+  EXPECT_TRUE(rig.launched(accelerated));
+}
+
+TEST(Balancer, NeverMovesBackAndForthOnAnUnevenLoad) {
+  Rig rig(uniform(2, 1));
+  for (int count = 0; count < 3; ++count) rig.post(wide(1));
+  for (int look = 0; look < 100; ++look) {
+    rig.wait(seconds(10));
+    ASSERT_THAT(rig.balance(), IsEmpty());
+  }
+}
+
+}  // namespace
+}  // namespace psched::gang
