@@ -31,7 +31,7 @@ struct Section {
   }
 };
 
-// Each row's remark follows it on its line, or beneath if there is no room.
+// Each row's remark follows it on its line, or beneath if there is no room and it is a new one.
 Section section_of(std::string title, const Table& table, const Lines& remarks, std::size_t width) {
   const Lines rows = table.lines();
   Section section{std::move(title), rows.front()};
@@ -41,6 +41,8 @@ Section section_of(std::string title, const Table& table, const Lines& remarks, 
     if (remark.empty()) continue;
     if (width_of(rows[at]) + 2 + width_of(remark) <= width) {
       entry.back().append(": ").append(remark);
+    } else if (at > 1 && remark == remarks[at - 2]) {
+      entry.back().append(": the same");
     } else {
       std::ranges::move(wrapped(remark, width, "      "), std::back_inserter(entry));
     }
@@ -211,21 +213,22 @@ struct Page {
     return page;
   }
 
-  // The urgent sections get an entry each in turn, and the others what is left.
+  // The next entry goes to the shortest urgent section that it fits in; the others get what is
+  // left.
   void shrink_to(std::size_t height) {
-    const auto grow = [&](Section& section) {
-      if (section.shown == section.entries.size()) return false;
-      ++section.shown;
-      const bool fits = lines().size() <= height;
-      if (!fits) --section.shown;
-      return fits;
-    };
     spaced = false;
-    for (Section& section : sections) section.shown = 0;
-    for (const bool urgency : {true, false}) {
-      for (bool grew = true; grew;) {
-        grew = false;
-        for (Section& section : sections) grew |= section.urgent == urgency && grow(section);
+    std::vector<Section*> growing;
+    for (Section& section : sections) {
+      section.shown = 0;
+      growing.push_back(&section);
+    }
+    while (!growing.empty()) {
+      const auto next = std::ranges::min_element(growing, {}, [](const Section* section) {
+        return std::pair(!section->urgent, section->lines().size());
+      });
+      if (++(*next)->shown > (*next)->entries.size() || lines().size() > height) {
+        --(*next)->shown;
+        growing.erase(next);
       }
     }
   }

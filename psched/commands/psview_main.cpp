@@ -182,8 +182,8 @@ void save(const std::string& path, const std::string& content) {
 
 void save_recent_past(const ViewOptions& options) {
   auto connection = client::Connection::open(protocol::RunDirectory::find());
-  const auto trace =
-      connection.ask<protocol::Trace>(protocol::QueryTrace{options.last.value_or(1min)});
+  const Duration back = options.last.value_or(1min);
+  const auto trace = last_of(connection.ask<protocol::Trace>(protocol::QueryTrace{back}), back);
   client::Status status;
   const std::vector<gang::NodeStatus>& nodes = status.read().nodes;
   if (options.timeline) save(*options.timeline, timeline_svg(trace, nodes));

@@ -236,6 +236,15 @@ class Picture {
 
 }  // namespace
 
+protocol::Trace last_of(protocol::Trace trace, Duration back) {
+  const Time start = trace.now - back;
+  std::erase_if(trace.spans, [start](const protocol::Span& span) { return span.end < start; });
+  for (protocol::Span& span : trace.spans) {
+    if (span.start < start) span = {span.kind, span.apid, span.cpus, start, span.end};
+  }
+  return trace;
+}
+
 std::string timeline_svg(const protocol::Trace& trace, const std::vector<gang::NodeStatus>& nodes) {
   return Picture(trace, nodes).svg();
 }

@@ -69,7 +69,8 @@ TEST(Overview, KeepsEveryListInSightAt80By24With512Cpus) {
     for (const char* wanted : {"party 3", "memory", "[######..........]", "ocean", "6 mem"}) {
       EXPECT_THAT(lines, Contains(HasSubstr(wanted))) << text_of(lines);
     }
-    EXPECT_THAT(lines, Contains(testing::MatchesRegex(R"(Posted \([1-4] of 5 shown\))")));
+    EXPECT_THAT(lines, Contains(testing::MatchesRegex(R"(Posted \([2-4] of 5 shown\))")));
+    EXPECT_THAT(lines, Contains(testing::EndsWith("climate: the same")));
   }
 }
 

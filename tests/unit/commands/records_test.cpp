@@ -89,6 +89,13 @@ TEST(Timeline, DrawsSlicesToScaleAndAMoveAsAnArrow) {
   EXPECT_THAT(svg, Not(HasSubstr("<a&")));
 }
 
+TEST(Timeline, BeginsNoEarlierThanAsked) {
+  const protocol::Trace trace = last_of(one_move(), 750ms);
+  ASSERT_EQ(trace.spans.size(), 2);
+  EXPECT_EQ(trace.spans[0].start, kNow + 1250ms);
+  EXPECT_EQ(trace.spans[1].start, kNow + 1500ms);
+}
+
 TEST(Timeline, SaysSoIfNothingRan) {
   EXPECT_THAT(timeline_svg({}, machine_of(1, 2).nodes), HasSubstr("No application ran"));
 }
