@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "psched_adapt.h"
 #include "wire.h"
@@ -16,6 +17,9 @@ _Static_assert(MPI_MAX_PORT_NAME <= kAdaptPortSize, "a port's name must fit in a
     if (error != MPI_SUCCESS) return error; \
   } while (0)
 
+// A system call at every probe would cost as much as the broadcast.
+static const double kSecondsBetweenLooks = 100e-6;
+
 typedef enum { kUninitialized, kWorking, kPending, kAdapting } Phase;
 
 static struct {
@@ -26,6 +30,7 @@ static struct {
   MPI_Comm working;
   MPI_Comm both;
   bool is_root;
+  double next_look;
   // The adaptation that is pending or under way, and rank 0's port.
   struct AdaptMessage change;
 } self;
@@ -33,6 +38,13 @@ static struct {
 static int number_in(const char* variable, int otherwise) {
   const char* text = getenv(variable);
   return text != NULL ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+// Not MPI_Wtime, whose clock may be set back.
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static int refuse(const char* why) {
@@ -138,8 +150,11 @@ int MPI_Init_adapt(int* argc, char*** argv, int* status) {
 static int look_for_change(void) {
   int wanted = 0;
   struct AdaptMessage order;
-  if (self.is_root && recv(self.socket, &order, sizeof order, MSG_DONTWAIT) == sizeof order) {
-    wanted = order.new_size;
+  if (self.is_root && now() >= self.next_look) {
+    self.next_look = now() + kSecondsBetweenLooks;
+    if (recv(self.socket, &order, sizeof order, MSG_DONTWAIT) == sizeof order) {
+      wanted = order.new_size;
+    }
   }
   TRY(MPI_Bcast(&wanted, 1, MPI_INT, 0, self.working));
   if (wanted == 0) return MPI_SUCCESS;

@@ -8,7 +8,7 @@ from report import Report
 
 ROUNDS = 3
 PLATE = 300
-SOLVER_SECONDS = 4  # Of CPU time, as are those of the stream.
+SOLVER_SECONDS = 6  # Of CPU time, as are those of the stream.
 STREAM = "for job in 1 2 3 4 5 6 7 8; do aprun -q spin 0.25 || exit; done"
 
 
@@ -17,7 +17,7 @@ def solver(pes: str, steps: int) -> list[object]:
 
 
 def steps_for_this_machine(daemon: Daemon) -> int:
-    trial = 10_000
+    trial = 20_000
     return round(trial * SOLVER_SECONDS / makespan([solver("1", trial)], daemon.environment()))
 
 

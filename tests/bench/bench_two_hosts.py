@@ -1,10 +1,14 @@
 """Two allreduce jobs that each span two emulated hosts under Slurm, against back to back."""
 
 import os
+import shlex
+import subprocess
+import time
+import uuid
 from statistics import median
 
 from cluster import Cluster, cluster_problem, two_hosts
-from harness import backend_problem
+from harness import backend_problem, wait_until
 from measuring import ALLREDUCE_OK, TARGET_BACKEND, allreduce, makespan, two_cpus
 from report import Report, Skip
 
@@ -12,18 +16,33 @@ ROUNDS = 3
 SLICE_MS = 50
 
 
-def ratio(cluster: Cluster, *srun: object) -> float:
-    job = cluster.command("srun", "-N2", "--mpi=pmi2", *srun, *allreduce())
+def ratio(cluster: Cluster) -> float:
+    job = cluster.command("srun", "-N2", "--mpi=pmi2", *allreduce())
     in_turn = sum(makespan([job], os.environ, expect=ALLREDUCE_OK) for _ in range(2))
     return makespan([job, job], os.environ, expect=ALLREDUCE_OK) / in_turn
 
 
 def slurms_own_ratio() -> float:
-    """Each slurmd believes that it has the whole machine; a job takes it all, and uses one CPU."""
+    """Through sbatch, since a bare srun whose job begins suspended waits a minute to start it.
+
+    Each slurmd believes that it has the whole machine, so a job takes it all and uses one CPU.
+    """
     first, second = two_cpus()
     on_own_cpu = f'exec taskset -c $((SLURM_NODEID ? {second} : {first})) "$@"'
+    step = ["srun", "--mpi=pmi2", "--cpu-bind=none", "sh", "-c", on_own_cpu, "", *allreduce()]
     with two_hosts(with_psched=False) as cluster:
-        return ratio(cluster, f"-c{os.cpu_count()}", "--cpu-bind=none", "sh", "-c", on_own_cpu, "")
+        def seconds(jobs: int) -> float:
+            outputs = [cluster.directory / f"out.{uuid.uuid4()}" for _ in range(jobs)]
+            start = time.perf_counter()
+            for output in outputs:
+                subprocess.run(cluster.command("sbatch", "--quiet", "-N2", f"-c{os.cpu_count()}",
+                                               "-o", output, "--wrap", shlex.join(step)),
+                               check=True)
+            wait_until(lambda: all(each.exists() and ALLREDUCE_OK in each.read_text()
+                                   for each in outputs), 120, "Slurm's jobs")
+            return time.perf_counter() - start
+
+        return seconds(2) / (seconds(1) + seconds(1))
 
 
 def run(report: Report) -> None:

@@ -162,3 +162,17 @@ def test_children_from_before_exec_are_left_alone(daemon):
     bystander = int(job.out)
     assert alive(bystander)
     os.kill(bystander, signal.SIGKILL)
+
+
+def test_a_posted_application_says_once_that_the_daemon_is_down(make_daemon):
+    daemon = make_daemon(settings={"/Gang/CpuOversubscription": 1})
+    holder = daemon.launch("-d", len(os.sched_getaffinity(0)), "sleep", 600)
+    daemon.pids(holder.apid)
+    waiter = daemon.launch("printenv", "ALPS_APP_ID")
+    daemon.kill()
+    waiter.wait_output("daemon is down")
+    holder.terminate()
+    assert holder.finish(check=False).returncode == 143
+    daemon.boot()
+    result = waiter.finish()
+    assert result.stdout.startswith(f"{waiter.apid}\n") and result.stderr.count("\n") == 1
