@@ -1,0 +1,52 @@
+#include "psched/protocol/messages.h"
+
+#include <gmock/gmock.h>
+
+#include "config/error.h"
+
+namespace psched::protocol {
+namespace {
+
+TEST(Messages, ARequestSurvivesTheWire) {
+  const gang::Part part{.pes = 4, .nodes = NodeSet{1, 2}, .pinned = {{0}, {70, 71}}};
+  const Post sent{.request = {.parts = {part}, .time = std::chrono::hours(1)},
+                  .programs = {"a\nb"}};
+  const std::string line = encode_request(sent);
+  EXPECT_EQ(line.find('\n'), line.size() - 1);
+  const auto received = std::get<Post>(decode_request(line));
+  EXPECT_TRUE(received.request == sent.request);
+  EXPECT_EQ(received.programs, sent.programs);
+}
+
+// Programs are written against these spellings.
+TEST(Messages, TheWireFormatStaysAsReleased) {
+  EXPECT_EQ(encode_request(Signal{Apid{7}, 15}),
+            R"({"apid":7,"signal":15,"type":"signal","version":1})"
+            "\n");
+  EXPECT_EQ(encode_reply(Failure{Cause::busy, "no"}),
+            R"({"cause":"busy","text":"no","type":"failure","version":1})"
+            "\n");
+}
+
+TEST(Messages, UnknownFieldsArePassedOverAndMissingOnesKeepTheirDefaults) {
+  const auto request =
+      std::get<Suspend>(decode_request(R"({"version":1,"type":"suspend","apid":3,"new":[1]})"));
+  EXPECT_EQ(request.apid, Apid{3});
+  EXPECT_TRUE(request.on);
+}
+
+TEST(Messages, AnythingElseIsAnError) {
+  for (const char* fields :
+       {R"("type":"signal","apid":-1)", R"("type":"signal","signal":1e99)",
+        R"("type":"signal","signal":4294967296)", R"("type":"migrate","nodes":"0-9999999")",
+        R"("type":"command","order":"explode")",
+        R"("type":"query_trace","back":9223372036854775807)", R"("type":"done")", R"("type":7)"}) {
+    EXPECT_THROW(decode_request(fmt::format(R"({{"version":1,{}}})", fields)), Error) << fields;
+  }
+  EXPECT_THROW(decode_request(std::string(100'000, '[')), Error);
+  EXPECT_THAT([] { decode_request(R"({"version":2,"type":"wake"})"); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("protocol 2")));
+}
+
+}  // namespace
+}  // namespace psched::protocol
