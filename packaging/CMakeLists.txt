@@ -1,0 +1,24 @@
+psched_subfolders()
+
+install(FILES systemd/psched.service systemd/psched-apteams.service DESTINATION lib/systemd/system)
+install(FILES systemd/tmpfiles.conf RENAME psched.conf DESTINATION lib/tmpfiles.d)
+install(FILES psched.conf systemd/keep-off-managed-cpus.conf
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/
+        DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian/add_conffile.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The psched maintainers")
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "Starts MPI and OpenMP programs at once on a shared machine, gives all the
+processes of each their CPUs at the same moments, and moves them with their
+memory to NUMA nodes that fall free.")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+include(CPack)

@@ -1,0 +1,46 @@
+"""What `cmake --install` and the package hold works outside the checkout."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BUILD
+
+COMMANDS = {"psched", "aprun", "apstat", "apkill", "psview", "psmgr", "psched_job", "psched_fit",
+            "apbasil", "cnselect", "xtprocadmin", "psched_sim"}
+
+
+def install(into):
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", into / "usr"], check=True,
+                   capture_output=True)
+
+
+def unpack_package(into):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("dpkg-dev is not installed")
+    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", into,
+                    "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=gzip"], check=True, capture_output=True)
+    package, = into.glob("psched_*.deb")
+    subprocess.run(["dpkg", "--extract", package, into], check=True)
+    assert (into / "etc/psched.conf").exists()
+    needs = subprocess.check_output(["dpkg", "--field", package, "Depends"], text=True)
+    assert "libhwloc" in needs and "libpmix" in needs
+
+
+@pytest.mark.parametrize("lay_out", [install, unpack_package])
+def test_an_installed_copy_runs_an_mpi_job(make_daemon, lay_out):
+    daemon = make_daemon(boot=False)
+    lay_out(daemon.scratch)
+    prefix = daemon.scratch / "usr"
+    assert COMMANDS <= set(os.listdir(prefix / "bin"))
+    assert (prefix / "lib/systemd/system/psched.service").exists()
+
+    installed = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
+    for mpi in ("mpich", "openmpi"):
+        hello = shutil.copy(BUILD / f"tests/bin/hello.{mpi}", daemon.scratch)
+        assert "rank 1 of 2" in daemon.aprun("-n", 2, hello, env=installed).stdout
+    running = os.readlink(f"/proc/{daemon.view()['daemon_pid']}/exe")
+    assert running == str(prefix / "bin/psched")
+    daemon.psmgr("shutdown", env=installed)
