@@ -1,0 +1,146 @@
+"""Random launches, kills, suspensions, moves, settings and daemon kills, from a seed.
+
+$PSCHED_CHAOS_KILLS sets how often the daemon is killed, and $PSCHED_CHAOS_SEED the seed. With -s it
+prints what it did.
+"""
+
+import collections
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+
+KILLS = int(os.environ.get("PSCHED_CHAOS_KILLS", 12))
+SEED = int(os.environ.get("PSCHED_CHAOS_SEED", 1))
+MOST_JOBS = 8
+# Each PE prints numbered lines between bursts of work, and the last exits with the wanted status.
+SCRIPT = """for n in 1 2 3 4; do spin 0.01; echo "$ALPS_APP_PE.$n"; done
+            [ "$1" = 0 ] || exit "$1" """
+
+
+class Chaos:
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self.random = random.Random(SEED)
+        self.jobs = {}
+        self.killed = set()
+        self.done = collections.Counter()
+        self.slowest_thaw = 0
+
+    def psmgr(self, line):
+        """It may be refused: the application may have ended, or the node may be taken."""
+        self.daemon.run("psmgr", "-c", line, check=False)
+
+    def some_app(self):
+        apps = self.daemon.apps()
+        return self.random.choice(apps)["apid"] if apps else 0
+
+    def launch(self):
+        if len(self.jobs) >= MOST_JOBS:
+            return self.resume()
+        pes = self.random.randint(1, self.width)
+        status = self.random.choice([0, 0, 3, 42]) if pes == 1 else 0
+        job = self.daemon.start("aprun", "-n", pes, "sh", "-c", SCRIPT, "sh", status)
+        self.jobs[job] = pes, status
+
+    def kill(self):
+        self.daemon.run("apkill", "-9", apid := self.some_app(), check=False)
+        self.killed.add(apid)
+
+    def suspend(self):
+        self.psmgr(f"suspend {self.some_app()}")
+
+    def resume(self):
+        for app in self.daemon.apps():
+            if app["state"] == "suspended":
+                self.psmgr(f"resume {app['apid']}")
+
+    def migrate(self):
+        self.psmgr(f"migrate {self.some_app()} {self.random.randrange(self.width)}")
+
+    def configure(self):
+        self.psmgr(self.random.choice([f"set /Gang/SliceMs {self.random.choice([1, 3, 20])}",
+                                       f"set /Gang/CpuOversubscription {self.random.randint(1, 4)}"]))
+
+    def crash(self):
+        suspended = [app for app in self.daemon.apps() if app["state"] == "suspended"]
+        # Whatever this starts is under way when the daemon dies.
+        racer = self.daemon.start("psmgr", "-c", f"migrate {self.some_app()} 0")
+        self.launch()
+        time.sleep(self.random.uniform(0, 0.02))
+        began = time.monotonic()
+        self.daemon.kill()
+        wait_until(lambda: self.frozen() <= {app["apid"] for app in suspended}, what=self.frozen_now)
+        self.slowest_thaw = max(self.slowest_thaw, time.monotonic() - began)
+        racer.finish(check=False)
+        racer.close()
+        self.daemon.boot()
+
+    def frozen_now(self):
+        return f"these to be thawed: {self.frozen()}"
+
+    def frozen(self):
+        apids = set()
+        for top in self.daemon.cgroups():
+            for file in [*top.glob("app*/cgroup.freeze"), *top.glob("app*/freezer.state")]:
+                if read(file).strip() in ("1", "FROZEN", "FREEZING"):
+                    apids.add(int(file.parent.name[3:]))
+        for pid in self.daemon.processes():
+            if "State:\tT" in read(f"/proc/{pid}/status"):
+                named = read(f"/proc/{pid}/environ").partition("ALPS_APP_ID=")[2].partition("\0")[0]
+                apids.add(int(named or 0))
+        return apids
+
+    def check_ended(self):
+        for job in [job for job in self.jobs if job.poll() is not None]:
+            pes, status = self.jobs.pop(job)
+            lines = [line for line in job.out.splitlines() if not line.startswith("Application")]
+            wanted = [f"{pe}.{n}" for pe in range(pes) for n in range(1, 5)]
+            if job.returncode == 128 + signal.SIGKILL:
+                outcome = "killed"
+                assert set(lines) <= set(wanted) and len(set(lines)) == len(lines)
+            elif job.returncode == 1:
+                outcome = "refused while the daemon was down"
+                assert not lines and "is down" in job.err, job.err
+            else:
+                outcome = "right"
+                assert (job.returncode, sorted(lines)) == (status, wanted), job.err
+            self.done[outcome] += 1
+            job.close()
+
+    def run(self):
+        self.width = min(2, len(self.daemon.view()["nodes"]))
+        steps = [self.launch] * 5 + [self.crash] * 2 + [
+            self.kill, self.suspend, self.resume, self.migrate, self.configure]
+        while self.done["crash"] < KILLS:
+            step = self.random.choice(steps)
+            step()
+            self.done[step.__name__] += 1
+            self.check_ended()
+        wait_until(lambda: self.resume() or self.check_ended() or not self.jobs, 60,
+                   lambda: f"these to end: {self.daemon.apps()}")
+
+
+def read(path):
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+@pytest.mark.tsan
+def test_every_application_comes_through(make_daemon, backend):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    chaos = Chaos(make_daemon(backend, {"/Machine/NodeType": "core", "/Machine/Cpus": cpus,
+                                        "/Gang/SliceMs": 3}))
+    chaos.run()
+    print(f"\n{backend}: {dict(chaos.done)}; slowest thaw {chaos.slowest_thaw:.3f} s")
+    assert chaos.done["right"] > 0
+    assert chaos.done["killed"] <= len(chaos.killed - {0}), "a job that nobody killed was killed"
+    wait_until(lambda: not chaos.daemon.apps())
+    assert " error: " not in chaos.daemon.log()

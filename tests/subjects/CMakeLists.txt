@@ -1,0 +1,14 @@
+# Programs for the daemon's tests to slice, move and measure.
+set(CMAKE_UNITY_BUILD OFF)
+
+foreach(name hog intervals team)
+  add_executable(${name} ${name}.c)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+endforeach()
+target_compile_options(team PRIVATE -fopenmp)
+target_link_options(team PRIVATE -fopenmp)
+
+if(TARGET psched_adapt_mpich)
+  add_executable(relay relay.c)
+  target_link_libraries(relay PRIVATE psched_adapt_mpich)  # It brings MPICH with it.
+endif()
