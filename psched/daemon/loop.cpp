@@ -1,5 +1,7 @@
 #include "psched/daemon/loop.h"
 
+#include <poll.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -74,10 +76,20 @@ class Watch::Stream : public std::enable_shared_from_this<Stream> {
   Stream& operator=(const Stream&) = delete;
   ~Stream() { descriptor_.release(); }
 
-  void wait(asio::posix::descriptor_base::wait_type kind, Task task) {
+  // Asio recycles a closed descriptor's state, and with it an event that is still on its way. Taken
+  // at its word, that would announce the end of a process that lives, so each event is checked.
+  void wait(short events, Task task) {
+    using Base = asio::posix::descriptor_base;
     descriptor_.async_wait(
-        kind, [weak = weak_from_this(), task = std::move(task)](boost::system::error_code) {
-          if (!weak.expired()) task();
+        events == POLLIN ? Base::wait_read : Base::wait_write,
+        [weak = weak_from_this(), events, task = std::move(task)](boost::system::error_code) {
+          auto stream = weak.lock();
+          if (!stream) return;
+          pollfd check{.fd = stream->descriptor_.native_handle(), .events = events};
+          if (poll(&check, 1, 0) <= 0) return stream->wait(events, task);
+          // The task may close the descriptor, and Asio must let go of it first.
+          stream.reset();
+          task();
         });
   }
 
@@ -87,13 +99,9 @@ class Watch::Stream : public std::enable_shared_from_this<Stream> {
 
 Watch::Watch(Loop& loop, int fd) : stream_(std::make_shared<Stream>(loop.context_->io, fd)) {}
 
-void Watch::when_readable(Task task) {
-  stream_->wait(asio::posix::descriptor_base::wait_read, std::move(task));
-}
+void Watch::when_readable(Task task) { stream_->wait(POLLIN, std::move(task)); }
 
-void Watch::when_writable(Task task) {
-  stream_->wait(asio::posix::descriptor_base::wait_write, std::move(task));
-}
+void Watch::when_writable(Task task) { stream_->wait(POLLOUT, std::move(task)); }
 
 Worker::Worker(const char* name)
     : thread_([this, name] {

@@ -179,3 +179,11 @@ def test_nothing_piles_up_over_many_endings(daemon, backend):
     wait_until(lambda: descriptors() <= before)
     wait_until(lambda: os.listdir(daemon.directory / "apteams") == [".footprints"])
     assert not [group for top in daemon.cgroups() for group in top.iterdir() if group.is_dir()]
+
+
+def test_a_crowd_of_short_jobs_all_run(daemon):
+    # Descriptors are closed and reused so fast here that one job's end was taken for another's.
+    count = 1500
+    result = daemon.run("xargs", "-n", 1, "-P", 6, "aprun", "-q", "echo",
+                        input="x\n" * count, timeout=120)
+    assert result.stdout == "x\n" * count
