@@ -47,7 +47,8 @@ def measure_target(report: Report) -> None:
         # In turns, since a machine's speed drifts.
         turns = [(median_ms(APRUN, env, runs=50), median_ms(MPIEXEC, env, runs=50))
                  for _ in range(7)]
-        aprun, mpiexec = map(median, zip(*turns))
+        aprun = median(ours for ours, _ in turns)
+        mpiexec = median(theirs for _, theirs in turns)
         report.figure("aprun_ms", "aprun", aprun, "ms")
         report.figure("mpiexec_ms", "mpiexec.mpich", mpiexec, "ms")
         report.figure("mpiexec_ratio", "aprun over mpiexec.mpich", aprun / mpiexec, "x", at_most=1)

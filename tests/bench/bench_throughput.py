@@ -17,7 +17,7 @@ def rate(launcher: list[str], count: int, env: Environment) -> float:
     """Applications a second."""
     start = time.perf_counter()
     subprocess.run(["xargs", "--max-args=1", f"--max-procs={AT_ONCE}", *launcher, "/bin/true"],
-                   input="ignored\n" * count, text=True, env=env, check=True)
+                   input="ignored\n" * count, text=True, env=env, check=True, timeout=120)
     return count / (time.perf_counter() - start)
 
 

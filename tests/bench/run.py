@@ -8,12 +8,21 @@ import argparse
 import importlib
 import json
 import os
+import signal
 import sys
 import time
 import traceback
 from pathlib import Path
 
 from report import Report, Skip
+
+
+# No benchmark comes near it.
+DEADLINE_SECONDS = 600
+
+
+def give_up(*_: object) -> None:
+    raise TimeoutError(f"the benchmark has not ended in {DEADLINE_SECONDS} s")
 
 
 def names() -> list[str]:
@@ -34,8 +43,8 @@ def load_of_others() -> float:
     def idle_and_all() -> tuple[int, int]:
         ours = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}
         rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
-        ticks = [list(map(int, row[1:9])) for row in rows if row[0] in ours]
-        return sum(each[3] + each[4] for each in ticks), sum(map(sum, ticks))
+        ticks = [[int(field) for field in row[1:9]] for row in rows if row[0] in ours]
+        return sum(each[3] + each[4] for each in ticks), sum(sum(each) for each in ticks)
 
     idle_before, all_before = idle_and_all()
     time.sleep(0.5)
@@ -49,12 +58,15 @@ def run_one(name: str, as_json: bool) -> Report:
         report.figure("outside_load", "THE MACHINE IS NOT QUIET: others use", 100 * load, "%")
     with report.optional(name):
         try:
+            signal.alarm(DEADLINE_SECONDS)
             importlib.import_module(module_of(name)).run(report)
         except Skip:
             raise
         except Exception as error:
             traceback.print_exc()
             report.error = repr(error)
+        finally:
+            signal.alarm(0)
     return report
 
 
@@ -84,6 +96,7 @@ def main() -> int:
 
     # The targets are for two CPUs, and jobs must have to share them on a bigger machine too.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    signal.signal(signal.SIGALRM, give_up)
     reports = [run_one(name, options.json) for name in chosen]
     if options.json:
         results = {report.name: report.as_json() for report in reports}
