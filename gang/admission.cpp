@@ -37,7 +37,7 @@ class Entrance {
         return Offer{std::move(*places), Way::overtaking};
       }
     }
-    if (preemption_.is_open_to(PostedList::rank_of(app), *app.user)) {
+    if (preemption_.is_open_to(PostedList::rank_of(app), *app.user, app.shape->cpus)) {
       if (auto places = attempt(app, Attempt::preempting, ahead)) {
         return Offer{std::move(*places), Way::preempting};
       }
@@ -56,12 +56,17 @@ class Entrance {
     return app.request().time && claim.wait && *app.request().time <= *claim.wait;
   }
 
+  // Where the wait is known, only what ends before it may overtake. Where it is not, a few may try
+  // their luck.
+  bool is_patient(const Claim& claim) const {
+    return !claim.wait &&
+           std::cmp_less(state_.find(claim.holder).overtaken, state_.site.settings().overtakes);
+  }
+
  private:
-  // Where the wait is known, only what ends before it. Where it is not, a few may try their luck,
-  // but no batch job: the fit probe has told its batch system to hold back.
+  // A batch job never tries its luck: the fit probe has told its batch system to hold back.
   bool may_overtake(const Application& app, const Claim& claim) const {
-    if (claim.wait || app.posting.batch) return ends_in_time(app, claim);
-    return std::cmp_less(state_.find(claim.holder).overtaken, state_.site.settings().overtakes);
+    return ends_in_time(app, claim) || (!app.posting.batch && is_patient(claim));
   }
 
   std::optional<Places> attempt(const Application& app, Attempt how, std::span<const Claim> ahead) {
@@ -79,7 +84,7 @@ class Entrance {
     count_attempt();
     Room room = state_.room_for(app.posting, ahead);
     if (how == Attempt::preempting && !preemption_.widen(app, room)) return std::nullopt;
-    if (room.cpus.size() < shape.cpus) return std::nullopt;
+    if (room.widest() < shape.cpus) return std::nullopt;
     room.yielding = cpus_to_spare(state_, shape.cpus);
     auto places = state_.placer().place(shape, room);
     if (places && app.request().least_pes > 0) widen_into_idle(state_, app.posting, room, *places);
@@ -111,29 +116,42 @@ class Pass {
   }
 
  private:
+  // After a launch or a new claim.
   void measure_room() {
-    const bool any_holding = !state_.holdings.empty();
-    open_cpus_ = (any_holding ? state_.machine.cpus() : state_.cpus.open()).size();
+    widest_ = state_.open_room({}).widest();
+    widest_beside_claims_ =
+        state_.claims.empty() ? widest_ : state_.open_room(state_.claims).widest();
+    longest_overtaker_ = Duration::max();
+    for (const Claim& claim : state_.claims) {
+      if (entrance_.is_patient(claim)) continue;
+      longest_overtaker_ = std::min(longest_overtaker_, claim.wait.value_or(Duration{}));
+    }
   }
 
+  // Turns down most of a long list by size alone.
   bool worth_trying(const PostedList::Entry& entry) const {
-    return entry.cpus <= open_cpus_ || state_.claims.size() < state_.site.partitions().size() ||
-           entrance_.preemption().is_open_to(entry.rank, *entry.user);
+    return entry.cpus <= widest_beside_claims_ || entry.in_reservation ||
+           (entry.cpus <= widest_ && entry.time <= longest_overtaker_) ||
+           state_.claims.size() < state_.site.partitions().size() ||
+           entrance_.preemption().is_open_to(entry.rank, *entry.user, entry.cpus);
   }
 
   bool try_launch(Application& app) {
     auto offer = entrance_.offer(app, state_.claims);
     if (!offer) {
+      const std::size_t claims = state_.claims.size();
       claim_for(app);
+      if (state_.claims.size() > claims) measure_room();
       return false;
     }
     if (offer->way == Entrance::Way::overtaking) count_overtaking(app, cpus_of(offer->places));
-    count_queue_jumping(app);
+
     const auto victims = offer->way == Entrance::Way::preempting
                              ? entrance_.preemption().victims(app)
                              : std::vector<Application*>{};
     state_.posted.serve(app);
     state_.actions.emplace_back(Launch{app.apid(), offer->places});
+    if (!victims.empty()) clear_seat(state_, cpus_of(offer->places), victims);
     state_.launch(app, std::move(offer->places));
     if (app.prime) state_.prime_cpus |= app.cpus;
     preempt(state_, app, victims);
@@ -146,16 +164,6 @@ class Pass {
     for (const Claim& claim : state_.claims) {
       const bool in_its_way = claim.cpus.intersects(cpus) || state_.claims.size() == 1;
       if (in_its_way && !Entrance::ends_in_time(app, claim)) ++state_.find(claim.holder).overtaken;
-    }
-  }
-
-  // Its ticket has put it ahead of one that was first in line, and had waited longer.
-  void count_queue_jumping(const Application& app) {
-    for (const Claim& claim : old_claims_) {
-      Application& holder = state_.find(claim.holder);
-      if (holder.launched || holder.arrival >= app.arrival) continue;
-      if (std::cmp_greater_equal(++holder.overtaken, state_.site.settings().overtakes))
-        state_.posted.protect(holder);
     }
   }
 
@@ -200,7 +208,9 @@ class Pass {
   State& state_;
   Entrance entrance_;
   std::vector<Claim> old_claims_;
-  unsigned open_cpus_ = 0;
+  unsigned widest_ = 0;
+  unsigned widest_beside_claims_ = 0;
+  Duration longest_overtaker_{};
 };
 
 }  // namespace

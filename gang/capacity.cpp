@@ -1,6 +1,7 @@
 #include "gang/capacity.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "config/error.h"
 #include "config/spelling.h"
@@ -39,15 +40,26 @@ class Probe {
     std::vector<Need> needs = lay_out(outline, request_, territory);
     if (needs.empty()) return {Fit::never, refusal(outline, request_, territory)};
 
-    const NodeSet open_nodes = request_.exclusive ? nodes & capacity_.unheld : nodes;
-    for (std::size_t part = 0; part < needs.size(); ++part) {
-      needs[part].units = units(request_.parts[part], open_nodes, capacity_.open);
-    }
     if (request_.accelerated && capacity_.open_gasids == 0)
       return later("global address space ids");
     if (least_memory(outline, request_) > capacity_.open_memory.total) return later("memory");
-    if (allot(outline.cells, needs, capacity_.open_memory.pools)) return {};
-    return later(allot(outline.cells, needs, outline.memory.pools) ? "memory" : "CPUs");
+    const NodeSet open_nodes = request_.exclusive ? nodes & capacity_.unheld : nodes;
+    const std::uint64_t cpus = least_cpus(outline, request_);
+    const auto add_cpus = [](std::uint64_t sum, const Capacity::Supply& cell) {
+      return sum + cell.cpus;
+    };
+    bool has_cpus = false;
+    for (const std::vector<Capacity::Supply>& supply : capacity_.open) {
+      if (std::accumulate(supply.begin(), supply.end(), std::uint64_t{0}, add_cpus) < cpus)
+        continue;
+      for (std::size_t part = 0; part < needs.size(); ++part) {
+        needs[part].units = units(request_.parts[part], open_nodes, supply);
+      }
+      if (allot(outline.cells, needs, capacity_.open_memory.pools)) return {};
+      has_cpus = has_cpus ||
+                 (claims_memory(request_) && allot(outline.cells, needs, outline.memory.pools));
+    }
+    return later(has_cpus ? "memory" : "CPUs");
   }
 
   Verdict later(std::string_view what) const {

@@ -29,9 +29,10 @@ struct Capacity {
     PSCHED_FIELDS(cpus, cores, msps)
   };
   Outline outline;
-  // By cell: all that it has, and what is open to a batch job and not kept for the backlog.
-  std::vector<Supply> whole;
-  std::vector<Supply> open;
+  std::vector<Supply> whole;  // By cell.
+  // What is open to a batch job and not kept for the backlog. Where no party can be added there is
+  // one such list for each party's gap, and a request has to fit into one of them.
+  std::vector<std::vector<Supply>> open;
   MemoryRoom open_memory;
   unsigned gasids = 0;
   unsigned open_gasids = 0;

@@ -1,6 +1,7 @@
 #include "gang/claim.h"
 
 #include <algorithm>
+#include <climits>
 #include <tuple>
 
 #include "gang/resizing.h"
@@ -10,22 +11,39 @@ namespace {
 
 constexpr Duration kUnknownWait = Duration::max();
 
-// By CPU: the time until it has a slot for an ordinary application, or is empty for an exclusive.
-std::vector<Duration> waits_by_cpu(const State& state, bool exclusive) {
-  std::vector<Duration> waits(state.machine.cpu_limit(), exclusive ? Duration{} : kUnknownWait);
+Duration wait_for(const Application& app) {
+  return app.runnable() ? app.time_left().value_or(kUnknownWait) : kUnknownWait;
+}
+
+// By CPU: the time until nothing is on it.
+std::vector<Duration> waits_until_empty(const State& state) {
+  std::vector<Duration> waits(state.machine.cpu_limit());
   for (const Application* app : state.launched) {
-    if (app->posting.reservation) continue;
-    const Duration left = app->runnable() ? app->time_left().value_or(kUnknownWait) : kUnknownWait;
-    if (left == kUnknownWait && !exclusive) continue;
-    for (const Cpu cpu : app->entry.exclusive.empty() ? app->entry.slots : app->entry.exclusive) {
-      waits[cpu] = exclusive ? std::max(waits[cpu], left) : std::min(waits[cpu], left);
-    }
+    for (const Cpu cpu : app->entry.slots | app->entry.exclusive)
+      waits[cpu] = std::max(waits[cpu], wait_for(*app));
   }
   for (const auto& [id, holding] : state.holdings) {
-    if (!exclusive) break;
     for (const Cpu cpu : holding.entry.slots) waits[cpu] = kUnknownWait;
   }
-  for (const Cpu cpu : exclusive ? state.cpus.unheld() : state.cpus.open()) waits[cpu] = {};
+  return waits;
+}
+
+// By CPU: the time until it has a free slot and, if there is a party, until that has it free.
+std::vector<Duration> waits_in(const State& state, const Application& waiting,
+                               std::optional<unsigned> party) {
+  if (waiting.request().exclusive) return waits_until_empty(state);
+  CpuSet slotless = state.machine.cpus() - state.cpus.open();
+  if (party) slotless -= state.parties.taken()[*party];
+  std::vector<Duration> waits(state.machine.cpu_limit());
+  for (const Cpu cpu : slotless) waits[cpu] = kUnknownWait;
+  for (const Application* app : state.launched) {
+    const CpuSet& held = app->entry.exclusive.empty() ? app->entry.slots : app->entry.exclusive;
+    if (party && app->home == party) {
+      for (const Cpu cpu : app->cpus) waits[cpu] = wait_for(*app);
+    }
+    if (app->posting.reservation || !slotless.intersects(held)) continue;
+    for (const Cpu cpu : held& slotless) waits[cpu] = std::min(waits[cpu], wait_for(*app));
+  }
   return waits;
 }
 
@@ -60,6 +78,51 @@ std::optional<Places> soonest_places(const State& state, const Application& app,
   return std::nullopt;
 }
 
+// The party that will have room soonest, by the count of CPUs; none if another can be added.
+std::optional<unsigned> readiest_party(const State& state, const Application& app) {
+  const Partition& partition = state.site.partitions()[app.shape->options.front().partition];
+  if (!state.parties.full(partition)) return std::nullopt;
+  const CpuSet& eligible = app.shape->options.front().cpus;
+  std::vector<std::vector<std::pair<Duration, unsigned>>> endings(state.parties.taken().size());
+  for (const Application* other : state.launched) {
+    const std::optional<Duration> left = other->time_left();
+    if (!other->home || !left || !eligible.includes(other->cpus)) continue;
+    endings[*other->home].emplace_back(*left, other->cpus.size());
+  }
+  std::tuple<Duration, unsigned, unsigned> best{kUnknownWait, UINT_MAX, UINT_MAX};
+  for (const unsigned party : state.parties.in(partition)) {
+    const unsigned gap = (eligible - state.parties.taken()[party]).size();
+    unsigned free = gap;
+    Duration wait{};
+    std::ranges::sort(endings[party]);
+    for (const auto& [left, cpus] : endings[party]) {
+      if (free >= app.shape->cpus) break;
+      free += cpus;
+      wait = left;
+    }
+    best = std::min(best, {free < app.shape->cpus ? kUnknownWait : wait, ~gap, ~party});
+  }
+  return ~std::get<2>(best);
+}
+
+std::optional<unsigned> last_party(const State& state, const Claim& claim) {
+  const Partition& partition = state.site.partitions()[claim.partition];
+  return state.parties.full(partition) ? std::optional(state.parties.in(partition).back())
+                                       : std::nullopt;
+}
+
+CpuSet clear_in(const State& state, const Claim& claim, std::optional<unsigned> party) {
+  CpuSet clear = claim.exclusive ? state.cpus.unheld() : state.cpus.open();
+  if (party) clear -= state.parties.taken()[*party];
+  return clear;
+}
+
+void settle_in(State& state, const Claim& claim, std::optional<unsigned> party) {
+  if (!party || party == last_party(state, claim)) return;
+  state.parties.make_last(*party, state.site.partitions()[claim.partition], state.launched);
+  state.parties_stale = true;
+}
+
 Claim claim_on(const State& state, const Application& app, const Places& places) {
   const Request& request = app.request();
   return {.holder = app.apid(),
@@ -72,30 +135,41 @@ Claim claim_on(const State& state, const Application& app, const Places& places)
 
 }  // namespace
 
-CpuSet blocked_cpus(const State& state, const Claim& claim) {
-  return claim.cpus - (claim.exclusive ? state.cpus.unheld() : state.cpus.open());
+CpuSet seated_in_its_way(const State& state, const Claim& claim) {
+  const std::optional<unsigned> party = last_party(state, claim);
+  return party ? claim.cpus & state.parties.taken()[*party] : CpuSet{};
 }
 
-std::optional<Claim> stake_claim(const State& state, const Application& app) {
-  const auto waits = waits_by_cpu(state, app.request().exclusive);
+CpuSet blocked_cpus(const State& state, const Claim& claim) {
+  return claim.cpus - clear_in(state, claim, last_party(state, claim));
+}
+
+std::optional<Claim> stake_claim(State& state, const Application& app) {
+  const std::optional<unsigned> party = readiest_party(state, app);
+  const auto waits = waits_in(state, app, party);
   const auto places = soonest_places(state, app, waits, {});
   if (!places) return std::nullopt;
   Claim claim = claim_on(state, app, *places);
   claim.wait = longest_wait(waits, claim.cpus);
+  settle_in(state, claim, party);
   return claim;
 }
 
-void renew_claim(const State& state, const Application& app, Claim& claim) {
-  const auto waits = waits_by_cpu(state, claim.exclusive);
+void renew_claim(State& state, const Application& app, Claim& claim) {
+  // Only ever for the better, or it could trade one wait for another without end.
   const unsigned blocked = blocked_cpus(state, claim).size();
-  if (blocked > 0 && !claim.cpus.includes(state.cpus.open())) {
-    // Only ever for the better, or it could trade one wait for another without end.
-    if (const auto places = soonest_places(state, app, waits, claim.cpus)) {
+  const std::optional<unsigned> party = readiest_party(state, app);
+  const unsigned clear = (clear_in(state, claim, party) & app.shape->options.front().cpus).size();
+  if (clear + blocked > claim.cpus.size()) {
+    if (const auto places = soonest_places(state, app, waits_in(state, app, party), claim.cpus)) {
       Claim other = claim_on(state, app, *places);
-      if (blocked_cpus(state, other).size() < blocked) claim = std::move(other);
+      if ((other.cpus - clear_in(state, other, party)).size() < blocked) {
+        claim = std::move(other);
+        settle_in(state, claim, party);
+      }
     }
   }
-  claim.wait = longest_wait(waits, claim.cpus);
+  claim.wait = longest_wait(waits_in(state, app, last_party(state, claim)), claim.cpus);
 }
 
 }  // namespace psched::gang

@@ -1,5 +1,5 @@
 // What keeps a wide application from starving: the first posted application of a partition that
-// does not fit is promised a slot on enough CPUs, and later ones must work around that.
+// does not fit is promised enough CPUs in its last party, and later ones must work around that.
 #pragma once
 
 #include <optional>
@@ -22,10 +22,12 @@ struct Claim {
 };
 
 // The room that is likely to come free first. None if no exit would let it start.
-std::optional<Claim> stake_claim(const State& state, const Application& app);
+std::optional<Claim> stake_claim(State& state, const Application& app);
 // Takes up room that has come free since, and estimates the wait anew.
-void renew_claim(const State& state, const Application& app, Claim& claim);
-// Its CPUs where it has no slot yet.
+void renew_claim(State& state, const Application& app, Claim& claim);
+// Its CPUs that the last party's gangs still have, if no party can be added.
+CpuSet seated_in_its_way(const State& state, const Claim& claim);
+// Those, and the ones where it has no slot yet.
 CpuSet blocked_cpus(const State& state, const Claim& claim);
 
 }  // namespace psched::gang

@@ -32,30 +32,6 @@ class Seating {
       party.residents = static_cast<unsigned>(party.gangs.size());
       party.resident_cpus = party.cpus;
     }
-    invite_guests(lineup);
-    return lineup;
-  }
-
- private:
-  bool join(Party& party, Application* app) const {
-    if (party.cpus.intersects(app->cpus)) return false;
-    if (memory_) {
-      const Bytes with = party.memory + total_of(app->charge);
-      if (with > *memory_ && !party.gangs.empty()) return false;
-      party.memory = with;
-    }
-    party.cpus |= app->cpus;
-    party.gangs.push_back(app);
-    return true;
-  }
-
-  Lineup first_fit(const Gangs& gangs) const {
-    Lineup lineup;
-    for (Application* app : gangs) {
-      if (std::ranges::none_of(lineup, [&](Party& party) { return join(party, app); })) {
-        join(lineup.emplace_back(), app);
-      }
-    }
     return lineup;
   }
 
@@ -84,6 +60,29 @@ class Seating {
     }
   }
 
+ private:
+  bool join(Party& party, Application* app) const {
+    if (party.cpus.intersects(app->cpus)) return false;
+    if (memory_) {
+      const Bytes with = party.memory + total_of(app->charge);
+      if (with > *memory_ && !party.gangs.empty()) return false;
+      party.memory = with;
+    }
+    party.cpus |= app->cpus;
+    party.gangs.push_back(app);
+    return true;
+  }
+
+  Lineup first_fit(const Gangs& gangs) const {
+    Lineup lineup;
+    for (Application* app : gangs) {
+      if (std::ranges::none_of(lineup, [&](Party& party) { return join(party, app); })) {
+        join(lineup.emplace_back(), app);
+      }
+    }
+    return lineup;
+  }
+
   std::optional<Bytes> memory_;
 };
 
@@ -97,8 +96,11 @@ std::vector<Apid> apids_of(const Gangs& gangs) {
 Gangs in_seating_order(const Gangs& launched, std::size_t parties) {
   std::vector<Gangs> by_home(parties + 1);
   for (Application* app : launched) {
-    if (app->runnable()) by_home[app->home.value_or(parties)].push_back(app);
-    app->home.reset();
+    if (app->runnable()) {
+      by_home[app->home.value_or(parties)].push_back(app);
+    } else {
+      app->home.reset();
+    }
   }
   Gangs order;
   order.reserve(launched.size());
@@ -138,42 +140,74 @@ std::vector<unsigned> Parties::join_lanes(const Gangs& launched) const {
   return lane_of;
 }
 
-void Parties::regroup(const Gangs& launched, bool mind_memory) {
-  const std::vector<unsigned> lane_of = join_lanes(launched);
-  std::vector<Gangs> lanes(lane_of.size());
-  has_sleepers_ = false;
-  for (Application* app : in_seating_order(launched, taken_.size())) {
-    lanes[lane_of[site_.partition_index(*app->cpus.begin())]].push_back(app);
-    has_sleepers_ |= app->asleep && site_.settings().run_beside_sleepers;
+std::vector<unsigned> Parties::in(const Partition& partition) const {
+  std::vector<unsigned> parties;
+  for (unsigned party = 0; party < taken_.size(); ++party) {
+    if (taken_[party].intersects(partition.cpus)) parties.push_back(party);
   }
-  const Seating seating(mind_memory ? std::optional(site_.outline().memory.total) : std::nullopt);
-  everyone_.clear();
-  awake_.clear();
-  for (Gangs& gangs : lanes) {
-    everyone_.push_back(seating.arrange(gangs));
-    if (!has_sleepers_) continue;
-    std::erase_if(gangs, [](const Application* app) { return app->asleep; });
-    awake_.push_back(seating.arrange(gangs));
-  }
-  note_homes();
-  write_timetable(launched, lane_of);
+  return parties;
 }
 
-void Parties::note_homes() {
+void Parties::make_last(unsigned party, const Partition& partition, const Gangs& launched) {
+  const unsigned last = in(partition).back();
+  if (party == last) return;
+  const CpuSet ours = taken_[party] & partition.cpus;
+  const CpuSet theirs = taken_[last] & partition.cpus;
+  taken_[party] = (taken_[party] - ours) | theirs;
+  taken_[last] = (taken_[last] - theirs) | ours;
+  for (Application* app : launched) {
+    if ((app->home != party && app->home != last) || !partition.cpus.intersects(app->cpus))
+      continue;
+    app->home = app->home == party ? last : party;
+  }
+}
+
+bool Parties::regroup(const Gangs& launched, bool mind_memory) {
+  memory_limit_ = mind_memory ? std::optional(site_.outline().memory.total) : std::nullopt;
+  lane_of_ = join_lanes(launched);
+  std::vector<Gangs> lanes(lane_of_.size());
+  for (Application* app : in_seating_order(launched, taken_.size())) {
+    lanes[lane_of_[site_.partition_index(*app->cpus.begin())]].push_back(app);
+  }
+  everyone_.clear();
+  for (const Gangs& gangs : lanes) everyone_.push_back(Seating(memory_limit_).arrange(gangs));
+  return note_homes();
+}
+
+bool Parties::note_homes() {
+  bool changed = false;
   taken_.clear();
-  listing_.clear();
   for (const Lineup& lineup : everyone_) {
     if (lineup.size() > taken_.size()) taken_.resize(lineup.size());
     for (unsigned index = 0; index < lineup.size(); ++index) {
-      const Party& party = lineup[index];
-      taken_[index] |= party.resident_cpus;
-      for (unsigned at = 0; at < party.residents; ++at) party.gangs[at]->home = index;
-      std::ranges::sort(listing_.emplace_back(apids_of(party.gangs)));
+      taken_[index] |= lineup[index].cpus;
+      for (Application* app : lineup[index].gangs)
+        changed |= std::exchange(app->home, index) != index;
     }
   }
+  return changed;
 }
 
-void Parties::write_timetable(const Gangs& launched, const std::vector<unsigned>& lane_of) {
+void Parties::publish(const Gangs& launched) {
+  const Seating seating(memory_limit_);
+  const auto sleeps = [](const Application* app) { return app->asleep && app->home; };
+  has_sleepers_ = site_.settings().run_beside_sleepers && std::ranges::any_of(launched, sleeps);
+  awake_.clear();
+  listing_.clear();
+  for (Lineup& lineup : everyone_) {
+    if (has_sleepers_) {
+      Gangs gangs;
+      for (const Party& party : lineup)
+        std::ranges::remove_copy_if(party.gangs, back_inserter(gangs), sleeps);
+      seating.invite_guests(awake_.emplace_back(seating.arrange(gangs)));
+    }
+    seating.invite_guests(lineup);
+    for (const Party& party : lineup) listing_.push_back(apids_of(party.gangs));
+  }
+  write_timetable(launched);
+}
+
+void Parties::write_timetable(const Gangs& launched) {
   CpuSet seen;
   CpuSet shared;
   for (const CpuSet& cpus : taken_) {
@@ -190,7 +224,7 @@ void Parties::write_timetable(const Gangs& launched, const std::vector<unsigned>
     gang->spanning_job = app->posting.spanning_job;
     gang->asleep = has_sleepers_ && app->asleep && app->runnable();
     gang->contended = app->runnable() && shared.intersects(app->cpus);
-    gang->lane = lane_of[site_.partition_index(*app->cpus.begin())];
+    gang->lane = lane_of_[site_.partition_index(*app->cpus.begin())];
     ++gang;
   }
   timetable_.lanes.clear();

@@ -29,8 +29,22 @@ class Parties {
   // For each party, the CPUs of its residents.
   const std::vector<CpuSet>& taken() const { return taken_; }
 
-  // With `mind_memory`, no party is larger than the machine's memory.
-  void regroup(const std::vector<Application*>& launched, bool mind_memory);
+  // The parties that have residents in a partition.
+  std::vector<unsigned> in(const Partition& partition) const;
+  // A partition takes as many parties as its factor. With gangs on arbitrary CPUs, a limit for each
+  // CPU alone would let their number grow until most of every slice was idle.
+  bool full(const Partition& partition) const {
+    return in(partition).size() >= partition.cpu_factor;
+  }
+  // Gangs drift towards the first parties, so the last is the one that empties.
+  void make_last(unsigned party, const Partition& partition,
+                 const std::vector<Application*>& launched);
+
+  // Merges what can be merged; true if a gang has changed its party. With `mind_memory`, no party
+  // is larger than the machine's memory.
+  bool regroup(const std::vector<Application*>& launched, bool mind_memory);
+  // After regroup(): adds the guests, and writes the timetable.
+  void publish(const std::vector<Application*>& launched);
 
   const Timetable& timetable() const { return timetable_; }
   // By lane, with the sleepers and without. They point at applications, so an exit spoils them.
@@ -41,11 +55,12 @@ class Parties {
 
  private:
   std::vector<unsigned> join_lanes(const std::vector<Application*>& launched) const;
-  void note_homes();
-  void write_timetable(const std::vector<Application*>& launched,
-                       const std::vector<unsigned>& lane_of);
+  bool note_homes();
+  void write_timetable(const std::vector<Application*>& launched);
 
   const Site& site_;
+  std::optional<Bytes> memory_limit_;
+  std::vector<unsigned> lane_of_;  // By partition.
   std::vector<CpuSet> taken_;
   std::vector<Lineup> everyone_;
   std::vector<Lineup> awake_;

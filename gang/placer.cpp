@@ -24,7 +24,13 @@ class Search {
         burden_{books, room.own},
         usable_(room.cpus & option.cpus) {}
 
-  bool feasible() const { return may_hold(usable_) && allot_in(usable_, {}).has_value(); }
+  bool feasible() {
+    if (!room_.seats) return holds(usable_);
+    for (const CpuSet& seat : *room_.seats) {
+      if (CpuSet gap = seat & usable_; holds(gap)) seats_.push_back(std::move(gap));
+    }
+    return !seats_.empty();
+  }
 
   // Where nobody loses time by it.
   std::optional<Places> without_slicing() {
@@ -45,20 +51,23 @@ class Search {
   // It always finds places for a feasible shape.
   Places with_slicing(const std::vector<CpuSet>& parties) {
     std::vector<std::pair<std::uint64_t, CpuSet>> gaps;
-    for (const CpuSet& party : parties) {
-      CpuSet gap = usable_ - party;
+    for (const CpuSet& each : room_.seats ? seats_ : parties) {
+      CpuSet gap = room_.seats ? each : usable_ - each;
       if (may_hold(gap)) gaps.emplace_back(least_burden(gap), std::move(gap));
     }
     std::ranges::stable_sort(gaps, {}, [](const auto& gap) { return gap.first; });
     for (const auto& [cost, gap] : gaps) {
       if (auto places = least_busy(gap)) return std::move(*places);
     }
-    if (auto places = least_busy(usable_)) return std::move(*places);
+    const CpuSet& last_resort = room_.seats ? seats_.front() : usable_;
+    if (auto places = least_busy(last_resort)) return std::move(*places);
     if (scattered_) return std::move(*scattered_);
-    return pick(usable_, allot_in(usable_, {}).value_or(Allotment{}));
+    return pick(last_resort, allot_in(last_resort, {}).value_or(Allotment{}));
   }
 
  private:
+  bool holds(const CpuSet& cpus) const { return may_hold(cpus) && allot_in(cpus, {}).has_value(); }
+
   bool may_hold(const CpuSet& cpus) const {
     return cpus.size() >= shape_.cpus && cpus.includes(shape_.pinned);
   }
@@ -177,6 +186,7 @@ class Search {
   const Room& room_;
   Burden burden_;
   CpuSet usable_;
+  std::vector<CpuSet> seats_;  // Those of the room that hold it.
   CpuSet last_tried_;
   // Under `compact`: the first places that were turned down for taking too many nodes.
   std::optional<Places> scattered_;
@@ -185,11 +195,11 @@ class Search {
 
 }  // namespace
 
-bool Placer::fits(const Shape& shape, const Room& room) const {
-  return shape.memory <= room.memory.total &&
-         std::ranges::any_of(shape.options, [&](const Shape::Option& option) {
-           return Search(machine_, site_, books_, shape, option, room).feasible();
-         });
+unsigned Room::widest() const {
+  if (!seats) return cpus.size();
+  unsigned widest = 0;
+  for (const CpuSet& seat : *seats) widest = std::max(widest, (seat & cpus).size());
+  return widest;
 }
 
 std::optional<Places> Placer::place(const Shape& shape, const Room& room) const {

@@ -18,6 +18,11 @@ struct Room {
   CpuSet own;
   // Taking these is better than slicing, although they are in use.
   CpuSet yielding;
+  // If no party may be added: the gaps in the present ones. It has to fit into one of them.
+  std::optional<std::vector<CpuSet>> seats;
+
+  // No application with more CPUs fits.
+  unsigned widest() const;
 };
 
 class Placer {
@@ -28,7 +33,7 @@ class Placer {
       : machine_(machine), site_(site), books_(books), parties_(parties) {}
 
   // A malleable shape is placed at its least width.
-  bool fits(const Shape& shape, const Room& room) const;
+
   std::optional<Places> place(const Shape& shape, const Room& room) const;
 
  private:

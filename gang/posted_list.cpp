@@ -31,7 +31,14 @@ void PostedList::add(Application& app) {
 
 PostedList::Entry PostedList::entry_for(Application& app) {
   const Shape* shape = app.hold || app.suspended || app.terminated ? nullptr : app.shape.get();
-  return {&app, shape, app.user, app.apid(), rank_of(app), shape != nullptr ? shape->cpus : 0};
+  return {&app,
+          shape,
+          app.user,
+          app.apid(),
+          rank_of(app),
+          shape != nullptr ? shape->cpus : 0,
+          app.request().time.value_or(Duration::max()),
+          app.posting.reservation.has_value()};
 }
 
 void PostedList::put_back(Application& app) {
@@ -53,8 +60,15 @@ void PostedList::remove(const Application& app) {
 }
 
 void PostedList::serve(const Application& app) {
+  constexpr unsigned kMostWalkIns = 4;
   remove(app);
-  serving_ = entries_.empty() ? highest_ : std::max(serving_, app.ticket);
+  walk_ins_ += app.arrival >= served_since_ ? 1 : 0;
+  const std::uint64_t next =
+      entries_.empty() ? highest_ : std::max(app.ticket, serving_ + walk_ins_ / kMostWalkIns);
+  if (next == serving_ && !entries_.empty()) return;
+  serving_ = next;
+  served_since_ = arrivals_;
+  walk_ins_ = 0;
 }
 
 std::vector<PostedList::Entry>::iterator PostedList::position(const Application& app) {

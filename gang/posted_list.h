@@ -1,6 +1,7 @@
 // The order in which posted applications are considered: prime ones, then by priority, then by
 // ticket. Tickets take the users in turn, as start-time fair queuing does: a user's first gets the
-// number being served, and each further one the next. So only so many can ever get ahead of one.
+// number being served, and each further one the next. A number serves only a few who come after it
+// is called, so only so many can ever get ahead of an application.
 #pragma once
 
 #include <vector>
@@ -19,6 +20,8 @@ class PostedList {
     Apid apid{};
     int rank = 0;
     unsigned cpus = 0;
+    Duration time{};  // The maximum if it gave none.
+    bool in_reservation = false;
   };
 
   static int rank_of(const Application& app);
@@ -32,8 +35,6 @@ class PostedList {
   // After every shape has changed.
   void refresh();
   void serve(const Application& app);
-  // From now on, no newcomer of its priority gets ahead of it.
-  void protect(const Application& app) { serving_ = std::max(serving_, app.ticket); }
 
   static bool precedes(const Application& left, const Application& right);
   const std::vector<Entry>& entries() const { return entries_; }
@@ -46,6 +47,8 @@ class PostedList {
   std::vector<Entry> entries_;
   unsigned eligible_ = 0;
   std::uint64_t serving_ = 0;
+  std::uint64_t served_since_ = 0;  // The first arrival since that number came up.
+  unsigned walk_ins_ = 0;
   std::uint64_t highest_ = 0;
   std::uint64_t arrivals_ = 0;
 };

@@ -18,6 +18,26 @@ bool trespasses(const State& state, const Application& app) {
   });
 }
 
+// Adds to the room what these victims could give up.
+void relieve(const State& state, const std::vector<Application*>& victims, const CpuSet& permitted,
+             Room& room) {
+  std::vector<int> relief(state.machine.cpu_limit());
+  std::vector<CpuSet> freed(state.parties.taken().size());
+  CpuSet relieved;
+  for (const Application* victim : victims) {
+    for (const Cpu cpu : victim->entry.slots) ++relief[cpu];
+    relieved |= victim->entry.slots;
+    if (victim->home) freed[*victim->home] |= victim->cpus;
+  }
+  for (const Cpu cpu : (relieved & permitted) - state.cpus.exclusive()) {
+    if (state.cpus.free_slots(cpu) + relief[cpu] > 0) room.cpus.insert(cpu);
+  }
+  for (std::size_t party = 0; party < freed.size() && room.seats; ++party) {
+    if (!freed[party].empty())
+      room.seats->push_back(room.cpus - (state.parties.taken()[party] - freed[party]));
+  }
+}
+
 }  // namespace
 
 Preemption::Survey& Preemption::survey() const {
@@ -35,16 +55,26 @@ const std::vector<Application*>& Preemption::stacked() const {
   auto& stacked = survey().stacked;
   if (stacked) return *stacked;
   stacked.emplace();
-  std::unordered_map<const User*, CpuSet> held;
+  // For each user: the CPUs where they have at least one gang, at least two, and so on.
+  std::unordered_map<const User*, std::vector<CpuSet>> held;
   for (Application* app : state_.launched) {
-    if (app->user->launched < 2) continue;
-    CpuSet& cpus = held[app->user];
-    if (can_be_preempted(*app) && cpus.intersects(app->cpus)) {
+    const unsigned allowed =
+        std::max(1U, state_.site.partition_of(*app->cpus.begin()).cpu_factor / 2);
+    if (app->user->launched <= allowed) continue;
+    std::vector<CpuSet>& depths = held[app->user];
+    if (depths.size() >= allowed && depths[allowed - 1].intersects(app->cpus) &&
+        can_be_preempted(*app)) {
       stacked->push_back(app);
     } else if (app->runnable()) {
-      cpus |= app->cpus;
+      if (depths.size() < allowed) depths.emplace_back();
+      for (std::size_t depth = depths.size() - 1; depth > 0; --depth)
+        depths[depth] |= depths[depth - 1] & app->cpus;
+      depths.front() |= app->cpus;
     }
   }
+  Room room = state_.open_room({});
+  relieve(state_, *stacked, state_.machine.cpus(), room);
+  survey().widest_for_shares = room.widest();
   return *stacked;
 }
 
@@ -67,16 +97,33 @@ std::vector<Application*> Preemption::victims(const Application& app) const {
 }
 
 bool Preemption::widen(const Application& app, Room& room) const {
-  std::vector<int> relief(state_.machine.cpu_limit());
-  CpuSet relieved;
-  for (const Application* victim : victims(app)) {
-    for (const Cpu cpu : victim->entry.slots) ++relief[cpu];
-    relieved |= victim->entry.slots;
+  const std::vector<Application*> all = victims(app);
+  relieve(state_, all, state_.permitted(app.posting), room);
+  return !all.empty();
+}
+
+void clear_seat(State& state, const CpuSet& cpus, const std::vector<Application*>& victims) {
+  const Partition& partition = state.site.partition_of(*cpus.begin());
+  if (!state.parties.full(partition)) return;
+  std::optional<std::pair<unsigned, std::vector<Application*>>> cheapest;
+  for (const unsigned party : state.parties.in(partition)) {
+    std::vector<Application*> in_the_way;
+    CpuSet cleared;
+    for (Application* victim : victims) {
+      if (victim->home != party || !victim->cpus.intersects(cpus)) continue;
+      in_the_way.push_back(victim);
+      cleared |= victim->cpus;
+    }
+    if (cpus.intersects(state.parties.taken()[party] - cleared)) continue;
+    // Among equals the later party, whose gangs are the newer.
+    if (!cheapest || cleared.size() <= cheapest->first)
+      cheapest = {cleared.size(), std::move(in_the_way)};
   }
-  for (const Cpu cpu : (relieved & state_.permitted(app.posting)) - state_.cpus.exclusive()) {
-    if (state_.cpus.free_slots(cpu) + relief[cpu] > 0) room.cpus.insert(cpu);
+  if (!cheapest) return;
+  for (Application* victim : cheapest->second) {
+    victim->preempted = true;
+    state.rebook(*victim);
   }
-  return !relieved.empty();
 }
 
 void preempt(State& state, const Application& app, std::vector<Application*> victims) {

@@ -118,6 +118,12 @@ std::string cause_of_wait(const State& state, const Shape& shape, const Tally& t
     return fmt::format("waiting for {} of memory on the nodes that have its CPUs",
                        describe_size(shape.memory));
   }
+  const Partition& partition = state.site.partitions()[shape.options.front().partition];
+  if (partition.cpu_factor > 1 && state.parties.full(partition)) {
+    return fmt::format(
+        "waiting for {} in one party: none of the {} has room, and no more may be added", cpus,
+        partition.cpu_factor);
+  }
   if (shape.like.request.exclusive) return "waiting for nodes that it can have to itself";
   if (shape.like.request.accelerated) return fmt::format("waiting for {} on adjacent nodes", cpus);
   return fmt::format("waiting for {} in the shape that it asks for", cpus);

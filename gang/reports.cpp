@@ -54,11 +54,15 @@ Capacity report_capacity(const State& state) {
                     .backlog = state.claims.empty() ? 0 : state.posted.eligible(),
                     .outline = state.site.outline(),
                     .whole = supply_in(state.machine, state.machine.cpus()),
-                    .open = supply_in(state.machine, room.cpus),
+
                     .open_memory = room.memory,
                     .gasids = gasids,
                     .open_gasids = gasids - std::min(gasids, state.gasids_used + promised),
                     .labels = state.site.labels()};
+  for (const CpuSet& seat : room.seats.value_or(std::vector{room.cpus})) {
+    if (seat.intersects(room.cpus))
+      capacity.open.push_back(supply_in(state.machine, seat & room.cpus));
+  }
   const CpuSet for_batch = state.site.available_to(true, std::nullopt);
   for (const Partition& partition : state.site.partitions()) {
     capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.cpu_factor;

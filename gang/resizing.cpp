@@ -15,8 +15,13 @@ bool may_be_asked(const Application& app) {
   return app.malleable.listening && app.malleable.offered.empty() && app.runnable();
 }
 
-bool adapts_by_itself(const Application& app) {
-  return may_be_asked(app) && app.malleable.fixed == 0 && !app.prime;
+// One that has only just started will listen soon; one that is late with its answer may never.
+bool can_be_expected_to_shrink(const State& state, const Application& app) {
+  const Application::Malleable& its = app.malleable;
+  if (app.request().least_pes == 0 || its.fixed > 0 || app.prime || !app.runnable()) return false;
+  const Duration patience = std::chrono::seconds(state.site.settings().resize_seconds);
+  if (!its.listening) return state.now < app.started + patience;
+  return its.offered.empty() || state.now < its.asked + patience;
 }
 
 // The CPUs of nodes where -N, -S or -sn allows no further PE.
@@ -64,6 +69,7 @@ void widen(const State& state, const Posting& posting, Room room, unsigned pes, 
   room.cpus &= state.site.partition_of(places.front().cpus.front()).cpus;
   room.cpus -= cpus_of(places);
   room.yielding = {};
+  room.seats.reset();
 
   for (unsigned step = one_by_one ? 1 : pes; places.size() < pes;) {
     if (one_by_one) room.cpus -= filled_up(state, request, places);
@@ -162,12 +168,7 @@ CpuSet cpus_to_spare(const State& state, unsigned wanted) {
   if (state.malleable == 0) return spare;
   std::size_t found = state.cpus.idle().size();
   for (const Application* app : state.launched) {
-    const Places& offered = app->malleable.offered;
-    const bool answering =
-        !offered.empty() && app->runnable() &&
-        state.now <
-            app->malleable.asked + std::chrono::seconds(state.site.settings().resize_seconds);
-    if (!adapts_by_itself(*app) && !answering) continue;
+    if (!can_be_expected_to_shrink(state, *app)) continue;
     for (std::size_t pe = app->places.size(); pe > app->request().least_pes && found < wanted;) {
       for (const Cpu cpu : app->places[--pe].cpus) {
         if (state.cpus.busy(cpu) != 1) continue;

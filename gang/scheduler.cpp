@@ -103,11 +103,21 @@ std::optional<Time> enforce_time_limits(State& state) {
   return next;
 }
 
+// True if that has changed the gaps in the parties.
+bool regroup(State& state) {
+  if (!std::exchange(state.parties_stale, false)) return false;
+  state.timetable_stale = true;
+  const bool changed = state.parties.regroup(state.launched, state.memory.oversubscribed());
+  state.round += changed ? 1 : 0;
+  return changed;
+}
+
 // Returns false if the posted list needs another pass.
 bool settle(State& state) {
   resume_preempted(state);
   cast_shadows(state);
   answer_memory_pressure(state);
+  if (state.posted.eligible() > 0) regroup(state);
   const CpuSet primed = state.prime_cpus;
   const bool complete = admit_posted(state);
   if (state.prime_cpus != primed) cast_shadows(state);
@@ -311,13 +321,12 @@ std::vector<Action> Scheduler::decide(Time now) {
   state.now = now;
   if (state.site.advance(now)) state.note_room();
   const bool changed = state.unsettled;
-  const bool complete = !changed || settle(state);
+  bool complete = !changed || settle(state);
   if (changed || (state.next_resize && *state.next_resize <= now)) {
     state.next_resize = resize_malleable(state);
   }
-  if (std::exchange(state.parties_stale, false)) {
-    state.parties.regroup(state.launched, state.memory.oversubscribed());
-  }
+  if (regroup(state) && state.posted.eligible() > 0) complete = false;
+  if (std::exchange(state.timetable_stale, false)) state.parties.publish(state.launched);
   state.version += state.unsettled ? 1 : 0;
   state.unsettled = !complete;
 
@@ -331,7 +340,11 @@ std::optional<Time> Scheduler::next_decision() const { return state_->next_decis
 
 const Timetable& Scheduler::timetable() const { return state_->parties.timetable(); }
 
-std::vector<std::vector<Apid>> Scheduler::parties() const { return state_->parties.listing(); }
+std::vector<std::vector<Apid>> Scheduler::parties() const {
+  std::vector<std::vector<Apid>> parties = state_->parties.listing();
+  for (std::vector<Apid>& party : parties) std::ranges::sort(party);
+  return parties;
+}
 
 std::vector<Apid> Scheduler::posted() const {
   std::vector<Apid> apids;

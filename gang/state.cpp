@@ -105,16 +105,47 @@ Room State::room_for(const Posting& posting, std::span<const Claim> respected) c
             own_memory ? room_of(held.undrawn(), machine.memory().size())
                        : memory.room(held.undrawn())};
   }
-  Room room{permitted(posting) & cpus.open(), memory.room()};
-  if (posting.request.exclusive) room.cpus -= machine.whole_nodes(machine.cpus() - cpus.unheld());
+  Room room = open_room(respected);
+  room.cpus &= permitted(posting);
+  if (posting.request.exclusive) {
+    CpuSet wanted = machine.cpus() - cpus.unheld();
+    for (const Claim& claim : respected) wanted |= claim.cpus;
+    room.cpus -= machine.whole_nodes(wanted);
+  }
+  return room;
+}
+
+Room State::open_room(std::span<const Claim> respected) const {
+  Room room{.cpus = cpus.open(), .memory = memory.room(), .seats = seats(respected)};
   for (const Claim& claim : respected) {
-    if (claim.exclusive || posting.request.exclusive) room.cpus -= machine.whole_nodes(claim.cpus);
-    for (const Cpu cpu : claim.cpus& room.cpus) {
+    // Where a gang is in its way, it will have that gang's slot.
+    for (const Cpu cpu : (claim.cpus & room.cpus) - seated_in_its_way(*this, claim)) {
       if (cpus.free_slots(cpu) <= 1) room.cpus.erase(cpu);
     }
+    if (claim.exclusive) room.cpus -= claim.cpus;
     deduct(room.memory, claim.memory);
   }
   return room;
+}
+
+std::optional<std::vector<CpuSet>> State::seats(std::span<const Claim> respected) const {
+  const std::vector<Partition>& partitions = site.partitions();
+  const auto full = [&](const Partition& partition) { return parties.full(partition); };
+  if (std::ranges::none_of(partitions, full)) return std::nullopt;
+  std::vector<CpuSet> gaps;
+  for (unsigned index = 0; index < partitions.size(); ++index) {
+    const Partition& partition = partitions[index];
+    if (!full(partition)) {
+      gaps.push_back(partition.cpus);
+      continue;
+    }
+    for (const unsigned party : parties.in(partition))
+      gaps.push_back(partition.cpus - parties.taken()[party]);
+    for (const Claim& claim : respected) {
+      if (claim.partition == index) gaps.back() -= claim.cpus;
+    }
+  }
+  return gaps;
 }
 
 bool State::has_gasid_for(const Posting& posting, std::span<const Claim> respected) const {
@@ -173,7 +204,6 @@ void State::replace(Application& app, Places places) {
   MemoryUse returned = app.charge;
   if (const Holding* held = holding_of(app)) add_to(returned, held->undrawn());
   app.claim = memory.spill(memory_wanted(app.request(), app.places), returned);
-  parties.seat(app);
   rebook(app);
 }
 
@@ -183,6 +213,8 @@ void State::rebook(Application& app) {
   if (app.request().exclusive && !app.posting.reservation) {
     entry.exclusive = machine.whole_nodes(entry.slots);
   }
+  if (!app.runnable()) parties.unseat(app);
+  if (app.runnable() && !app.home) parties.seat(app);
   if (app.moving()) entry.busy = cpus_of(app.moving_to);
   if (app.runnable() && !app.asleep) entry.busy = entry.slots;
   enter(app, std::move(entry));

@@ -50,6 +50,8 @@ class State {
   CpuSet permitted(const Posting& posting) const;
   // What it could take now, leaving the claims what they were promised.
   Room room_for(const Posting& posting, std::span<const Claim> respected = {}) const;
+  // The same for anybody, before roles, bookings and exclusive use are taken into account.
+  Room open_room(std::span<const Claim> respected) const;
   bool has_gasid_for(const Posting& posting, std::span<const Claim> respected = {}) const;
   // What PEs in these places are charged before they are measured.
   MemoryUse memory_wanted(const Request& request, const Places& places) const;
@@ -98,8 +100,10 @@ class State {
   std::uint64_t version = 1;  // Counts the decisions that followed a change.
   bool unsettled = true;
   bool parties_stale = true;
+  bool timetable_stale = true;
 
  private:
+  std::optional<std::vector<CpuSet>> seats(std::span<const Claim> respected) const;
   Holding* holding_of(const Application& app);
   void enter(Application& app, CpuEntry entry);
   void charge(Application& app, MemoryUse due);

@@ -1,6 +1,7 @@
 #include "migrate/balancer_goals.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -28,17 +29,22 @@ std::span<Application* const> residents(const Party& party) {
   return std::span(party.gangs).first(party.residents);
 }
 
-// Worth it only if, slot for slot, everything in the way has somewhere to go.
+// Worth it only if, CPU for CPU, everything in the way has somewhere to go.
 void list_blockers(const State& state, std::vector<Goal>& goals) {
   for (const gang::Claim& claim : state.claims) {
     const CpuSet blocked = blocked_cpus(state, claim);
-    int spare = 0;
-    for (const Cpu cpu : state.cpus.open() & state.site.partitions()[claim.partition].cpus) {
-      spare += state.cpus.free_slots(cpu) - (claim.cpus.contains(cpu) ? 1 : 0);
+    const gang::Partition& partition = state.site.partitions()[claim.partition];
+    const gang::Room room = state.open_room(state.claims);
+    unsigned spare = 0;
+    for (const CpuSet& seat : room.seats.value_or(std::vector{room.cpus})) {
+      spare += (seat & room.cpus & partition.cpus).size();
     }
-    if (blocked.empty() || std::cmp_less(spare, blocked.size())) continue;
+    if (blocked.empty() || spare < blocked.size()) continue;
+    const bool full = state.parties.full(partition);
+    const unsigned last = full ? state.parties.in(partition).back() : 0;
     for (const Application* app : state.launched) {
-      if (app->cpus.intersects(blocked) && !app->prime) goals.push_back({Purpose::make_room, app});
+      if (app->prime || (full && app->home != last) || !app->cpus.intersects(blocked)) continue;
+      goals.push_back({Purpose::make_room, app});
     }
   }
 }
@@ -52,6 +58,7 @@ void list_smallest_party(const State& state, const Lineup& lineup, std::vector<G
   for (const Party& party : lineup) {
     if (&party != &smallest) gaps.push_back(usable - std::min(usable, size(party)));
   }
+  if (std::reduce(gaps.begin(), gaps.end()) < size(smallest)) return;
   std::vector<const Application*> widest_first(residents(smallest).begin(),
                                                residents(smallest).end());
   std::ranges::stable_sort(widest_first, std::greater<>(),
@@ -107,6 +114,21 @@ std::vector<Target> freer_cpus(const Goal& goal, const CpuSet& reachable) {
   return targets;
 }
 
+// Where it could be launched today.
+std::vector<Target> open_seats(const State& state, const Application& app) {
+  const gang::Room room = state.room_for(app.posting, state.claims);
+  CpuSet kept = app.preempted ? CpuSet{} : app.cpus;
+  for (const gang::Claim& claim : state.claims) kept -= claim.cpus;
+  if (!room.seats || state.site.partition_of(*app.cpus.begin()).cpu_factor == 1)
+    return {{room.cpus | kept, 1}};
+  std::vector<Target> targets;
+  for (const CpuSet& seat : *room.seats) targets.push_back({seat & (room.cpus | app.cpus), 1});
+  if (app.preempted) {
+    for (Target& target : targets) target.cpus &= room.cpus;
+  }
+  return targets;
+}
+
 std::vector<Target> other_parties(const Goal& goal, const CpuSet& reachable) {
   const auto parties = static_cast<double>(goal.lineup->size());
   std::vector<Target> targets;
@@ -152,10 +174,8 @@ std::vector<Target> targets_for(const State& state, const Goal& goal) {
     case Purpose::leave:
       return {{reachable - state.site.drained(), 1}};
     case Purpose::resume:
-      return {{reachable, 1}};
     case Purpose::make_room:
-      for (const gang::Claim& claim : state.claims) reachable -= blocked_cpus(state, claim);
-      return {{reachable, 1}};
+      return open_seats(state, app);
     case Purpose::more_slices:
       return freer_cpus(goal, reachable - (state.cpus.disturbed() - app.cpus));
     case Purpose::empty_party:

@@ -50,10 +50,11 @@ double quantile(std::vector<double> samples, double part) {
 
 class Load {
  public:
-  // Widths are drawn so that `launched` applications fill every slot.
+  // Widths are drawn so that about `launched` applications fill the four slots of every CPU; the
+  // narrower ones get in more often than the mean suggests.
   Load(unsigned launched, unsigned posted)
       : scheduler_(big_machine(), {}),
-        mean_width_(4 * kNodes * kCpusPerNode / launched),
+        mean_width_(5 * kNodes * kCpusPerNode / launched),
         total_(launched + posted) {
     while (last_apid_ < total_) post();
     settle();
@@ -74,11 +75,12 @@ class Load {
       }));
       launched += static_cast<double>(scheduler_.timetable().gangs.size()) / kRounds;
     }
+    const double publishing = milliseconds_of([&] { publish(); });
     return fmt::format(
         R"({{"launched": {:.0f}, "posted": {:.0f}, "post_median_ms": {:.3f}, "post_worst_ms": {:.3f}, )"
         R"("exit_median_ms": {:.3f}, "exit_worst_ms": {:.3f}, "publish_ms": {:.3f}, "fit_us": {:.2f}}})",
         launched, total_ - launched, quantile(posts, 0.5), quantile(posts, 1), quantile(exits, 0.5),
-        quantile(exits, 1), milliseconds_of([&] { publish(); }), probe_microseconds());
+        quantile(exits, 1), publishing, probe_microseconds());
   }
 
  private:

@@ -1,2 +1,2 @@
-psched_unit_tests(gang psched_balancer)
+psched_unit_tests(gang psched_simulator)
 set_target_properties(gang_test PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -51,6 +51,16 @@ TEST(Parties, MergeWhenGangsExit) {
   EXPECT_THAT(rig->parties(), ElementsAre(ElementsAre(left, right)));
 }
 
+TEST(Parties, AreNoMoreThanTheFactor) {
+  Rig rig(uniform(3, 1), {"/Gang/CpuOversubscription=2"});
+  rig.post(on({0, 1}, 2));
+  const Apid second = rig.post(on({1, 2}, 2));
+  const Apid third = rig.post(on({0, 2}, 2));
+  EXPECT_THAT(rig->reason(third), HasSubstr("in one party"));
+  rig.exit(second);
+  EXPECT_TRUE(rig.launched(third));
+}
+
 TEST(Parties, ASuspendedGangKeepsItsPlacesButNoSlices) {
   Rig rig(uniform(1, 2));
   const Apid stopped = rig.post(wide(2));

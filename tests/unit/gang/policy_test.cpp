@@ -35,7 +35,7 @@ TEST(Backfill, WithoutTimesOnlyAFewOvertakeAWideApplication) {
     rig.exit(std::exchange(older, newer));
   }
   EXPECT_GE(overtakes, rig.settings.overtakes);
-  EXPECT_LE(overtakes, rig.settings.overtakes + 2);
+  EXPECT_LE(overtakes, 2 * rig.settings.overtakes);
 }
 
 TEST(Backfill, WhatWaitsForADrainedNodeHoldsNobodyUp) {

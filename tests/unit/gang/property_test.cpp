@@ -99,9 +99,11 @@ class History {
       return;
     }
     live[rig.post(posting)] = request;
-    EXPECT_EQ(rig.launched(posting.apid), verdict.fit == Fit::now) << verdict.reason;
     if (verdict.fit == Fit::now) {
       EXPECT_EQ(rig->places(posting.apid), verdict.places);
+    } else if (rig.launched(posting.apid)) {
+      // Its claim reorders the parties, and that can merge two of them.
+      EXPECT_THAT(verdict.reason, HasSubstr("in one party"));
     }
   }
 
@@ -211,6 +213,31 @@ TEST(Properties, HoldThroughEveryHistoryAndNothingIsLeftOver) {
         << "it was accepted, yet the empty machine does not take it";
     for (const NodeStatus& node : rig->nodes()) EXPECT_EQ(node.memory_charged, 0);
     EXPECT_EQ(rig->state().cpus.unheld(), rig->state().machine.cpus());
+  }
+}
+
+// Others keep the machine full, each for a while, and ever new users have the better tickets.
+TEST(Properties, AWideApplicationNeverStarves) {
+  constexpr unsigned kPatience = 500;
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    Dice dice(seed);
+    Rig rig(uniform(4, 4), random_settings(dice));
+    const auto churn = [&](UserId uid) {
+      while (rig->posted().size() < 5) {
+        Request request = wide(dice.roll(1, 4));
+        if (dice.one_in(2)) request.time = seconds(dice.roll(1, 100));
+        rig.post(request, dice.one_in(2) ? uid : 1);
+      }
+      const auto& gangs = rig->timetable().gangs;
+      rig.exit(gangs.at(dice.roll(0, static_cast<unsigned>(gangs.size()) - 1)).apid);
+      rig.wait(seconds(1));
+      rig.balance();
+    };
+    for (UserId uid = 2; uid < 20; ++uid) churn(uid);
+    const Apid whole = rig.post(wide(16));
+    const auto waits = [&] { return std::ranges::count(rig->posted(), whole) > 0; };
+    for (UserId uid = 20; uid < kPatience && waits(); ++uid) churn(uid);
+    ASSERT_FALSE(waits()) << "seed " << seed;
   }
 }
 

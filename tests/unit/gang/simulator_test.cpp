@@ -1,0 +1,119 @@
+#include "psched/sim/experiment.h"
+#include "psched/sim/hosts.h"
+#include "rig.h"
+
+namespace psched::sim {
+namespace {
+
+using gang::error_of;
+using std::chrono::seconds;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Pair;
+
+std::string swf_line(int id, int submit, int run, int cpus, int estimate = -1) {
+  return fmt::format("{} {} -1 {} {} -1 -1 -1 {} -1 1 7 1 -1 -1 -1 -1 -1\n", id, submit, run, cpus,
+                     estimate);
+}
+
+// "user submit run estimate cpus" for each job.
+std::vector<std::string> jobs_in(std::string_view text) {
+  std::vector<std::string> jobs;
+  for (const Job& job : parse_workload(text, "trace").jobs) {
+    jobs.push_back(fmt::format("{} {:g} {:g} {:g} {}", job.user, to_seconds(job.submitted),
+                               to_seconds(job.run), to_seconds(job.estimate.value_or(Duration{})),
+                               job.cpus));
+  }
+  return jobs;
+}
+
+std::vector<double> endings(const Workload& workload, const Scenario& scenario) {
+  std::vector<Run> runs{{.scenario = scenario}};
+  carry_out(workload, runs, [](double) {});
+  std::vector<double> ends;
+  for (const Duration end : runs.front().outcome.ended) ends.push_back(to_seconds(end));
+  return ends;
+}
+
+TEST(Traces, SwfReadsTheSameHoweverItWasSaved) {
+  const auto clean =
+      jobs_in("; MaxProcs: 4\n" + swf_line(1, 100, 50, 2, 40) + swf_line(2, 110, 5, 1));
+  EXPECT_THAT(clean, ElementsAre("7 0 50 50 2", "7 10 5 0 1"));
+  EXPECT_EQ(jobs_in("\xef\xbb\xbf; it's\r\n\r\n2.0\t110.00 -1 5 1.0 -1 -1 -1 -1 -1 1 7.0 1 -1 -1 "
+                    "-1 -1 -1 ; late\r\n" +
+                    swf_line(1, 100, 50, 2, 40)),
+            clean);
+}
+
+TEST(Traces, SkippedJobsAreCountedAndABadLineIsNamed) {
+  Workload workload =
+      parse_workload(swf_line(1, 0, 0, 1) + swf_line(2, 0, 5, -1) + swf_line(3, 0, 5, 9), "trace");
+  workload.skip_wider_than(8);
+  EXPECT_THAT(workload.skipped, ElementsAre(Pair("no run time", 1), Pair("no width", 1),
+                                            Pair("wider than the machine", 1)));
+  EXPECT_THAT(error_of([] { jobs_in("; c\n\n1 2 3\n"); }), HasSubstr("trace:3: "));
+  EXPECT_THAT(error_of([] { jobs_in("x" + swf_line(1, 0, 1, 1)); }), HasSubstr("trace:1: field 1"));
+}
+
+TEST(Traces, SacctLeavesOutStepsAndUnfinishedJobs) {
+  const std::string text =
+      "JobID|User|Submit|Start|End|Elapsed|AllocCPUS|Timelimit|State\n"
+      "5|ann|2024-02-28T23:59:00|2024-02-29T00:00:00|2024-03-01T01:00:00|1-01:00:00|2K|2-00:00:00|"
+      "COMPLETED\n"
+      "5.batch||2024-02-29T00:00:00|2024-02-29T00:00:00|2024-03-01T01:00:00|1-01:00:00|4||"
+      "COMPLETED\n"
+      "6_1|bob|2024-02-29T00:01:00|2024-02-29T00:01:00|2024-02-29T00:02:05|01:05|4|UNLIMITED|"
+      "FAILED\n"
+      "7|bob|2024-02-29T00:02:00|None|2024-02-29T00:03:00|00:00:00|0|10:00|CANCELLED by 0\n"
+      "8|bob|2024-02-29T00:02:00|2024-02-29T00:02:00|Unknown|00:10:00|1|20:00|RUNNING\n";
+  EXPECT_THAT(jobs_in(text), ElementsAre("ann 0 90000 172800 2048", "bob 120 65 0 4"));
+  EXPECT_THAT(parse_workload(text, "").skipped,
+              ElementsAre(Pair("never started", 1), Pair("still running", 1)));
+  EXPECT_THAT(error_of([] { jobs_in("JobID|JobName|AllocCPUS\n"); }), HasSubstr("sacct -PX -o"));
+}
+
+TEST(Traces, HistoryReadsTheSameAsJsonAndAsCsv) {
+  const auto json = jobs_in(R"({"schema": 1, "history": [
+    {"apid": 1, "user": "ann", "pes": 1, "cpus": [0, 1, 8], "posted": "2024-01-01T00:00:00.250Z",
+     "started": "2024-01-01T00:00:01.000Z", "ended": "2024-01-01T00:00:09.000Z", "time_limit_s": null, "in_slices_s": 2.5},
+    {"apid": 2, "user": "bob", "pes": 1, "cpus": [0], "posted": "2024-01-01T02:00:01.000+02:00",
+     "started": "2024-01-01T00:00:01.000Z", "ended": "2024-01-01T00:00:09.000Z", "time_limit_s": 60, "in_slices_s": 1}]})");
+  EXPECT_THAT(json, ElementsAre("ann 0 2.5 0 3", "bob 0.75 1 60 1"));
+  EXPECT_EQ(jobs_in("apid,user,command,pes,cpus,posted,time_limit_s,in_slices_s\n"
+                    "1,ann,\"a,\"\"b\"\"\",1,\"0-1,8\",2024-01-01T00:00:00.250Z,,2.5\n"
+                    "2,bob,b,1,0,2024-01-01T00:00:01.000Z,60,1\n"),
+            json);
+}
+
+TEST(Replay, EachPolicyGivesWhatIsWorkedOutByHand) {
+  const Workload workload =
+      parse_workload(swf_line(1, 0, 100, 1) + swf_line(2, 0, 100, 2) + swf_line(3, 0, 10, 1), "");
+  Scenario scenario{
+      .policy = Policy::fcfs, .cpus = 2, .cpus_per_node = 2, .costs = {.gang_switch = {}}};
+  EXPECT_THAT(endings(workload, scenario), ElementsAre(100, 200, 210));
+  scenario.policy = Policy::easy;
+  EXPECT_THAT(endings(workload, scenario), ElementsAre(100, 200, 10));
+  scenario.policy = Policy::gang;
+  EXPECT_THAT(endings(workload, scenario),
+              testing::Pointwise(testing::DoubleNear(0.7), {200, 200, 20}));
+  scenario.costs.gang_switch = std::chrono::milliseconds(20);
+  EXPECT_NEAR(endings(workload, scenario).at(1), 200 / 0.9, 1);
+}
+
+TEST(Replay, AMalleableJobSoaksUpIdleCpus) {
+  Workload workload = parse_workload(swf_line(1, 0, 1000, 2) + swf_line(2, 0, 100, 2), "");
+  workload.jobs.front().malleable = true;
+  const auto ends =
+      endings(workload, {.cpus = 4, .cpus_per_node = 4, .costs = {.resize = {}, .efficiency = 1}});
+  EXPECT_THAT(ends, testing::Pointwise(testing::DoubleNear(0.5), {550, 100}));
+}
+
+TEST(Replay, ClockErrorCostsItsShareOfTheSlicesThatChangeJobs) {
+  EXPECT_EQ(spanning_efficiency({.hosts = 50}), 1);
+  // Half the boundaries change the job, and each loses the 20 ms between the furthest clocks.
+  EXPECT_NEAR(spanning_efficiency({.hosts = 50, .clock_error = std::chrono::milliseconds(10)}),
+              0.95, 0.005);
+}
+
+}  // namespace
+}  // namespace psched::sim
