@@ -176,7 +176,9 @@ class Pass {
     }
     const auto old = std::ranges::find(old_claims_, app.apid(), &Claim::holder);
     if (old != old_claims_.end() && state_.permitted(app.posting).includes(old->cpus)) {
-      if (state_.claims_round != state_.round) renew_claim(state_, app, *old);
+      const bool room_changed = state_.claims_round != state_.round;
+      if (room_changed) renew_claim(state_, app, *old);
+      if (room_changed || old->wait) estimate_wait(state_, app, *old);
       state_.claims.push_back(std::move(*old));
       old_claims_.erase(old);
       return;

@@ -159,16 +159,17 @@ void renew_claim(State& state, const Application& app, Claim& claim) {
   // Only ever for the better, or it could trade one wait for another without end.
   const unsigned blocked = blocked_cpus(state, claim).size();
   const std::optional<unsigned> party = readiest_party(state, app);
-  const unsigned clear = (clear_in(state, claim, party) & app.shape->options.front().cpus).size();
-  if (clear + blocked > claim.cpus.size()) {
-    if (const auto places = soonest_places(state, app, waits_in(state, app, party), claim.cpus)) {
-      Claim other = claim_on(state, app, *places);
-      if ((other.cpus - clear_in(state, other, party)).size() < blocked) {
-        claim = std::move(other);
-        settle_in(state, claim, party);
-      }
-    }
+  const CpuSet clear = clear_in(state, claim, party) & app.shape->options.front().cpus;
+  if (clear.size() + blocked <= claim.cpus.size()) return;
+  const auto places = soonest_places(state, app, waits_in(state, app, party), claim.cpus);
+  if (!places) return;
+  if (Claim other = claim_on(state, app, *places); (other.cpus - clear).size() < blocked) {
+    claim = std::move(other);
+    settle_in(state, claim, party);
   }
+}
+
+void estimate_wait(const State& state, const Application& app, Claim& claim) {
   claim.wait = longest_wait(waits_in(state, app, last_party(state, claim)), claim.cpus);
 }
 

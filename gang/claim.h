@@ -23,8 +23,9 @@ struct Claim {
 
 // The room that is likely to come free first. None if no exit would let it start.
 std::optional<Claim> stake_claim(State& state, const Application& app);
-// Takes up room that has come free since, and estimates the wait anew.
+// Takes up room that has come free since.
 void renew_claim(State& state, const Application& app, Claim& claim);
+void estimate_wait(const State& state, const Application& app, Claim& claim);
 // Its CPUs that the last party's gangs still have, if no party can be added.
 CpuSet seated_in_its_way(const State& state, const Claim& claim);
 // Those, and the ones where it has no slot yet.

@@ -23,9 +23,9 @@ class Seating {
     Lineup lineup = first_fit(gangs);
     if (lineup.size() > 2) {
       Gangs reversed;
-      for (auto party = lineup.rbegin(); party != lineup.rend(); ++party) {
-        reversed.insert(reversed.end(), party->gangs.begin(), party->gangs.end());
-      }
+      std::for_each(lineup.rbegin(), lineup.rend(), [&](const Party& party) {
+        std::ranges::copy(party.gangs, back_inserter(reversed));
+      });
       if (Lineup other = first_fit(reversed); other.size() < lineup.size()) lineup.swap(other);
     }
     for (Party& party : lineup) {

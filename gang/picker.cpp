@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace psched::gang {
 namespace {
@@ -16,7 +17,7 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const Burden& burden, const C
     unsigned order = 0;
     Cpu cpu = 0;
 
-    auto operator<=>(const Choice&) const = default;
+    auto rank() const { return std::tuple(weight, crowding, cache_rank, order); }
   };
   std::vector<Choice> choices;
   std::map<unsigned, unsigned> under_cache;
@@ -39,7 +40,7 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const Burden& burden, const C
     const unsigned there = under_cache[machine.processor(choice.cpu).l3];
     choice.cache_rank = there >= lot.units ? there : ~there;
   }
-  std::ranges::nth_element(choices, choices.begin() + lot.units);
+  std::ranges::nth_element(choices, choices.begin() + lot.units, {}, &Choice::rank);
   choices.resize(lot.units);
   std::ranges::sort(choices, {}, &Choice::order);
   std::vector<Cpu> cpus(lot.units);

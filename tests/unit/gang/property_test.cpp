@@ -229,6 +229,9 @@ TEST(Properties, AWideApplicationNeverStarves) {
         rig.post(request, dice.one_in(2) ? uid : 1);
       }
       const auto& gangs = rig->timetable().gangs;
+      for (const Timetable::Gang& gang : gangs) {
+        rig->report_time(gang.apid, rig->state().find(gang.apid).in_slices + seconds(1));
+      }
       rig.exit(gangs.at(dice.roll(0, static_cast<unsigned>(gangs.size()) - 1)).apid);
       rig.wait(seconds(1));
       rig.balance();

@@ -1,0 +1,101 @@
+"""psched_sim as a command, on a public trace, and against the real daemon."""
+
+import gzip
+import json
+import os
+import subprocess
+from datetime import datetime
+from statistics import mean
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import SOURCE, program
+
+KTH = SOURCE.parent / "shared/data/swf/KTH-SP2-1996-2.1-cln.swf"
+SMALL = "; MaxProcs: 4\n" + "".join(
+    f"{job} {10 * job} -1 {run} {cpus} -1 -1 {cpus} {2 * run} -1 1 {job} 1 -1 -1 -1 -1 -1\n"
+    for job, (run, cpus) in enumerate([(5000, 3), (3000, 4), (20, 2), (0, 1), (9, 64)], 1))
+
+
+def sim(*args, check=True, **options):
+    return subprocess.run([program("psched_sim"), *map(str, args)], capture_output=True,
+                          text=True, check=check, timeout=300, **options)
+
+
+def figures(*args, **options):
+    return json.loads(sim(*args, "--json", **options).stdout)
+
+
+def test_a_trace_reads_the_same_plain_gzipped_and_piped(tmp_path):
+    (tmp_path / "plain").write_text(SMALL)
+    (tmp_path / "packed").write_bytes(gzip.compress(SMALL.encode()))
+    plain = figures(tmp_path / "plain", "--policy", "gang")
+    assert (plain["jobs"], plain["skipped"]) == (3, 2)
+    assert figures(tmp_path / "packed", "--policy", "gang") == plain
+    assert figures("-", "--policy", "gang", input=SMALL) == plain
+
+    (tmp_path / "cut").write_bytes(gzip.compress(SMALL.encode())[:-12])
+    assert "cut-off" in sim(tmp_path / "cut", check=False).stderr
+
+
+def test_a_sweep_is_compared_and_drawn(tmp_path):
+    runs = figures("-", "--policy", "easy,gang", "--sweep", "/Gang/CpuOversubscription=1,4",
+                   "--svg", tmp_path / "chart.svg", input=SMALL)["runs"]
+    easy, unshared, shared = (run["mean_bounded_slowdown"] for run in runs)
+    assert unshared == pytest.approx(easy, rel=0.01)
+    assert shared < easy / 10
+    chart = ElementTree.parse(tmp_path / "chart.svg")
+    assert len(chart.findall("{*}polyline")) == 3
+
+
+@pytest.mark.parametrize("args, trace, status, complaint", [
+    (["-"], SMALL + "7 oops\n", 1, "standard input:7: "),
+    (["-"], "; nothing\n", 1, "no job to replay"),
+    (["-", "--policy", "sjf"], SMALL, 2, "fcfs, easy, gang"),
+    (["-", "--sweep", "/Gang/SliceMs=0"], SMALL, 2, "/Gang/SliceMs"),
+    (["-", "--switch-cost", "1s"], SMALL, 1, "lower --switch-cost"),
+    (["/no/such/trace"], "", 1, "No such file"),
+    ([], "", 2, "TRACE"),
+])
+def test_bad_input_is_named(args, trace, status, complaint):
+    result = sim(*args, input=trace, check=False)
+    assert result.returncode == status
+    assert complaint in result.stderr
+
+
+@pytest.mark.skipif(not KTH.exists(), reason=f"needs the KTH SP2 trace at {KTH}")
+def test_gang_beats_easy_backfilling_on_the_kth_trace():
+    fcfs, easy, gang = figures(KTH, "--cpus", 100)["runs"]
+    assert gang["jobs"] == 28467
+    assert fcfs["mean_response_s"] == pytest.approx(398736, rel=0.01)
+    assert easy["mean_bounded_slowdown"] == pytest.approx(90.8, rel=0.05)
+    assert gang["mean_bounded_slowdown"] <= 9
+    assert gang["mean_response_s"] <= easy["mean_response_s"]
+    assert gang["max_response_s"] <= 2 * easy["max_response_s"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_the_simulator_agrees_with_the_daemon(make_daemon):
+    """A job's time in slices is its run time, so a busy test machine slows both sides alike."""
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    policy = {"/Gang/CpuOversubscription": 2, "/Gang/SliceMs": 20}
+    daemon = make_daemon("auto", {"/Machine/Cpus": cpus, "/Gang/RunBesideSleepers": "false",
+                                  **policy})
+    jobs = [daemon.launch("-n", pes, program("spin"), seconds)
+            for pes, seconds in [(2, 1.2), (1, 0.5), (1, 1.6), (2, 0.7), (1, 0.4)]]
+    for job in jobs:
+        job.finish(90)
+
+    history = daemon.run("psview", "--history", "--json").stdout
+    real = [(datetime.fromisoformat(job["ended"]) - datetime.fromisoformat(job["posted"]))
+            .total_seconds() for job in json.loads(history)["history"]]
+    replay = ["-", "--cpus", 2, "--policy", "gang", *(f"--set={k}={v}" for k, v in policy.items())]
+    simulated = figures(*replay, input=history)
+    print(f"real: mean {mean(real):.3f} s, longest {max(real):.3f} s; simulated: mean "
+          f"{simulated['mean_response_s']:.3f} s, longest {simulated['max_response_s']:.3f} s")
+    assert simulated["jobs"] == len(jobs)
+    assert simulated["mean_response_s"] == pytest.approx(mean(real), rel=0.10)
+    assert simulated["max_response_s"] == pytest.approx(max(real), rel=0.10)
+    as_csv = figures(*replay, input=daemon.run("psview", "--history", "--csv").stdout)
+    assert as_csv["mean_response_s"] == pytest.approx(simulated["mean_response_s"], rel=0.01)
