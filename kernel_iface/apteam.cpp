@@ -24,31 +24,14 @@ bool remove_groups(const ApteamRecord& record) {
   return gone;
 }
 
-void make_groups(const ApteamRecord& record, const Confinement& confinement) {
-  if (!record.carried.empty()) {
-    const Cgroup origin = Cgroup(record.freezer).parent();
-    origin.make();
-    for (const auto& [file, value] : record.carried) origin.write(file, value);
-    delegate(origin, {"cpuset", "memory"});
-  }
-  for (const Cgroup& group : groups_of(record)) group.make();
-  if (!record.cpuset.empty()) {
-    const Cgroup cpuset(record.cpuset);
-    if (record.cpuset != record.freezer) inherit_cpuset(cpuset);
-    if (!confinement.cpus.empty()) cpuset.write("cpuset.cpus", format_ids(confinement.cpus));
-    if (!confinement.numa.empty()) cpuset.write("cpuset.mems", format_ids(confinement.numa));
-  }
-  if (!record.memory.empty() && confinement.memory) {
-    MemoryControl(Cgroup(record.memory)).limit(*confinement.memory);
-  }
-}
-
 // A cgroup takes a bare pid. If the process is still there afterwards, the pid was its own;
 // otherwise a stranger with the same pid may have been moved, and is put back out.
 void admit_root(const std::vector<Cgroup>& groups, ProcessId root) {
   const auto process = Process::open(root);
   if (process) {
-    for (const Cgroup& group : groups) group.admit(root.pid);
+    for (const Cgroup& group : groups) {
+      if (std::ranges::count(group.members(), root.pid) == 0) group.admit(root.pid);
+    }
     if (!process->ended()) return;
     for (const Cgroup& group : groups) {
       for (const pid_t pid : group.members()) {
@@ -90,15 +73,28 @@ bool delegate(const Cgroup& group, const std::vector<std::string>& controllers) 
   return wanted.empty() || group.try_write("cgroup.subtree_control", wanted);
 }
 
-std::shared_ptr<Apteam> Apteam::create(const ApteamRecord& record, const Confinement& confinement) {
-  try {
-    make_groups(record, confinement);
-    for (const ProcessId root : record.roots) admit_root(groups_of(record), root);
-    return std::make_shared<Apteam>(record);
-  } catch (const std::exception&) {
-    remove_groups(record);
-    throw;
+void Apteam::prepare(const ApteamRecord& record, const Confinement& confinement) {
+  if (!record.carried.empty()) {
+    const Cgroup origin = Cgroup(record.freezer).parent();
+    origin.make();
+    for (const auto& [file, value] : record.carried) origin.write(file, value);
+    delegate(origin, {"cpuset", "memory"});
   }
+  for (const Cgroup& group : groups_of(record)) group.make();
+  if (!record.cpuset.empty()) {
+    const Cgroup cpuset(record.cpuset);
+    if (record.cpuset != record.freezer) inherit_cpuset(cpuset);
+    if (!confinement.cpus.empty()) cpuset.write("cpuset.cpus", format_ids(confinement.cpus));
+    if (!confinement.numa.empty()) cpuset.write("cpuset.mems", format_ids(confinement.numa));
+  }
+  if (!record.memory.empty() && confinement.memory) {
+    MemoryControl(Cgroup(record.memory)).limit(*confinement.memory);
+  }
+}
+
+std::shared_ptr<Apteam> Apteam::gather(const ApteamRecord& record) {
+  for (const ProcessId root : record.roots) admit_root(groups_of(record), root);
+  return std::make_shared<Apteam>(record);
 }
 
 Apteam::Apteam(ApteamRecord record) : record_(std::move(record)), freezer_(open_freezer(record_)) {}

@@ -27,6 +27,7 @@ struct ApteamRecord {
   // it shares with the other apteams that come from there.
   std::map<std::string, std::string> carried;
 
+  bool is_shepherd(ProcessId id) const { return shepherd && !roots.empty() && roots[0] == id; }
   PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, carried)
 };
 
@@ -44,8 +45,10 @@ struct Member {
 
 class Apteam {
  public:
-  // Makes the groups and moves the roots in. It may block for as long as another's cpuset write.
-  static std::shared_ptr<Apteam> create(const ApteamRecord& record, const Confinement& confinement);
+  // Makes the groups. This and the next may block for as long as another's cpuset write.
+  static void prepare(const ApteamRecord& record, const Confinement& confinement);
+  // Moves in the roots that were not born there.
+  static std::shared_ptr<Apteam> gather(const ApteamRecord& record);
   // One whose groups are gone is found by its roots.
   explicit Apteam(ApteamRecord record);
 

@@ -174,7 +174,10 @@ void Backend::prove() const {
   bool froze = false;
   {
     const Dummy dummy;
-    team = Apteam::create(plan("trial", {dummy.id()}, false), {});
+    ApteamRecord record = plan("trial", getpid());
+    record.roots = {dummy.id()};
+    Apteam::prepare(record, {});
+    team = Apteam::gather(record);
     team->freezer().freeze();
     const Time deadline = now() + std::chrono::seconds(5);
     while (!(froze = team->freezer().frozen()) && now() < deadline) {
@@ -201,12 +204,11 @@ std::vector<std::string> Backend::caveats() const {
   return sentences;
 }
 
-ApteamRecord Backend::plan(const std::string& name, std::vector<ProcessId> roots,
-                           bool shepherd) const {
-  ApteamRecord record{.kind = kind_, .roots = std::move(roots), .shepherd = shepherd};
+ApteamRecord Backend::plan(const std::string& name, pid_t origin) const {
+  ApteamRecord record{.kind = kind_};
   if (!freezer_) return record;
   record.freezer = freezer_->group.child(name).path();
-  if (kind_ == BackendKind::cgroup2) carry_limits(record, name);
+  if (kind_ == BackendKind::cgroup2) carry_limits(record, name, origin);
   if (cpuset_) {
     const bool same_tree = cpuset_->group.path() == freezer_->group.path();
     record.cpuset = same_tree ? record.freezer : cpuset_->group.child(name).path();
@@ -216,11 +218,11 @@ ApteamRecord Backend::plan(const std::string& name, std::vector<ProcessId> roots
 }
 
 // Joining an apteam takes a process out of the groups above it that are not also above ours.
-void Backend::carry_limits(ApteamRecord& record, const std::string& name) const {
+void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const {
   const Cgroup& tree = freezer_->group;
   std::string origin;
-  for (auto left = freezer_->hierarchy.group_of(record.roots.at(0).pid);
-       left && !encloses(*left, tree); left = left->parent()) {
+  for (auto left = freezer_->hierarchy.group_of(from); left && !encloses(*left, tree);
+       left = left->parent()) {
     for (const std::string file : kCarriedLimits) {
       const std::string limit = left->read(file);
       if (limit.empty() || limit.starts_with("max")) continue;

@@ -33,8 +33,8 @@ class Backend {
   // What it cannot enforce, a sentence each.
   std::vector<std::string> caveats() const;
 
-  // Names the groups of an apteam, without making them.
-  ApteamRecord plan(const std::string& name, std::vector<ProcessId> roots, bool shepherd) const;
+  // Names the groups, without making them, of an apteam whose roots come from where `origin` is.
+  ApteamRecord plan(const std::string& name, pid_t origin) const;
   // The CPUs of the cpuset that a process is in, such as a batch job's, unless that is our own.
   std::optional<CpuSet> cpuset_of(pid_t pid) const;
 
@@ -51,7 +51,7 @@ class Backend {
   void take_controllers(const Cgroup& base, bool configured);
   void add_legacy_cpuset(const std::string& root, const std::string& name);
   void prove() const;
-  void carry_limits(ApteamRecord& record, const std::string& name) const;
+  void carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const;
 
   BackendKind kind_ = BackendKind::signals;
   std::optional<Tree> freezer_;

@@ -14,7 +14,7 @@ namespace {
 class SignalFreezer final : public Freezer {
  public:
   SignalFreezer(const std::vector<ProcessId>& roots, bool shepherd)
-      : shepherd_(shepherd ? roots.at(0).pid : 0) {
+      : shepherd_(shepherd && !roots.empty() ? roots[0].pid : 0) {
     for (const ProcessId root : roots) {
       if (auto process = Process::open(root)) members_.emplace(root.pid, std::move(*process));
     }

@@ -46,7 +46,7 @@ std::vector<Holder> holders_of(const kernel::Apteam& team, const std::vector<pid
   std::vector<Holder> holders;
   for (const kernel::Member& member : team.members(pes)) {
     // What the shepherd has, it shares with aprun, which stays where it is.
-    if (team.record().shepherd && member.stat.id == team.record().roots.at(0)) continue;
+    if (team.record().is_shepherd(member.stat.id)) continue;
     holders.push_back({.pid = member.stat.id.pid, .pe = pe_of(member, places)});
   }
   return holders;

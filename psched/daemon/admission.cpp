@@ -16,17 +16,6 @@ using protocol::Cause;
 constexpr std::size_t kMostParts = 1024;
 constexpr std::size_t kLongestProgramName = 255;
 
-kernel::ProcessId shepherd_of(const kernel::Process& aprun, UserId uid, pid_t named) {
-  const auto shepherd = named > 0 ? kernel::Process::open(named) : std::nullopt;
-  const auto stat = shepherd ? kernel::stat_process(named) : std::nullopt;
-  if (!stat || stat->parent != aprun.pid() || kernel::real_user(named) != uid ||
-      shepherd->ended() || aprun.ended()) {
-    throw Rejection(Cause::denied, "process {} is not a child of yours, so it cannot be launched",
-                    named);
-  }
-  return shepherd->id();
-}
-
 }  // namespace
 
 void check_bounds(const gang::Request& request) {
@@ -139,10 +128,6 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   Entry entry = draft(peer, ancestry, post);
   if (post.task) return gather(client, std::move(entry), *post.task, sender.id());
   entry.aprun = sender.id();
-  entry.team.roots = {shepherd_of(sender, peer.uid, post.shepherd)};
-  if (lifecycle_.enclosing({{.id = entry.team.roots[0]}})) {
-    throw Error("process {} is already in an application", post.shepherd);
-  }
   post_for({client}, std::move(entry));
 }
 

@@ -55,6 +55,7 @@ struct Application {
   std::optional<Lifeline> aprun;
   std::list<Lifeline> roots;
 
+  bool awaits_shepherd = false;
   bool start_sent = false;
   bool waits_for_job = false;
   bool asleep = false;

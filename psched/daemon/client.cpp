@@ -16,7 +16,8 @@ constexpr std::size_t kMostBufferedPerUser = 64 * kMiB;
 constexpr unsigned kMostRequestsWithoutPause = 10'000;
 
 bool takes_reply(const protocol::ToDaemon& request) {
-  return !std::holds_alternative<protocol::Started>(request) &&
+  return !std::holds_alternative<protocol::Join>(request) &&
+         !std::holds_alternative<protocol::Started>(request) &&
          !std::holds_alternative<protocol::Wake>(request) &&
          !std::holds_alternative<protocol::Adapted>(request);
 }

@@ -82,7 +82,6 @@ void Lifecycle::terminate(Application& app, const std::string& reason, bool grac
 void Lifecycle::end(Application& app) {
   if (!app.alive()) return;
   const Apid apid = app.apid();
-  const bool joining = app.phase == Phase::joining;
   if (app.scheduled()) core_.scheduler.exit(apid);
   if (!app.entry.places.empty()) ++core_.counters.exited;
   leave_posted_list(app, Phase::ending);
@@ -103,9 +102,7 @@ void Lifecycle::end(Application& app) {
     }
   }
 
-  if (app.gang) return dissolve(apid, app.gang, {});
-  if (!joining)
-    core_.loop.post(core_.if_present(apid, [this](Application& same) { dissolved(same); }));
+  dissolve(app, {});
 }
 
 void Lifecycle::readmit_all() {
@@ -118,23 +115,25 @@ void Lifecycle::readmit_all() {
 
 // A process takes a moment to die, and one in uninterruptible sleep may take for ever, so this
 // tries again after ever longer pauses and never waits.
-void Lifecycle::dissolve(Apid apid, const GangPtr& gang, Duration pause) {
-  core_.steward.post([this, apid, gang, pause] {
-    const kernel::Apteam& team = gang->team();
+void Lifecycle::dissolve(Application& app, Duration pause) {
+  // The steward takes this after any step that it still has to take in making the apteam.
+  core_.steward.post([this, apid = app.apid(), gang = app.gang, record = app.entry.team, pause] {
+    const auto held = gang ? gang->shared_team() : std::make_shared<kernel::Apteam>(record);
+    const kernel::Apteam& team = *held;
     const Duration cpu_time = team.freezer().cpu_time();
     const bool outgrew = pause == Duration() && team.memory() && team.memory()->killed_at_limit();
     const bool gone = team.dissolve();
-    core_.loop.post(core_.if_present(apid, [=, this](Application& app) {
-      app.cpu_time = std::max(app.cpu_time, cpu_time);
-      if (outgrew && app.entry.verdict.empty()) {
-        app.entry.verdict =
+    core_.loop.post(core_.if_present(apid, [=, this](Application& same) {
+      same.cpu_time = std::max(same.cpu_time, cpu_time);
+      if (outgrew && same.entry.verdict.empty()) {
+        same.entry.verdict =
             fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
-                        format_size(app.request().parts.at(0).memory_per_pe));
-        app.tell(protocol::Notice{app.entry.verdict, true});
+                        format_size(same.request().parts.at(0).memory_per_pe));
+        same.tell(protocol::Notice{same.entry.verdict, true});
       }
-      if (gone) return dissolved(app);
+      if (gone) return dissolved(same);
       const Duration next = std::clamp<Duration>(pause * 2, Duration(200), std::chrono::seconds(1));
-      app.kill_timer.after(next, [=, this] { dissolve(apid, gang, next); });
+      same.kill_timer.after(next, [this, &same, next] { dissolve(same, next); });
     }));
   });
 }

@@ -24,7 +24,7 @@ std::string find_breach(const Subject& subject, const std::vector<kernel::Member
   const kernel::ApteamRecord& record = subject.gang->team().record();
   std::map<unsigned, std::pair<std::vector<pid_t>, Bytes>> by_pe;
   for (const kernel::Member& member : members) {
-    if (record.shepherd && member.stat.id == record.roots.at(0)) continue;
+    if (record.is_shepherd(member.stat.id)) continue;
     const unsigned pe = member.pe.value_or(0);
     if (subject.resident_limit && member.stat.resident > subject.resident_limit->value) {
       return fmt::format("a process of PE {} has {} resident, which is past its memory limit, {}",

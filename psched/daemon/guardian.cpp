@@ -45,8 +45,11 @@ class Ward {
   // True once nothing is left of it.
   bool tend(const Roll& roll) {
     const bool orphaned = entry_.aprun && (!aprun_ || aprun_->ended());
-    if (orphaned || !entry_.verdict.empty() ||
-        std::ranges::all_of(roots_, [](const kernel::Process& root) { return root.ended(); })) {
+    const bool awaits_shepherd = entry_.aprun && entry_.team.roots.empty();
+    const bool over =
+        !awaits_shepherd &&
+        std::ranges::all_of(roots_, [](const kernel::Process& root) { return root.ended(); });
+    if (orphaned || over || !entry_.verdict.empty()) {
       if (!team_.dissolve()) return false;
       entry_.ended = entry_.ended.value_or(kernel::wall_now());
       roll.save(entry_);

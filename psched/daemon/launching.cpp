@@ -30,14 +30,32 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
   return confinement;
 }
 
-std::shared_ptr<kernel::Apteam> make_apteam(const kernel::ApteamRecord& record,
-                                            const kernel::Confinement& confinement) try {
-  return kernel::Apteam::create(record, confinement);
+std::shared_ptr<kernel::Apteam> gather_apteam(const kernel::ApteamRecord& record) try {
+  return kernel::Apteam::gather(record);
 } catch (const std::system_error& error) {
   // Without root, we may move a process only within the subtree that was delegated to us, and the
   // same user's next login may lie outside it.
   if (geteuid() == 0 || error.code() != std::errc::permission_denied) throw;
-  return kernel::Apteam::create({.roots = record.roots, .shepherd = record.shepherd}, {});
+  kernel::Apteam(record).dissolve();
+  return kernel::Apteam::gather({.roots = record.roots, .shepherd = record.shepherd});
+}
+
+protocol::Placed invitation_to(const Application& app) {
+  protocol::Placed placed;
+  if (app.uid() != geteuid()) return placed;
+  const kernel::ApteamRecord& team = app.entry.team;
+  if (team.kind == BackendKind::cgroup2) placed.unified_group = team.freezer;
+  if (team.kind == BackendKind::cgroup1) placed.legacy_groups.push_back(team.freezer);
+  if (!team.cpuset.empty() && team.cpuset != team.freezer)
+    placed.legacy_groups.push_back(team.cpuset);
+  return placed;
+}
+
+bool is_child(const kernel::Process& child, const kernel::Process& parent, UserId uid) {
+  const auto stat = kernel::stat_process(child.pid());
+  // Asked last: while both live, what was read by their pids was theirs.
+  return stat && stat->parent == parent.pid() && kernel::real_user(child.pid()) == uid &&
+         !child.ended() && !parent.ended();
 }
 
 }  // namespace
@@ -99,8 +117,7 @@ void Lifecycle::admit(Application& app) {
   if (obstacle) waiting_for_job_[app.entry.terms.job].insert(app.apid());
 }
 
-// Watches aprun, and the roots once they matter: a posted shepherd is aprun's own business, and
-// thousands may be posted. False if the application has lost either already.
+// Watches aprun and the roots, as far as it has them. False if it has lost either already.
 bool Lifecycle::watch_lifelines(Application& app) try {
   if (app.entry.aprun && !app.aprun) {
     auto process = kernel::Process::open(*app.entry.aprun);
@@ -110,7 +127,7 @@ bool Lifecycle::watch_lifelines(Application& app) try {
       app.alive() ? end(app) : close_if_told(app);
     });
   }
-  if (!app.roots.empty() || (app.entry.aprun && app.phase == Phase::posted)) return true;
+  if (!app.roots.empty() || (app.entry.aprun && app.entry.team.roots.empty())) return true;
   for (const kernel::ProcessId root : app.entry.team.roots) {
     auto process = kernel::Process::open(root);
     if (!process) continue;
@@ -131,46 +148,77 @@ void Lifecycle::launch(Application& app, const gang::Places& places) {
   Entry& entry = app.entry;
   leave_posted_list(app, Phase::joining);
   entry.places = entry.first_places = places;
-  entry.team = core_.setup.backend.plan(fmt::format("app{}", app.apid()), entry.team.roots,
-                                        entry.team.shepherd);
+  const pid_t origin = entry.aprun ? entry.aprun->pid : entry.team.roots.at(0).pid;
+  kernel::ApteamRecord planned = core_.setup.backend.plan(fmt::format("app{}", app.apid()), origin);
+  planned.roots = entry.team.roots;
+  planned.shepherd = entry.team.shepherd;
+  entry.team = std::move(planned);
   ++core_.counters.placed;
   core_.announce(app, protocol::Change::launched,
                  fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
-  join(app);
+  prepare(app);
 }
 
-void Lifecycle::join(Application& app) {
+// Each step in making an apteam is on the roll before it is taken: nothing may be frozen that the
+// guardian would not know to thaw.
+void Lifecycle::on_steward(Application& app, Task work, std::function<void(Application&)> then) {
   if (!core_.save(app)) {
-    // Nothing may be frozen that the guardian would not know to thaw.
-    terminate(app,
-              fmt::format("the daemon cannot write to {}; an administrator has to make room there",
-                          core_.setup.directory.path()));
-    return core_.loop.post(
-        core_.if_present(app.apid(), [this](Application& same) { dissolved(same); }));
+    return terminate(app, fmt::format("the daemon cannot write to {}; have room made there",
+                                      core_.setup.directory.path()));
   }
-  core_.steward.post([this, apid = app.apid(), record = app.entry.team,
-                      confinement = confinement_of(app, core_.setup.hardware)] {
-    std::shared_ptr<kernel::Apteam> team;
+  core_.steward.post([this, apid = app.apid(), work = std::move(work), then = std::move(then)] {
     std::string failure;
     try {
-      team = make_apteam(record, confinement);
+      work();
     } catch (const std::exception& error) {
       failure = fmt::format("its apteam could not be made: {}", error.what());
     }
-    core_.loop.post(core_.if_present(apid, [this, team, failure](Application& joiner) {
-      if (team) return joined(joiner, team);
-      if (joiner.alive()) terminate(joiner, failure);
-      dissolved(joiner);
+    core_.loop.post(core_.if_present(apid, [this, failure, then](Application& same) {
+      if (same.alive()) failure.empty() ? then(same) : terminate(same, failure);
     }));
   });
 }
 
-void Lifecycle::joined(Application& app, const std::shared_ptr<kernel::Apteam>& team) {
-  app.gang = std::make_shared<Gang>(app.apid(), team, app.entry.in_slices);
-  if (!app.alive()) return dissolve(app.apid(), app.gang, {});
+void Lifecycle::prepare(Application& app) {
+  on_steward(
+      app,
+      [record = app.entry.team, confinement = confinement_of(app, core_.setup.hardware)] {
+        kernel::Apteam::prepare(record, confinement);
+      },
+      [this](Application& same) {
+        if (!same.entry.team.roots.empty()) return gather(same);
+        same.awaits_shepherd = true;
+        same.tell(invitation_to(same));
+      });
+}
+
+void Lifecycle::handle(const ClientPtr& client, const protocol::Join& news) {
+  Application& app = spoken_for(*client);
+  if (!app.alive() || !std::exchange(app.awaits_shepherd, false)) return;
+  const auto shepherd = news.shepherd > 0 ? kernel::Process::open(news.shepherd) : std::nullopt;
+  if (!shepherd || !is_child(*shepherd, app.aprun->process, app.uid()) ||
+      enclosing({{.id = shepherd->id()}})) {
+    return terminate(app, fmt::format("process {} is not a free child of aprun", news.shepherd));
+  }
+  app.entry.team.roots = {shepherd->id()};
+  by_root_[shepherd->pid()] = app.apid();
+  gather(app);
+}
+
+void Lifecycle::gather(Application& app) {
+  const auto team = std::make_shared<std::shared_ptr<kernel::Apteam>>();
+  on_steward(
+      app, [team, record = app.entry.team] { *team = gather_apteam(record); },
+      [this, team](Application& same) { joined(same, *team); });
+}
+
+void Lifecycle::joined(Application& app, std::shared_ptr<kernel::Apteam> team) {
+  app.gang = std::make_shared<Gang>(app.apid(), std::move(team), app.entry.in_slices);
   app.phase = Phase::launched;
-  if (std::exchange(app.entry.team, team->record()).kind != team->record().kind) core_.save(app);
+  const kernel::ApteamRecord& made = app.gang->team().record();
+  if (std::exchange(app.entry.team, made).kind != made.kind) core_.save(app);
   if (!watch_lifelines(app)) return end(app);
+  if (app.entry.unsettled && !app.entry.pids.empty()) rebind(app);
   core_.keep_track(app);
   core_.for_slicer.loose.push_back(app.gang);
   if (!app.entry.holds.any() && !app.start_sent) hurry(app);
@@ -192,11 +240,14 @@ void Lifecycle::start(Application& app) {
 
 void Lifecycle::handle(const ClientPtr& client, const protocol::Started& news) {
   Application& app = spoken_for(*client);
-  if (!app.alive() || !app.gang || news.pids.size() > app.request().pes()) return;
+  if (!app.alive() || app.entry.team.roots.empty() || news.pids.size() > app.request().pes())
+    return;
   const bool again = !app.entry.pids.empty();
   app.start_sent = true;
   app.entry.pids = news.pids;
   app.entry.started = app.entry.started.value_or(kernel::now());
+  // After a restart, this can overtake the making of its apteam.
+  if (!app.gang) return;
   if ((again || app.entry.unsettled) && !app.move) rebind(app);
   core_.save(app);
   core_.keep_track(app);
@@ -226,6 +277,7 @@ void Lifecycle::handle(const ClientPtr& client, const protocol::Reattach& reques
   app->clients = {client};
   client->reply(protocol::Posted{app->apid(), core_.setup.personal});
   if (!app->entry.verdict.empty()) return client->tell(protocol::Notice{app->entry.verdict, true});
+  if (app->awaits_shepherd) client->tell(invitation_to(*app));
   if (!app->entry.pids.empty()) return;
   // The first Start may have gone to a connection that was lost.
   if (std::exchange(app->start_sent, false) || (app->gang && app->gang->running())) start(*app);
@@ -240,7 +292,7 @@ void Lifecycle::adopt(Entry entry) {
   Application& app = enlist(std::move(entry));
   leave_posted_list(app, Phase::adrift);
   app.start_sent = !app.entry.pids.empty();
-  if (was_launched) {
+  if (app.start_sent) {
     app.gang = std::make_shared<Gang>(app.apid(), std::make_shared<kernel::Apteam>(app.entry.team),
                                       app.entry.in_slices);
   }
@@ -263,7 +315,6 @@ void Lifecycle::adopt(Entry entry) {
     resume_launched(app);
   } else {
     app.phase = Phase::posted;
-    app.roots.clear();
     ++posted_[app.uid()];
     admit(app);
   }
@@ -274,14 +325,10 @@ void Lifecycle::adopt(Entry entry) {
 void Lifecycle::resume_launched(Application& app) {
   app.phase = Phase::joining;
   app.entry.places = core_.scheduler.places(app.apid());
-  const GangPtr found = std::exchange(app.gang, nullptr);
-  if (!app.start_sent) {
-    // The last daemon may have died before the apteam was whole, or after the PEs were forked.
-    app.entry.unsettled = true;
-    return join(app);
-  }
-  joined(app, found->shared_team());
-  if (app.entry.unsettled) rebind(app);
+  if (app.start_sent) return joined(app, app.gang->shared_team());
+  // The last daemon may have died before the apteam was whole, or after the PEs were forked.
+  app.entry.unsettled = true;
+  prepare(app);
 }
 
 }  // namespace psched::daemon

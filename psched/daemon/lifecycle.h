@@ -19,6 +19,7 @@ class Lifecycle {
   void adopt(Entry entry);
 
   void handle(const ClientPtr& client, const protocol::Reattach& request);
+  void handle(const ClientPtr& client, const protocol::Join& news);
   void handle(const ClientPtr& client, const protocol::Started& news);
   void handle(const ClientPtr& client, const protocol::Finished& report);
 
@@ -47,10 +48,12 @@ class Lifecycle {
   bool watch_lifelines(Application& app);
   void admit(Application& app);
   void resume_launched(Application& app);
-  void join(Application& app);
-  void joined(Application& app, const std::shared_ptr<kernel::Apteam>& team);
+  void prepare(Application& app);
+  void gather(Application& app);
+  void on_steward(Application& app, Task work, std::function<void(Application&)> then);
+  void joined(Application& app, std::shared_ptr<kernel::Apteam> team);
   void rebind(Application& app);
-  void dissolve(Apid apid, const GangPtr& gang, Duration pause);
+  void dissolve(Application& app, Duration pause);
   void dissolved(Application& app);
   void close_if_told(Application& app);
 

@@ -43,7 +43,7 @@ struct Entry {
 
   // None for a Slurm step.
   std::optional<kernel::ProcessId> aprun;
-  // Until it is launched, this has only the roots.
+  // Until it is launched, this has only a step's tasks.
   kernel::ApteamRecord team;
   gang::Places places;
   gang::Places first_places;

@@ -59,16 +59,16 @@ struct Post {
   PSCHED_MESSAGE("post")
   gang::Request request;
   std::vector<std::string> programs;  // One base name for each part.
-  int shepherd = 0;                   // A child of the sender that forks nothing before Start.
   // Its OpenMP runtime binds threads to the CPUs that it saw at start-up, also after a move.
   bool pins_itself = false;
   std::optional<Duration> cpu_time;  // -t
   std::optional<Bytes> core_size;    // -c core=
   std::optional<StepTask> task;
-  PSCHED_FIELDS(request, programs, shepherd, pins_itself, cpu_time, core_size, task)
+  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task)
 };
 
-// After the daemon has restarted. Reply: Posted, then Start again unless it has the PEs' pids.
+// After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
+// lost.
 struct Reattach {
   PSCHED_MESSAGE("reattach")
   Apid apid{};
@@ -80,6 +80,13 @@ struct Posted {
   Apid apid{};
   bool personal = false;  // If this daemon dies, its clients start the next.
   PSCHED_FIELDS(apid, personal)
+};
+
+// No reply. The answer to each Placed.
+struct Join {
+  PSCHED_MESSAGE("join")
+  int shepherd = 0;  // A child of the sender that forks nothing before Start.
+  PSCHED_FIELDS(shepherd)
 };
 
 // No reply.
@@ -134,7 +141,18 @@ struct Waiting {
   PSCHED_FIELDS(reason)
 };
 
-// The shepherd is in its apteam and may fork the PEs. It is frozen until the gang's first slice.
+// It has places, and its apteam waits for a shepherd. Moving a process into a cgroup waits out an
+// RCU grace period, and holds up every freeze meanwhile; being born in one does not. So a sender
+// that may write to the groups is told their paths. The daemon moves a shepherd that is not in
+// them.
+struct Placed {
+  PSCHED_MESSAGE("placed")
+  std::string unified_group;  // For clone3.
+  std::vector<std::string> legacy_groups;
+  PSCHED_FIELDS(unified_group, legacy_groups)
+};
+
+// The gang has its first slice, and the shepherd may fork the PEs.
 struct Start {
   PSCHED_MESSAGE("start")
   gang::Places places;
@@ -405,14 +423,15 @@ struct Event {
   PSCHED_FIELDS(apid, change, when, text)
 };
 
-using ToDaemon = std::variant<Post, Reattach, Started, Wake, Adapted, Finished, DryRun, Signal,
-                              Suspend, Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes,
-                              Book, Command, Reserve, Confirm, Release, Switch, JobChanged,
-                              ListParameters, QueryJob, QueryHistory, QueryTrace, Follow>;
+using ToDaemon =
+    std::variant<Post, Reattach, Join, Started, Wake, Adapted, Finished, DryRun, Signal, Suspend,
+                 Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
+                 Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
+                 QueryTrace, Follow>;
 
 using FromDaemon =
-    std::variant<Done, Failure, Posted, Assessment, Waiting, Start, Notice, Cancelled, Adapt,
-                 Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event>;
+    std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
+                 Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

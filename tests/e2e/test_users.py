@@ -71,15 +71,19 @@ def test_a_user_cannot_undo_an_administrators_suspension(daemon, backend):
 
 def test_a_client_can_name_only_its_own_processes(daemon):
     job = daemon.launch("spin", uid=ANN)
-    stranger = daemon.start("sleep", 99)
+    request = {"parts": [{"pes": 1}]}
+    for pid in (1, daemon.pids(job.apid)[0], os.getpid(), -1):
+        with Wire(daemon) as wire:
+            assert wire.ask("post", request=request)["type"] == "posted"
+            assert wire.answer()["type"] == "placed"
+            assert "not a free child" in wire.ask("join", shepherd=pid)["text"]
+            wire.ask("finished")
     with Wire(daemon) as wire:
-        request = {"parts": [{"pes": 1}]}
-        for pid in (1, daemon.pids(job.apid)[0], os.getpid(), -1):
-            assert wire.ask("post", request=request, shepherd=pid)["cause"] == "denied"
         assert wire.ask("reattach", apid=job.apid)["cause"] == "unknown"
     with Wire(daemon, uid=BOB) as wire:
-        assert wire.ask("post", request=request, shepherd=stranger.pid)["type"] == "failure"
-    assert "psched" not in Path(f"/proc/{stranger.pid}/cgroup").read_text()
+        assert wire.ask("post", request=request)["type"] == "failure"
+    assert "psched" not in Path("/proc/self/cgroup").read_text()
+    assert daemon.state(job.apid) == "running"
 
 
 def test_a_users_connections_are_limited(make_daemon):
