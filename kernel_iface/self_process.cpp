@@ -1,6 +1,8 @@
 #include "kernel_iface/self_process.h"
 
+#include <fcntl.h>
 #include <linux/mempolicy.h>
+#include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -49,6 +51,23 @@ SocketPair SocketPair::open(int type) {
     throw_errno("cannot make a socket pair");
   }
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+pid_t fork_into(const std::string& cgroup) {
+  if (const Descriptor group{::open(cgroup.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)}) {
+    clone_args arguments{};
+    arguments.flags = CLONE_INTO_CGROUP;
+    arguments.exit_signal = SIGCHLD;
+    arguments.cgroup = group.get();
+    const auto child = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
+    if (child >= 0) return child;
+  }
+  return fork();
+}
+
+bool enter_legacy_cgroup(const std::string& cgroup) {
+  const Descriptor tasks(::open((cgroup + "/tasks").c_str(), O_WRONLY | O_CLOEXEC));
+  return tasks && write_all(tasks.get(), "0");
 }
 
 void close_all_except(std::vector<int> kept) {

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -36,6 +37,12 @@ struct SocketPair {
 
   static SocketPair open(int type);
 };
+
+// As fork, for a process with one thread; but the child is born in this v2 cgroup if that is
+// allowed.
+pid_t fork_into(const std::string& cgroup);
+// For a process with one thread. Unlike a move by pid, it waits for no RCU grace period.
+bool enter_legacy_cgroup(const std::string& cgroup);
 
 // Closes every descriptor but these, the standard ones too.
 void close_all_except(std::vector<int> kept);

@@ -13,7 +13,7 @@ namespace psched::launch {
 
 class DaemonLink {
  public:
-  // Gets Posted, Waiting, Start (once), Notice, Cancelled and Adapt.
+  // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt.
   using Listener = std::function<void(const protocol::FromDaemon&)>;
 
   // Posts the application, or throws if there is no daemon to be had.
@@ -24,6 +24,10 @@ class DaemonLink {
   void watch(Poller& poller);
   void retry();
 
+  // -1 while the daemon is away.
+  int fd() const { return connection_ ? connection_->fd() : -1; }
+
+  void tell_shepherd(pid_t pid) { send(protocol::Join{pid}); }
   void tell_started(std::vector<int> pids);
   void tell_adapted(unsigned pes);
   void tell_stopped(bool stopped);

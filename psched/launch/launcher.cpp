@@ -34,27 +34,42 @@ class Launcher {
   Launcher(const Plan& plan, const protocol::RunDirectory& directory)
       : plan_(plan),
         line_(plan.line),
-        merger_(line_.whole_lines ? std::make_unique<LineMerger>(line_.request.pes()) : nullptr),
-        shepherd_(plan, merger_.get()),
-        daemon_(directory, plan.post(shepherd_.pid()), [this](const protocol::FromDaemon& news) {
+
+        daemon_(directory, plan.post(), [this](const protocol::FromDaemon& news) {
           std::visit([this](const auto& each) { this->hear(each); }, news);
         }) {}
 
   int run() {
-    while (!shepherd_.ending() && !withdrawn_) {
+    while (!shepherd_ending() && !withdrawn_) {
       Poller poller;
       daemon_.watch(poller);
       poller.watch(signals_.fd(), [this] { take_signals(); });
       if (terminal_) terminal_->watch(poller);
-      shepherd_.watch(poller, [this](const Report& report) { take_report(report); });
+      if (shepherd_)
+        shepherd_->watch(poller, [this](const Report& report) { take_report(report); });
       poller.wait();
+      if (was_stillborn()) fork_shepherd({});
       if (terminal_) terminal_->lend_if_wanted();
-      if (!shepherd_.ending()) daemon_.retry();
+      if (!shepherd_ending()) daemon_.retry();
     }
     return finish();
   }
 
  private:
+  std::optional<int> shepherd_ending() const {
+    return shepherd_ ? shepherd_->ending() : std::nullopt;
+  }
+
+  void fork_shepherd(const protocol::Placed& groups) {
+    born_in_group_ = !groups.unified_group.empty();
+    shepherd_.emplace(plan_, groups, merger_.get(), daemon_.fd());
+  }
+
+  // cgroup.kill takes in children that are just being born. The daemon can still move another.
+  bool was_stillborn() const {
+    return born_in_group_ && !shepherd_ready_ && shepherd_ending() && !withdrawn_;
+  }
+
   // From the daemon.
 
   void hear(const protocol::Posted& posted) { apid_ = posted.apid; }
@@ -63,21 +78,28 @@ class Launcher {
     if (!start_) explain_wait(waiting.reason);
   }
 
+  void hear(const protocol::Placed& groups) {
+    if (shepherd_ready_) daemon_.tell_shepherd(shepherd_->pid());
+    if (shepherd_ || withdrawn_) return;
+    if (line_.whole_lines) merger_ = std::make_unique<LineMerger>(line_.request.pes());
+    fork_shepherd(groups);
+  }
+
   void hear(const protocol::Start& start) {
-    if (withdrawn_ || shepherd_.ending()) return;
+    if (withdrawn_ || !shepherd_ || shepherd_ending()) return;
     start_ = start;
     pids_.resize(line_.request.pes());
     unstarted_ = line_.spawn ? start.places.size() : pids_.size();
     if (line_.debug) kernel::write_all(STDERR_FILENO, describe_places(start.places));
     if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
-      terminal_.emplace(std::move(device), shepherd_.pid(),
+      terminal_.emplace(std::move(device), shepherd_->pid(),
                         Terminal::Listener{[this](int signal) { daemon_.wake(signal); },
                                            [this] { explain_wait_for_terminal(); }});
       not_ours_.push_back(terminal_->companion());
     }
     kernel::adopt_orphans(true);
-    shepherd_.order(protocol::Posted{apid_});
-    shepherd_.order(start);
+    shepherd_->order(protocol::Posted{apid_});
+    shepherd_->order(start);
     if (merger_) merger_->start();
     // A writer into our standard input should learn when PE 0 has stopped reading.
     dup2(kernel::Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
@@ -92,7 +114,9 @@ class Launcher {
   }
 
   void hear(const protocol::Cancelled& cancelled) { withdraw(cancelled.signal); }
-  void hear(const protocol::Adapt& adapt) { shepherd_.order(adapt); }
+  void hear(const protocol::Adapt& adapt) {
+    if (start_) shepherd_->order(adapt);
+  }
   void hear(const auto& /*not for aprun*/) const {}
 
   void explain_wait(std::string_view reason) {
@@ -109,6 +133,9 @@ class Launcher {
 
   void take_report(const Report& report) {
     switch (report.kind) {
+      case Report::ready:
+        shepherd_ready_ = true;
+        return daemon_.tell_shepherd(shepherd_->pid());
       case Report::started:
         pids_.at(report.pe) = report.value;
         if (unstarted_ == 0 || --unstarted_ == 0) daemon_.tell_started(pids_);
@@ -183,7 +210,7 @@ class Launcher {
 
   void forward(int signal) {
     if (start_) {
-      shepherd_.relay(signal);
+      shepherd_->relay(signal);
       daemon_.wake(signal);
     } else if (signal != SIGURG && signal != SIGWINCH && !kernel::is_ignored(signal)) {
       withdraw(signal);
@@ -209,7 +236,7 @@ class Launcher {
   // The end.
 
   int finish() {
-    const int ending = shepherd_.ending().value_or(0);
+    const int ending = shepherd_ending().value_or(0);
     if (WIFEXITED(ending) && WEXITSTATUS(ending) != 0) outcome_.launch_failed();
     if (WIFSIGNALED(ending) && !withdrawn_) {
       outcome_.ended_by(WTERMSIG(ending));
@@ -253,12 +280,14 @@ class Launcher {
   std::vector<pid_t> not_ours_ = kernel::own_children();
   const kernel::SignalQueue signals_ = watch_signals();
   std::unique_ptr<LineMerger> merger_;
-  ShepherdLink shepherd_;
+  std::optional<ShepherdLink> shepherd_;
   DaemonLink daemon_;
   std::optional<Terminal> terminal_;
   std::optional<Companion> janitor_;
 
   Apid apid_{};
+  bool born_in_group_ = false;
+  bool shepherd_ready_ = false;
   std::optional<protocol::Start> start_;
   std::vector<int> pids_;
   std::size_t unstarted_ = 0;

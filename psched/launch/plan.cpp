@@ -60,9 +60,9 @@ Plan Plan::make(CommandLine line, const protocol::RunDirectory& directory) {
   return plan;
 }
 
-protocol::Post Plan::post(pid_t shepherd) const {
+protocol::Post Plan::post() const {
   protocol::Post message{.request = line.request,
-                         .shepherd = shepherd,
+
                          .pins_itself = pins_own_threads(line),
                          .cpu_time = line.cpu_time,
                          .core_size = line.core_size};

@@ -1,4 +1,4 @@
-// All that is settled before aprun forks its shepherd, which inherits it.
+// All that is settled before aprun posts. The shepherd inherits it.
 #pragma once
 
 #include <sys/resource.h>
@@ -26,7 +26,7 @@ struct Plan {
   // Throws Error for whatever can be seen to be wrong before posting.
   static Plan make(CommandLine line, const protocol::RunDirectory& directory);
 
-  protocol::Post post(pid_t shepherd) const;
+  protocol::Post post() const;
   // For each PE, the number of its segment.
   std::vector<unsigned> appnums() const;
 };

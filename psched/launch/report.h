@@ -9,6 +9,7 @@ namespace psched::launch {
 struct Report {
   // What `value` is.
   enum Kind : int {
+    ready,          // Nothing. The shepherd has entered those of its cgroups that it can.
     started,        // The PE's pid. It is bound, and about to run its program.
     cannot_enter,   // Why it cannot change directory: an errno.
     cannot_run,     // Why exec failed: an errno.
@@ -19,7 +20,7 @@ struct Report {
     needs_scratch,  // Nothing. The application's scratch directory is about to be made.
   };
 
-  Kind kind = started;
+  Kind kind = ready;
   unsigned pe = 0;
   int value = 0;
   int others = 0;       // How many other PEs a failure has just doomed.

@@ -224,6 +224,7 @@ void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descri
   kernel::block_all_signals();
   kernel::set_process_name(kShepherdName);
   kernel::adopt_orphans(true);
+  send_report(reports.get(), {Report::ready});
   int status = 0;
   try {
     Orders from_aprun(std::move(orders));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,19 +12,23 @@
 
 namespace psched::launch {
 
-ShepherdLink::ShepherdLink(const Plan& plan, LineMerger* merger) {
+ShepherdLink::ShepherdLink(const Plan& plan, const protocol::Placed& groups, LineMerger* merger,
+                           int daemons_socket) {
   auto orders = kernel::SocketPair::open(SOCK_STREAM);
   auto reports = kernel::Pipe::open();
-  pid_ = fork();
+  pid_ = kernel::fork_into(groups.unified_group);
   if (pid_ < 0) throw_errno("cannot start the application");
   if (pid_ == 0) {
+    for (const std::string& group : groups.legacy_groups) kernel::enter_legacy_cgroup(group);
+    close(daemons_socket);
     orders.ours.close();
     reports.read.close();
     if (merger != nullptr) merger->close_read_ends();
     become_shepherd(plan, std::move(orders.theirs), std::move(reports.write), merger);
   }
   setpgid(pid_, pid_);
-  process_ = kernel::Process::open(pid_);
+  // It is ours to reap, so its pid cannot have been reused.
+  process_ = kernel::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
   if (!process_) throw_errno("cannot watch the application");
   orders_ = std::move(orders.ours);
   reports_ = std::move(reports.read);
@@ -34,7 +39,11 @@ ShepherdLink::ShepherdLink(const Plan& plan, LineMerger* merger) {
 ShepherdLink::~ShepherdLink() {
   orders_.close();
   reports_.close();
-  if (!ending_ && process_->ended(std::chrono::seconds(1))) waitpid(pid_, nullptr, 0);
+  if (ending_) return;
+  Poller poller;
+  poller.watch(process_.get(), [this] { waitpid(pid_, nullptr, 0); });
+  poller.wake_within(std::chrono::seconds(1));
+  poller.wait();
 }
 
 void ShepherdLink::order(const protocol::FromDaemon& message) {
@@ -43,7 +52,7 @@ void ShepherdLink::order(const protocol::FromDaemon& message) {
 }
 
 void ShepherdLink::relay(int signal) const {
-  process_->queue_signal(protocol::relay_signal(), signal);
+  if (!ending_) sigqueue(pid_, protocol::relay_signal(), {.sival_int = signal});
 }
 
 void ShepherdLink::watch(Poller& poller, const std::function<void(const Report&)>& on_report) {
@@ -52,7 +61,7 @@ void ShepherdLink::watch(Poller& poller, const std::function<void(const Report&)
         orders_.get(), [this] { send_orders(); }, POLLOUT);
   }
   poller.watch(reports_.get(), [this, on_report] { read_reports(on_report); });
-  poller.watch(process_->fd(), [this, on_report] {
+  poller.watch(process_.get(), [this, on_report] {
     read_reports(on_report);
     int status = 0;
     waitpid(pid_, &status, 0);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "kernel_iface/process.h"
+#include "kernel_iface/descriptor.h"
 #include "psched/launch/line_merger.h"
 #include "psched/launch/plan.h"
 #include "psched/launch/poller.h"
@@ -16,8 +16,10 @@ namespace psched::launch {
 
 class ShepherdLink {
  public:
-  // Forks it. protocol::relay_signal() must be blocked.
-  ShepherdLink(const Plan& plan, LineMerger* merger);
+  // Forks it, into the groups if it can. protocol::relay_signal() must be blocked. It does not keep
+  // `daemons_socket`.
+  ShepherdLink(const Plan& plan, const protocol::Placed& groups, LineMerger* merger,
+               int daemons_socket);
   ShepherdLink(const ShepherdLink&) = delete;
   ShepherdLink& operator=(const ShepherdLink&) = delete;
   ~ShepherdLink();
@@ -37,7 +39,7 @@ class ShepherdLink {
   void read_reports(const std::function<void(const Report&)>& on_report);
 
   pid_t pid_ = 0;
-  std::optional<kernel::Process> process_;
+  kernel::Descriptor process_;  // A pidfd.
   kernel::Descriptor orders_;
   kernel::Descriptor reports_;
   std::string unsent_;

@@ -1,7 +1,5 @@
 #include "psched/slurm/step_task.h"
 
-#include <unistd.h>
-
 #include <thread>
 
 #include "kernel_iface/clock.h"
@@ -63,7 +61,7 @@ Apid join(const protocol::RunDirectory& directory, const Task& task) {
 
   const protocol::Post post{.request = {.parts = {{.pes = task.tasks_on_host, .depth = task.cpus}}},
                             .programs = {task.program},
-                            .shepherd = getpid(),
+
                             .task = task.identity};
   const Admission admission = post_until_started(directory, post);
   const protocol::Start& start = admission.start;
