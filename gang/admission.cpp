@@ -83,7 +83,7 @@ class Entrance {
     if (!state_.has_gasid_for(app.posting, ahead) || state_.memory.shortfall() > 0) return {};
     count_attempt();
     Room room = state_.room_for(app.posting, ahead);
-    if (how == Attempt::preempting && !preemption_.widen(app, room)) return std::nullopt;
+    if (how == Attempt::preempting && !preemption_.widen(app, ahead, room)) return std::nullopt;
     if (room.widest() < shape.cpus) return std::nullopt;
     room.yielding = cpus_to_spare(state_, shape.cpus);
     auto places = state_.placer().place(shape, room);

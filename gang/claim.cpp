@@ -105,12 +105,6 @@ std::optional<unsigned> readiest_party(const State& state, const Application& ap
   return ~std::get<2>(best);
 }
 
-std::optional<unsigned> last_party(const State& state, const Claim& claim) {
-  const Partition& partition = state.site.partitions()[claim.partition];
-  return state.parties.full(partition) ? std::optional(state.parties.in(partition).back())
-                                       : std::nullopt;
-}
-
 CpuSet clear_in(const State& state, const Claim& claim, std::optional<unsigned> party) {
   CpuSet clear = claim.exclusive ? state.cpus.unheld() : state.cpus.open();
   if (party) clear -= state.parties.taken()[*party];
@@ -134,6 +128,12 @@ Claim claim_on(const State& state, const Application& app, const Places& places)
 }
 
 }  // namespace
+
+std::optional<unsigned> last_party(const State& state, const Claim& claim) {
+  const Partition& partition = state.site.partitions()[claim.partition];
+  return state.parties.full(partition) ? std::optional(state.parties.in(partition).back())
+                                       : std::nullopt;
+}
 
 CpuSet seated_in_its_way(const State& state, const Claim& claim) {
   const std::optional<unsigned> party = last_party(state, claim);

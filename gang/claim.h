@@ -26,7 +26,9 @@ std::optional<Claim> stake_claim(State& state, const Application& app);
 // Takes up room that has come free since.
 void renew_claim(State& state, const Application& app, Claim& claim);
 void estimate_wait(const State& state, const Application& app, Claim& claim);
-// Its CPUs that the last party's gangs still have, if no party can be added.
+// The party that it is promised a seat in; none while another can be added.
+std::optional<unsigned> last_party(const State& state, const Claim& claim);
+// Its CPUs that the gangs of that party still have.
 CpuSet seated_in_its_way(const State& state, const Claim& claim);
 // Those, and the ones where it has no slot yet.
 CpuSet blocked_cpus(const State& state, const Claim& claim);

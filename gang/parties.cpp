@@ -214,6 +214,8 @@ void Parties::write_timetable(const Gangs& launched) {
     shared |= seen & cpus;
     seen |= cpus;
   }
+  // One that yields for memory runs again when all the others sleep, wherever they are.
+  const bool any_yielding = std::ranges::any_of(launched, &Application::yielding);
   timetable_.gangs.resize(launched.size());
   auto gang = timetable_.gangs.begin();
   for (const Application* app : launched) {
@@ -223,7 +225,7 @@ void Parties::write_timetable(const Gangs& launched) {
     gang->cpus = app->cpus;
     gang->spanning_job = app->posting.spanning_job;
     gang->asleep = has_sleepers_ && app->asleep && app->runnable();
-    gang->contended = app->runnable() && shared.intersects(app->cpus);
+    gang->contended = app->runnable() && (any_yielding || shared.intersects(app->cpus));
     gang->lane = lane_of_[site_.partition_index(*app->cpus.begin())];
     ++gang;
   }

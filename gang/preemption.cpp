@@ -20,7 +20,7 @@ bool trespasses(const State& state, const Application& app) {
 
 // Adds to the room what these victims could give up.
 void relieve(const State& state, const std::vector<Application*>& victims, const CpuSet& permitted,
-             Room& room) {
+             std::span<const Claim> respected, Room& room) {
   std::vector<int> relief(state.machine.cpu_limit());
   std::vector<CpuSet> freed(state.parties.taken().size());
   CpuSet relieved;
@@ -33,8 +33,12 @@ void relieve(const State& state, const std::vector<Application*>& victims, const
     if (state.cpus.free_slots(cpu) + relief[cpu] > 0) room.cpus.insert(cpu);
   }
   for (std::size_t party = 0; party < freed.size() && room.seats; ++party) {
-    if (!freed[party].empty())
-      room.seats->push_back(room.cpus - (state.parties.taken()[party] - freed[party]));
+    if (freed[party].empty()) continue;
+    CpuSet& seat =
+        room.seats->emplace_back(room.cpus - (state.parties.taken()[party] - freed[party]));
+    for (const Claim& claim : respected) {
+      if (last_party(state, claim) == party) seat -= claim.cpus;
+    }
   }
 }
 
@@ -73,7 +77,7 @@ const std::vector<Application*>& Preemption::stacked() const {
     }
   }
   Room room = state_.open_room({});
-  relieve(state_, *stacked, state_.machine.cpus(), room);
+  relieve(state_, *stacked, state_.machine.cpus(), {}, room);
   survey().widest_for_shares = room.widest();
   return *stacked;
 }
@@ -96,9 +100,9 @@ std::vector<Application*> Preemption::victims(const Application& app) const {
   return victims;
 }
 
-bool Preemption::widen(const Application& app, Room& room) const {
+bool Preemption::widen(const Application& app, std::span<const Claim> respected, Room& room) const {
   const std::vector<Application*> all = victims(app);
-  relieve(state_, all, state_.permitted(app.posting), room);
+  relieve(state_, all, state_.permitted(app.posting), respected, room);
   return !all.empty();
 }
 

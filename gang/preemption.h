@@ -25,7 +25,7 @@ class Preemption {
   }
   std::vector<Application*> victims(const Application& app) const;
   // Adds the CPUs where its victims have a slot to give; false if there are none.
-  bool widen(const Application& app, Room& room) const;
+  bool widen(const Application& app, std::span<const Claim> respected, Room& room) const;
 
  private:
   struct Survey {

@@ -18,7 +18,7 @@ struct Timetable {
     std::optional<std::uint64_t> spanning_job;
     // It stays thawed, in no party, while others use its CPUs.
     bool asleep = false;
-    // Another gang that is not suspended has one of its CPUs, so its sleep would matter.
+    // Its sleep would matter: another gang has one of its CPUs, or is stopped for lack of memory.
     bool contended = false;
     unsigned lane = 0;
 

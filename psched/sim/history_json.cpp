@@ -11,6 +11,7 @@ namespace {
 
 std::string as_cell(const nlohmann::json& value) {
   if (value.is_string()) return value.get<std::string>();
+  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
   if (value.is_primitive()) return value.dump();
   std::string list;
   for (const nlohmann::json& item : value) {

@@ -9,13 +9,15 @@
 namespace psched::sim {
 namespace {
 
-// sacct quotes nothing; the others quote as RFC 4180 has it.
+// As RFC 4180 has it. sacct quotes nothing, so between bars a quote is just part of a job's name,
+// unless a spreadsheet has quoted the whole line's cells.
 std::vector<std::string> split_cells(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
+  const bool has_quoting = separator != '|' || line.starts_with('"');
   bool quoted = false;
   char before = 0;
   for (const char letter : line) {
-    if (letter == '"' && separator != '|') {
+    if (letter == '"' && has_quoting) {
       quoted = !quoted;
       if (quoted && before == '"') cells.back() += letter;
     } else if (letter == separator && !quoted) {

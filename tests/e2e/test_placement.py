@@ -11,7 +11,8 @@ FOUR_NODES = SOURCE / "tests/fixtures/four-nodes.xml"
 
 
 def dry_run(daemon, flags):
-    return json.loads(daemon.aprun("--dry-run", "--json", *flags.split(), "true", check=False).stdout)
+    result = daemon.aprun("--dry-run", "--json", *flags.split(), "true", check=False)
+    return json.loads(result.stdout)
 
 
 def nids(app):

@@ -64,6 +64,21 @@ def test_bad_input_is_named(args, trace, status, complaint):
     assert complaint in result.stderr
 
 
+def test_a_malleable_solver_beats_its_best_fixed_width():
+    def makespan(width, *flags):
+        serial = (1 / 0.9 - 1) / 7  # The default efficiency, at 8 CPUs.
+        run = 10000 * (serial + (1 - serial) / width) / (serial + (1 - serial) / 8)
+        jobs = [(0, run, width), *((200 * job, 100, 8) for job in range(1, 31))]
+        trace = "".join(f"{job} {at} -1 {run} {cpus} {'-1 ' * 6}{job} {'-1 ' * 6}\n"
+                        for job, (at, run, cpus) in enumerate(jobs))
+        return figures("-", "--cpus", 16, "--policy", "gang", *flags, input=trace)["makespan_s"]
+
+    fixed = min(makespan(width) for width in range(2, 17))
+    malleable = makespan(8, "--malleable-job", 0)
+    print(f"malleable {malleable:.0f} s, best fixed width {fixed:.0f} s")
+    assert malleable < fixed
+
+
 @pytest.mark.skipif(not KTH.exists(), reason=f"needs the KTH SP2 trace at {KTH}")
 def test_gang_beats_easy_backfilling_on_the_kth_trace():
     fcfs, easy, gang = figures(KTH, "--cpus", 100)["runs"]

@@ -232,6 +232,7 @@ TEST(Memory, TheFurthestPastItsChargeYieldsButNeverEverybody) {
   const Apid late = rig.post(wide(1));
   EXPECT_EQ(rig.share(greedy), 0);
   EXPECT_EQ(rig.take<Tell>().at(0).apid, greedy);
+  EXPECT_TRUE(rig->timetable().gangs.at(0).contended);
   EXPECT_THAT(rig->reason(late), HasSubstr("memory is short"));
 
   rig->report_memory(modest, {{0, 400 * kMiB}});

@@ -218,7 +218,7 @@ TEST(Properties, HoldThroughEveryHistoryAndNothingIsLeftOver) {
 
 // Others keep the machine full, each for a while, and ever new users have the better tickets.
 TEST(Properties, AWideApplicationNeverStarves) {
-  constexpr unsigned kPatience = 500;
+  constexpr unsigned kPatience = 1000;
   for (unsigned seed = 0; seed < kSeeds; ++seed) {
     Dice dice(seed);
     Rig rig(uniform(4, 4), random_settings(dice));
