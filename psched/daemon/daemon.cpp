@@ -47,7 +47,8 @@ Daemon::Daemon(const Setup& setup, Watchdog& watchdog, int signals)
       last_needed_(kernel::now()) {
   // Those that run come first, so that the posted ones find the machine as they left it.
   std::vector<Entry> entries = core_.roll.load();
-  std::ranges::stable_partition(entries, [](const Entry& entry) { return !entry.places.empty(); });
+  std::stable_partition(entries.begin(), entries.end(),
+                        [](const Entry& entry) { return !entry.places.empty(); });
   for (Entry& entry : entries) {
     if (entry.holds.batch && !entry.terms.job.empty()) core_.suspended_jobs.insert(entry.terms.job);
     lifecycle_.adopt(std::move(entry));

@@ -60,7 +60,7 @@ bool is_child(const kernel::Process& child, const kernel::Process& parent, UserI
 
 }  // namespace
 
-Application& Lifecycle::enlist(Entry entry) {
+Application& Lifecycle::enlist(Entry&& entry) {
   const Apid apid = entry.posting.apid;
   Application& app =
       core_.applications.try_emplace(apid, core_.loop, std::move(entry)).first->second;
@@ -242,7 +242,9 @@ void Lifecycle::handle(const ClientPtr& client, const protocol::Started& news) {
   Application& app = spoken_for(*client);
   if (!app.alive() || app.entry.team.roots.empty() || news.pids.size() > app.request().pes())
     return;
+  // Only a malleable application's PEs ever change.
   const bool again = !app.entry.pids.empty();
+  if (again && (app.request().least_pes == 0 || news.pids == app.entry.pids)) return;
   app.start_sent = true;
   app.entry.pids = news.pids;
   app.entry.started = app.entry.started.value_or(kernel::now());

@@ -43,7 +43,7 @@ class Lifecycle {
   Application& spoken_for(const Client& client);
 
  private:
-  Application& enlist(Entry entry);
+  Application& enlist(Entry&& entry);
   void leave_posted_list(Application& app, Phase next);
   bool watch_lifelines(Application& app);
   void admit(Application& app);

@@ -141,16 +141,12 @@ int run_guardian(const std::vector<std::string>& arguments) try {
   return 1;
 }
 
-}  // namespace
-}  // namespace psched::daemon
-
-int main(int argc, char** argv) {
-  using namespace psched;
+int run_program(int argc, char** argv) {
   const std::vector<std::string> arguments(argv, argv + argc);
-  if (argc > 0 && arguments[0] == daemon::kGuardianName) return daemon::run_guardian(arguments);
+  if (argc > 0 && arguments[0] == kGuardianName) return run_guardian(arguments);
 
   cli::Program program("psched", "Run the gang scheduler's daemon, in the foreground");
-  daemon::Options options;
+  Options options;
   program.option(
       "--config", "FILE", options.configuration,
       "Read this, not /etc/psched.conf (the system daemon's) or psched.conf in the run directory");
@@ -165,5 +161,10 @@ int main(int argc, char** argv) {
   program.footer(
       "Without --system it runs where the commands look: in $PSCHED_DIR, else in /run/psched\n"
       "if that exists, else in a directory of your own.");
-  return program.run(argc, argv, [&] { return daemon::serve(options); });
+  return program.run(argc, argv, [&] { return serve(options); });
 }
+
+}  // namespace
+}  // namespace psched::daemon
+
+int main(int argc, char** argv) { return psched::daemon::run_program(argc, argv); }

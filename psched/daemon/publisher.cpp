@@ -16,7 +16,7 @@ Publisher::Publisher(Core& core)
       capacity_(core.setup.directory.capacity(), core.scheduler.capacity()) {}
 
 void Publisher::publish() {
-  constexpr int kRestPerWork = 4;
+  constexpr int kRestPerSnapshot = 4;
   const Duration worked_before = kernel::thread_cpu_time();
   try {
     status_.publish(snapshot());
@@ -29,7 +29,7 @@ void Publisher::publish() {
   }
   const Duration work = kernel::thread_cpu_time() - worked_before;
   // A timer would cost more than it saves for a small one.
-  rested_ = work < Duration(200) ? Time() : kernel::now() + work * kRestPerWork;
+  rested_ = work < Duration(200) ? Time() : kernel::now() + work * kRestPerSnapshot;
 }
 
 gang::Snapshot Publisher::snapshot() const {
