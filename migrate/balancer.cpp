@@ -20,6 +20,8 @@ constexpr int kRestFactor = 20;
 constexpr Duration kShortestRest = 1s;
 // It does not return to where it was for this many rests.
 constexpr int kRestsBeforeReturn = 10;
+// Most of the shortest programs are gone by then.
+constexpr Duration kLeastAge = 20ms;
 // An administrator meant it.
 constexpr Duration kRestAfterOrder = 5min;
 constexpr unsigned kMostDoublings = 10;
@@ -88,7 +90,7 @@ class Balancer::Search {
     const Duration cost = balancer_.cost_of(bytes_to_move(app_, to));
     const auto needed = std::chrono::ceil<Duration>(cost * (kPayback / target.gain));
     if (const auto left = app_.time_left(); left && *left < needed) return false;
-    return reached(app_.started + needed);
+    return reached(app_.started + std::max(needed, kLeastAge));
   }
 
   Balancer& balancer_;

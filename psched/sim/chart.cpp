@@ -12,7 +12,7 @@ namespace {
 // Okabe and Ito's, which readers with any common colour blindness can tell apart.
 constexpr std::array kColours{"#e69f00", "#56b4e9", "#009e73", "#d55e00",
                               "#0072b2", "#cc79a7", "#f0e442", "#000000"};
-constexpr double kChartWidth = 860;
+constexpr double kChartWidth = 880;
 constexpr double kPanelLeft = 70;
 constexpr double kPanelWidth = 760;
 constexpr double kPanelHeight = 200;
