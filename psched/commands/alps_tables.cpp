@@ -119,21 +119,22 @@ std::string placed_table(const gang::Snapshot& snapshot, Time now) {
   return table.empty() ? "No placed applications are present\n" : table.text();
 }
 
+// Not through Table: with thousands posted, copying the reasons about would take most of the time.
 std::string pending_table(const gang::Snapshot& snapshot, Time now) {
-  Table table({{"Pending"},
-               {"Apid", Align::right},
-               {"User", Align::right, 9},
-               {"w:d:N", Align::right, 7},
-               {"Age", Align::right, 6},
-               {"Command"},
-               {"Why"}});
+  if (snapshot.posted.empty()) return "No pending applications are present\n";
+  constexpr std::size_t kBesideReason = 80;
+  std::size_t size = 0;
+  for (const gang::AppStatus& app : snapshot.posted) size += kBesideReason + app.reason.size();
+  std::string text = "Pending Apid      User   w:d:N    Age Command Why\n";
+  text.reserve(size);
   for (const gang::AppStatus& app : snapshot.posted) {
     const gang::CommandStatus command = first_command(app);
-    table.add({"", std::to_string(number(app.apid)), one_word(app.user),
-               fmt::format("{}:{}:{}", pes_of(app), command.depth, command.pes_per_node),
-               alps_age(now - app.posted), one_word(command.program), app.reason});
+    text += fmt::format("{:>12} {:>9} {:>7} {:>6} {:<7} ", number(app.apid), one_word(app.user),
+                        fmt::format("{}:{}:{}", pes_of(app), command.depth, command.pes_per_node),
+                        alps_age(now - app.posted), one_word(command.program));
+    text.append(app.reason) += '\n';
   }
-  return table.empty() ? "No pending applications are present\n" : table.text();
+  return text;
 }
 
 std::string node_table(const gang::Snapshot& snapshot) {

@@ -22,9 +22,8 @@ struct Displays {
 };
 
 // `whole` has the machine's figures; `chosen` has the applications that were asked for.
-std::string report(Displays show, const gang::Snapshot& whole, const gang::Snapshot& chosen,
-                   Time now) {
-  std::vector<std::string> parts;
+Lines report(Displays show, const gang::Snapshot& whole, const gang::Snapshot& chosen, Time now) {
+  Lines parts;
   if (!(show.placed || show.nodes || show.pending || show.reservations || show.scheduler)) {
     if (show.apids.empty()) parts.push_back(node_summary(whole));
     show.pending = show.apids.empty() || !chosen.posted.empty();
@@ -43,7 +42,7 @@ std::string report(Displays show, const gang::Snapshot& whole, const gang::Snaps
     parts.push_back(reservation_table(chosen) + (detailed ? reservation_detail(chosen) : ""));
   }
   if (show.scheduler) parts.push_back(scheduler_status(whole, now));
-  return joined(parts, "\n");
+  return parts;
 }
 
 int show_status(const cli::Program& program, const Displays& show) {
@@ -56,8 +55,13 @@ int show_status(const cli::Program& program, const Displays& show) {
     missing = narrow_to(narrowed, show.apids);
   }
   const gang::Snapshot& chosen = show.apids.empty() ? whole : narrowed;
-  cli::print(show.json ? status_json(chosen, status.stale())
-                       : report(show, whole, chosen, status.stale() ? whole.taken : kernel::now()));
+  const Time now = status.stale() ? whole.taken : kernel::now();
+  const Lines parts =
+      show.json ? Lines{status_json(chosen, status.stale())} : report(show, whole, chosen, now);
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) cli::print("\n");
+    cli::print(part);
+  }
   status.require_fresh();
   for (const Apid apid : missing) {
     program.warn(fmt::format("there is no application {}; psview --history has ended ones", apid));
