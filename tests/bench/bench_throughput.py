@@ -37,6 +37,7 @@ def run(report: Report) -> None:
     report.figure("late_growth", "its memory after 10,000 over that after 5,000",
                   memory[-1] / memory[BATCHES // 2 - 1], "x", at_most=1.05)
     with report.optional("Slurm"), private_slurm() as slurm:
-        peer = rate(["srun", "--quiet", "-n1"], 100, slurm.env)
+        # Not its gang partition, where a job that begins suspended waits a minute.
+        peer = rate(["srun", "--quiet", "--partition=plain", "-n1"], 100, slurm.env)
         report.figure("slurm_a_second", "srun: jobs a second, over 100", peer)
         report.figure("slurm_speedup", "aprun over srun", median(rates) / peer, "x")
