@@ -242,7 +242,9 @@ class Launcher {
       outcome_.ended_by(WTERMSIG(ending));
       kernel::kill_children(not_ours_);
     }
-    const Usage usage = Usage::of_children().since(usage_before_);
+    Usage usage = Usage::of_children().since(usage_before_);
+    if (shepherd_ && usage.largest_process == 0)
+      usage.largest_process = shepherd_->largest_process();
     if (terminal_) {
       terminal_->take_back();
       if (outcome_.status() > 128) terminal_->restore_modes();

@@ -9,6 +9,7 @@
 #include "config/error.h"
 #include "kernel_iface/self_process.h"
 #include "psched/launch/shepherd.h"
+#include "psched/launch/usage.h"
 
 namespace psched::launch {
 
@@ -64,7 +65,9 @@ void ShepherdLink::watch(Poller& poller, const std::function<void(const Report&)
   poller.watch(process_.get(), [this, on_report] {
     read_reports(on_report);
     int status = 0;
-    waitpid(pid_, &status, 0);
+    rusage counts{};
+    wait4(pid_, &status, 0, &counts);
+    largest_process_ = Usage::of(counts).largest_process;
     ending_ = status;
   });
 }

@@ -33,6 +33,8 @@ class ShepherdLink {
 
   // Its wait status, once it has ended and all its reports have been handed out.
   std::optional<int> ending() const { return ending_; }
+  // Then also: the peak size of the largest among it and the processes that it has reaped.
+  Bytes largest_process() const { return largest_process_; }
 
  private:
   void send_orders();
@@ -44,6 +46,7 @@ class ShepherdLink {
   kernel::Descriptor reports_;
   std::string unsent_;
   std::optional<int> ending_;
+  Bytes largest_process_ = 0;
 };
 
 }  // namespace psched::launch

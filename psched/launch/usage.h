@@ -31,8 +31,10 @@ struct Usage {
     return of(counts);
   }
 
+  // A peak cannot be subtracted; unless it has risen, it is not known, and zero.
   Usage since(const Usage& before) const {
-    return {user - before.user, system - before.system, largest_process,
+    return {user - before.user, system - before.system,
+            largest_process > before.largest_process ? largest_process : 0,
             blocks_in - before.blocks_in, blocks_out - before.blocks_out};
   }
   Duration cpu_time() const { return user + system; }

@@ -155,6 +155,11 @@ def test_nothing_survives_kill_9(daemon, backend, victim):
     daemon.wait_gone(job.apid)
 
 
+def test_the_closing_line_counts_nothing_from_before_exec(daemon):
+    script = "dd if=/dev/zero of=/dev/null bs=100M count=1; exec aprun true"
+    assert 0 < int(re.search(r"Rss ~(\d+)", daemon.run("sh", "-c", script).stdout)[1]) < 90_000
+
+
 def test_children_from_before_exec_are_left_alone(daemon):
     job = daemon.start("sh", "-c", "sleep 600 & echo $!; exec aprun -q sh -c 'kill -9 0'",
                        stderr=subprocess.DEVNULL)
