@@ -8,7 +8,9 @@ from report import Report
 from slurm import private_slurm
 
 SECONDS = 20
-SETTLING_SECONDS = 3
+# Until the accounts are written, and the outside load of the launches has died away.
+SETTLING_SECONDS = 15
+BEAT_SECONDS = 2  # The watchdog's, by default.
 
 
 def wakeups(pids: list[int]) -> int:
@@ -27,11 +29,11 @@ def run(report: Report) -> None:
     with daemon_for() as daemon:
         for _ in range(20):
             daemon.aprun("-n", 2, "/bin/true")
-        watchdog = int(daemon.psmgr("get /Kernel/WatchdogSeconds"))
         rate = wakeups_a_minute([daemon.pid])
         report.figure("wakeups_a_minute", "psched: wake-ups of all its threads in a minute", rate)
-        report.figure("wakeups_a_period", "psched: wake-ups in a period of the watchdog",
-                      rate * watchdog / 60, at_most=5)
+        # A beat wakes the main thread, and the one that samples outside load.
+        report.figure("wakeups_a_beat", "psched: wake-ups for each beat of the watchdog",
+                      rate * BEAT_SECONDS / 60, under=2.5)
         report.figure("resident_mb", "psched: resident memory", resident_mb(daemon.pid), "MB",
                       under=10)
         guardians = set(daemon.processes()) - {daemon.pid}
