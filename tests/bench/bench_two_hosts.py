@@ -14,12 +14,17 @@ from report import Report, Skip
 
 ROUNDS = 3
 SLICE_MS = 50
+# Hosts that slice in opposite phase make no progress at all; this many times makes the point.
+GIVE_UP_AT = 5
 
 
 def ratio(cluster: Cluster) -> float:
     job = cluster.command("srun", "-N2", "--mpi=pmi2", *allreduce())
     in_turn = sum(makespan([job], os.environ, expect=ALLREDUCE_OK) for _ in range(2))
-    return makespan([job, job], os.environ, expect=ALLREDUCE_OK) / in_turn
+    together = makespan([job, job], os.environ, GIVE_UP_AT * in_turn, ALLREDUCE_OK)
+    subprocess.run(cluster.command("scancel", "--partition=gang"), check=False)
+    wait_until(lambda: not any(host.apps() for host in cluster.hosts), 60, "the steps to end")
+    return together / in_turn
 
 
 def slurms_own_ratio() -> float:
@@ -52,7 +57,8 @@ def run(report: Report) -> None:
         report.figure("makespan_ratio", f"psched, {SLICE_MS} ms slices cut from the clock",
                       median(ratio(cluster) for _ in range(ROUNDS)), "x", at_most=1.10)
         cluster.configure_plugin("align=no")
-        report.figure("unaligned_ratio", "each host slicing on its own", ratio(cluster), "x")
+        report.figure("unaligned_ratio", f"each host slicing on its own (given up at {GIVE_UP_AT})",
+                      ratio(cluster), "x")
         # Hosts that got both jobs at the same moments stay in step until something disturbs one.
         cluster.hosts[1].psmgr(f"set /Gang/SliceMs {SLICE_MS + 1}")
         report.figure("drifting_ratio", "the same, with one host's slices 1 ms longer",
