@@ -144,10 +144,11 @@ void Backend::set_up_legacy(const std::string& root, const std::string& name) {
 }
 
 // Only a group without members of its own can delegate. We move them aside if the group was given
-// to us, or if the only member is this process; a login shell's group is not ours to rearrange.
+// to us, or if it holds only us and our guardian; a login shell's group is not ours to rearrange.
 void Backend::take_controllers(const Cgroup& base, bool configured) {
-  const bool crowded = !base.members().empty() && base.has("cgroup.type");
-  if (crowded && !configured && base.members() != std::vector{getpid()}) return;
+  const std::vector<pid_t> members = base.members();
+  const bool crowded = !members.empty() && base.has("cgroup.type");
+  if (crowded && !configured && members.size() > 1 + descendants(getpid()).size()) return;
   if (crowded && !base.read("cgroup.controllers").empty()) {
     const Cgroup leaf = base.child("psched.leaf");
     leaf.make();

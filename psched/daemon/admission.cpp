@@ -123,6 +123,9 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
 void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   const Peer& peer = client->peer();
   const kernel::Process sender = peer.process();
+  if (const auto apid = lifecycle_.unclaimed_by(sender.id())) {
+    return lifecycle_.handle(client, protocol::Reattach{*apid});
+  }
   const Ancestry ancestry = kernel::ancestry(peer.pid);
   check_may_post(*client, ancestry);
   Entry entry = draft(peer, ancestry, post);

@@ -107,7 +107,13 @@ void Core::keep_track(Application& app) {
                  .pids = entry.pids,
                  .claims = app.claims(),
                  .resident_limit = entry.terms.resident,
-                 .haunts = may_stray ? entry.first_places : gang::Places()});
+                 .haunts = may_stray ? entry.first_places : gang::Places(),
+                 .migrations = entry.migrations});
+}
+
+void Core::count_cpu_time(Application& app, Duration total) {
+  if (total <= app.cpu_time) return;
+  outside.count(gang::cpus_of(app.entry.places), total - std::exchange(app.cpu_time, total));
 }
 
 void Core::announce(const Application& app, protocol::Change change, const std::string& text) {

@@ -13,6 +13,7 @@
 #include "psched/daemon/application.h"
 #include "psched/daemon/archive.h"
 #include "psched/daemon/monitor.h"
+#include "psched/daemon/outside_gauge.h"
 #include "psched/daemon/slice_log.h"
 
 namespace psched::daemon {
@@ -57,6 +58,8 @@ class Core {
   bool save(Application& app);
   // After a change to its places or its pids.
   void keep_track(Application& app);
+  // `total` is all that it has used so far.
+  void count_cpu_time(Application& app, Duration total);
   void announce(const Application& app, protocol::Change change, const std::string& text = {});
 
   const Setup& setup;
@@ -73,6 +76,7 @@ class Core {
   std::set<std::string> suspended_jobs;
   gang::Counters counters;
   SliceLog slices;
+  OutsideGauge outside;
   Monitor monitor;
   // Makes, changes and removes cgroups, all of which can block.
   Worker steward{"steward"};

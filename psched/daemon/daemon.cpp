@@ -193,8 +193,9 @@ void Daemon::take_in(const Findings& findings) {
   }
   for (const auto& [apid, reading] : findings.memory) {
     Application* app = launched(apid);
-    if (app == nullptr) continue;
+    if (app == nullptr || app->move || reading.migrations != app->entry.migrations) continue;
     app->memory = reading;
+    core_.count_cpu_time(*app, findings.cpu_time.at(apid));
     app->entry.peak_memory = std::max(app->entry.peak_memory, reading.resident);
     const Duration in_slices = app->in_slices(kernel::now());
     core_.scheduler.report_memory(apid, reading.use);
@@ -205,7 +206,6 @@ void Daemon::take_in(const Findings& findings) {
     }
     if (!reading.breach.empty()) lifecycle_.terminate(*app, reading.breach);
   }
-  if (findings.outside) core_.scheduler.report_outside(*findings.outside);
   core_.changed();
 }
 
@@ -215,7 +215,7 @@ void Daemon::tick() {
   next_tick_.after(watchdog_.period(), [this] { tick(); });
   const Duration longest_switch = std::chrono::milliseconds(core_.settings.freeze_deadline_ms);
   if (!slicing_.stuck(watchdog_.period() + longest_switch)) watchdog_.beat();
-  if (!core_.setup.hardware.described) core_.monitor.measure_outside();
+  if (!core_.setup.hardware.described) measure_outside(now);
 
   if (core_.settings.history_days > 0 &&
       (now >= next_pruning_ || pruned_to_days_ != core_.settings.history_days)) {
@@ -231,6 +231,17 @@ void Daemon::tick() {
   if (core_.setup.personal &&
       now - last_needed_ >= std::chrono::seconds(core_.settings.idle_seconds)) {
     leave("it has been idle");
+  }
+}
+
+void Daemon::measure_outside(Time now) {
+  gang::MemoryUse ours;
+  for (const auto& [apid, app] : core_.applications) {
+    for (const auto& [node, size] : app.memory.use) ours[node] += app.alive() ? size : 0;
+  }
+  if (const auto load = core_.outside.read(ours, now)) {
+    core_.scheduler.report_outside(*load);
+    core_.changed();
   }
 }
 

@@ -47,6 +47,7 @@ class Daemon {
   void on_decision_time();
   void take_in(const Findings& findings);
   void tick();
+  void measure_outside(Time now);
   void await_signal();
   void leave(const std::string& why);
 

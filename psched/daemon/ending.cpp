@@ -35,7 +35,7 @@ protocol::Account account_of(const Application& app) {
                             .ended = entry.ended.value_or(app.left_lists),
                             .time_limit = app.request().time,
                             .in_slices = entry.in_slices,
-                            .cpu_time = std::max(app.cpu_time, report.cpu_time),
+                            .cpu_time = app.cpu_time,
                             .peak_memory = std::max(entry.peak_memory, report.peak_memory),
                             .migrations = entry.migrations,
                             .ending = how_it_ended(app)};
@@ -124,7 +124,7 @@ void Lifecycle::dissolve(Application& app, Duration pause) {
     const bool outgrew = pause == Duration() && team.memory() && team.memory()->killed_at_limit();
     const bool gone = team.dissolve();
     core_.loop.post(core_.if_present(apid, [=, this](Application& same) {
-      same.cpu_time = std::max(same.cpu_time, cpu_time);
+      core_.count_cpu_time(same, cpu_time);
       if (outgrew && same.entry.verdict.empty()) {
         same.entry.verdict =
             fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
@@ -140,7 +140,7 @@ void Lifecycle::dissolve(Application& app, Duration pause) {
 
 void Lifecycle::dissolved(Application& app) {
   app.phase = Phase::ended;
-  core_.monitor.forget(app.apid(), app.cpu_time);
+  core_.monitor.forget(app.apid());
   app.gang.reset();
   close_if_told(app);
 }
@@ -148,6 +148,7 @@ void Lifecycle::dissolved(Application& app) {
 void Lifecycle::handle(const ClientPtr& client, const protocol::Finished& report) {
   Application& app = spoken_for(*client);
   app.report = report;
+  core_.count_cpu_time(app, report.cpu_time);
   app.awaits_end = client;
   app.alive() ? end(app) : close_if_told(app);
 }

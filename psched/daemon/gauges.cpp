@@ -1,7 +1,6 @@
 #include "psched/daemon/gauges.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
@@ -94,6 +93,7 @@ MemoryReading MemoryGauge::read(const Subject& subject, bool several_numa_nodes,
   };
   MemoryReading reading{.resident = part(resident, once_counted_),
                         .local_share = local_share_,
+                        .migrations = subject.migrations,
                         .breach = find_breach(subject, members)};
   for (const auto& [node, share] : spread_)
     reading.use[node] = part(counted, share * once_counted_);
@@ -123,40 +123,6 @@ void MemoryGauge::survey(const Subject& subject, const std::vector<kernel::Membe
   // What has been paged out belongs on its home nodes, not where the few pages left happen to be.
   if (total < static_cast<double>(counted) * once_counted_ / 2) return;
   for (const auto& [node, size] : found.on_node) spread_[node] = static_cast<double>(size) / total;
-}
-
-void OutsideGauge::count(Apid apid, const CpuSet& cpus, Duration cpu_time) {
-  Duration& counted = counted_[apid];
-  if (cpu_time <= counted) return;
-  const double each = to_seconds(cpu_time - std::exchange(counted, cpu_time)) / cpus.size();
-  for (const Cpu cpu : cpus) our_seconds_[cpu] += each;
-}
-
-gang::OutsideLoad OutsideGauge::read(const gang::MemoryUse& ours, Time now) {
-  gang::OutsideLoad load;
-  for (const auto& [node, used] : kernel::memory_in_use()) {
-    const auto own = ours.find(node);
-    load.memory[node] = used - std::min(used, own == ours.end() ? 0 : own->second);
-  }
-
-  // A gang's time is known only as a sum over its CPUs. Where it loads them unevenly, one CPU's
-  // excess is another's shortfall, so the excesses are scaled down to what the machine has in all.
-  const std::map<Cpu, Duration> before = std::exchange(busy_, kernel::busy_time());
-  double excess = 0;
-  double net = 0;
-  for (const auto& [cpu, busy] : busy_) {
-    if (!before.contains(cpu)) continue;
-    const double other = to_seconds(busy - before.at(cpu)) - our_seconds_[cpu];
-    net += other;
-    excess += load.cpus[cpu] = std::max(other, 0.0);
-  }
-  const double span = to_seconds(now - std::exchange(read_at_, now));
-  for (auto& [cpu, share] : load.cpus) {
-    constexpr double kSteps = 20;  // Coarse, so that noise is no news.
-    share = net > 0 ? std::min(1.0, std::round(share * net / excess / span * kSteps) / kSteps) : 0;
-  }
-  our_seconds_.clear();
-  return load;
 }
 
 }  // namespace psched::daemon

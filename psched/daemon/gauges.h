@@ -1,4 +1,4 @@
-// The measurements that the monitor takes of one gang, or of the machine. Each remembers what it
+// The measurements that the monitor takes of one gang. Each remembers what it
 // needs from one reading to the next.
 #pragma once
 
@@ -22,6 +22,7 @@ struct Subject {
   std::optional<protocol::ProcessLimit> resident_limit;
   // Its first places, if its runtime may still pin new threads to them.
   gang::Places haunts;
+  unsigned migrations = 0;
 
   bool limited() const;
 };
@@ -41,7 +42,8 @@ struct MemoryReading {
   gang::MemoryUse use;
   Bytes resident = 0;
   std::optional<double> local_share;
-  std::string breach;  // Names the limit that it has broken, if any.
+  unsigned migrations = 0;  // A reading from before the last move is out of date.
+  std::string breach;       // Names the limit that it has broken, if any.
 };
 
 class MemoryGauge {
@@ -57,21 +59,6 @@ class MemoryGauge {
   double once_counted_ = 1;  // The part of a cheap reading that is not counted twice.
   std::map<NumaId, double> spread_;
   std::optional<double> local_share_;
-};
-
-// What the machine does beyond what our applications do.
-class OutsideGauge {
- public:
-  // Adds a gang's CPU time since it was last counted.
-  void count(Apid apid, const CpuSet& cpus, Duration cpu_time);
-  void forget(Apid apid) { counted_.erase(apid); }
-  gang::OutsideLoad read(const gang::MemoryUse& ours, Time now);
-
- private:
-  std::map<Apid, Duration> counted_;
-  std::map<Cpu, double> our_seconds_;
-  std::map<Cpu, Duration> busy_;
-  Time read_at_;
 };
 
 }  // namespace psched::daemon

@@ -90,6 +90,13 @@ std::optional<Apid> Lifecycle::enclosing(const std::vector<kernel::ProcessStat>&
   return std::nullopt;
 }
 
+std::optional<Apid> Lifecycle::unclaimed_by(kernel::ProcessId aprun) {
+  const auto adopted = adopted_by_aprun_.extract(aprun.pid);
+  const Application* app = adopted ? core_.find(adopted.mapped()) : nullptr;
+  if (app == nullptr || app->entry.aprun != aprun || !app->clients.empty()) return std::nullopt;
+  return app->apid();
+}
+
 Application& Lifecycle::spoken_for(const Client& client) {
   Application* app = client.apid ? core_.find(*client.apid) : nullptr;
   if (app == nullptr)
@@ -293,6 +300,8 @@ void Lifecycle::adopt(Entry entry) {
   const bool was_launched = !entry.places.empty();
   Application& app = enlist(std::move(entry));
   leave_posted_list(app, Phase::adrift);
+  if (app.entry.aprun && app.entry.team.roots.empty())
+    adopted_by_aprun_[app.entry.aprun->pid] = app.apid();
   app.start_sent = !app.entry.pids.empty();
   if (app.start_sent) {
     app.gang = std::make_shared<Gang>(app.apid(), std::make_shared<kernel::Apteam>(app.entry.team),

@@ -38,6 +38,8 @@ class Lifecycle {
 
   // The application that a process belongs to, given its ancestry.
   std::optional<Apid> enclosing(const std::vector<kernel::ProcessStat>& ancestry) const;
+  // An adopted application that this aprun posted, but never learnt the number of.
+  std::optional<Apid> unclaimed_by(kernel::ProcessId aprun);
   int posted_by(UserId uid) const;
   // What a client speaks for. Throws a Rejection if that is nothing.
   Application& spoken_for(const Client& client);
@@ -59,6 +61,7 @@ class Lifecycle {
 
   Core& core_;
   std::map<pid_t, Apid> by_root_;
+  std::map<pid_t, Apid> adopted_by_aprun_;
   std::map<UserId, int> posted_;
   std::map<std::string, std::set<Apid>> waiting_for_job_;
 };

@@ -18,14 +18,6 @@ constexpr milliseconds kMemoryPeriod{250};
 constexpr milliseconds kGuardPeriod{20};
 constexpr int kRestPerWork = 20;
 
-bool differs_much(const gang::OutsideLoad& now, const gang::OutsideLoad& before) {
-  return now.cpus != before.cpus || std::ranges::any_of(now.memory, [&](const auto& use) {
-           const auto old = before.memory.find(use.first);
-           return old == before.memory.end() ||
-                  std::max(use.second, old->second) - std::min(use.second, old->second) > 16 * kMiB;
-         });
-}
-
 }  // namespace
 
 Monitor::Monitor(Loop& control, const Hardware& hardware,
@@ -47,34 +39,14 @@ void Monitor::watch(Subject subject) {
   });
 }
 
-void Monitor::forget(Apid apid, Duration last_cpu_time) {
-  worker_.post([this, apid, last_cpu_time] {
-    if (const auto node = watched_.extract(apid)) {
-      outside_.count(apid, gang::cpus_of(node.mapped().subject.places), last_cpu_time);
-    }
-    outside_.forget(apid);
-  });
+void Monitor::forget(Apid apid) {
+  worker_.post([this, apid] { watched_.erase(apid); });
 }
 
 void Monitor::set_contended(std::set<Apid> gangs) {
   worker_.post([this, gangs = std::move(gangs)] {
     contended_ = gangs;
     look_by(kernel::now() + kSleepPeriod);
-  });
-}
-
-void Monitor::measure_outside() {
-  worker_.post([this] {
-    gang::MemoryUse ours;
-    for (const auto& [apid, watched] : watched_) {
-      const kernel::Apteam& team = watched.subject.gang->team();
-      outside_.count(apid, gang::cpus_of(watched.subject.places), team.freezer().cpu_time());
-      for (const auto& [node, size] : watched.reading.use) ours[node] += size;
-    }
-    gang::OutsideLoad load = outside_.read(ours, kernel::now());
-    if (!differs_much(load, reported_outside_)) return;
-    reported_outside_ = load;
-    hand_in({.outside = std::move(load)});
   });
 }
 
@@ -91,7 +63,9 @@ void Monitor::look() {
   Findings findings;
   Time next = next_look_ = Time::max();
   for (auto& [apid, watched] : watched_) next = std::min(next, look_at(watched, now, findings));
-  if (!findings.asleep.empty() || !findings.memory.empty()) hand_in(std::move(findings));
+  if (!findings.asleep.empty() || !findings.memory.empty()) {
+    control_.post([this, findings = std::move(findings)] { report_(findings); });
+  }
   // A walk over a huge application's page tables paces itself, and must not blind us for minutes.
   rested_ = now + std::min<Duration>((kernel::thread_cpu_time() - worked_before) * kRestPerWork,
                                      std::chrono::seconds(2));
@@ -111,21 +85,18 @@ Time Monitor::look_at(Watched& watched, Time now, Findings& findings) {
     if (!subject.haunts.empty() && subject.gang->running()) {
       migrate::recall_strays(subject.gang->team(), subject.haunts, subject.places);
     }
-    watched.reading = watched.memory.read(subject, several_numa_nodes_, kernel::now());
+    const MemoryReading reading = watched.memory.read(subject, several_numa_nodes_, kernel::now());
     const bool guarded = subject.limited() || !subject.haunts.empty();
     // On a common beat, so that all gangs are read in one look and reported together.
     const Duration period = guarded ? kGuardPeriod : kMemoryPeriod;
     watched.next_reading = now + period - now.time_since_epoch() % period;
-    if (now >= watched.next_report || !watched.reading.breach.empty()) {
-      findings.memory[apid] = watched.reading;
+    if (now >= watched.next_report || !reading.breach.empty()) {
+      findings.memory[apid] = reading;
+      findings.cpu_time[apid] = subject.gang->team().freezer().cpu_time();
       watched.next_report = now + kMemoryPeriod - now.time_since_epoch() % kMemoryPeriod;
     }
   }
   return contended ? std::min(watched.next_reading, now + kSleepPeriod) : watched.next_reading;
-}
-
-void Monitor::hand_in(Findings findings) {
-  control_.post([this, findings = std::move(findings)] { report_(findings); });
 }
 
 }  // namespace psched::daemon

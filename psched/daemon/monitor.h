@@ -1,5 +1,5 @@
-// The thread that measures: which gangs are asleep, what memory they hold, and what load comes from
-// outside. It keeps to a few per cent of one CPU, however many gangs there are.
+// The thread that measures which gangs are asleep, and what memory and CPU time they use. It keeps
+// to a few per cent of one CPU, however many gangs there are.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ namespace psched::daemon {
 struct Findings {
   std::map<Apid, bool> asleep;  // Only the changes.
   std::map<Apid, MemoryReading> memory;
-  std::optional<gang::OutsideLoad> outside;
+  std::map<Apid, Duration> cpu_time;  // Of the same gangs.
 };
 
 // The methods are for the control thread, and findings are handed to `report` there.
@@ -26,10 +26,9 @@ class Monitor {
 
   // Again whenever anything in it changes.
   void watch(Subject subject);
-  void forget(Apid apid, Duration last_cpu_time);
+  void forget(Apid apid);
   // Only these are watched for sleep: the others keep nobody from running.
   void set_contended(std::set<Apid> gangs);
-  void measure_outside();
 
  private:
   struct Watched {
@@ -37,7 +36,6 @@ class Monitor {
     SleepGauge sleep;
     bool asleep = false;
     MemoryGauge memory;
-    MemoryReading reading;
     Time next_reading;
     Time next_report;
   };
@@ -45,7 +43,6 @@ class Monitor {
   void look();
   Time look_at(Watched& watched, Time now, Findings& findings);
   void look_by(Time when);
-  void hand_in(Findings findings);
 
   Loop& control_;
   const bool several_numa_nodes_;
@@ -58,8 +55,6 @@ class Monitor {
   Time rested_;
   std::map<Apid, Watched> watched_;
   std::set<Apid> contended_;
-  OutsideGauge outside_;
-  gang::OutsideLoad reported_outside_;
 };
 
 }  // namespace psched::daemon

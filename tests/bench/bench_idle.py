@@ -31,9 +31,8 @@ def run(report: Report) -> None:
             daemon.aprun("-n", 2, "/bin/true")
         rate = wakeups_a_minute([daemon.pid])
         report.figure("wakeups_a_minute", "psched: wake-ups of all its threads in a minute", rate)
-        # A beat wakes the main thread, and the one that samples outside load.
         report.figure("wakeups_a_beat", "psched: wake-ups for each beat of the watchdog",
-                      rate * BEAT_SECONDS / 60, under=2.5)
+                      rate * BEAT_SECONDS / 60, under=1.5)
         report.figure("resident_mb", "psched: resident memory", resident_mb(daemon.pid), "MB",
                       under=10)
         guardians = set(daemon.processes()) - {daemon.pid}

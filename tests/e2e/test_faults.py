@@ -82,6 +82,18 @@ def test_a_restarted_daemon_adopts_everything(make_daemon, backend, how):
     assert own_apid(daemon) > posted[-1].apid
 
 
+def test_a_post_whose_answer_was_lost_is_not_posted_twice(daemon):
+    request = {"parts": [{"pes": 1}]}
+    with Wire(daemon) as wire:
+        apid = wire.ask("post", request=request)["apid"]
+    daemon.restart()
+    with Wire(daemon) as wire:
+        assert wire.ask("post", request=request)["apid"] == apid
+        assert wire.answer()["type"] == "placed"
+        assert len(daemon.apps()) == 1
+        wire.ask("finished")
+
+
 def test_a_job_that_ends_without_a_daemon_is_cleared_up_and_accounted(daemon, backend):
     os.mkfifo(daemon.scratch / "bell")
     job = daemon.launch("sh", "-c", "read word < bell; exit 5")
