@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { kWords = 256 * 1024 };
+enum { kWords = 64 * 1024 };
 
 static volatile sig_atomic_t asked;
 

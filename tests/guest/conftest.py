@@ -1,0 +1,20 @@
+"""These tests need what scripts/numa-guest has: four nodes of two CPUs, pure cgroup v2, and swap."""
+
+import importlib.util
+import os
+import sys
+
+import pytest
+
+from harness import SOURCE
+
+# The end-to-end tests' fixtures and hooks serve here too.
+_spec = importlib.util.spec_from_file_location("e2e_fixtures", SOURCE / "tests/e2e/conftest.py")
+sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(sys.modules[_spec.name])
+from e2e_fixtures import backend, daemon, make_daemon, pytest_runtest_makereport  # noqa: E402, F401
+
+
+def pytest_runtest_setup():
+    if not os.path.exists("/dev/.guest"):
+        pytest.skip("runs only under scripts/numa-guest: it changes the whole machine's memory")

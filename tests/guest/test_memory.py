@@ -1,0 +1,118 @@
+"""cgroup v2's cpuset and memory controllers."""
+
+import contextlib
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+from numa import MANUAL, check_hog, start_hog
+
+CGROUPS = Path("/sys/fs/cgroup")
+MB = 1 << 20
+
+
+def group_of(pid):
+    return CGROUPS / Path(f"/proc/{pid}/cgroup").read_text().strip().removeprefix("0::/")
+
+
+def number(pid, file):
+    return int((group_of(pid) / file).read_text())
+
+
+@contextlib.contextmanager
+def cgroup(name, **files):
+    """Yields a command prefix that runs in a new group with these settings."""
+    (CGROUPS / "cgroup.subtree_control").write_text("+cpuset +memory +pids")
+    group = CGROUPS / name
+    group.mkdir()
+    try:
+        for file, value in files.items():
+            (group / file.replace("_", ".")).write_text(str(value))
+        yield ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"]
+    finally:
+        wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text())
+        group.rmdir()
+
+
+def test_one_group_freezes_confines_and_limits(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    assert (daemon.view()["backend"], daemon.view()["caveats"]) == ("cgroup2", [])
+    job, (pid,) = start_hog(daemon, "-L 2 -d 2 -m 50", "private=8")
+    assert (group_of(pid) / "cpuset.cpus.effective").read_text() == "4-5\n"
+    assert 50 * MB <= number(pid, "memory.max") < 100 * MB
+    wait_until(lambda: number(pid, "memory.swap.max") == 0)
+    check_hog(daemon, job)
+
+    result = daemon.aprun("-m", 20, "hog", "private=300", check=False)
+    assert result.returncode != 0 and "-m 20mb" in result.stderr
+
+
+def test_a_batch_jobs_limits_come_along(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    with cgroup("psched.job", memory_max=200 * MB, pids_max=50, cpuset_cpus="2-3") as inside:
+        jobs = [daemon.start(*inside, "aprun", "-q", "sh", "-c", "echo $$; exec hog") for _ in range(2)]
+        pids = [int(job.wait_output(r"^(\d+)\nready")[1]) for job in jobs]
+        shared, = {group_of(pid).parent for pid in pids}
+        assert [(shared / file).read_text() for file in ("memory.max", "pids.max")] == [
+            f"{200 * MB}\n", "50\n"]
+        assert {app["pes"][0]["nid"] for app in daemon.apps()} == {1}
+        assert daemon.run(*inside, "aprun", "-n", 3, "true", check=False).returncode == 1
+        for job in jobs:
+            job.terminate()
+            job.finish(check=False)
+        assert not shared.exists()
+
+
+def test_a_daemon_alone_in_its_group_gets_the_controllers(make_daemon):
+    with cgroup("psched.service") as inside:
+        daemon = make_daemon(settings=MANUAL, prefix=inside)
+        assert daemon.view()["caveats"] == []
+        assert "/psched.service/" in daemon.aprun("-q", "cat", "/proc/self/cgroup").stdout
+        daemon.stop()
+
+
+def test_a_waiting_gang_is_paged_out_only_when_the_room_is_needed(make_daemon):
+    daemon = make_daemon(settings={
+        **MANUAL, "/Gang/SliceMs": 600_000, "/Gang/MemoryOversubscription": 4,
+        "/Gang/RunBesideSleepers": False, "/Machine/NodeType": "host", "/Machine/Cpus": 0})
+    first, (waiting,) = start_hog(daemon, "-m 100", "private=16")
+    daemon.psmgr(f"suspend {first.apid}")
+    second, (running,) = start_hog(daemon, "-m 100", "private=16")
+    wait_until(lambda: (group_of(waiting) / "memory.swap.max").read_text() == "max\n")
+    assert number(running, "memory.swap.max") == 0
+    assert number(waiting, "memory.swap.current") == 0
+
+    # It claims more than is free.
+    third, _ = start_hog(daemon, "-m 1900 -L 0", "private=1")
+    wait_until(lambda: number(waiting, "memory.swap.current") > 8 * MB)
+    daemon.psmgr("set /Gang/SliceMs 100")
+    daemon.psmgr(f"resume {first.apid}")
+    for job in (third, second, first):
+        check_hog(daemon, job)
+
+
+def test_the_application_furthest_past_its_charge_yields(make_daemon):
+    daemon = make_daemon(settings={**MANUAL, "/Place/ReserveMb": 1700})
+    modest, _ = start_hog(daemon, "", "private=8")
+    greedy = daemon.launch("hog", "private=300")
+    greedy.wait_output("aprun: .*memory", 30)
+    assert daemon.wait_state(greedy.apid, "waiting")["reason"]
+    assert daemon.state(modest.apid) == "running"
+    check_hog(daemon, modest)
+    greedy.wait_output("ready", 30)
+    check_hog(daemon, greedy)
+
+
+@pytest.fixture
+def no_swap():
+    subprocess.run(["/dev/.guest/swapoff", "/dev/vda"], check=True)
+    yield
+    subprocess.run(["/dev/.guest/swapon", "/dev/vda"], check=True)
+
+
+def test_without_swap_memory_cannot_be_oversubscribed(no_swap, make_daemon):
+    result = make_daemon(settings=MANUAL).run(
+        "psmgr", "-c", "set /Gang/MemoryOversubscription 1.5", check=False)
+    assert result.returncode == 1 and "swap" in result.stderr

@@ -1,0 +1,155 @@
+"""Applications move between NUMA nodes with their memory."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import makes_progress, wait_until
+from numa import MANUAL, check_hog, pins, share_on, start_hog
+
+EVERY_KIND = "private=16 small=8 shared=8 sparse=2"
+
+
+@pytest.mark.parametrize("backend", ["cgroup2", "signals"])
+def test_each_pes_pages_follow_it(make_daemon, backend):
+    daemon = make_daemon(backend, MANUAL)
+    job, pids = start_hog(daemon, "-n 2 -N 1 -L 0,1", EVERY_KIND)
+    # The first move overlaps the old nodes.
+    for nodes in ("1-2", "2-3"):
+        assert "now runs on" in daemon.psmgr(f"migrate {job.apid} {nodes}")
+        app = daemon.app(job.apid)
+        assert "{}-{}".format(*sorted(pe["nid"] for pe in app["pes"])) == nodes
+        for pe, pid in zip(app["pes"], pids):
+            assert share_on(pid, pe["nid"]) >= 0.99
+            assert pins(pid) == [set(pe["cpus"])]
+        assert app["local_share"] >= 0.99
+    assert app["migrations"] == 2
+    check_hog(daemon, job)
+
+
+def test_threads_that_pin_themselves_follow_and_so_do_later_ones(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    job = daemon.launch("-d", 2, "-L", 0, "team", env={"OMP_PROC_BIND": "spread"})
+    job.wait_output("2 threads")
+    pid, = daemon.pids(job.apid)
+    assert pins(pid) == [{0}, {1}]
+    daemon.psmgr(f"migrate {job.apid} 2")
+    assert pins(pid) == [{4}, {5}]
+    daemon.run("apkill", "-USR1", job.apid)
+    job.wait_output("3 threads")
+    wait_until(lambda: all(cpus in ({4}, {5}) for cpus in pins(pid)), what=lambda: str(pins(pid)))
+
+
+def test_an_mpi_program_is_right_after_twenty_moves(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    job = daemon.launch("-n", 2, "-L", 0, "relay")
+    job.wait_output("running", 30)
+    for move in range(1, 21):
+        daemon.psmgr(f"migrate {job.apid} {move % 3 + 1}")
+    assert all(share_on(pid, 3) >= 0.99 for pid in daemon.pids(job.apid))
+    daemon.run("apkill", "-USR1", job.apid)
+    assert "relay ok: 2 ranks" in job.finish().stdout
+
+
+def test_strict_memory_is_bound_to_the_new_node(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    job, (pid,) = start_hog(daemon, "-ss -L 1", "private=8")
+    daemon.psmgr(f"migrate {job.apid} 3")
+    assert share_on(pid, 3) >= 0.99
+    policies = {line.split()[1] for line in Path(f"/proc/{pid}/numa_maps").read_text().splitlines()}
+    assert policies == {"bind:3"}
+    check_hog(daemon, job)
+
+
+def test_the_balancer_and_a_drain_move_memory_too(make_daemon):
+    daemon = make_daemon(settings={**MANUAL, "/Migrate/Enabled": True, "/Machine/Cpus": "0,2,4"})
+    daemon.run("xtprocadmin", "-k", "s", "admindown", "-n", "1-2")
+    hogs = [start_hog(daemon, "", "private=8 spin") for _ in range(2)]
+    daemon.run("xtprocadmin", "-k", "s", "up", "-n", 2)
+
+    def nodes():
+        return [app["pes"][0]["nid"] for app in daemon.apps() if app["state"] == "running"]
+    wait_until(lambda: sorted(nodes()) == [0, 2])
+    daemon.run("xtprocadmin", "-k", "s", "up", "-n", 1)
+    daemon.run("xtprocadmin", "-k", "s", "admindown", "-n", 0)
+    assert sorted(app["pes"][0]["nid"] for app in daemon.apps()) == [1, 2]
+    for job, (pid,) in hogs:
+        assert share_on(pid, daemon.app(job.apid)["pes"][0]["nid"]) >= 0.99
+        check_hog(daemon, job)
+
+
+def test_under_one_host_node_placement_is_still_numa_aware(make_daemon):
+    daemon = make_daemon(settings={**MANUAL, "/Machine/NodeType": "host"})
+    job, pids = start_hog(daemon, "-n 2 -d 2", "private=4")
+    assert len(daemon.view()["nodes"]) == 1
+    for pid in pids:
+        node, = {cpu // 2 for cpu in os.sched_getaffinity(pid)}
+        assert share_on(pid, node) >= 0.95
+    check_hog(daemon, job)
+
+
+def test_without_root_shared_pages_are_said_to_stay_behind(make_daemon):
+    daemon = make_daemon("signals", MANUAL, uid=61_001)
+    job = daemon.launch("-L", 0, "hog", "shared=8", "fork", uid=61_001)
+    job.wait_output("ready")
+    result = daemon.run("psmgr", "-c", f"migrate {job.apid} 1", uid=61_001, check=False)
+    assert result.returncode == 1
+    assert "now runs on node 1" in result.stderr and "stayed behind on NUMA node 0" in result.stderr
+    check_hog(daemon, job)
+
+
+def test_a_full_node_is_never_reported_as_a_move(make_daemon):
+    daemon = make_daemon(settings={**MANUAL, "/Kernel/WatchdogSeconds": 3600})
+    job, (pid,) = start_hog(daemon, "-L 0", "private=60")
+    # Huge pages fill the node at once, and cannot be swapped out to make room.
+    pool = Path("/sys/devices/system/node/node3/hugepages/hugepages-2048kB/nr_hugepages")
+    try:
+        pool.write_text("999")
+        result = daemon.run("psmgr", "-c", f"migrate {job.apid} 3", check=False)
+    finally:
+        pool.write_text("0")
+    assert result.returncode == 1 and share_on(pid, 3) < 0.9
+    node = daemon.app(job.apid)["pes"][0]["nid"]
+    assert ("pages stayed behind" if node == 3 else "memory") in result.stderr
+    assert pins(pid)[0] <= {2 * node, 2 * node + 1}
+    check_hog(daemon, job)
+
+
+@pytest.mark.parametrize("victim", ["application", "daemon"])
+def test_a_kill_in_mid_move_loses_nothing_else(make_daemon, victim):
+    daemon = make_daemon(settings=MANUAL)
+    job, (pid,) = start_hog(daemon, "-L 0", "small=60")
+    asker = daemon.start("psmgr", "-c", f"migrate {job.apid} 1")
+    wait_until(lambda: os.sched_getaffinity(pid) <= {2, 3})
+    if victim == "application":
+        job.kill()
+        assert "ended while" in asker.finish(check=False).stderr
+        assert daemon.aprun("-q", "echo", "next").stdout == "next\n"
+        return
+    daemon.kill()
+    assert asker.finish(check=False).returncode == 1
+    os.kill(pid, signal.SIGWINCH)
+    wait_until(lambda: makes_progress(pid, within=2))
+    daemon.boot()
+    wait_until(lambda: pins(pid) == [set(daemon.app(job.apid)["pes"][0]["cpus"])])
+    check_hog(daemon, job)
+
+
+def test_others_start_and_switch_while_pages_move(make_daemon):
+    daemon = make_daemon(settings={**MANUAL, "/Gang/SliceMs": 10, "/Gang/RunBesideSleepers": False})
+    for _ in range(2):
+        daemon.launch("-L", 3, "-d", 2, "sleep", 999)
+    job, _ = start_hog(daemon, "-L 0", "small=150")
+    events = daemon.start("psview", "--events")
+    asker = daemon.start("psmgr", "-c", f"migrate {job.apid} 1")
+    daemon.wait_state(job.apid, "migrating")
+    switches = daemon.view()["counters"]["switches"]
+    daemon.aprun("-L", 2, "true")
+    view = daemon.view()
+    moving = next(app for app in view["launched"] if app["apid"] == job.apid)
+    assert moving["state"] == "migrating" and moving["move"]["to"] == [1]
+    assert view["counters"]["switches"] > switches
+    asker.finish(60)
+    events.wait_output("migrated")

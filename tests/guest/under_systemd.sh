@@ -1,0 +1,29 @@
+#!/bin/bash
+# Run by test_systemd.py as a unit of a real systemd that has psched installed. Prints what it sees.
+set -u
+fact() { echo "$1: ${*:2}"; }
+state() { psview --json | tr -d ' \n' | grep -o '"state":"[a-z]*"' | tail -n 1 | cut -d'"' -f4; }
+
+systemctl start psched
+setpriv --reuid 61001 --regid 61001 --clear-groups \
+  aprun -q sh -c 'cat /proc/self/cgroup; read -r _ </run/bell; exit 7' >/run/job.out &
+job=$!
+until [[ -s /run/job.out ]]; do sleep 0.1; done
+fact cgroup "$(</run/job.out)"
+fact caveats "$(psview | grep -c Without)"
+
+systemctl restart psched
+fact "after a restart" "$(state)"
+first=$(systemctl show -P MainPID psched)
+kill -9 "$first"
+until [[ $(systemctl show -P MainPID psched) != "$first" ]] && systemctl -q is-active psched; do
+  sleep 0.1
+done
+fact "after kill -9" "$(state)"
+systemctl stop psched
+fact "while stopped" "$(aprun true 2>&1)"
+systemctl start psched
+echo >/run/bell
+wait "$job"
+fact status $?
+fact history "$(psview --history --csv | grep -c 'exit 7')"
