@@ -64,18 +64,19 @@ class Chaos:
         self.psmgr(f"migrate {self.some_app()} {self.random.randrange(self.width)}")
 
     def configure(self):
-        self.psmgr(self.random.choice([f"set /Gang/SliceMs {self.random.choice([1, 3, 20])}",
-                                       f"set /Gang/CpuOversubscription {self.random.randint(1, 4)}"]))
+        self.psmgr(self.random.choice([
+            f"set /Gang/SliceMs {self.random.choice([1, 3, 20])}",
+            f"set /Gang/CpuOversubscription {self.random.randint(1, 4)}"]))
 
     def crash(self):
-        suspended = [app for app in self.daemon.apps() if app["state"] == "suspended"]
+        suspended = {app["apid"] for app in self.daemon.apps() if app["state"] == "suspended"}
         # Whatever this starts is under way when the daemon dies.
         racer = self.daemon.start("psmgr", "-c", f"migrate {self.some_app()} 0")
         self.launch()
         time.sleep(self.random.uniform(0, 0.02))
         began = time.monotonic()
         self.daemon.kill()
-        wait_until(lambda: self.frozen() <= {app["apid"] for app in suspended}, what=self.frozen_now)
+        wait_until(lambda: self.frozen() <= suspended, what=self.frozen_now)
         self.slowest_thaw = max(self.slowest_thaw, time.monotonic() - began)
         racer.finish(check=False)
         racer.close()

@@ -43,8 +43,8 @@ def test_only_administrators_steer_the_machine(make_daemon):
     for line in ("set /Gang/SliceMs 5", f"prime {job.apid}", f"priority {job.apid} 5",
                  f"migrate {job.apid} 0", "reload", "shutdown"):
         assert "administrator" in refused(daemon, "psmgr", "-c", line, uid=ANN)
-    assert "administrator" in refused(daemon, "xtprocadmin", "-k", "s", "admindown", "-n", 0, uid=ANN)
-    assert "administrator" in refused(daemon, "aprun", "--priority", 1, "true", uid=ANN)
+    for line in ("xtprocadmin -k s admindown -n 0", "aprun --priority 1 true"):
+        assert "administrator" in refused(daemon, *line.split(), uid=ANN)
     assert daemon.psmgr("get /Gang/SliceMs", uid=ANN) == "200"
     daemon.psmgr("set /Gang/SliceMs 5", uid=BOB, groups=[OPERATORS])
     assert daemon.psmgr("get /Gang/SliceMs", uid=ANN) == "5"
@@ -57,8 +57,8 @@ def test_a_user_cannot_undo_an_administrators_suspension(daemon, backend):
     pe = daemon.pids(job.apid)[0]
     daemon.psmgr(f"suspend {job.apid}")
     assert "administrator" in refused(daemon, "psmgr", "-c", f"resume {job.apid}", uid=ANN)
-    controls = [file for top in daemon.cgroups() for file in top.rglob("*") if file.is_file()]
-    assert controls and not any(file.stat().st_mode & 0o022 or file.stat().st_uid for file in controls)
+    controls = [file.stat() for top in daemon.cgroups() for file in top.rglob("*")]
+    assert controls and not any(file.st_mode & 0o022 or file.st_uid for file in controls)
 
     # The first signal that asks it to end gets it a short run, and no later one does.
     daemon.run("apkill", job.apid, uid=ANN)

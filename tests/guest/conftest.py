@@ -1,4 +1,4 @@
-"""These tests need what scripts/numa-guest has: four nodes of two CPUs, pure cgroup v2, and swap."""
+"""These need what scripts/numa-guest has: four nodes of two CPUs, pure cgroup v2, and swap."""
 
 import importlib.util
 import os

@@ -52,7 +52,8 @@ def test_one_group_freezes_confines_and_limits(make_daemon):
 def test_a_batch_jobs_limits_come_along(make_daemon):
     daemon = make_daemon(settings=MANUAL)
     with cgroup("psched.job", memory_max=200 * MB, pids_max=50, cpuset_cpus="2-3") as inside:
-        jobs = [daemon.start(*inside, "aprun", "-q", "sh", "-c", "echo $$; exec hog") for _ in range(2)]
+        jobs = [daemon.start(*inside, "aprun", "-q", "sh", "-c", "echo $$; exec hog")
+                for _ in range(2)]
         pids = [int(job.wait_output(r"^(\d+)\nready")[1]) for job in jobs]
         shared, = {group_of(pid).parent for pid in pids}
         assert [(shared / file).read_text() for file in ("memory.max", "pids.max")] == [

@@ -56,6 +56,6 @@ def test_systemctl_restart_loses_nothing(tmp_path):
     facts = dict(line.split(": ", 1) for line in out.splitlines() if ": " in line)
     assert "/psched.slice/psched-apteams.service/psched." in facts["cgroup"], out
     assert "systemctl start psched" in facts["while stopped"], out
-    assert {name: facts[name] for name in ("caveats", "after a restart", "after kill -9", "status", "history")} == {
-        "caveats": "0", "after a restart": "running", "after kill -9": "running", "status": "7",
-        "history": "1"}, out
+    wanted = {"caveats": "0", "after a restart": "running", "after kill -9": "running",
+              "status": "7", "history": "1"}
+    assert {name: facts[name] for name in wanted} == wanted, out
