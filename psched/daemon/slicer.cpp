@@ -68,7 +68,7 @@ void Slicer::run() {
     }
     const bool ordered = !orders.empty();
     const std::vector<Apid> loose = take_in(std::move(orders));
-    gang::Switch change = rotation_.advance(kernel::now(), kernel::wall_now());
+    gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
     for (const Apid apid : loose) {
       if (!gang_of(apid).running() && std::ranges::count(change.thaw, apid) == 0) {
         change.freeze.push_back(apid);
@@ -76,7 +76,7 @@ void Slicer::run() {
     }
     carry_out(change);
     hand_in_report(std::exchange(first_slice_given_, false) || ordered);
-    sleep_until(rotation_.next_switch());
+    sleep_until(next_switch());
   }
 }
 
@@ -113,6 +113,7 @@ void Slicer::carry_out(const gang::Switch& change) {
   const Time frozen = kernel::now();
   for (const Apid apid : change.thaw) gang_of(apid).team().freezer().thaw();
   const Time thawed = kernel::now();
+  spent_switching_ += thawed - began;
 
   bool made_way = false;
   for (const Apid apid : change.freeze) {
@@ -151,9 +152,14 @@ void Slicer::hand_in_report(bool urgent) {
     move_onto(outbox_.turns, report_.turns);
     move_onto(outbox_.handovers, report_.handovers);
     move_onto(outbox_.missed_deadline, report_.missed_deadline);
-    if (inbox_.empty()) due_ = rotation_.next_switch().value_or(Time::max());
+    if (inbox_.empty()) due_ = next_switch().value_or(Time::max());
   }
   if (urgent) loop_.post(news_);
+}
+
+std::optional<Time> Slicer::next_switch() const {
+  const std::optional<Time> when = rotation_.next_switch();
+  return when ? std::optional(*when + spent_switching_) : std::nullopt;
 }
 
 void Slicer::sleep_until(std::optional<Time> when) {

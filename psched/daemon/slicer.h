@@ -66,6 +66,7 @@ class Slicer {
   };
 
   void run();
+  std::optional<Time> next_switch() const;
   void sleep_until(std::optional<Time> when);
   std::vector<Apid> take_in(std::vector<Order> orders);
   void carry_out(const gang::Switch& change);
@@ -89,6 +90,8 @@ class Slicer {
   gang::Rotation rotation_;
   std::unordered_map<Apid, Member> members_;
   Duration freeze_deadline_{};
+  // The rotation's clock stands still for a switch, or a slow freeze would use up the next slice.
+  Duration spent_switching_{};
   Report report_;
   bool first_slice_given_ = false;
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from gangs import ONE_CPU, STILL, history, own_apid, spinner, two_on_one_cpu
-from harness import alive, children, makes_progress, wait_until
+from harness import alive, backend_problem, children, makes_progress, wait_until
 from wire import Wire
 
 
@@ -207,6 +208,31 @@ def test_a_gang_that_forks_without_pause_holds_nobody_up(make_daemon, backend):
     daemon.aprun("spin", 0.2)
     daemon.run("apkill", "-9", forker.apid)
     assert forker.finish(check=False).returncode == 128 + signal.SIGKILL
+
+
+@pytest.mark.parametrize("backend", ["cgroup2"], indirect=True)
+def test_a_gang_that_will_not_freeze_is_counted_and_passed_over(make_daemon, backend):
+    if problem := backend_problem("cgroup1"):
+        pytest.skip(f"the v1 freezer stands in for an uninterruptible sleep: {problem}")
+    daemon = make_daemon(backend, {**ONE_CPU, "/Gang/SliceMs": 20,
+                                   "/Gang/RunBesideSleepers": False})
+    stuck = spinner(daemon)
+    own = re.search(r":freezer:/(.*)", Path("/proc/self/cgroup").read_text())[1]
+    trap = Path("/sys/fs/cgroup/freezer", own, f"psched.trap{os.getpid()}")
+    trap.mkdir()
+    try:
+        # Caught while it runs, it sleeps where the v2 freezer cannot reach it.
+        (trap / "cgroup.procs").write_text(str(stuck.pe))
+        (trap / "freezer.state").write_text("FROZEN")
+        wait_until(lambda: (trap / "freezer.state").read_text() == "FROZEN\n")
+        daemon.aprun("spin", 0.2)
+        assert daemon.view()["counters"]["missed_freezes"] > 0
+        assert f"application {stuck.apid} did not freeze" in daemon.log()
+    finally:
+        (trap / "freezer.state").write_text("THAWED")
+        stuck.kill()
+        wait_until(lambda: not (trap / "cgroup.procs").read_text())
+        trap.rmdir()
 
 
 @pytest.mark.parametrize("rubbish, complaint", [
