@@ -115,6 +115,37 @@ def test_a_suspended_job_dies_with_aprun_even_without_a_daemon(daemon, backend):
     wait_until(lambda: not alive(job.pe))
 
 
+def test_a_stranger_with_a_reused_pid_is_left_alone(make_daemon):
+    daemon = make_daemon("signals")
+    job = spinner(daemon)
+    daemon.psmgr(f"suspend {job.apid}")
+    record = daemon.directory / f"apteams/{job.apid}"
+    entry = json.loads(record.read_text().splitlines()[-1])
+    daemon.run("apkill", "-9", job.apid)
+    job.finish(check=False)
+    daemon.stop()
+
+    # As if the daemon had died with this on its roll, and every pid in it had since been reused.
+    stranger = daemon.start("spin")
+    entry["aprun"]["pid"] = entry["team"]["roots"][0]["pid"] = entry["pids"][0] = stranger.pid
+    record.write_text(json.dumps(entry))
+    daemon.boot()
+    wait_until(lambda: not record.exists())
+    assert stranger.poll() is None and makes_progress(stranger.pid, within=5)
+
+
+def test_reserved_nodes_outlive_a_restart(daemon):
+    nid = daemon.view()["nodes"][0]["nid"]
+    with Wire(daemon) as wire:
+        wire.ask("reserve", job="5.sdb", request={"parts": [{"pes": 1}]})
+        wire.ask("book", user="0", nodes=str(nid), start=4 * 10**15, end=5 * 10**15)
+    before = daemon.view()
+    assert before["reservations"] and before["bookings"]
+    daemon.restart()
+    after = daemon.view()
+    assert all(after[name] == before[name] for name in ("reservations", "bookings"))
+
+
 def test_a_job_outlives_a_restart_that_takes_its_cpu_away(make_daemon):
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
