@@ -26,12 +26,14 @@ bool remove_groups(const ApteamRecord& record) {
 
 // A cgroup takes a bare pid. If the process is still there afterwards, the pid was its own;
 // otherwise a stranger with the same pid may have been moved, and is put back out.
-void admit_root(const std::vector<Cgroup>& groups, ProcessId root) {
+void admit_root(std::vector<Cgroup> groups, ProcessId root) {
+  std::erase_if(groups, [&](const Cgroup& group) {
+    return std::ranges::count(group.members(), root.pid) > 0;
+  });
+  if (groups.empty()) return;
   const auto process = Process::open(root);
   if (process) {
-    for (const Cgroup& group : groups) {
-      if (std::ranges::count(group.members(), root.pid) == 0) group.admit(root.pid);
-    }
+    for (const Cgroup& group : groups) group.admit(root.pid);
     if (!process->ended()) return;
     for (const Cgroup& group : groups) {
       for (const pid_t pid : group.members()) {

@@ -38,7 +38,8 @@ void Controls::handle(const ClientPtr& client, const protocol::Signal& request) 
     lifecycle_.deliver(app, signal);
     let_it_hear(app, signal, core_.is_administrator(client->peer()));
   }
-  core_.reply_when_settled(client);
+  // At once, as kill(2) does: waiting for a snapshot each time, emptying a long list took minutes.
+  client->reply(protocol::Done{});
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {

@@ -121,7 +121,7 @@ void Daemon::settle() {
   if (!core_.unsettled) return;
   decide();
   admission_.answer_posts();
-  const std::uint64_t order = slicing_.send_orders();
+  const std::uint64_t order = slicing_.send_orders(!core_.after_settling.empty());
   for (Task& task : std::exchange(core_.after_settling, {}))
     waiters_.push_back({order, std::move(task)});
   publish_if_rested();

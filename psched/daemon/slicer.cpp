@@ -66,7 +66,7 @@ void Slicer::run() {
       const std::scoped_lock lock(mailboxes_);
       orders.swap(inbox_);
     }
-    const bool ordered = !orders.empty();
+    const bool awaited = std::ranges::any_of(orders, &Order::awaited);
     const std::vector<Apid> loose = take_in(std::move(orders));
     gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
     for (const Apid apid : loose) {
@@ -75,7 +75,7 @@ void Slicer::run() {
       }
     }
     carry_out(change);
-    hand_in_report(std::exchange(first_slice_given_, false) || ordered);
+    hand_in_report(std::exchange(first_slice_given_, false) || awaited);
     sleep_until(next_switch());
   }
 }

@@ -23,6 +23,8 @@ class Slicer {
     std::vector<GangPtr> loose;
     std::vector<Apid> hurried;
     Duration freeze_deadline{};
+    // Somebody waits for it to be done.
+    bool awaited = false;
   };
 
   // A gang was thawed or frozen.
@@ -43,8 +45,8 @@ class Slicer {
     std::vector<Apid> missed_deadline;
   };
 
-  // `news` is posted to `loop` when an order is done or a gang gets its first slice, and for the
-  // first other switch after each listen().
+  // `news` is posted to `loop` when an awaited order is done or a gang gets its first slice, and
+  // for the first other switch after each listen().
   Slicer(Loop& loop, Task news);
   ~Slicer() { stop(); }
 

@@ -44,7 +44,8 @@ gang::Timetable Slicing::timetable_of_ready_gangs() const {
   return timetable;
 }
 
-std::uint64_t Slicing::send_orders() {
+std::uint64_t Slicing::send_orders(bool awaited) {
+  if (awaited) catch_up();
   Requests requests = std::exchange(core_.for_slicer, {});
   Slicer::Order order{
       .loose = std::move(requests.loose),
@@ -59,7 +60,10 @@ std::uint64_t Slicing::send_orders() {
       timetable != sent_ || !order.loose.empty()) {
     order.timetable = sent_ = std::move(timetable);
   }
-  if (order.timetable || !order.hurried.empty()) orders_sent_ = slicer_.send(std::move(order));
+  order.awaited = awaited;
+  if (order.timetable || !order.hurried.empty() || (awaited && !done(orders_sent_))) {
+    orders_sent_ = slicer_.send(std::move(order));
+  }
   watch_for_sleep();
   if (pager_) direct_pager();
   return orders_sent_;

@@ -12,7 +12,7 @@ class Slicing {
   Slicing(Core& core, Lifecycle& lifecycle);
 
   // After the scheduler has decided. Returns the order to wait for in order to see it take effect.
-  std::uint64_t send_orders();
+  std::uint64_t send_orders(bool awaited);
   bool done(std::uint64_t order) const { return order <= orders_done_; }
   // Takes in the switches since the last call.
   void catch_up();

@@ -1,5 +1,4 @@
-// fmt's out-of-line part, in place of libfmt.so. That would load libstdc++.so, and binding the two
-// takes a tenth of a whole launch.
+// fmt's out-of-line part. aprun is linked statically, and Debian has no libfmt.a.
 #include <fmt/format-inl.h>
 
 namespace fmt::detail {
