@@ -1,5 +1,6 @@
 // apstat: status in ALPS's formats.
 #include "kernel_iface/clock.h"
+#include "kernel_iface/self_heap.h"
 #include "psched/cli/program.h"
 #include "psched/client/status.h"
 #include "psched/commands/alps_tables.h"
@@ -46,6 +47,7 @@ Lines report(Displays show, const gang::Snapshot& whole, const gang::Snapshot& c
 }
 
 int show_status(const cli::Program& program, const Displays& show) {
+  kernel::grow_heap_in_huge_pages();
   client::Status status;
   const gang::Snapshot& whole = status.read();
   gang::Snapshot narrowed;

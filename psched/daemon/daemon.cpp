@@ -237,7 +237,11 @@ void Daemon::tick() {
 void Daemon::measure_outside(Time now) {
   gang::MemoryUse ours;
   for (const auto& [apid, app] : core_.applications) {
-    for (const auto& [node, size] : app.memory.use) ours[node] += app.alive() ? size : 0;
+    if (!app.alive()) continue;
+    // Pages that have moved since they were last read would pass for somebody else's.
+    if (app.move || (!app.memory.use.empty() && app.memory.migrations != app.entry.migrations))
+      return;
+    for (const auto& [node, size] : app.memory.use) ours[node] += size;
   }
   if (const auto load = core_.outside.read(ours, now)) {
     core_.scheduler.report_outside(*load);

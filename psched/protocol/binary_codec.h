@@ -47,6 +47,8 @@ class Unpacker {
   void unpack(T& value) {
     if constexpr (Record<T>) {
       T::each_field(value, [&](const char* /*name*/, auto& field) { unpack(field); });
+    } else if constexpr (std::is_same_v<T, bool>) {
+      value = next<std::uint8_t>() != 0;
     } else if constexpr (Scalar<T>) {
       std::memcpy(&value, take(sizeof value).data(), sizeof value);
     } else if constexpr (kIsA<T, std::optional>) {

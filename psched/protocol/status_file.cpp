@@ -21,7 +21,7 @@ constexpr std::uint64_t kMagic = 0x31'64'65'68'63'73'70;  // "psched1"
 constexpr std::size_t kHeaderRoom = 4096;
 constexpr std::size_t kLeastRoom = 32 * kKiB;
 
-// Edition n of the value lies in slot n % 2. A reader's copy of edition n is whole unless the
+// Edition n of the value lies in slot n % 2. What a reader makes of edition n is whole unless the
 // writer has meanwhile begun edition n + 2.
 struct Header {
   struct Slot {
@@ -114,12 +114,7 @@ class StatusReader<T>::File {
       stale_ = !writer_lives();
     }
     while (edition_ != header().finished) {
-      const std::uint64_t edition = header().finished;
-      if (!copy(edition)) continue;
-      value_ = T{};
-      Unpacker(bytes_).unpack(value_);
-      edition_ = edition;
-      break;
+      if (decode(header().finished)) break;
     }
     return value_;
   }
@@ -158,8 +153,7 @@ class StatusReader<T>::File {
            stat(path_.c_str(), &named) == 0 && ours.st_ino != named.st_ino;
   }
 
-  // False if the writer overtook us.
-  bool copy(std::uint64_t edition) {
+  std::string_view bytes_of(std::uint64_t edition) {
     const Header::Slot& slot = header().slots.at(edition % 2);
     const std::uint64_t offset = slot.offset;
     const std::uint64_t size = slot.size;
@@ -167,17 +161,33 @@ class StatusReader<T>::File {
       return offset <= region_.get_size() && size <= region_.get_size() - offset;
     };
     if (!mapped()) region_ = {file_, ipc::read_only};
-    bytes_.clear();
-    if (mapped()) bytes_.assign(static_cast<const char*>(region_.get_address()) + offset, size);
+    if (!mapped()) return {};
+    return {static_cast<const char*>(region_.get_address()) + offset, size};
+  }
+
+  bool overtaken(std::uint64_t edition) const {
     std::atomic_thread_fence(std::memory_order_acquire);
-    return header().begun < edition + 2;
+    return header().begun >= edition + 2;
+  }
+
+  // Straight from the mapping: the unpacker is safe on torn bytes. False if they may have been.
+  bool decode(std::uint64_t edition) {
+    T fresh;
+    try {
+      Unpacker(bytes_of(edition)).unpack(fresh);
+    } catch (const Error&) {
+      if (!overtaken(edition)) throw;
+    }
+    if (overtaken(edition)) return false;
+    value_ = std::move(fresh);
+    edition_ = edition;
+    return true;
   }
 
   std::string path_;
   ipc::file_mapping file_;
   ipc::mapped_region region_;
   std::uint64_t edition_ = 0;
-  std::string bytes_;
   T value_;
   bool stale_ = false;
 };
