@@ -1,6 +1,7 @@
 // The scheduler's records: an application, its owner, and a reservation.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,10 @@ struct Application {
   Apid apid() const { return posting.apid; }
   const Request& request() const { return posting.request; }
   bool moving() const { return !moving_to.empty(); }
+  // It has a -cc list.
+  bool pinned() const {
+    return std::ranges::any_of(request().parts, [](const Part& p) { return !p.pinned.empty(); });
+  }
   // It takes turns, unless it is asleep.
   bool runnable() const {
     return !(suspended || preempted || yielding || beneath || trespassing || moving());

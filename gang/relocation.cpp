@@ -11,10 +11,6 @@
 namespace psched::gang {
 namespace {
 
-bool is_pinned(const Application& app) {
-  return std::ranges::any_of(app.request().parts, [](const Part& p) { return !p.pinned.empty(); });
-}
-
 Bytes charge_per_pe(const Application& app) { return total_of(app.charge) / app.places.size(); }
 
 // The application as it is now, as if it were being posted.
@@ -24,7 +20,7 @@ Posting as_it_stands(const Application& app, Wishes wishes) {
   if (std::exchange(request.least_pes, 0) > 0) {
     request.parts.front().pes = static_cast<unsigned>(app.places.size());
   }
-  if (is_pinned(app)) {
+  if (app.pinned()) {
     // Its PEs may share CPUs, so it is the CPUs that are placed.
     request = {.parts = {{.pes = app.cpus.size()}}, .exclusive = request.exclusive};
   }
@@ -104,10 +100,10 @@ class Relocation {
   // Throws if it could not fit even an empty machine any more.
   std::optional<Places> find() {
     std::optional<Places> places = place(posting_, room_);
-    if (places && is_pinned(app_)) places = map_cpus(state_.machine, app_, *places);
+    if (places && app_.pinned()) places = map_cpus(state_.machine, app_, *places);
     if (app_.request().strict_memory) {
       if (places && !keeps_numa_order(app_.places, *places)) places = numa_by_numa();
-    } else if (places && !is_pinned(app_)) {
+    } else if (places && !app_.pinned()) {
       std::size_t first = 0;
       for (const Part& part : posting_.request.parts) {
         keep_in_place(std::span(app_.places).subspan(first, part.pes),
@@ -141,7 +137,7 @@ class Relocation {
 
   // Each of its NUMA nodes in turn onto the next one that holds those PEs.
   std::optional<Places> numa_by_numa() const {
-    if (posting_.request.parts.size() > 1 || posting_.request.accelerated || is_pinned(app_))
+    if (posting_.request.parts.size() > 1 || posting_.request.accelerated || app_.pinned())
       return {};
     Places places = app_.places;
     NumaId next = 0;

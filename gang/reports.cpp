@@ -54,7 +54,6 @@ Capacity report_capacity(const State& state) {
                     .backlog = state.claims.empty() ? 0 : state.posted.eligible(),
                     .outline = state.site.outline(),
                     .whole = supply_in(state.machine, state.machine.cpus()),
-
                     .open_memory = room.memory,
                     .gasids = gasids,
                     .open_gasids = gasids - std::min(gasids, state.gasids_used + promised),

@@ -15,10 +15,10 @@ using gang::Lineup;
 using gang::Party;
 using gang::State;
 
-bool movable(const Application& app) {
-  const auto pinned = [](const gang::Part& part) { return !part.pinned.empty(); };
+// Only a drain overrides a -cc list.
+bool movable(const State& state, const Application& app) {
   return !app.moving() && !app.terminated && app.malleable.offered.empty() &&
-         std::ranges::none_of(app.request().parts, pinned);
+         (!app.pinned() || state.site.drained().intersects(app.cpus));
 }
 
 bool must_leave(const State& state, const Application& app) {
@@ -65,7 +65,7 @@ void list_smallest_party(const State& state, const Lineup& lineup, std::vector<G
                            [](const Application* app) { return app->cpus.size(); });
   for (const Application* app : widest_first) {
     const auto gap = std::ranges::max_element(gaps);
-    if (*gap < app->cpus.size() || !movable(*app)) return;
+    if (*gap < app->cpus.size() || !movable(state, *app)) return;
     *gap -= app->cpus.size();
   }
   for (const Application* app : widest_first) {
@@ -163,7 +163,7 @@ std::vector<Goal> list_goals(const State& state) {
       list_sliced(state, Purpose::unstack, lineup, goals);
     }
   }
-  std::erase_if(goals, [](const Goal& goal) { return !movable(*goal.app); });
+  std::erase_if(goals, [&](const Goal& goal) { return !movable(state, *goal.app); });
   return goals;
 }
 

@@ -113,6 +113,15 @@ TEST(Balancer, DrainsANodeEvenAgainstANodeList) {
   EXPECT_EQ(rig.nodes(listed), NodeSet{1});
 }
 
+TEST(Balancer, DrainsANodeEvenAgainstACpuList) {
+  Rig rig(uniform(2, 2));
+  const Apid pinned = rig.post(one({.pes = 2, .pinned = {{1}, {0}}}));
+  rig->set_node_attributes(0, {.state = NodeState::admindown});
+  EXPECT_THAT(rig.balance().at(0).why, HasSubstr("drained"));
+  EXPECT_THAT(rig->places(pinned).at(0).cpus, ElementsAre(3));
+  EXPECT_THAT(rig->places(pinned).at(1).cpus, ElementsAre(2));
+}
+
 TEST(Balancer, OpensAdjacentNodesForAnAcceleratedApplication) {
   Rig rig(uniform(3, 2), {kSpaceSharing});
   const Apid leaving = rig.post(wide(2));
