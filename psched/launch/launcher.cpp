@@ -34,7 +34,6 @@ class Launcher {
   Launcher(const Plan& plan, const protocol::RunDirectory& directory)
       : plan_(plan),
         line_(plan.line),
-
         daemon_(directory, plan.post(), [this](const protocol::FromDaemon& news) {
           std::visit([this](const auto& each) { this->hear(each); }, news);
         }) {}
@@ -228,7 +227,11 @@ class Launcher {
     if (kernel::is_ignored(SIGTSTP)) return;
     if (terminal_) terminal_->take_back();
     daemon_.tell_stopped(true);
+    // With no daemon to freeze the PEs, signals must do.
+    const bool by_signal = start_ && daemon_.fd() < 0;
+    if (by_signal) shepherd_->relay(SIGSTOP);
     kill(getpid(), SIGSTOP);
+    if (by_signal) shepherd_->relay(SIGCONT);
     if (terminal_) terminal_->resume();
     daemon_.tell_stopped(false);
   }

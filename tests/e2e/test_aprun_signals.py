@@ -119,6 +119,20 @@ def test_ctrl_z_gives_up_the_slices_and_fg_resumes(daemon, backend):
     shell.expect("status 130")
 
 
+def test_ctrl_z_stops_the_pes_while_the_daemon_is_down(daemon, backend):
+    shell = daemon.terminal()
+    shell.type("aprun spin\n")
+    pid, = daemon.pids(only_app(daemon))
+    daemon.kill()
+    shell.type(CTRL_Z)
+    shell.expect("Stopped")
+    wait_until(lambda: not makes_progress(pid, 0.1))
+    shell.type("fg; echo status $?\n")
+    wait_until(lambda: makes_progress(pid))
+    shell.type(CTRL_C)
+    shell.expect("status 130")
+
+
 def test_an_interactive_python_has_its_prompt_and_its_keys(daemon, backend):
     shell = daemon.terminal()
     shell.type(f"aprun -q {sys.executable} -q\n")
