@@ -9,6 +9,7 @@ import os
 import random
 import signal
 import time
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -88,9 +89,10 @@ class Chaos:
     def frozen(self):
         apids = set()
         for top in self.daemon.cgroups():
-            for file in [*top.glob("app*/cgroup.freeze"), *top.glob("app*/freezer.state")]:
+            # Unlike Path.glob, this bears with groups that the guardian removes meanwhile.
+            for file in glob(f"{top}/app*/cgroup.freeze") + glob(f"{top}/app*/freezer.state"):
                 if read(file).strip() in ("1", "FROZEN", "FREEZING"):
-                    apids.add(int(file.parent.name[3:]))
+                    apids.add(int(Path(file).parent.name[3:]))
         for pid in self.daemon.processes():
             if "State:\tT" in read(f"/proc/{pid}/status"):
                 named = read(f"/proc/{pid}/environ").partition("ALPS_APP_ID=")[2].partition("\0")[0]
