@@ -8,7 +8,7 @@ from harness import Daemon
 from numa import MANUAL, check_hog, share_on, start_hog
 
 ROUNDS = 3
-MEMORY = {"huge": "private=150", "small": "small=150", "shared": "shared=150"}
+MEMORY = {"huge": "private=300", "small": "small=300", "shared": "shared=300"}
 
 
 def timed_move(daemon: Daemon, pid: int, to: int, *argv: object) -> float:
