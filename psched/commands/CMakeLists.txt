@@ -12,3 +12,7 @@ foreach(command apkill apstat cnselect psview xtprocadmin)
   psched_program(${command} SOURCES ${command}_main.cpp USES psched_commands)
 endforeach()
 psched_program(psmgr SOURCES psmgr_main.cpp prompt.cpp USES psched_commands PkgConfig::LIBEDIT)
+
+psched_link_statically(apstat -static-pie)
+# libedit looks users up, which only a shared C library can.
+psched_link_statically(psmgr -static-libstdc++ -static-libgcc)

@@ -1,4 +1,4 @@
-// fmt's out-of-line part. aprun is linked statically, and Debian has no libfmt.a.
+// fmt's out-of-line part. Some commands are linked statically, and Debian has no libfmt.a.
 #include <fmt/format-inl.h>
 
 namespace fmt::detail {
