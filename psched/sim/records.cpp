@@ -59,7 +59,11 @@ Duration as_slurm_span(std::string_view text) {
 
 // ISO 8601, or seconds since 1970. With no offset it is read as UTC: only differences matter.
 Duration as_moment(std::string_view text) {
-  if (text.find_first_not_of("0123456789.") == std::string_view::npos) return as_seconds(text);
+  if (text.find_first_not_of("0123456789.") == std::string_view::npos) {
+    if (const Duration since = as_seconds(text); since > std::chrono::years(1)) return since;
+    throw Error("'{}' may be a spreadsheet's count of days; write it as in 2024-05-02T08:46:21",
+                text);
+  }
   std::string spelt(text);
   std::ranges::replace(spelt, ' ', 'T');
   std::tm parts{};
@@ -128,15 +132,16 @@ void check_columns(const Row& row) {
           "the run time");
 }
 
+std::string id_of(const Row& row) {
+  return value_of(row, {"jobid", "jobidraw", "apid"}, as_text).value_or("");
+}
+
 void add_row(const Row& row, Workload& workload) {
-  const std::string id = value_of(row, {"jobid", "jobidraw", "apid"}, as_text).value_or("");
-  // Without -X, sacct lists each job's steps after it.
-  if (id.find('.') != std::string::npos && !row.contains("apid")) return;
   if (const auto reason = reason_to_skip(row)) {
     ++workload.skipped[std::string(*reason)];
     return;
   }
-  workload.add({.id = id,
+  workload.add({.id = id_of(row),
                 .user = value_of(row, {"user", "uid"}, as_text).value_or(""),
                 .submitted = value_of(row, {"submit", "posted"}, as_moment).value_or(Duration{}),
                 .run = run_time(row).value_or(Duration{}),

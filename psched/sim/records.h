@@ -13,6 +13,7 @@ using Row = std::map<std::string, std::string, std::less<>>;
 
 // Throws if these columns cannot describe a job.
 void check_columns(const Row& row);
+std::string id_of(const Row& row);
 void add_row(const Row& row, Workload& workload);
 
 }  // namespace psched::sim

@@ -1,5 +1,6 @@
 // Traces with a line of column names: sacct's, between bars, and psched's history as CSV.
 #include <algorithm>
+#include <utility>
 
 #include "config/error.h"
 #include "config/text.h"
@@ -63,6 +64,21 @@ Row row_of(const Heading& heading, std::vector<std::string> cells) {
   return row;
 }
 
+// Without -X, sacct lists each job's steps after it. With no job before it, "7.0" is not a step
+// but a whole number that has been given a decimal point.
+class StepFilter {
+ public:
+  bool is_step(std::string_view id) {
+    const std::string_view job = id.substr(0, id.find('.'));
+    const std::string_view step = id.substr(job.size());
+    const bool follows_job = std::exchange(last_job_, job) == job;
+    return !step.empty() && (follows_job || step.find_first_not_of(".0") != std::string_view::npos);
+  }
+
+ private:
+  std::string last_job_;
+};
+
 }  // namespace
 
 bool has_column_names(std::string_view text) {
@@ -80,6 +96,7 @@ bool has_column_names(std::string_view text) {
 Workload parse_table(std::string_view text, const std::string& name) {
   Workload workload;
   std::optional<Heading> heading;
+  StepFilter steps;
   each_line(text, name, [&](std::string_view line) {
     // Several runs of sacct may have been put into one file, each with its heading.
     if (auto fresh = as_heading(line); fresh && (!heading || fresh->names == heading->names)) {
@@ -88,7 +105,8 @@ Workload parse_table(std::string_view text, const std::string& name) {
     } else if (heading && !trim(line).starts_with('#')) {
       std::vector<std::string> cells = split_cells(line, heading->separator);
       if (std::ranges::all_of(cells, &std::string::empty)) return true;
-      add_row(row_of(*heading, std::move(cells)), workload);
+      const Row row = row_of(*heading, std::move(cells));
+      if (!steps.is_step(id_of(row))) add_row(row, workload);
     }
     return true;
   });

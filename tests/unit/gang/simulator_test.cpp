@@ -72,6 +72,15 @@ TEST(Traces, SacctLeavesOutStepsAndUnfinishedJobs) {
   EXPECT_THAT(error_of([] { jobs_in("JobID|JobName|AllocCPUS\n"); }), HasSubstr("sacct -PX -o"));
 }
 
+TEST(Traces, SacctBearsWithDecimalsAndRefusesASpreadsheetsDays) {
+  const std::string heading = "JobID|User|Submit|Elapsed|AllocCPUS\n";
+  const std::string job = "5.0|ann|2024-01-01T00:00:00|01:00|4.0\n";
+  const std::string its_step = "5.0||2024-01-01T00:00:01|00:59|4.0\n";
+  EXPECT_THAT(jobs_in(heading + job + its_step), ElementsAre("ann 0 60 0 4"));
+  EXPECT_THAT(error_of([&] { jobs_in(heading + "5|ann|45292.5|01:00|4\n"); }),
+              HasSubstr("trace:2: column submit"));
+}
+
 TEST(Traces, HistoryReadsTheSameAsJsonAndAsCsv) {
   const auto json = jobs_in(R"({"schema": 1, "history": [
     {"apid": 1, "user": "ann", "pes": 1, "cpus": [0, 1, 8], "posted": "2024-01-01T00:00:00.250Z",
