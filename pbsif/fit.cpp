@@ -43,7 +43,12 @@ gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) 
             fmt::format("mppwidth and mppdepth come to {}, more than the job's own {}",
                         describe(wanted), describe(limit))};
   }
-  return gang::fit(capacity, *request);
+  gang::Verdict verdict = gang::fit(capacity, *request);
+  // The reason speaks of aprun's flags, and is read by someone who has only called qsub.
+  if (verdict.fit == gang::Fit::never && request->msp) {
+    verdict.reason += " (for qsub, mppe counts MSPs and mppssp single CPUs)";
+  }
+  return verdict;
 }
 
 unsigned batch_share(const gang::Capacity& capacity, limits::Resource unit) {
