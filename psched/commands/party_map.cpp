@@ -263,10 +263,10 @@ Keys::Keys(const gang::Snapshot& snapshot, bool colour) : colour_(colour) {
   std::bitset<kLetters.size()> taken;
   for (const gang::AppStatus& app : snapshot.launched) {
     if (taken.all()) taken.reset();
-    auto index = static_cast<unsigned>((number(app.apid) - 1) % (kLetters.size() / 2));
+    std::size_t index = (number(app.apid) - 1) % (kLetters.size() / 2);
     while (taken[index]) index = (index + 1) % kLetters.size();
     taken.set(index);
-    index_[app.apid] = index;
+    index_[app.apid] = static_cast<unsigned>(index);
   }
 }
 
