@@ -37,12 +37,15 @@ std::vector<Duration> waits_in(const State& state, const Application& waiting,
   std::vector<Duration> waits(state.machine.cpu_limit());
   for (const Cpu cpu : slotless) waits[cpu] = kUnknownWait;
   for (const Application* app : state.launched) {
-    const CpuSet& held = app->entry.exclusive.empty() ? app->entry.slots : app->entry.exclusive;
+    const Duration wait = wait_for(*app);
     if (party && app->home == party) {
-      for (const Cpu cpu : app->cpus) waits[cpu] = wait_for(*app);
+      for (const Cpu cpu : app->cpus) waits[cpu] = wait;
     }
-    if (app->posting.reservation || !slotless.intersects(held)) continue;
-    for (const Cpu cpu : held& slotless) waits[cpu] = std::min(waits[cpu], wait_for(*app));
+    const CpuSet& held = app->entry.exclusive.empty() ? app->entry.slots : app->entry.exclusive;
+    if (wait == kUnknownWait || app->posting.reservation || !slotless.intersects(held)) continue;
+    for (const Cpu cpu : held) {
+      if (slotless.contains(cpu)) waits[cpu] = std::min(waits[cpu], wait);
+    }
   }
   return waits;
 }

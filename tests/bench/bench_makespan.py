@@ -15,7 +15,7 @@ from measuring import (ALLREDUCE_OK, OTHER_BACKENDS, TARGET_BACKEND, Argv, Envir
 from report import Report
 from slurm import private_slurm
 
-ROUNDS = 3
+ROUNDS = 5
 # Unpinned ranks that spin can take minutes; this many times back to back makes the point.
 GIVE_UP_AT = 5
 
@@ -43,8 +43,8 @@ def under_psched(backend: str, settings: dict[str, int]) -> float:
         return together(["aprun", "-n", 2, *allreduce()], daemon.environment())
 
 
-def under_slurm() -> float:
-    """Slurm at its best: a bare srun whose job begins suspended waits a minute to start it."""
+def under_slurm(limit: float) -> float:
+    """Within sbatch, since a bare srun whose job begins suspended waits a minute to start it."""
     # Each job asks for every CPU, so that the two must take turns on any machine.
     shape = ["-n", "2", "-c", str((os.cpu_count() or 2) // 2)]
     step = shlex.join(["srun", "--mpi=pmi2", *shape, *allreduce()])
@@ -54,9 +54,9 @@ def under_slurm() -> float:
         for output in outputs:
             subprocess.run(["sbatch", "--quiet", *shape, "--output", output, "--wrap", step],
                            env={**PEER_ENV, **slurm.env}, check=True)
-        wait_until(lambda: all(each.exists() and ALLREDUCE_OK in each.read_text()
-                               for each in outputs), 120, "Slurm's jobs")
-        return time.perf_counter() - start
+        wait_until(lambda: time.perf_counter() - start > limit or all(
+            each.exists() and ALLREDUCE_OK in each.read_text() for each in outputs), 2 * limit)
+        return min(time.perf_counter() - start, limit)
 
 
 def measure_psched(report: Report) -> None:
@@ -92,7 +92,9 @@ def measure_peers(report: Report, alone: float) -> None:
                       together(pinned("openmpi", *plain, "1"), PEER_ENV)
                       / back_to_back(pinned("openmpi", *plain, "0")), "x")
     with report.optional("Slurm"):
-        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices", under_slurm() / alone,
+        # At its best: now and then even a step within sbatch waits that minute.
+        best = min(under_slurm(GIVE_UP_AT * alone) for _ in range(3))
+        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices, best of 3", best / alone,
                       "x")
 
 

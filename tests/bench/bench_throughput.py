@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from statistics import median
+from statistics import harmonic_mean, median
 
 from measuring import Environment, daemon_for, resident_mb
 from report import Report
@@ -10,6 +10,7 @@ from slurm import private_slurm
 
 BATCHES = 10
 BATCH = 1000
+TURNS = 10
 AT_ONCE = 4
 
 
@@ -21,16 +22,28 @@ def rate(launcher: list[str], count: int, env: Environment) -> float:
     return count / (time.perf_counter() - start)
 
 
+def batch(env: Environment) -> tuple[float, float]:
+    """aprun's rate, and that of env(1) in turns with it, which shows the machine's own drift."""
+    turns = [(rate(["aprun", "-q"], BATCH // TURNS, env), rate(["env"], BATCH // TURNS, env))
+             for _ in range(TURNS)]
+    ours, bare = map(harmonic_mean, zip(*turns))
+    return ours, bare
+
+
 def run(report: Report) -> None:
-    rates, memory = [], []
+    rates, against_bare, memory = [], [], []
     with daemon_for() as daemon:
         for _ in range(BATCHES):
-            rates.append(rate(["aprun", "-q"], BATCH, daemon.environment()))
+            ours, bare = batch(daemon.environment())
+            rates.append(ours)
+            against_bare.append(ours / bare)
             memory.append(resident_mb(daemon.pid))
         assert daemon.view()["counters"]["placed"] == BATCHES * BATCH
     report.figure("a_second", "aprun: applications a second", median(rates), at_least=300)
-    report.figure("last_over_first", "time of the last thousand over the first",
-                  rates[0] / rates[-1], "x", at_most=1.10)
+    report.figure("last_over_first_raw", "time of the last thousand over the first",
+                  rates[0] / rates[-1], "x")
+    report.figure("last_over_first", "the same, each against env at that time",
+                  against_bare[0] / against_bare[-1], "x", at_most=1.10)
     report.figure("first_resident_mb", "the daemon after 1,000", memory[0], "MB")
     report.figure("last_resident_mb", "the daemon after 10,000", memory[-1], "MB")
     # Caches of a fixed size are still filling early on; a leak goes on for ever.
