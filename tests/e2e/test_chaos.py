@@ -70,34 +70,32 @@ class Chaos:
             f"set /Gang/CpuOversubscription {self.random.randint(1, 4)}"]))
 
     def crash(self):
-        suspended = {app["apid"] for app in self.daemon.apps() if app["state"] == "suspended"}
+        suspended = [app for app in self.daemon.apps() if app["state"] == "suspended"]
         # Whatever this starts is under way when the daemon dies.
         racer = self.daemon.start("psmgr", "-c", f"migrate {self.some_app()} 0")
         self.launch()
         time.sleep(self.random.uniform(0, 0.02))
         began = time.monotonic()
         self.daemon.kill()
-        wait_until(lambda: self.frozen() <= suspended, what=self.frozen_now)
+        wait_until(lambda: not self.frozen_besides(suspended),
+                   what=lambda: f"these to be thawed: {self.frozen_besides(suspended)}")
         self.slowest_thaw = max(self.slowest_thaw, time.monotonic() - began)
         racer.finish(check=False)
         racer.close()
         self.daemon.boot()
 
-    def frozen_now(self):
-        return f"these to be thawed: {self.frozen()}"
-
-    def frozen(self):
-        apids = set()
-        for top in self.daemon.cgroups():
-            # Unlike Path.glob, this bears with groups that the guardian removes meanwhile.
-            for file in glob(f"{top}/app*/cgroup.freeze") + glob(f"{top}/app*/freezer.state"):
-                if read(file).strip() in ("1", "FROZEN", "FREEZING"):
-                    apids.add(int(Path(file).parent.name[3:]))
-        for pid in self.daemon.processes():
-            if "State:\tT" in read(f"/proc/{pid}/status"):
-                named = read(f"/proc/{pid}/environ").partition("ALPS_APP_ID=")[2].partition("\0")[0]
-                apids.add(int(named or 0))
-        return apids
+    def frozen_besides(self, apps):
+        # Unlike Path.glob, this bears with groups that the guardian removes meanwhile.
+        groups = [Path(file).parent.name for top in self.daemon.cgroups()
+                  for file in glob(f"{top}/app*/cgroup.freeze") + glob(f"{top}/app*/freezer.state")
+                  if read(file).strip() in ("1", "FROZEN", "FREEZING")]
+        # Each aprun leads a session, which names even a PE that was stopped before its exec.
+        stats = (read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+                 for pid in self.daemon.processes())
+        sessions = [f"session {stat[3]}" for stat in stats if stat[:1] == ["T"]]
+        excused = {name for app in apps
+                   for name in (f"app{app['apid']}", f"session {app['session']}")}
+        return {*groups, *sessions} - excused
 
     def check_ended(self):
         for job in [job for job in self.jobs if job.poll() is not None]:
