@@ -104,28 +104,18 @@ def test_a_waiting_aprun_is_silent_in_a_script(make_daemon):
     assert second.finish().stderr == ""
 
 
-def test_ctrl_z_gives_up_the_slices_and_fg_resumes(daemon, backend):
+@pytest.mark.parametrize("daemon_lives", [True, False])
+def test_ctrl_z_gives_up_the_slices_and_fg_resumes(daemon, backend, daemon_lives):
     shell = daemon.terminal()
     shell.type("aprun spin\n")
     apid = only_app(daemon)
     pid, = daemon.pids(apid)
+    if not daemon_lives:
+        daemon.kill()
     shell.type(CTRL_Z)
     shell.expect("Stopped")
-    daemon.wait_state(apid, "suspended")
-    wait_until(lambda: not makes_progress(pid, 0.1))
-    shell.type("fg; echo status $?\n")
-    wait_until(lambda: makes_progress(pid))
-    shell.type(CTRL_C)
-    shell.expect("status 130")
-
-
-def test_ctrl_z_stops_the_pes_while_the_daemon_is_down(daemon, backend):
-    shell = daemon.terminal()
-    shell.type("aprun spin\n")
-    pid, = daemon.pids(only_app(daemon))
-    daemon.kill()
-    shell.type(CTRL_Z)
-    shell.expect("Stopped")
+    if daemon_lives:
+        daemon.wait_state(apid, "suspended")
     wait_until(lambda: not makes_progress(pid, 0.1))
     shell.type("fg; echo status $?\n")
     wait_until(lambda: makes_progress(pid))
