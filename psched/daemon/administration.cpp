@@ -43,20 +43,32 @@ Administration::Administration(Core& core, Lifecycle& lifecycle, Moves& moves)
   std::erase_if(overrides, [this](const store::Override& kept) {
     return configured_value(kept.path) != kept.configured;
   });
-  try {
-    put_in_force(overrides);
-    for (const store::Override& kept : overrides) {
-      log::info("{} is {}, as it was set at run time; psmgr unset undoes that", kept.path,
-                kept.value);
-    }
-  } catch (const std::exception& error) {
-    log::warning("the parameters that were set at run time no longer hold: {}", error.what());
-    put_in_force({});
+  restore(overrides);
+  for (const store::Override& kept : core_.standing.overrides) {
+    log::info("{} is {}, as it was set at run time; psmgr unset undoes that", kept.path,
+              kept.value);
   }
   for (const gang::NodeStatus& node : core_.scheduler.nodes()) {
     const auto kept = core_.standing.nodes.find(node.nid);
     if (kept != core_.standing.nodes.end())
       core_.scheduler.set_node_attributes(node.nid, kept->second);
+  }
+}
+
+// One that no longer holds, as when its file or its node has gone, must not take the rest with it.
+void Administration::restore(const std::vector<store::Override>& overrides) try {
+  put_in_force(overrides);
+} catch (const std::exception&) {
+  put_in_force({});
+  for (const store::Override& one : overrides) {
+    std::vector<store::Override> with_it = core_.standing.overrides;
+    with_it.push_back(one);
+    try {
+      put_in_force(with_it);
+    } catch (const std::exception& error) {
+      log::warning("{} {} was set at run time, and is dropped: {}", one.path, one.value,
+                   error.what());
+    }
   }
 }
 

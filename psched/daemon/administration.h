@@ -19,6 +19,7 @@ class Administration {
   void reload_limits();
 
  private:
+  void restore(const std::vector<store::Override>& overrides);
   void put_in_force(const std::vector<store::Override>& overrides);
   std::string configured_value(const std::string& path) const;
   void report_drain(const ClientPtr& client, const NodeSet& nodes);

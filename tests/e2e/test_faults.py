@@ -171,6 +171,19 @@ def test_an_edited_configuration_wins_over_an_older_setting(make_daemon):
     assert daemon.psmgr("get /Place/Strategy") == "utilize"
 
 
+def test_a_setting_that_no_longer_holds_is_dropped_alone(daemon):
+    limits = daemon.scratch / "limits"
+    limits.write_text("default all core=0\n")
+    daemon.psmgr("set /Gang/SliceMs 30")
+    daemon.psmgr(f"set /Global/LimitsFile {limits}")
+    daemon.psmgr("set /Place/Strategy compact")
+    limits.unlink()
+    daemon.restart()
+    assert f"{limits} was set at run time, and is dropped" in daemon.log()
+    assert daemon.psmgr("get /Gang/SliceMs") == "30"
+    assert daemon.psmgr("get /Place/Strategy") == "compact"
+
+
 def test_a_personal_daemon_that_dies_is_started_again(make_daemon):
     daemon = make_daemon(boot=False)
     job = spinner(daemon)
