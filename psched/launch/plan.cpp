@@ -62,7 +62,6 @@ Plan Plan::make(CommandLine line, const protocol::RunDirectory& directory) {
 
 protocol::Post Plan::post() const {
   protocol::Post message{.request = line.request,
-
                          .pins_itself = pins_own_threads(line),
                          .cpu_time = line.cpu_time,
                          .core_size = line.core_size};

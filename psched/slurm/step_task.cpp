@@ -61,7 +61,6 @@ Apid join(const protocol::RunDirectory& directory, const Task& task) {
 
   const protocol::Post post{.request = {.parts = {{.pes = task.tasks_on_host, .depth = task.cpus}}},
                             .programs = {task.program},
-
                             .task = task.identity};
   const Admission admission = post_until_started(directory, post);
   const protocol::Start& start = admission.start;

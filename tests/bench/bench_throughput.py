@@ -26,8 +26,7 @@ def batch(env: Environment) -> tuple[float, float]:
     """aprun's rate, and that of env(1) in turns with it, which shows the machine's own drift."""
     turns = [(rate(["aprun", "-q"], BATCH // TURNS, env), rate(["env"], BATCH // TURNS, env))
              for _ in range(TURNS)]
-    ours, bare = map(harmonic_mean, zip(*turns))
-    return ours, bare
+    return harmonic_mean(ours for ours, _ in turns), harmonic_mean(bare for _, bare in turns)
 
 
 def run(report: Report) -> None:
