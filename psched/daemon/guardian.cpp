@@ -55,18 +55,22 @@ class Ward {
       roll.save(entry_);
       return true;
     }
-    // fg has nobody else to tell.
-    if (entry_.holds.terminal && aprun_ && !is_stopped(*aprun_)) {
-      if (!std::exchange(seen_running_, true)) return false;
-      entry_.holds.terminal = false;
-      roll.save(entry_);
-      release();
-    }
-    seen_running_ = false;
+    if (aprun_) follow_terminal(roll);
     return false;
   }
 
  private:
+  // Ctrl-Z and fg have nobody else to tell.
+  void follow_terminal(const Roll& roll) {
+    const bool stopped = is_stopped(*aprun_);
+    // Just after Ctrl-Z, aprun is still running for a moment, so a change must be seen twice.
+    const bool steady = std::exchange(seen_stopped_, stopped) == stopped;
+    if (!steady || entry_.holds.terminal == stopped) return;
+    entry_.holds.terminal = stopped;
+    roll.save(entry_);
+    release();
+  }
+
   static bool is_stopped(const kernel::Process& process) {
     const auto stat = kernel::stat_process(process.pid());
     return stat && stat->state == 'T';
@@ -76,8 +80,7 @@ class Ward {
   kernel::Apteam team_;
   std::optional<kernel::Process> aprun_;
   std::vector<kernel::Process> roots_;
-  // Just after Ctrl-Z, aprun is still running for a moment.
-  bool seen_running_ = false;
+  std::optional<bool> seen_stopped_;
 };
 
 std::list<Ward> release_all(const Roll& roll) {

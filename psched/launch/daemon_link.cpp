@@ -115,7 +115,8 @@ void DaemonLink::handle_posted(const protocol::Posted& posted, Asked asked) {
   if (asked == Asked::post) listener_(posted);
   if (started_) send(*started_);
   if (adapted_) send(*adapted_);
-  if (stopped_) tell_stopped(*stopped_);
+  // The guardian may have found us stopped meanwhile.
+  if (stopped_ || asked == Asked::reattach) tell_stopped(stopped_);
 }
 
 void DaemonLink::handle_failure(const protocol::Failure& failure, Asked asked) {
@@ -146,7 +147,7 @@ void DaemonLink::wake(int signal) { send(protocol::Wake{signal}); }
 void DaemonLink::finish(const protocol::Finished& finished) {
   started_.reset();
   adapted_.reset();
-  stopped_.reset();
+  stopped_ = false;
   try {
     // The daemon may have come back since the last try, and would like the status for its history.
     if (!connection_ && apid_ && !forgotten_) connect(false);

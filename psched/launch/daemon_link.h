@@ -61,7 +61,7 @@ class DaemonLink {
   // What it has been told.
   std::optional<protocol::Started> started_;
   std::optional<protocol::Adapted> adapted_;
-  std::optional<bool> stopped_;
+  bool stopped_ = false;
 
   std::optional<Time> down_since_;
   Time next_try_;

@@ -227,11 +227,7 @@ class Launcher {
     if (kernel::is_ignored(SIGTSTP)) return;
     if (terminal_) terminal_->take_back();
     daemon_.tell_stopped(true);
-    // With no daemon to freeze the PEs, signals must do.
-    const bool by_signal = start_ && daemon_.fd() < 0;
-    if (by_signal) shepherd_->relay(SIGSTOP);
     kill(getpid(), SIGSTOP);
-    if (by_signal) shepherd_->relay(SIGCONT);
     if (terminal_) terminal_->resume();
     daemon_.tell_stopped(false);
   }

@@ -115,6 +115,17 @@ def test_a_suspended_job_dies_with_aprun_even_without_a_daemon(daemon, backend):
     wait_until(lambda: not alive(job.pe))
 
 
+def test_a_job_stopped_without_a_daemon_goes_on_under_the_next(daemon, backend):
+    job = spinner(daemon)
+    daemon.kill()
+    job.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not makes_progress(job.pe, 0.1))
+    daemon.boot()
+    daemon.wait_state(job.apid, "suspended")
+    job.send_signal(signal.SIGCONT)
+    assert makes_progress(job.pe, within=5)
+
+
 def test_a_stranger_with_a_reused_pid_is_left_alone(make_daemon):
     daemon = make_daemon("signals")
     job = spinner(daemon)
