@@ -117,3 +117,15 @@ def test_without_swap_memory_cannot_be_oversubscribed(no_swap, make_daemon):
     result = make_daemon(settings=MANUAL).run(
         "psmgr", "-c", "set /Gang/MemoryOversubscription 1.5", check=False)
     assert result.returncode == 1 and "swap" in result.stderr
+
+
+def test_hs_takes_memory_from_the_reserved_huge_pages(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    pool = Path("/proc/sys/vm/nr_hugepages")
+    line = ["-q", "-m", "16hs", "grep", "HugetlbPages", "/proc/self/status"]
+    assert "nr_hugepages" in daemon.aprun(*line, check=False).stderr
+    try:
+        pool.write_text("16")
+        assert int(daemon.aprun(*line).stdout.split()[1]) >= 2048
+    finally:
+        pool.write_text("0")
