@@ -37,6 +37,7 @@ class Ward {
 
   // The daemon may have died between writing a suspension down and carrying it out.
   void release() const {
+    team_.freezer().processes();  // Under `signals`, this is what finds them.
     if (!entry_.holds.any()) return team_.freezer().thaw();
     team_.freezer().freeze();
     team_.freezer().frozen();
@@ -168,7 +169,10 @@ void guard(const protocol::RunDirectory& directory, Duration patience) {
     log::info("{} without a daemon, unsliced, until one starts",
               counted(wards.size(), "application") + (wards.size() == 1 ? " goes on" : " go on"));
   }
-  while (!relief.held_by_another()) {
+  for (unsigned pass = 0; !relief.held_by_another(); ++pass) {
+    // Once more: one of the daemon's threads may have finished a freeze after we heard of its
+    // death, and /proc can leave a child out while its siblings exit.
+    if (pass == 1) std::ranges::for_each(wards, &Ward::release);
     wards.remove_if([&](Ward& ward) { return ward.tend(roll); });
     if (wards.empty()) return roll.remove_footprints();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));

@@ -29,6 +29,7 @@ class Chaos:
         self.daemon = daemon
         self.random = random.Random(SEED)
         self.jobs = {}
+        self.seen = []
         self.killed = set()
         self.done = collections.Counter()
         self.slowest_thaw = 0
@@ -36,6 +37,10 @@ class Chaos:
     def psmgr(self, line):
         """It may be refused: the application may have ended, or the node may be taken."""
         self.daemon.run("psmgr", "-c", line, check=False)
+
+    def look(self):
+        self.seen = self.daemon.apps()
+        return self.seen
 
     def some_app(self):
         apps = self.daemon.apps()
@@ -70,7 +75,9 @@ class Chaos:
             f"set /Gang/CpuOversubscription {self.random.randint(1, 4)}"]))
 
     def crash(self):
-        suspended = [app for app in self.daemon.apps() if app["state"] == "suspended"]
+        # One that the balancer is moving shows as migrating even if it is suspended.
+        wait_until(lambda: all(app["state"] != "migrating" for app in self.look()))
+        suspended = [app for app in self.seen if app["state"] == "suspended"]
         # Whatever this starts is under way when the daemon dies.
         racer = self.daemon.start("psmgr", "-c", f"migrate {self.some_app()} 0")
         self.launch()
@@ -78,7 +85,7 @@ class Chaos:
         began = time.monotonic()
         self.daemon.kill()
         wait_until(lambda: not self.frozen_besides(suspended),
-                   what=lambda: f"these to be thawed: {self.frozen_besides(suspended)}")
+                   what=lambda: f"{self.frozen_besides(suspended)} to be thawed, of {self.seen}")
         self.slowest_thaw = max(self.slowest_thaw, time.monotonic() - began)
         racer.finish(check=False)
         racer.close()
