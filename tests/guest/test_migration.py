@@ -103,11 +103,20 @@ def test_without_root_shared_pages_are_said_to_stay_behind(make_daemon):
 
 def test_a_full_node_is_never_reported_as_a_move(make_daemon):
     daemon = make_daemon(settings={**MANUAL, "/Kernel/WatchdogSeconds": 3600})
-    job, (pid,) = start_hog(daemon, "-L 0", "private=60")
+    job, (pid,) = start_hog(daemon, "-L 0", "private=200")
     # Huge pages fill the node at once, and cannot be swapped out to make room.
     pool = Path("/sys/devices/system/node/node3/hugepages/hugepages-2048kB/nr_hugepages")
-    try:
+    meminfo = Path("/sys/devices/system/node/node3/meminfo")
+
+    # Cached files and scattered pages can leave much of the node out of the pool.
+    def filled():
+        Path("/proc/sys/vm/drop_caches").write_text("3")
+        Path("/sys/devices/system/node/node3/compact").write_text("1")
         pool.write_text("999")
+        whole_mb = int(meminfo.read_text().split()[3]) // 1024
+        return whole_mb - 2 * int(pool.read_text()) < 150
+    try:
+        wait_until(filled, what=meminfo.read_text)
         result = daemon.run("psmgr", "-c", f"migrate {job.apid} 3", check=False)
     finally:
         pool.write_text("0")
