@@ -90,6 +90,7 @@ const Jobs::Row* Jobs::job_of(const std::vector<kernel::ProcessStat>& ancestry) 
 
 Terms Jobs::terms(const Applicant& applicant) const {
   Terms terms;
+  if (applicant.task) terms.spanning_job = applicant.task->spanning_job;
   Limits of_job;
   auto origin = limits::Origin::login;
   if (queue_limits_ != limits::QueueLimits::ignored) {

@@ -28,6 +28,7 @@ struct Applicant {
   std::vector<kernel::ProcessStat> ancestry;  // aprun first.
   std::optional<Duration> cpu_time;           // -t
   std::optional<Bytes> core_size;             // -c core=
+  std::optional<protocol::StepTask> task;     // What it claims to be.
 };
 
 struct Terms {
@@ -38,6 +39,8 @@ struct Terms {
   std::vector<gang::LimitStatus> listed;
   limits::ProcessorLimit job_limit;  // On all the job's applications together.
   std::string warning;               // For the log, if the job table could not be read.
+  // The job whose slices are aligned across hosts. It is stored with the posting.
+  std::optional<std::uint64_t> spanning_job;
 
   PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit)
 };

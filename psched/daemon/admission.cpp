@@ -73,7 +73,9 @@ Entry Admission::draft(const Peer& peer, const Ancestry& ancestry, const protoco
                                   .groups = posting.groups,
                                   .ancestry = ancestry,
                                   .cpu_time = post.cpu_time,
-                                  .core_size = post.core_size});
+                                  .core_size = post.core_size,
+                                  .task = post.task});
+  posting.spanning_job = entry.terms.spanning_job;
   if (!entry.terms.warning.empty()) log::warning("{}", entry.terms.warning);
   entry.holds.batch = core_.suspended_jobs.contains(entry.terms.job);
   if (const auto* reservation = reservation_of(peer.uid, ancestry, entry.terms.job)) {
@@ -157,7 +159,6 @@ void Admission::gather(const ClientPtr& client, Entry entry, const protocol::Ste
     entry.team.roots.push_back(member.second);
   }
   entry.team.shepherd = false;
-  entry.posting.spanning_job = task.spanning_job;
   try {
     post_for(clients, std::move(entry));
   } catch (const Error& error) {
