@@ -59,7 +59,7 @@ class IdSet {
   }
   static IdSet range(unsigned first, unsigned last) {
     IdSet set;
-    for (unsigned id = first; id <= last; ++id) set.insert(id);
+    set.insert(first, last);
     return set;
   }
 
@@ -70,6 +70,10 @@ class IdSet {
     unsigned count = 0;
     for (const std::uint64_t bits : words_) count += std::popcount(bits);
     return count;
+  }
+  // From its lowest member to its highest. This, not size(), is what it costs to keep.
+  unsigned span() const {
+    return empty() ? 0 : end_word() * kBits - std::countl_zero(words_.back()) - *begin();
   }
   bool contains(unsigned id) const { return (word(id / kBits) & bit(id)) != 0; }
   bool includes(const IdSet& other) const {
@@ -89,6 +93,16 @@ class IdSet {
   void insert(unsigned id) {
     cover(id / kBits, id / kBits + 1);
     words_[id / kBits - first_word_] |= bit(id);
+  }
+  void insert(unsigned first, unsigned last) {
+    if (first > last) return;
+    cover(first / kBits, last / kBits + 1);
+    for (unsigned at = first / kBits; at <= last / kBits; ++at) {
+      std::uint64_t bits = UINT64_MAX;
+      if (at == first / kBits) bits &= UINT64_MAX << (first % kBits);
+      if (at == last / kBits) bits &= UINT64_MAX >> (kBits - 1 - last % kBits);
+      words_[at - first_word_] |= bits;
+    }
   }
   void erase(unsigned id) {
     if (!contains(id)) return;

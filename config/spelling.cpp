@@ -85,7 +85,7 @@ unsigned parse_id(std::string_view text, std::string_view list) {
   const auto value = id.starts_with("0x") ? whole_text_as<unsigned>(id.substr(2), 16)
                                           : whole_text_as<unsigned>(id, id[0] == '0' ? 8 : 10);
   if (!value || *value > kMaxId) {
-    throw Error("'{}' is not a list of numbers up to {}; write it as in 1,4-7", printable(list),
+    throw Error("'{}' is not a list of numbers up to {}; write it as in 1,4-7", excerpt(list),
                 kMaxId);
   }
   return *value;
@@ -97,7 +97,7 @@ std::int64_t parse_integer(std::string_view text) {
   std::string_view digits = trim(text);
   if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
   if (const auto value = whole_text_as<std::int64_t>(digits)) return *value;
-  throw Error("'{}' is not a whole number", printable(text));
+  throw Error("'{}' is not a whole number", excerpt(text));
 }
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
@@ -111,14 +111,14 @@ std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64
 double parse_real(std::string_view text) {
   const auto value = whole_text_as<double>(trim(text));
   if (value && std::isfinite(*value)) return *value;
-  throw Error("'{}' is not a number; write it as in 1.5", printable(text));
+  throw Error("'{}' is not a number; write it as in 1.5", excerpt(text));
 }
 
 bool parse_bool(std::string_view text) {
   const std::string word = lowered(trim(text));
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-  throw Error("'{}' is neither true nor false", printable(text));
+  throw Error("'{}' is neither true nor false", excerpt(text));
 }
 
 Bytes parse_size(std::string_view text, Bytes bare_unit) {
@@ -127,9 +127,9 @@ Bytes parse_size(std::string_view text, Bytes bare_unit) {
   const auto amount = take_amount(rest);
   const auto unit = rest.empty() ? static_cast<double>(bare_unit) : size_unit(rest);
   if (!amount || !unit) {
-    throw Error("'{}' is not a size; write it as in 512mb or 2gb", printable(text));
+    throw Error("'{}' is not a size; write it as in 512mb or 2gb", excerpt(text));
   }
-  if (*amount * *unit > kLargestSize) throw Error("'{}' is too large a size", printable(text));
+  if (*amount * *unit > kLargestSize) throw Error("'{}' is too large a size", excerpt(text));
   return static_cast<Bytes>(std::ceil(*amount * *unit));
 }
 
@@ -153,9 +153,9 @@ Duration parse_duration(std::string_view text) {
   auto seconds = clock_seconds(spelt);
   if (!seconds) seconds = unit_seconds(spelt);
   if (!seconds) {
-    throw Error("'{}' is not a time; write it as in 90, 1:30:00 or 1h30m", printable(text));
+    throw Error("'{}' is not a time; write it as in 90, 1:30:00 or 1h30m", excerpt(text));
   }
-  if (*seconds > kLongestSeconds) throw Error("'{}' is too long a time", printable(text));
+  if (*seconds > kLongestSeconds) throw Error("'{}' is too long a time", excerpt(text));
   return Duration(std::llround(*seconds * 1e6));
 }
 
@@ -170,18 +170,27 @@ std::string format_duration(Duration span) {
   return text;
 }
 
-std::vector<unsigned> parse_id_list(std::string_view text) {
-  std::vector<unsigned> ids;
+std::vector<std::pair<unsigned, unsigned>> parse_id_ranges(std::string_view text) {
+  std::vector<std::pair<unsigned, unsigned>> ranges;
+  unsigned named = 0;
   for (const std::string_view piece : split(trim(text), ',')) {
     const std::size_t dash = piece.find('-');
     const unsigned first = parse_id(piece.substr(0, dash), text);
     const unsigned last =
         dash == std::string_view::npos ? first : parse_id(piece.substr(dash + 1), text);
     if (last < first) {
-      throw Error("the range {} runs backwards; write {}-{}", trim(piece), last, first);
+      throw Error("the range {} runs backwards; write {}-{}", excerpt(trim(piece)), last, first);
     }
-    if (ids.size() + (last - first) > kMaxId)
-      throw Error("a list may name at most {} numbers", kMaxId + 1);
+    named += last - first + 1;
+    if (named > kMaxId + 1) throw Error("a list may name at most {} numbers", kMaxId + 1);
+    ranges.emplace_back(first, last);
+  }
+  return ranges;
+}
+
+std::vector<unsigned> parse_id_list(std::string_view text) {
+  std::vector<unsigned> ids;
+  for (const auto& [first, last] : parse_id_ranges(text)) {
     for (unsigned id = first; id <= last; ++id) ids.push_back(id);
   }
   return ids;
@@ -196,6 +205,15 @@ std::string format_id_list(const std::vector<unsigned>& ids) {
     if (last > first) text += '-' + std::to_string(ids[last]);
   }
   return text;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 72;
+  std::string shown = printable(text.substr(0, 2 * kLongest));
+  if (shown.size() <= kLongest) return shown;
+  std::size_t end = kLongest;
+  while ((static_cast<unsigned char>(shown[end]) & 0xc0U) == 0x80) --end;  // Between characters.
+  return shown.substr(0, end) + "...";
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

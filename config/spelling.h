@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "config/id_set.h"
@@ -32,17 +33,23 @@ Duration parse_duration(std::string_view text);
 std::string format_duration(Duration span);
 
 // "1,4-7", with ids in decimal, octal (017) or hex (0x1f). Empty text is the empty list.
+std::vector<std::pair<unsigned, unsigned>> parse_id_ranges(std::string_view text);
 std::vector<unsigned> parse_id_list(std::string_view text);
 std::string format_id_list(const std::vector<unsigned>& ids);
 
 template <class Set>
 Set parse_ids(std::string_view text) {
-  return Set::of(parse_id_list(text));
+  Set ids;
+  for (const auto& [first, last] : parse_id_ranges(text)) ids.insert(first, last);
+  return ids;
 }
 template <class Tag>
 std::string format_ids(const IdSet<Tag>& ids) {
   return format_id_list({ids.begin(), ids.end()});
 }
+
+// For quoting input in a message: safe to print, and cut to less than a line.
+std::string excerpt(std::string_view text);
 
 // "1 CPU", "2 CPUs".
 std::string counted(std::uint64_t count, std::string_view noun);

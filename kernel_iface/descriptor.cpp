@@ -2,14 +2,33 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
 #include "config/error.h"
+#include "config/spelling.h"
 
 namespace psched::kernel {
+namespace {
+
+const dev_t kNullDevice = makedev(1, 3);
+
+void await_writer(const Descriptor& pipe, const std::string& path) {
+  constexpr int kPatienceMs = 3000;
+  pollfd watched{.fd = pipe.get(), .events = POLLIN};
+  if (TEMP_FAILURE_RETRY(poll(&watched, 1, kPatienceMs)) == 0) {
+    throw Error("{} is a pipe that nothing writes to; name a plain file", path);
+  }
+  fcntl(pipe.get(), F_SETFL, 0);
+}
+
+}  // namespace
 
 Descriptor Descriptor::open(const std::string& path, int flags, mode_t mode) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
@@ -31,9 +50,27 @@ Pipe Pipe::open(int flags) {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-std::string read_file(const std::string& path) {
-  if (auto content = try_read_file(path)) return std::move(*content);
-  throw_errno("cannot read {}", path);
+std::string read_file(const std::string& path, Bytes most) {
+  // Opening a pipe would wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  struct stat found {};
+  if (!file || fstat(file.get(), &found) != 0) throw_errno("cannot read {}", path);
+  if ((S_ISCHR(found.st_mode) || S_ISBLK(found.st_mode)) && found.st_rdev != kNullDevice) {
+    throw Error("{} is a device; name a plain file", path);
+  }
+  if (S_ISFIFO(found.st_mode)) await_writer(file, path);
+
+  std::string content;
+  std::array<char, 16384> block;
+  while (const ssize_t got = TEMP_FAILURE_RETRY(::read(file.get(), block.data(), block.size()))) {
+    if (got < 0) throw_errno("cannot read {}", path);
+    content.append(block.data(), got);
+    if (std::max<Bytes>(content.size(), found.st_size) > most) {
+      throw Error("{} is larger than {}, the most for such a file; is it the right one?", path,
+                  describe_size(most));
+    }
+  }
+  return content;
 }
 
 std::optional<std::string> try_read_file(const std::string& path) {

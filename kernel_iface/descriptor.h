@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "config/units.h"
+
 namespace psched::kernel {
 
 class Descriptor {
@@ -44,7 +46,8 @@ struct Pipe {
   static Pipe open(int flags = 0);
 };
 
-std::string read_file(const std::string& path);
+// For a file that a person has named. A pipe will do; a device, or more than `most`, is refused.
+std::string read_file(const std::string& path, Bytes most = 16 * kMiB);
 // For files that may vanish at any time, as those of /proc do. Leaves the cause in errno.
 std::optional<std::string> try_read_file(const std::string& path);
 // Reads up to the end. Leaves the cause of a failure in errno.

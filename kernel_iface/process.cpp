@@ -48,7 +48,9 @@ std::optional<ProcessStat> stat_process(pid_t pid) {
   // Numbered as in proc(5).
   const auto field = [&](int number) { return leading_number<std::int64_t>(fields[number - 3]); };
   static const long ticks_per_second = sysconf(_SC_CLK_TCK);
-  const std::int64_t ticks = field(14) + field(15) + field(16) + field(17);
+  const auto time = [](std::int64_t ticks) {
+    return Duration(ticks * 1'000'000 / ticks_per_second);
+  };
   return ProcessStat{.id = {pid, static_cast<std::uint64_t>(field(22))},
                      .state = fields[0][0],
                      .parent = static_cast<pid_t>(field(4)),
@@ -56,7 +58,8 @@ std::optional<ProcessStat> stat_process(pid_t pid) {
                      .session = static_cast<pid_t>(field(6)),
                      .terminal_group = static_cast<pid_t>(field(8)),
                      .threads = static_cast<unsigned>(field(20)),
-                     .cpu_time = Duration(ticks * 1'000'000 / ticks_per_second),
+                     .cpu_time = time(field(14) + field(15) + field(16) + field(17)),
+                     .children_cpu_time = time(field(16) + field(17)),
                      .resident = static_cast<Bytes>(field(24) * getpagesize())};
 }
 
@@ -66,6 +69,10 @@ std::vector<ProcessStat> ancestry(pid_t pid) {
     const auto stat = stat_process(pid);
     // A parent younger than its child is a stranger with a reused pid.
     if (!stat || (!line.empty() && stat->id.started > line.back().id.started)) break;
+    if (line.size() == kMostAncestors) {
+      throw Error("this process has more than {} ancestors; start it from a shallower one",
+                  kMostAncestors);
+    }
     line.push_back(*stat);
     pid = stat->parent;
   }
@@ -141,6 +148,7 @@ std::optional<Process> Process::open(pid_t pid) {
     throw_errno("cannot watch process {}", pid);
   }
   const auto stat = fd ? stat_process(pid) : std::nullopt;
+  if (!stat && (errno == EMFILE || errno == ENFILE)) throw_errno("cannot watch process {}", pid);
   if (!stat) return std::nullopt;
   Process process(stat->id, std::move(fd));
   // Only if it is still there was it the one whose start time we read.

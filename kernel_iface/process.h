@@ -32,15 +32,19 @@ struct ProcessStat {
   pid_t session = 0;
   pid_t terminal_group = -1;  // The foreground process group of its terminal.
   unsigned threads = 0;
-  Duration cpu_time{};  // With that of the children that it has waited for.
+  Duration cpu_time{};           // With that of the children that it has waited for.
+  Duration children_cpu_time{};  // Theirs alone.
   Bytes resident = 0;
 
+  bool stopped() const { return state == 'T' || state == 't'; }
   bool in_foreground() const { return group == terminal_group; }
 };
 
 // Of a process or of one thread; none if it is gone.
 std::optional<ProcessStat> stat_process(pid_t pid);
-// The process itself, its parent, and so on up to init.
+// The process itself, its parent, and so on up to init. Anyone can make a chain of thousands, which
+// would be slow to read, so this throws past kMostAncestors.
+inline constexpr std::size_t kMostAncestors = 128;
 std::vector<ProcessStat> ancestry(pid_t pid);
 std::optional<uid_t> real_user(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
@@ -66,7 +70,8 @@ bool set_affinity(pid_t thread, const CpuSet& cpus);
 // A pidfd. It polls readable once the process has ended.
 class Process {
  public:
-  // None if the process is gone, or if the pid now belongs to another.
+  // None if the process is gone, or if the pid now belongs to another. They throw if they
+  // cannot tell, as when no descriptor is left.
   static std::optional<Process> open(pid_t pid);
   static std::optional<Process> open(ProcessId id);
 

@@ -144,7 +144,7 @@ Hardware discover_hardware(const CpuSet& cpus) {
 
 Hardware load_hardware(const std::string& file, const CpuSet& cpus) {
   // hwloc's own parser, which serves where its libxml2 plugin is not installed, is less forgiving.
-  std::string xml = as_plain_utf8(read_file(file));
+  std::string xml = as_plain_utf8(read_file(file, 256 * kMiB));
   std::ranges::replace(xml, '\r', '\n');
   xml = trim(xml);
   const Topology topology = new_topology();
