@@ -1,6 +1,7 @@
 #include "pbsif/fit.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace psched::pbsif {
 namespace {
@@ -9,17 +10,28 @@ limits::ProcessorLimit processor_limit(const Resources& resources) {
   return limits::ProcessorLimit::of(resources.limits({}));
 }
 
+bool lacks_msps(const gang::Capacity& capacity) {
+  return !capacity.whole.empty() &&
+         std::ranges::all_of(capacity.whole, [](const auto& cell) { return cell.msps == 0; });
+}
+
 }  // namespace
 
-std::optional<gang::Request> request_of(const Resources& resources, unsigned ssps_per_msp) {
+std::optional<gang::Request> request_of(const Resources& resources,
+                                        const gang::Capacity& capacity) {
+  const unsigned ssps_per_msp = capacity.ssps_per_msp;
   const std::optional<gang::Part> shape = resources.shape();
   const limits::ProcessorLimit limit = processor_limit(resources);
   if (shape && (resources.values().contains("mppwidth") || (!limit.mppe && !limit.mppssp))) {
     return gang::Request{.parts = {*shape}};
   }
 
-  const auto msps = static_cast<unsigned>(limit.mppe.value_or(0));
-  const auto ssps = static_cast<unsigned>(limit.mppssp.value_or(0));
+  auto msps = static_cast<unsigned>(limit.mppe.value_or(0));
+  auto ssps = static_cast<unsigned>(limit.mppssp.value_or(0));
+  if (lacks_msps(capacity)) {
+    const std::uint64_t all = std::uint64_t{std::exchange(msps, 0)} * ssps_per_msp + ssps;
+    ssps = static_cast<unsigned>(std::min<std::uint64_t>(all, INT32_MAX));
+  }
   gang::Request request{.msp = ssps == 0};
   const auto add = [&](unsigned pes, unsigned depth) {
     if (pes == 0) return;
@@ -35,7 +47,7 @@ std::optional<gang::Request> request_of(const Resources& resources, unsigned ssp
 }
 
 gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) {
-  const std::optional<gang::Request> request = request_of(resources, capacity.ssps_per_msp);
+  const std::optional<gang::Request> request = request_of(resources, capacity);
   if (!request) return {};
   const limits::ProcessorLimit limit = processor_limit(resources);
   if (const auto wanted = processors_of(*request); !limit.allows(wanted, capacity.ssps_per_msp)) {
@@ -47,11 +59,17 @@ gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) 
   // The reason speaks of aprun's flags, and is read by someone who has only called qsub.
   if (verdict.fit == gang::Fit::never && request->msp) {
     verdict.reason += " (for qsub, mppe counts MSPs and mppssp single CPUs)";
+  } else if (verdict.fit == gang::Fit::never && limit.mppe > 0U && lacks_msps(capacity)) {
+    verdict.reason += fmt::format(" (for qsub, each mppe is {} CPUs; mppssp counts single ones)",
+                                  capacity.ssps_per_msp);
   }
   return verdict;
 }
 
 unsigned batch_share(const gang::Capacity& capacity, limits::Resource unit) {
+  Resources one;
+  one.add(fmt::format("{}=1", name_of(unit)));
+  if (probe(capacity, one).fit == gang::Fit::never) return 0;
   const unsigned ssps =
       capacity.virtual_cpus - std::min(capacity.virtual_cpus, capacity.interactive_cpus);
   return unit == limits::Resource::mppe ? ssps / capacity.ssps_per_msp : ssps;

@@ -18,16 +18,29 @@
 
 namespace psched::pbsif {
 
+// The Slurm step that a session is.
+struct Step {
+  std::string name;       // "JOB.STEP"
+  unsigned tasks = 0;     // On this host. A batch script has none.
+  bool spanning = false;  // Its slices are aligned with its job's on other hosts.
+
+  bool operator==(const Step&) const = default;
+};
+
 // A session's id, with what tells it from a later session that has the same one.
 struct Session {
   int id = 0;
   std::uint64_t leader_started = 0;  // In clock ticks since boot; zero once the leader is gone.
   std::uint64_t serial = 0;          // The kernel's autogroup number; zero if it keeps none.
+  std::optional<Step> step;
 
   // Whether `seen`, as it is now, is the session that was published as this.
   bool continues_as(const Session& seen) const;
   bool operator==(const Session&) const = default;
 };
+
+// What the batch system asked for while the daemon could not be told.
+PSCHED_ENUM(Pending, nothing, suspend, resume);
 
 struct Job {
   Resources resources;
@@ -35,6 +48,11 @@ struct Job {
   limits::Domain domain = limits::Domain::BC;  // Of its sessions.
   Time published;
   std::vector<Session> sessions;
+  // A table of version 1 has none of what follows.
+  std::optional<UserId> owner;
+  std::vector<std::uint64_t> marks;  // Those that its processes carry; nearly always one.
+  unsigned ncpus = 0;                // The most SSPs that it may hold at once; zero for no limit.
+  Pending pending = Pending::nothing;
 };
 
 // By job id.
@@ -42,10 +60,15 @@ using JobTable = std::map<std::string, Job>;
 
 // Throws Error unless the table can hold this id and it is safe to print.
 void check_job_id(std::string_view id);
+// The job's number, if `step` is Slurm's name for a step of `job`.
+std::optional<std::uint64_t> slurm_job_of(std::string_view step, std::string_view job);
 
 std::string encode_table(const JobTable& table);
-// Throws Error for a table that is damaged or of another version.
+// Throws Error for a table that is damaged or of a later version.
 JobTable decode_table(std::string_view bytes);
+// The same for a `table` that came from `before`, decoding only the rows that differ. If it throws,
+// nothing has changed.
+void decode_changes(JobTable& table, std::string_view before, std::string_view bytes);
 
 class JobTableReader {
  public:
@@ -62,12 +85,16 @@ class JobTableReader {
 
   std::string path_;
   std::unique_ptr<File> file_;
+  std::string bytes_;  // What the table came from.
   JobTable table_;
   std::string problem_;
 };
 
-// Changes the table, for root or the owner of its directory. A damaged one is set aside, so that
-// jobs can still start; what is returned then says so.
+// Throws Error unless the caller is root or owns the table's directory.
+void check_may_update(const std::string& path);
+
+// Changes the table. A damaged one is set aside, so that jobs can still start; what is returned
+// then says so.
 std::optional<std::string> update_table(const std::string& path,
                                         const std::function<void(JobTable&)>& change);
 

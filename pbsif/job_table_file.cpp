@@ -90,9 +90,9 @@ class JobTableReader::File {
 
   bool is(const FileStatus& now) const { return version(now) == version(status_); }
 
-  JobTable decode() const {
+  std::string bytes() const {
     const ipc::mapped_region region(mapping_, ipc::read_only);
-    return decode_table({static_cast<const char*>(region.get_address()), region.get_size()});
+    return {static_cast<const char*>(region.get_address()), region.get_size()};
   }
 
  private:
@@ -113,13 +113,16 @@ const JobTable& JobTableReader::read() {
     if (lstat(path_.c_str(), &status) != 0) {
       if (errno != ENOENT) throw_errno("stat");
       file_.reset();
+      bytes_.clear();
       table_.clear();
     } else if (file_ && file_->is(status)) {
       return table_;
     } else {
       check_trusted(path_, status);
       file_ = std::make_unique<File>(path_);
-      table_ = file_->decode();
+      std::string bytes = file_->bytes();
+      decode_changes(table_, bytes_, bytes);
+      bytes_ = std::move(bytes);
     }
     problem_.clear();
   } catch (const std::exception& error) {
@@ -128,13 +131,16 @@ const JobTable& JobTableReader::read() {
   return table_;
 }
 
-std::optional<std::string> update_table(const std::string& path,
-                                        const std::function<void(JobTable&)>& change) {
-  const uid_t owner = directory_status(path).st_uid;
-  if (geteuid() != 0 && geteuid() != owner) {
+void check_may_update(const std::string& path) {
+  if (geteuid() != 0 && geteuid() != directory_status(path).st_uid) {
     throw Error("permission denied: only root or the daemon's owner can change the job table");
   }
-  const Stream lock = lock_table(path, owner);
+}
+
+std::optional<std::string> update_table(const std::string& path,
+                                        const std::function<void(JobTable&)>& change) {
+  check_may_update(path);
+  const Stream lock = lock_table(path, directory_status(path).st_uid);
   JobTableReader reader(path);
   JobTable table = reader.read();
   change(table);

@@ -148,6 +148,14 @@ limits::Limits Resources::limits(const std::string& source) const {
       found[*resource] = {limits::parse_amount(*resource, value), source};
     }
   }
+  const auto given = [&](Resource unit) { return found.contains(unit); };
+  const auto grants = [&](Resource unit) { return given(unit) && found.at(unit).value > 0; };
+  if (values_.contains("mppwidth") && (given(Resource::mppe) || given(Resource::mppssp)) &&
+      !grants(Resource::mppe) && !grants(Resource::mppssp)) {
+    if (const auto part = shape()) {
+      found[Resource::mppssp] = {std::uint64_t{part->pes} * part->depth, source};
+    }
+  }
   return found;
 }
 

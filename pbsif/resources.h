@@ -26,6 +26,8 @@ class Resources {
   // As add() takes it.
   std::string list() const;
 
+  // A queue's default gives mppe=0 even to a job that asks for its processors with mppwidth. So
+  // where mppe and mppssp grant nothing, mppssp is mppwidth times mppdepth.
   limits::Limits limits(const std::string& source) const;
   // What the ALPS names say of aprun's -n, -d, -N, -m, -L, -h and -a; none if they say nothing.
   std::optional<gang::Part> shape() const;

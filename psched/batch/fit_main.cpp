@@ -77,7 +77,7 @@ int answer_fit(const FitOptions& options) {
     return 0;
   }
 
-  const auto request = pbsif::request_of(*options.resources, capacity.ssps_per_msp);
+  const auto request = pbsif::request_of(*options.resources, capacity);
   const gang::Verdict verdict = pbsif::probe(capacity, *options.resources);
   if (!request) return tell(verdict, ": it asks for no processors");
   if (!options.hold || verdict.fit == gang::Fit::never) return tell(verdict, "");

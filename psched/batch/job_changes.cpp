@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "config/spelling.h"
+#include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/batch/job_verbs.h"
 #include "psched/batch/jobs.h"
@@ -16,11 +18,8 @@ namespace {
 
 using Processes = std::vector<kernel::ProcessStat>;
 
-// The oldest comes first.
-Processes members_of(int session, const Processes& all) {
-  Processes members = all;
-  std::erase_if(members, [&](const auto& process) { return process.session != session; });
-  std::ranges::stable_sort(members, {}, [](const auto& process) { return process.id.started; });
+Processes require_members(int session) {
+  Processes members = members_of(session);
   if (!members.empty()) return members;
   if (const auto process = kernel::stat_process(session); process && process->session != session) {
     throw Error("{} is a process of session {}, not a session", session, process->session);
@@ -32,6 +31,25 @@ std::string owner_of(const kernel::ProcessStat& process) {
   const uid_t uid = kernel::real_user(process.id.pid).value_or(0);
   const passwd* entry = getpwuid(uid);
   return entry != nullptr ? entry->pw_name : std::to_string(uid);
+}
+
+// A name that this host cannot look up is taken to be the session's owner.
+UserId user_id(const std::string& name, const kernel::ProcessStat& oldest) {
+  if (const passwd* entry = getpwnam(name.c_str())) return entry->pw_uid;
+  if (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos) {
+    return static_cast<UserId>(parse_integer(name, 0, UINT32_MAX - 1));
+  }
+  return kernel::real_user(oldest.id.pid).value_or(0);
+}
+
+std::optional<pbsif::Step> checked_step(const std::string& job, const pbsif::Step& step) {
+  if (step == pbsif::Step{}) return std::nullopt;
+  if (step.name.empty()) throw UsageError("--tasks and --spanning go with --step");
+  if (!pbsif::slurm_job_of(step.name, job)) {
+    throw UsageError("'{}' is not a step of job {}; give Slurm's numbers, as in --job 7 --step 7.0",
+                     printable(step.name), job);
+  }
+  return step;
 }
 
 std::vector<std::string> group_names(const std::string& user) {
@@ -82,13 +100,31 @@ void JobVerbs::if_daemon_is_up(const std::function<void(client::Connection&)>& t
   }
 }
 
+// A job's later sessions get its first one's mark, which outlasts them in the table.
+std::uint64_t JobVerbs::mark(const std::string& id, const pbsif::Session& session,
+                             const Processes& members) const {
+  pbsif::JobTableReader reader(directory_.job_table());
+  const pbsif::JobTable& table = reader.read();
+  const auto job = table.find(id);
+  const bool first = job == table.end() || job->second.marks.empty();
+  const Marking marking = mark_session(members, first ? mark_for(session) : job->second.marks[0]);
+  if (!marking.problem.empty()) warn_(marking.problem);
+  return marking.carried;
+}
+
 void JobVerbs::publish(const std::string& id, const Publication& publication) const {
-  const Processes members = members_of(publication.session, kernel::all_processes());
-  const pbsif::Session session = session_of(members.front());
+  const auto step = checked_step(id, publication.step);
+  const Processes members = require_members(publication.session);
+  pbsif::Session session = session_of(members.front());
+  session.step = step;
+  const std::string user = publication.user.empty() ? owner_of(members.front()) : publication.user;
+  const UserId owner = user_id(user, members.front());
   const auto domain =
       limits::session_domain(publication.interactive, publication.batch_domain_limits);
 
   if (access(directory_.path().c_str(), F_OK) != 0) directory_.claim();
+  pbsif::check_may_update(directory_.job_table());
+  const std::uint64_t carried = mark(id, session, members);
   update([&](pbsif::JobTable& table) {
     for (auto& [other_id, other] : table) {
       std::erase_if(other.sessions, [&](const auto& each) { return each.id == session.id; });
@@ -102,13 +138,14 @@ void JobVerbs::publish(const std::string& id, const Publication& publication) co
     job.interactive = publication.interactive;
     job.domain = domain;
     job.published = kernel::now();
+    job.owner = owner;
+    job.ncpus = publication.ncpus;
+    if (carried != 0 && std::ranges::count(job.marks, carried) == 0) job.marks.push_back(carried);
   });
 
   if_daemon_is_up([&](client::Connection& daemon) {
     daemon.ask(protocol::JobChanged{id, protocol::JobNews::published}, kPatience);
-    limit_commands(daemon, domain,
-                   publication.user.empty() ? owner_of(members.front()) : publication.user,
-                   members);
+    limit_commands(daemon, domain, user, members);
   });
 }
 
@@ -122,8 +159,29 @@ void JobVerbs::withdraw(const std::string& id) const {
 
 void JobVerbs::suspend(const std::string& id, bool on) const {
   if (on && !table().contains(id)) throw Error("job {} is not published", id);
-  const auto news = on ? protocol::JobNews::suspended : protocol::JobNews::resumed;
-  client::Connection::open(directory_).ask(protocol::JobChanged{id, news}, kPatience);
+  const auto set_pending = [&](pbsif::Pending pending) {
+    update([&](pbsif::JobTable& jobs) {
+      if (const auto job = jobs.find(id); job != jobs.end()) job->second.pending = pending;
+    });
+  };
+  pbsif::JobTableReader reader(directory_.job_table());
+  const pbsif::JobTable& before = reader.read();
+  const auto job = before.find(id);
+  try {
+    const auto news = on ? protocol::JobNews::suspended : protocol::JobNews::resumed;
+    client::Connection::open(directory_).ask(protocol::JobChanged{id, news}, kPatience);
+  } catch (const client::Refusal&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (job == before.end()) throw;
+    const auto pending = on ? pbsif::Pending::suspend : pbsif::Pending::resume;
+    set_pending(pending);
+    throw Error("{}; the table now has '{}' as pending for job {}", error.what(), name_of(pending),
+                id);
+  }
+  if (job != before.end() && job->second.pending != pbsif::Pending::nothing) {
+    set_pending(pbsif::Pending::nothing);
+  }
 }
 
 }  // namespace psched::batch

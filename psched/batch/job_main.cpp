@@ -20,6 +20,17 @@ void declare_publish(cli::Command& publish, Publication& job) {
   publish.flag("--batch-domain-limits", job.batch_domain_limits,
                "Its commands get the limits of domain BC even if it is interactive");
   publish.option("--user", "NAME", job.user, "The job's owner (default: the session's)");
+  const auto count_into = [](unsigned& count) {
+    return [&count](const std::string& text) {
+      count = static_cast<unsigned>(parse_integer(text, 0, std::numeric_limits<int>::max()));
+    };
+  };
+  publish.option("--ncpus", "N", count_into(job.ncpus),
+                 "Hold its applications to N SSPs in all, an MSP counted as its CPUs");
+  publish.option("--step", "JOB.STEP", job.step.name, "The Slurm step that the session is");
+  publish.option("--tasks", "N", count_into(job.step.tasks),
+                 "The step's tasks on this host (default 0, as for a batch script)");
+  publish.flag("--spanning", job.step.spanning, "Align the step's slices with other hosts'");
   publish.footer(std::string(pbsif::Resources::help()));
 }
 

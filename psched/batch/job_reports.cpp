@@ -38,7 +38,9 @@ std::string report_as_json(const protocol::JobReport& report) {
                  {"resources", report.resources},
                  {"limits", limits},
                  {"applications", report.applications},
-                 {"used", used}};
+                 {"used", used},
+                 {"load", report.load},
+                 {"peak_load", report.peak_load}};
   return all.dump() + '\n';
 }
 
@@ -92,6 +94,7 @@ std::string JobVerbs::list(bool json) const {
                     {"domain", name_of(job.domain)},
                     {"age_s", to_seconds(age)},
                     {"live_sessions", live},
+                    {"pending", name_of(job.pending)},
                     {"resources", job.resources.values()}});
     text += fmt::format(kRow, id, name_of(job.domain),
                         format_duration(std::chrono::floor<std::chrono::seconds>(age)),

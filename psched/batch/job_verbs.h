@@ -1,10 +1,11 @@
-// What psched_job does. Publishing and withdrawing work while the daemon is down.
+// What psched_job does. Changes to the table work while the daemon is down.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <string_view>
 
+#include "kernel_iface/process.h"
 #include "pbsif/job_table.h"
 #include "psched/client/connection.h"
 #include "psched/protocol/run_directory.h"
@@ -17,6 +18,8 @@ struct Publication {
   bool interactive = false;
   bool batch_domain_limits = false;
   std::string user;  // Empty: the owner of the session's oldest process.
+  unsigned ncpus = 0;
+  pbsif::Step step;  // Without a name, it is none.
 };
 
 class JobVerbs {
@@ -29,6 +32,7 @@ class JobVerbs {
   void publish(const std::string& id, const Publication& publication) const;
   // Harmless if the job is not published.
   void withdraw(const std::string& id) const;
+  // If the daemon cannot be told, the table keeps it as pending.
   void suspend(const std::string& id, bool on) const;
 
   std::string query(const std::string& id, bool json) const;
@@ -37,6 +41,8 @@ class JobVerbs {
  private:
   void update(const std::function<void(pbsif::JobTable&)>& change) const;
   void if_daemon_is_up(const std::function<void(client::Connection&)>& tell) const;
+  std::uint64_t mark(const std::string& id, const pbsif::Session& session,
+                     const std::vector<kernel::ProcessStat>& members) const;
   pbsif::JobTable table() const;
 
   protocol::RunDirectory directory_;

@@ -9,6 +9,7 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/descriptor.h"
+#include "psched/batch/membership.h"
 #include "psched/batch/sessions.h"
 
 namespace psched::batch {
@@ -73,35 +74,37 @@ void Jobs::configure(const Settings& settings) {
   database_ = load_limits(settings.limits_file);
   queue_limits_ = static_cast<limits::QueueLimits>(settings.use_queue_limits);
   ssps_per_msp_ = static_cast<unsigned>(settings.ssps_per_msp);
+  read_table();
 }
 
-// The nearest ancestor that is in a published session decides, so setsid is no way out of a job.
-const Jobs::Row* Jobs::job_of(const std::vector<kernel::ProcessStat>& ancestry) const {
+void Jobs::read_table() {
   const pbsif::JobTable& table = table_.read();
-  for (const kernel::ProcessStat& process : ancestry) {
-    for (const Row& row : table) {
-      const auto& sessions = row.second.sessions;
-      const auto found = std::ranges::find(sessions, process.session, &pbsif::Session::id);
-      if (found != sessions.end() && found->continues_as(session_of(process))) return &row;
-    }
-  }
-  return nullptr;
+  std::erase_if(peak_loads_, [&](const auto& peak) { return !table.contains(peak.first); });
 }
 
 Terms Jobs::terms(const Applicant& applicant) const {
+  const bool limited = queue_limits_ != limits::QueueLimits::ignored;
+  const pbsif::JobTable& table = table_.read();
+  Membership member = find_by_session(table, applicant.ancestry);
+  if (member.row == nullptr && limited && !applicant.ancestry.empty()) {
+    member = find_by_mark(table, applicant.ancestry[0].id.pid, applicant.uid);
+  }
+
   Terms terms;
-  if (applicant.task) terms.spanning_job = applicant.task->spanning_job;
+  if (applicant.task) {
+    terms.spanning_job =
+        check_step(member, applicant.uid, *applicant.task, applicant.request.pes());
+  }
   Limits of_job;
   auto origin = limits::Origin::login;
-  if (queue_limits_ != limits::QueueLimits::ignored) {
-    if (const Row* row = job_of(applicant.ancestry)) {
-      const auto& [id, job] = *row;
-      terms.job = id;
-      of_job = job.resources.limits("job " + id);
-      terms.job_limit = ProcessorLimit::of(of_job);
-      origin = job.interactive ? limits::Origin::interactive_job : limits::Origin::batch_job;
-    }
-    terms.warning = table_.problem();
+  if (limited) terms.warning = table_.problem();
+  if (limited && member.row != nullptr) {
+    const auto& [id, job] = *member.row;
+    terms.job = id;
+    of_job = job.resources.limits("job " + id);
+    terms.job_limit = ProcessorLimit::of(of_job);
+    terms.job_ncpus = job.ncpus;
+    origin = job.interactive ? limits::Origin::interactive_job : limits::Origin::batch_job;
   }
   const bool foreground = !applicant.ancestry.empty() && applicant.ancestry[0].in_foreground();
   const Domain domain = application_domain(queue_limits_, origin, foreground);
@@ -109,10 +112,20 @@ Terms Jobs::terms(const Applicant& applicant) const {
 
   // Each pair of processor limits is checked whole: mppe means more beside a larger mppssp.
   const Limits of_user = database_.find(domain, applicant.user, applicant.groups);
-  check_fits(pbsif::processors_of(applicant.request), of_job);
-  check_fits(pbsif::processors_of(applicant.request), of_user);
+  const Processors wanted = pbsif::processors_of(applicant.request);
+  check_fits(wanted, of_job);
+  check_fits(wanted, of_user);
+  if (terms.job_ncpus > 0) {
+    if (load_of(wanted) > terms.job_ncpus) {
+      throw Error(
+          "it needs {}, but the limit ncpus={} from job {} allows no more than that; lower -n or "
+          "-d, or ask for more ncpus",
+          counted(load_of(wanted), "SSP"), terms.job_ncpus, terms.job);
+    }
+    terms.listed.push_back({"ncpus", std::to_string(terms.job_ncpus), "job " + terms.job});
+  }
 
-  lift_command_limits(applicant, terms.limits);
+  if (member.row != nullptr) lift_command_limits(applicant, terms.limits);
   put_in_force(lesser(lesser(of_job, of_user), asked_for(applicant)), terms);
   return terms;
 }
@@ -129,9 +142,10 @@ void Jobs::check_fits(Processors wanted, const Limits& limits) const {
               most == 0 ? "ask for a higher limit" : "lower -n or -d, or ask for a higher limit");
 }
 
-// aprun inherits its session's command limits, which are not meant for its application.
+// aprun inherits its session's command limits, which are not meant for its application. A user
+// can set a soft limit to match, but gains nothing: it is lifted only as far as ulimit could, and
+// the application's own limits then replace it.
 void Jobs::lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const {
-  if (applicant.ancestry.empty()) return;
   for (const Domain domain : {Domain::IC, Domain::BC}) {
     for (const auto& [resource, limit] : database_.find(domain, applicant.user, applicant.groups)) {
       if (soft_limit(applicant.ancestry[0].id.pid, rlimit_for(resource).value()) == limit.value) {
@@ -149,6 +163,11 @@ Processors Jobs::use_of(const std::string& job) const {
   return total;
 }
 
+unsigned Jobs::load_of(Processors use) const {
+  return static_cast<unsigned>(
+      std::min<std::uint64_t>(use.msps * ssps_per_msp_ + use.ssps, UINT32_MAX));
+}
+
 std::optional<std::string> Jobs::admit(Apid apid, const gang::Request& request, const Terms& terms,
                                        bool force) {
   if (terms.job.empty() || jobs_of_admitted_.contains(apid)) return std::nullopt;
@@ -159,6 +178,13 @@ std::optional<std::string> Jobs::admit(Apid apid, const gang::Request& request, 
     return fmt::format("it needs {}, and job {}'s other applications hold {} of its limit {}",
                        describe(wanted), terms.job, describe(used), describe(terms.job_limit));
   }
+  const unsigned load = load_of(used + wanted);
+  if (limited && terms.job_ncpus > 0 && load > terms.job_ncpus) {
+    return fmt::format("it needs {}, and job {}'s other applications hold {} of its limit ncpus={}",
+                       counted(load_of(wanted), "SSP"), terms.job, load_of(used), terms.job_ncpus);
+  }
+  // A dry run has no apid.
+  if (apid != Apid{}) peak_loads_[terms.job] = std::max(peak_loads_[terms.job], load);
   admitted_[terms.job][apid] = wanted;
   jobs_of_admitted_[apid] = terms.job;
   return std::nullopt;
@@ -179,14 +205,20 @@ protocol::JobReport Jobs::report(const std::string& job,
         "/Global/UseQueueLimits is 0, so the daemon does not read the job table; an administrator "
         "can set it to 1 or 2");
   }
-  const Row* row = job.empty() ? job_of(ancestry) : nullptr;
+  const pbsif::JobTable& table = table_.read();
+  const pbsif::JobTable::value_type* row = nullptr;
   if (!job.empty()) {
-    const pbsif::JobTable& table = table_.read();
     if (const auto found = table.find(job); found != table.end()) row = &*found;
+  } else if (row = find_by_session(table, ancestry).row; row == nullptr && !ancestry.empty()) {
+    const pid_t pid = ancestry[0].id.pid;
+    if (const auto uid = kernel::real_user(pid)) row = find_by_mark(table, pid, *uid).row;
   }
   if (row == nullptr && !table_.problem().empty()) throw Error("{}", table_.problem());
   if (row == nullptr && job.empty()) throw Error("this is not a session of any batch job");
-  if (row == nullptr) throw Error("job {} is not published", printable(job));
+  constexpr std::size_t kLongestQuote = 80;
+  if (row == nullptr) {
+    throw Error("job {} is not published", printable(job.substr(0, kLongestQuote)));
+  }
 
   const auto& [id, found] = *row;
   const Processors used = use_of(id);
@@ -201,7 +233,11 @@ protocol::JobReport Jobs::report(const std::string& job,
                              .msps = static_cast<unsigned>(used.msps),
                              .ssps = static_cast<unsigned>(used.ssps),
                              .mppe = static_cast<unsigned>(counts.msps),
-                             .mppssp = static_cast<unsigned>(counts.ssps)};
+                             .mppssp = static_cast<unsigned>(counts.ssps),
+                             .load = load_of(used)};
+  if (const auto peak = peak_loads_.find(id); peak != peak_loads_.end()) {
+    report.peak_load = peak->second;
+  }
   for (const pbsif::Session& session : found.sessions) report.sessions.push_back(session.id);
   if (const auto running = admitted_.find(id); running != admitted_.end()) {
     for (const auto& [apid, count] : running->second) report.applications.push_back(apid);

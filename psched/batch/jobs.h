@@ -38,11 +38,12 @@ struct Terms {
   std::optional<protocol::ProcessLimit> resident;  // For each process; -m is not counted in.
   std::vector<gang::LimitStatus> listed;
   limits::ProcessorLimit job_limit;  // On all the job's applications together.
+  unsigned job_ncpus = 0;            // The same, in SSPs whatever their kind; zero for no limit.
   std::string warning;               // For the log, if the job table could not be read.
   // The job whose slices are aligned across hosts. It is stored with the posting.
   std::optional<std::uint64_t> spanning_job;
 
-  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit)
+  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit, job_ncpus)
 };
 
 // Reads a limits file; an empty path gives no limits.
@@ -55,7 +56,10 @@ class Jobs {
   // Reads the limits file again. If it throws, nothing has changed.
   void configure(const Settings& settings);
 
-  // Throws Error if it could never fit its limits.
+  // Takes in a change to the table as it is made, so that no request has many to decode.
+  void read_table();
+
+  // Throws Error if it could never fit its limits, or is not the step that it claims to be.
   Terms terms(const Applicant& applicant) const;
 
   // Counts it against its job, or says why it has to wait for the job's other applications. Ask
@@ -71,12 +75,10 @@ class Jobs {
                              const std::vector<kernel::ProcessStat>& ancestry) const;
 
  private:
-  using Row = pbsif::JobTable::value_type;
-
-  const Row* job_of(const std::vector<kernel::ProcessStat>& ancestry) const;
   void check_fits(limits::Processors wanted, const limits::Limits& limits) const;
   void lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const;
   limits::Processors use_of(const std::string& job) const;
+  unsigned load_of(limits::Processors use) const;
 
   mutable pbsif::JobTableReader table_;
   limits::Database database_;
@@ -84,6 +86,7 @@ class Jobs {
   unsigned ssps_per_msp_ = 4;
   std::map<std::string, std::map<Apid, limits::Processors>> admitted_;  // By job.
   std::map<Apid, std::string> jobs_of_admitted_;
+  std::map<std::string, unsigned> peak_loads_;  // By job.
 };
 
 }  // namespace psched::batch

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "kernel_iface/clock.h"
+#include "psched/batch/sessions.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
@@ -39,6 +40,16 @@ const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& a
       continue;
     if ((!job.empty() && reservation.job == job) ||
         std::ranges::count(ancestry, *reservation.session, &kernel::ProcessStat::session) > 0) {
+      return &reservation;
+    }
+  }
+  // It may have left the session and lost its parents. Anyone can copy a mark, hence the same user.
+  std::optional<kernel::Mark> mark;
+  for (const auto& [id, reservation] : core_.standing.reservations) {
+    if (!reservation.session || reservation.uid != uid || ancestry.empty()) continue;
+    if (!mark) mark = kernel::mark_of(ancestry[0].id.pid);
+    if (mark->spoilt) batch::refuse_spoilt_mark();
+    if (mark->number != 0 && batch::session_named_by(mark->number) == reservation.session) {
       return &reservation;
     }
   }

@@ -138,6 +138,7 @@ void Reservations::handle(const ClientPtr& client, const protocol::Switch& reque
 void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& news) {
   core_.require_administrator(client->peer(), "speak for a batch job");
   if (news.job.empty()) throw Error("a job's id cannot be empty");
+  core_.jobs.read_table();
   using protocol::JobNews;
   if (news.news == JobNews::published || news.news == JobNews::withdrawn)
     drop_promise(as_label(news.job));

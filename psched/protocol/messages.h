@@ -373,8 +373,11 @@ struct JobReport {
   // The same use, normalised against the job's limits.
   unsigned mppe = 0;
   unsigned mppssp = 0;
+  // In SSPs, each MSP counted as its CPUs: now, and the most that this daemon has seen.
+  unsigned load = 0;
+  unsigned peak_load = 0;
   PSCHED_FIELDS(job, interactive, domain, sessions, resources, shape, cpu_time, applications, msps,
-                ssps, mppe, mppssp)
+                ssps, mppe, mppssp, load, peak_load)
 };
 
 // Reply: History, a page at a time; ask again with `after` until one comes back empty.

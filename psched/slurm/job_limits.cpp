@@ -83,6 +83,8 @@ class KeptLimits {
 void publish(const protocol::RunDirectory& directory, const Job& job) {
   std::vector<std::string> words{"publish", "--job",     std::to_string(job.id),   "--user",
                                  job.user,  "--session", std::to_string(getsid(0))};
+  words.insert(words.end(), {"--step", job.step, "--tasks", std::to_string(job.tasks)});
+  if (job.spanning) words.emplace_back("--spanning");
   if (!job.limits.empty()) words.insert(words.end(), {"-l", job.limits});
   const std::size_t cpus = parse_id_list(job.cores).size() * threads_per_core();
   if (cpus > 0 && lowered(job.limits).find("mppssp") == std::string::npos) {

@@ -13,6 +13,10 @@ struct Job {
   std::string user;
   std::string cores;   // Those that Slurm has given it on this host, as a list.
   std::string limits;  // Any others, as qsub spells them.
+  // The step that the session is. The daemon believes its tasks only as far as they agree.
+  std::string step;
+  unsigned tasks = 0;
+  bool spanning = false;
 };
 
 // Adds the caller's session to the job. Both throw with psched_job's own words.

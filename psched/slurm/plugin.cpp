@@ -67,7 +67,17 @@ class Call {
   }
 
   const std::string& limits() const { return limits_; }
-  bool aligns() const { return aligns_; }
+  bool spans_hosts() const { return aligns_ && item<std::uint32_t>(S_JOB_NNODES) > 1; }
+
+  std::string step() const {
+    return fmt::format("{}.{}", item<std::uint32_t>(S_JOB_ID), item<std::uint32_t>(S_JOB_STEPID));
+  }
+
+  // Those on this host that are to be sliced.
+  unsigned tasks() const {
+    const bool special = item<std::uint32_t>(S_JOB_STEPID) >= kFirstSpecialStep;
+    return special ? 0 : item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT);
+  }
 
  private:
   static void check(spank_err_t result) {
@@ -108,7 +118,10 @@ void publish_step(const Call& call) {
   publish(call.directory(), {.id = call.item<std::uint32_t>(S_JOB_ID),
                              .user = account != nullptr ? account->pw_name : std::to_string(uid),
                              .cores = cores != nullptr ? cores : "",
-                             .limits = call.limits()});
+                             .limits = call.limits(),
+                             .step = call.step(),
+                             .tasks = call.tasks(),
+                             .spanning = call.tasks() > 0 && call.spans_hosts()});
 }
 
 // The tasks inherit it, and fail with it: their user then reads it, and Slurm drains no node.
@@ -131,16 +144,15 @@ void start_task(const Call& call) {
   if (!prolog_failure().empty()) throw Error("{}", prolog_failure());
   const protocol::RunDirectory directory = call.directory();
   call.set_variable("PSCHED_DIR", directory.path());
-  const auto job = call.item<std::uint32_t>(S_JOB_ID);
-  const auto step = call.item<std::uint32_t>(S_JOB_STEPID);
-  if (step >= kFirstSpecialStep) return;
+  if (call.tasks() == 0) return;
 
-  Task task{.identity = {.step = fmt::format("{}.{}", job, step),
-                         .pe = static_cast<unsigned>(call.item<int>(S_TASK_ID))},
-            .tasks_on_host = call.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT),
-            .cpus = std::max(call.item<std::uint32_t>(S_STEP_CPUS_PER_TASK), 1U),
-            .program = call.program()};
-  if (call.aligns() && call.item<std::uint32_t>(S_JOB_NNODES) > 1) task.identity.spanning_job = job;
+  Task task{
+      .identity = {.step = call.step(), .pe = static_cast<unsigned>(call.item<int>(S_TASK_ID))},
+      .tasks_on_host = call.tasks(),
+      .cpus = std::max(call.item<std::uint32_t>(S_STEP_CPUS_PER_TASK), 1U),
+      .program = call.program()};
+  // Only a daemon of release 0.1.0 reads this; later ones go by what was published.
+  if (call.spans_hosts()) task.identity.spanning_job = call.item<std::uint32_t>(S_JOB_ID);
   call.set_variable("ALPS_APP_ID", std::to_string(number(join(directory, task))));
 }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,12 @@ class Session:
         status, out = self.run(line)
         assert status == 0, f"{line!r} ended with {status}: {out}"
         return out.strip()
+
+    def detached(self, line: str) -> str:
+        """What the line prints when it runs in a session of its own, after its parent has gone."""
+        script = f"while [ $(ps -o ppid= -p $$) = $0 ]; do sleep 0.01; done; {line}"
+        parent = shlex.join(["sh", "-c", 'setsid sh -c "$0" $$ &', script])
+        return self.output(f"{parent} 2>&1 | cat")
 
     def launch(self, flags: str = "", program: str = "sleep 600", ending: str = "&",
                prefix: str = "") -> int:

@@ -111,6 +111,14 @@ def test_aprun_claims_in_turn_or_in_parallel_but_never_beyond(daemon):
     daemon.wait_state(third, *LAUNCHED)
 
 
+def test_leaving_the_session_is_no_way_out_of_a_reservation(daemon):
+    job = Session(daemon)
+    reserve_for(job, 4)
+    assert job.detached("aprun -q -n 4 echo ran").split() == ["ran"] * 4
+    assert "reservation" in job.detached("aprun -n 5 true")
+    assert "have been lowered" in job.detached("prlimit --locks=9 aprun -n 5 true")
+
+
 def test_reserved_places_are_kept_from_others_across_a_restart(daemon):
     job = Session(daemon)
     resid = reserve_for(job, 6)

@@ -119,6 +119,16 @@ def test_the_count_is_capacity_less_what_is_not_a_jobs(daemon):
     wait_until(lambda: counts() == ["13\n", "3\n"], what=lambda: f"13 and 3, not {counts()}")
 
 
+@pytest.mark.parametrize("nodes, status, count", [(1, NEVER, 0), (2, NOW, 4)])
+def test_on_nodes_without_an_msp_the_count_agrees(make_daemon, tmp_path, nodes, status, count):
+    daemon = make_daemon(settings=USE_QUEUE_LIMITS, machine=described_machine(tmp_path, nodes, 2))
+    answer = fit(daemon, "mppe=1")
+    assert answer.returncode == status and ("mppssp" in answer.stdout) == (status == NEVER)
+    assert daemon.run("psched_fit", "--count", "mppe").stdout == f"{count}\n"
+    job = Session(daemon).publish("1.sdb", "mppe=1")
+    assert (job.run("aprun -n 4 true")[0] == 0) == (status == NOW)
+
+
 def test_without_a_daemon_it_says_so_and_starts_none(make_daemon):
     daemon = make_daemon(boot=False)
     assert fit(daemon, "mppssp=1").returncode == FAILED

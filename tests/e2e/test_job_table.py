@@ -156,6 +156,8 @@ def test_a_job_is_suspended_and_resumed_whole(daemon):
     ("publish --job 1 --session SID -l mpe=1", 2, "did you mean mppe?"),
     ("publish --job a\tb --session SID", 2, "is not a job id"),
     ("publish --job 1 --session 0", 2, "out of range"),
+    ("publish --job 1 --session SID --step 2.0", 2, "not a step of job 1"),
+    ("publish --job 1 --session SID --spanning", 2, "go with --step"),
     ("publish --job 1", 2, "--session"),
     ("publish --job 1 --session 2147483647", 1, "there is no session"),
     ("suspend --job 1", 1, "not published"),

@@ -18,7 +18,11 @@ JobTable two_jobs() {
   table["5.sdb"] = {.interactive = true,
                     .domain = limits::Domain::IC,
                     .published = Time(Duration(77)),
-                    .sessions = {{10, 100, 7}, {11, 0, 0}}};
+                    .sessions = {{10, 100, 7}, {11, 0, 0, Step{"5.1", 3, true}}},
+                    .owner = 4001,
+                    .marks = {99, (std::uint64_t{1} << 60U) - 1},
+                    .ncpus = 6,
+                    .pending = Pending::resume};
   table["5.sdb"].resources.add("mppe=4,mppnodes=\"1,2\"");
   table["6[1].sdb"] = {};
   return table;
@@ -33,6 +37,44 @@ TEST(JobTable, ReadsBackWhatWasWritten) {
   EXPECT_EQ(job.published, Time(Duration(77)));
   EXPECT_EQ(job.sessions, two_jobs().at("5.sdb").sessions);
   EXPECT_EQ(job.resources.list(), "mppe=4,mppnodes=\"1,2\"");
+  EXPECT_EQ(job.owner, 4001U);
+  EXPECT_EQ(job.marks, two_jobs().at("5.sdb").marks);
+  EXPECT_EQ(job.ncpus, 6U);
+  EXPECT_EQ(job.pending, Pending::resume);
+  EXPECT_EQ(table.at("6[1].sdb").owner, std::nullopt);
+}
+
+// Every later release has to pass this too, with the fixture as it is.
+TEST(JobTable, ReadsVersion1Whole) {
+  std::ifstream file(PSCHED_SOURCE_DIR "/tests/fixtures/jobs-1");
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  JobTable expected;
+  expected["5.sdb"] = {.published = Time(Duration(799426027)),
+                       .sessions = {{10376, 79919, 11}, {10377, 79920, 13}}};
+  expected["5.sdb"].resources.add("mppe=4,pmppmem=1gb,mppnodes=\"1,2\"");
+  expected["6[1].sdb"] = {.interactive = true,
+                          .domain = limits::Domain::IC,
+                          .published = Time(Duration(799433070)),
+                          .sessions = {{10378, 79920, 12}}};
+  EXPECT_EQ(encode_table(decode_table(bytes)), encode_table(expected));
+}
+
+TEST(JobTable, DecodingTheChangesGivesTheSameAsDecodingAll) {
+  JobTable later = two_jobs();
+  later["5.sdb"].ncpus = 1;
+  later["5"] = later["7.sdb"] = {};
+  later.erase("6[1].sdb");
+  JobTable table = two_jobs();
+  decode_changes(table, encode_table(two_jobs()), encode_table(later));
+  EXPECT_EQ(encode_table(table), encode_table(later));
+}
+
+TEST(JobTable, AStepIsNamedByItsJobsNumberAndItsOwn) {
+  EXPECT_EQ(slurm_job_of("17.0", "17"), 17U);
+  for (const char* step : {"", "17", "17.", "17.x", "17.0.0", "1.0", "170.0", "17.0:1"}) {
+    EXPECT_EQ(slurm_job_of(step, "17"), std::nullopt) << step;
+  }
+  EXPECT_EQ(slurm_job_of("5.sdb.0", "5.sdb"), std::nullopt);
 }
 
 TEST(JobTable, NoticesEveryCutAndEveryChangedByte) {
@@ -43,8 +85,8 @@ TEST(JobTable, NoticesEveryCutAndEveryChangedByte) {
     changed[at] ^= 1;
     EXPECT_THROW(decode_table(changed), Error) << at;
   }
-  EXPECT_THAT([] { decode_table("psched-jobs 2 0\n"); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("version 2")));
+  EXPECT_THAT([] { decode_table("psched-jobs 3 0\n"); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("version 3")));
 }
 
 TEST(Session, IsToldFromALaterOneWithItsId) {

@@ -65,13 +65,25 @@ TEST(Resources, RefusesWhatItCannotBeSureOf) {
 }
 
 TEST(Fit, AsksForAllOfTheJobsProcessorsAtOnce) {
-  const auto asked = [](const char* list) { return processors_of(*request_of(parsed(list), 4)); };
+  const auto asked = [](const char* list) { return processors_of(*request_of(parsed(list), {})); };
   EXPECT_EQ(asked("mppe=2"), (limits::Processors{2, 0}));
   EXPECT_EQ(asked("mppe=0,mppssp=3"), (limits::Processors{0, 3}));
   EXPECT_EQ(asked("mppe=2,mppssp=3"), (limits::Processors{0, 11}));
   EXPECT_EQ(asked("mppe=9,mppwidth=3,mppdepth=2"), (limits::Processors{0, 6}));
-  EXPECT_EQ(request_of(parsed("mppssp=3,mppmem=1gb"), 4)->parts[0].memory_per_pe, kGiB);
-  EXPECT_FALSE(request_of(parsed("mppe=0,pmppmem=1gb"), 4));
+  EXPECT_EQ(request_of(parsed("mppssp=3,mppmem=1gb"), {})->parts[0].memory_per_pe, kGiB);
+  EXPECT_FALSE(request_of(parsed("mppe=0,pmppmem=1gb"), {}));
+}
+
+TEST(Resources, AShapeIsTheLimitWhereAQueuesDefaultsGrantNothing) {
+  const auto limit = [](const char* list) {
+    return describe(limits::ProcessorLimit::of(parsed(list).limits("")));
+  };
+  EXPECT_EQ(limit("mppe=0,mppwidth=3,mppdepth=2"), "mppe=0,mppssp=6");
+  EXPECT_EQ(limit("mppe=0,mppssp=0,mppwidth=3"), "mppe=0,mppssp=3");
+  EXPECT_EQ(limit("mppe=0,mppssp=1,mppwidth=3"), "mppe=0,mppssp=1");
+  EXPECT_EQ(limit("mppe=0,mppwidth=0"), "mppe=0");
+  EXPECT_EQ(limit("mppe=0,mppdepth=2"), "mppe=0");
+  EXPECT_EQ(limit("mppwidth=3"), "");
 }
 
 TEST(Fit, AShapeBeyondTheJobsOwnLimitNeverFits) {
