@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from batch_jobs import USE_QUEUE_LIMITS, Session, described_machine, published, query
+from batch_jobs import LAUNCHED, USE_QUEUE_LIMITS, Session, described_machine, published, query
 from harness import SOURCE
 
 SERVER = [sys.executable, "-B", str(Path(__file__).parent / "pbs_stand_in" / "server.py")]
@@ -26,6 +26,15 @@ class Pbs:
     def set_up(self, *flags):
         self.daemon.run(SOURCE / "pbsif/hooks/setup", *flags, env=self.env)
         return json.loads(self.state.read_text())
+
+    def qmgr(self, *commands):
+        for command in commands:
+            self.daemon.run("qmgr", "-c", command, env=self.env)
+
+    def qsub(self, **resources):
+        """The resources of the job, or None if it is refused."""
+        answer = self.daemon.run(*SERVER, "qsub", json.dumps(resources), env=self.env, check=False)
+        return None if "Illegal" in answer.stderr else json.loads(answer.stdout)
 
     def configure(self, **settings):
         state = json.loads(self.state.read_text())
@@ -60,11 +69,21 @@ def pbs(make_daemon, tmp_path, loaded):
 def test_set_up_can_be_run_again_and_undone(pbs, loaded):
     assert loaded["resource"]["mppe"] == {"type": "long", "flag": "qm"}
     assert loaded["resource"]["pmppt"] == {"type": "string", "flag": "m"}
-    pbs.daemon.run("qmgr", "-c", "set resource mppssp flag=q", env=pbs.env)
+    pbs.qmgr("set resource mppssp flag=q")
     assert pbs.set_up("--batch-domain-limits")["resource"] == loaded["resource"]
     pbs.fire("execjob_launch", Session(pbs.daemon), job={"id": "1.sdb", "interactive": 1})
     assert query(pbs.daemon, "1.sdb")["domain"] == "BC"
     assert pbs.set_up("--remove")["hook"] == {}
+
+
+def test_a_periodic_hook_of_the_first_release_is_never_deleted(pbs):
+    pbs.qmgr("delete hook psched_periodic", "create hook psched_periodic enabled=true",
+             "set hook psched_periodic freq=60")
+    pbs.set_up()
+    answer = pbs.daemon.run(SOURCE / "pbsif/hooks/setup", "--remove", env=pbs.env)
+    assert "next restart" in answer.stderr
+    hooks = json.loads(pbs.state.read_text())["hook"]
+    assert {name: hook["enabled"] for name, hook in hooks.items()} == {"psched_periodic": "false"}
 
 
 def test_a_jobs_life(pbs):
@@ -86,7 +105,7 @@ def test_a_jobs_life(pbs):
     apid = task.launch("-n 3")
     daemon.pids(apid)
     used = pbs.fire("exechost_periodic", job_list=[job])["used"]["1.sdb"]
-    assert used == {"mppe": 1, "mppssp": 1}
+    assert used == {"mppe": 1, "mppssp": 1, "ncpus": 3}
     pbs.fire("execjob_postsuspend", job=job)
     assert daemon.state(apid) == "suspended"
     assert pbs.fire("execjob_preresume", job=job)["fate"] == "accepted"
@@ -118,18 +137,122 @@ def test_one_cycle_is_not_promised_the_same_processors_twice(pbs):
     assert run("2.sdb", mppe=2)["fate"] == "accepted"
 
 
-def test_qsub_refuses_a_time_that_cannot_be_read(pbs):
-    answer = pbs.fire("queuejob", job={"id": "", "resources": {"pmppt": "soon"}})
-    assert answer["fate"] == "refused" and "'soon' is not a time" in answer["comment"]
-    assert pbs.fire("queuejob", job={"id": "", "resources": {"mppe": 99}})["fate"] == "accepted"
+def test_qsub_refuses_a_mistyped_size_or_count(pbs):
+    assert pbs.qsub(pmppmem="1.5gb") is None and pbs.qsub(mppe="1x") is None
+    assert pbs.qsub(pmppmem="1536mb")["pmppmem"] == "1536mb"
 
 
-@pytest.mark.parametrize("trouble", ["no daemon", "no commands", "bad configuration"])
+@pytest.mark.parametrize("fit", [True, False])
+def test_a_job_with_a_time_that_cannot_be_read_never_runs(pbs, fit):
+    pbs.configure(psched_fit=fit)
+    job = {"id": "1.sdb", "resources": pbs.qsub(pmppt="soon")}
+    session = Session(pbs.daemon)
+    answers = [pbs.fire("runjob", job=job), pbs.fire("execjob_launch", session, job=job)]
+    for answer in answers:
+        assert answer["fate"] == "queued" and "'soon' is not a time" in answer["comment"]
+    assert pbs.fire("execjob_launch", session, job={**job, "interactive": 1})["fate"] == "deleted"
+
+
+def test_a_default_of_no_msps_leaves_room_for_a_jobs_shape(pbs):
+    pbs.qmgr("set queue workq resources_default.mppe=0")
+    job = {"id": "1.sdb", "resources": pbs.qsub(mppwidth=3, mppdepth=2)}
+    assert pbs.fire("runjob", job=job)["fate"] == "accepted"
+    script = Session(pbs.daemon)
+    pbs.fire("execjob_launch", script, job=job)
+    script.output("aprun -B true")
+    assert "mppe=0,mppssp=6 from job 1.sdb" in script.run("aprun -n 7 true")[1]
+
+
+def test_ncpus_is_accounted_as_the_jobs_load_in_ssps(pbs):
+    daemon, script = pbs.daemon, Session(pbs.daemon)
+    job = {"id": "1.sdb", "resources": pbs.qsub(ncpus=7)}
+    pbs.fire("execjob_launch", script, job=job)
+
+    def tick():
+        job["used"] = pbs.fire("exechost_periodic", job_list=[job])["used"]["1.sdb"]
+        return job["used"]["ncpus"]
+
+    assert tick() == 7
+    script.output("aprun -n 2 true")  # Over before the hook runs.
+    assert tick() == 2
+    apids = [script.launch("--msp -n 1"), script.launch("-n 1")]
+    assert tick() == 5
+    for apid in apids:
+        daemon.run("apkill", "-9", apid)
+        daemon.wait_gone(apid)
+    daemon.restart()
+    script.output("aprun true")
+    assert tick() == 5
+    script.output("aprun -n 8 true")
+    assert tick() == 8
+
+
+def test_a_site_can_have_ncpus_limit_aprun(pbs):
+    daemon, script = pbs.daemon, Session(pbs.daemon)
+    pbs.set_up("--limit-ncpus")
+    pbs.fire("execjob_launch", script, job={"id": "1.sdb", "resources": pbs.qsub(ncpus=5)})
+    for flags in ("-n 6", "-n 3 -d 2", "--msp -n 2"):
+        status, out = script.run(f"aprun {flags} true")
+        assert status == 1 and "ncpus=5 from job 1.sdb" in out, flags
+    first = script.launch("--msp -n 1")
+    script.output("aprun true")
+    daemon.restart()
+    late = script.launch("-n 2")
+    assert "hold 4 of its limit ncpus=5" in daemon.wait_state(late, "posted")["reason"]
+    daemon.run("apkill", first)
+    daemon.wait_state(late, *LAUNCHED)
+
+
+def test_a_job_resumed_while_the_daemon_is_down_is_asked_for_once(pbs):
+    daemon, script = pbs.daemon, Session(pbs.daemon)
+    job = {"id": "1.sdb"}
+    pbs.fire("execjob_launch", script, job=job)
+    apid = script.launch()
+    daemon.pids(apid)
+    pbs.fire("execjob_postsuspend", job=job)
+    daemon.stop()
+    answer = pbs.fire("resume", job=job)
+    assert (answer["fate"], answer["tries"]) == ("accepted", 1) and "pending" in answer["log"][0]
+    daemon.boot()
+    pbs.fire("exechost_periodic", job_list=[job])
+    daemon.wait_state(apid, *LAUNCHED)
+
+    daemon.stop()
+    pbs.fire("execjob_postsuspend", job=job)
+    daemon.boot()
+    pbs.fire("exechost_periodic", job_list=[job])
+    assert daemon.state(apid) == "suspended"
+    pbs.fire("resume", job=job)
+    pbs.fire("exechost_periodic", job_list=[job])
+    assert daemon.state(apid) in LAUNCHED
+
+
+@pytest.mark.parametrize("missing", ["bin", "psched_dir"])
+def test_a_node_without_psched_is_left_alone(pbs, missing):
+    nowhere = pbs.daemon.scratch / "nowhere"
+    pbs.configure(**{missing: str(nowhere)})
+    session = Session(pbs.daemon)
+    job = {"id": "1.sdb", "resources": {"mppe": 1}, "session_id": session.id}
+    answers = [pbs.fire(f"execjob_{kind}", session, job=job, pid=session.id)
+               for kind in ("launch", "attach", "postsuspend", "preresume", "end", "abort")]
+    answers.append(pbs.fire("exechost_periodic", job_list=[job]))
+    assert [(answer["fate"], answer["log"]) for answer in answers] == [("accepted", [])] * 7
+    assert not nowhere.exists()
+
+
+def test_only_jobs_for_the_servers_host_wait_for_its_daemon(pbs):
+    pbs.daemon.stop()
+    for vnodes, fate in {"(n7:ncpus=1)+(n8[0]:ncpus=1)": "accepted", "(sdb[1]:ncpus=1)": "queued",
+                         "(n7:ncpus=1+sdb.example.org:ncpus=1)": "queued"}.items():
+        assert pbs.fire("runjob", job={"id": "1.sdb", "exec_vnode": vnodes})["fate"] == fate, vnodes
+
+
+@pytest.mark.parametrize("trouble", ["no daemon", "bad configuration"])
 def test_trouble_leaves_a_job_queued_and_never_deletes_one(pbs, trouble):
     if trouble == "no daemon":
         pbs.daemon.stop()
     else:
-        pbs.configure(**{"bin": "/nowhere"} if trouble == "no commands" else {"hold_seconds": "x"})
+        pbs.configure(hold_seconds="x")
     job = {"id": "1.sdb", "resources": {"mppe": 1}}
     session = Session(pbs.daemon)
     for answer in (pbs.fire("runjob", job=job), pbs.fire("execjob_launch", session, job=job)):
@@ -139,7 +262,7 @@ def test_trouble_leaves_a_job_queued_and_never_deletes_one(pbs, trouble):
                     {"job": job, "env": {"PBS_TASKNUM": "2"}}):
         answer = pbs.fire("execjob_launch", session, **members)
         assert answer["fate"] == "accepted" and answer["log"]
-    for kind in ("queuejob", "execjob_postsuspend", "execjob_end"):
+    for kind in ("execjob_postsuspend", "execjob_preresume", "execjob_end"):
         assert pbs.fire(kind, job=job)["fate"] == "accepted"
 
 

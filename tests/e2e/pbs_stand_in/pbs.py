@@ -34,7 +34,8 @@ class Resources:
 class Job:
     def __init__(self, id: str, Resource_List: Resources, resources_used: Resources,
                  interactive: int | None = None, session_id: int | None = None,
-                 euser: str | None = None, Rerunable: bool = True) -> None:
+                 euser: str | None = None, Rerunable: bool = True,
+                 exec_vnode: str | None = None) -> None:
         self.id = id
         self.Resource_List = Resource_List
         self.resources_used = resources_used
@@ -42,6 +43,7 @@ class Job:
         self.session_id = session_id
         self.euser = euser
         self.Rerunable = Rerunable
+        self.exec_vnode = exec_vnode
         self.comment: str | None = None
         self.rerun_asked = False
 
@@ -70,6 +72,10 @@ class Event:
 
 def event() -> Event:
     return current
+
+
+def get_local_nodename() -> str:
+    return "sdb"
 
 
 def logmsg(level: int, text: str) -> None:
