@@ -2,7 +2,7 @@ psched_subfolders()
 
 install(FILES systemd/psched.service systemd/psched-apteams.service DESTINATION lib/systemd/system)
 install(FILES systemd/tmpfiles.conf RENAME psched.conf DESTINATION lib/tmpfiles.d)
-install(FILES psched.conf systemd/keep-off-managed-cpus.conf
+install(FILES psched.conf needrestart.conf systemd/keep-off-managed-cpus.conf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/
         DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -25,8 +25,12 @@ def unpack_package(into):
     package, = into.glob("psched_*.deb")
     subprocess.run(["dpkg", "--extract", package, into], check=True)
     assert (into / "etc/psched.conf").exists()
+    conffiles = subprocess.check_output(["dpkg", "--info", package, "conffiles"], text=True).split()
+    assert "/etc/needrestart/conf.d/psched.conf" in conffiles
+    assert all((into / path[1:]).is_file() for path in conffiles)
     needs = subprocess.check_output(["dpkg", "--field", package, "Depends"], text=True)
     assert "libhwloc" in needs and "libpmix" in needs
+    assert "slurm" not in needs and "qemu" not in needs
 
 
 @pytest.mark.parametrize("lay_out", [install, unpack_package])

@@ -57,5 +57,6 @@ def test_systemctl_restart_loses_nothing(tmp_path):
     assert "/psched.slice/psched-apteams.service/psched." in facts["cgroup"], out
     assert "systemctl start psched" in facts["while stopped"], out
     wanted = {"caveats": "0", "after a restart": "running", "after kill -9": "running",
-              "status": "7", "history": "1"}
+              "after needrestart": "running", "after an upgrade": "running", "status": "7",
+              "history": "1", "after its slice": "inactive"}
     assert {name: facts[name] for name in wanted} == wanted, out

@@ -14,6 +14,11 @@ fact caveats "$(psview | grep -c Without)"
 
 systemctl restart psched
 fact "after a restart" "$(state)"
+for verb in restart try-restart stop; do systemctl "$verb" psched-apteams 2>/dev/null; done
+fact "after needrestart" "$(state)"
+systemctl daemon-reload
+systemctl try-restart psched
+fact "after an upgrade" "$(state)"
 first=$(systemctl show -P MainPID psched)
 kill -9 "$first"
 until [[ $(systemctl show -P MainPID psched) != "$first" ]] && systemctl -q is-active psched; do
@@ -27,3 +32,7 @@ echo >/run/bell
 wait "$job"
 fact status $?
 fact history "$(psview --history --csv | grep -c 'exit 7')"
+
+# A shutdown stops the unit as a dependency, which is not refused.
+systemctl stop psched.slice
+fact "after its slice" "$(systemctl is-active psched-apteams)"
