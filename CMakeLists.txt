@@ -2,6 +2,15 @@ cmake_minimum_required(VERSION 3.25)
 project(psched VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Gang scheduler and migration engine for shared Linux machines")
 
+# Here and in each find_package(), the minimum is Debian 12's version, the oldest that is tested.
+set(oldest_GNU 12)
+set(oldest_Clang 14)
+set(oldest ${oldest_${CMAKE_CXX_COMPILER_ID}})
+if(oldest AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest)
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}. psched needs "
+                      "g++ ${oldest_GNU} or clang++ ${oldest_Clang}, or later: name one in CXX")
+endif()
+
 option(PSCHED_TESTS "Build the tests and benchmarks" ON)
 option(PSCHED_WERROR "Treat compiler warnings as errors" OFF)
 set(PSCHED_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize spells them")
@@ -38,7 +47,7 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(fmt REQUIRED)
+find_package(fmt 9.1 REQUIRED)
 
 # psched_library(NAME [SOURCES file...] [USES target...]): a static library of this folder, made of
 # all its .cpp files unless told otherwise. A target sees a top folder's headers only through a

@@ -2,7 +2,7 @@
 // has no program name and no full stop: whoever prints it adds the first.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <stdexcept>

@@ -1,7 +1,7 @@
 // The quantities and identifiers that every folder speaks in.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <cstdint>
@@ -33,7 +33,7 @@ enum class ResId : std::uint64_t {};
 constexpr std::uint64_t number(Apid apid) { return static_cast<std::uint64_t>(apid); }
 constexpr std::uint64_t number(ResId id) { return static_cast<std::uint64_t>(id); }
 
-// It takes no width: that would need fmt's heavy header in every file. Pass number(id) for one.
+// It takes no width. Pass number(id) for one.
 struct IdFormatter {
   static constexpr auto parse(auto& context) { return context.begin(); }
   static auto format(auto id, auto& context) {

@@ -1,6 +1,6 @@
 // Finds which flag keeps a request from ever fitting, by trying the request without it. The
 // phrases that open some sentences are ALPS's, which scripts look for.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

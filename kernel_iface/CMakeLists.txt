@@ -1,6 +1,6 @@
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
-pkg_check_modules(cgroup REQUIRED IMPORTED_TARGET libcgroup)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
+pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa>=2.0.16)
+pkg_check_modules(cgroup REQUIRED IMPORTED_TARGET libcgroup>=2.0)
 
 # Two targets, so that a client loads none of the daemon's libraries.
 file(GLOB daemon_sources CONFIGURE_DEPENDS *.cpp)

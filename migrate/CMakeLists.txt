@@ -1,4 +1,4 @@
-find_package(TBB REQUIRED)
+find_package(TBB 2021.8 REQUIRED)
 
 file(GLOB balancer_sources CONFIGURE_DEPENDS balancer*.cpp)
 psched_library(psched_balancer SOURCES ${balancer_sources} USES psched_gang)

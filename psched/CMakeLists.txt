@@ -1,14 +1,32 @@
-add_library(psched_static_fmt OBJECT static_fmt.cpp)
-set_target_properties(psched_static_fmt PROPERTIES EXCLUDE_FROM_ALL ON)
+# Has TARGET, and each library of ours that it links, compile fmt in.
+function(psched_compile_fmt_in target)
+  get_target_property(imported ${target} IMPORTED)
+  if(imported)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES PSCHED_FMT_HEADER_ONLY ON)
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  foreach(library IN LISTS libraries)
+    if(TARGET "${library}")
+      psched_compile_fmt_in(${library})
+    endif()
+  endforeach()
+endfunction()
 
 # psched_link_statically(PROGRAM OPTION...): loading shared libraries is most of what a short command
-# costs. static_fmt.cpp suits fmt 9; each release keeps other parts out of line.
+# costs. Distributions ship no libfmt.a, so such a program takes fmt's header-only form. That adds
+# seconds to every file that is compiled, which is why the other targets keep to the shared library.
 function(psched_link_statically program)
-  if(fmt_VERSION MATCHES "^9\\." AND NOT PSCHED_SANITIZE)
-    target_link_libraries(${program} PRIVATE psched_static_fmt)
+  if(NOT PSCHED_SANITIZE)
     target_link_options(${program} PRIVATE ${ARGN})
-    set_target_properties(${program} PROPERTIES PSCHED_OWN_FMT ON SKIP_BUILD_RPATH ON)
+    set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
+    set_property(GLOBAL APPEND PROPERTY PSCHED_STATIC_PROGRAMS ${program})
   endif()
 endfunction()
 
 psched_subfolders()
+
+get_property(programs GLOBAL PROPERTY PSCHED_STATIC_PROGRAMS)
+foreach(program IN LISTS programs)
+  psched_compile_fmt_in(${program})
+endforeach()

@@ -1,5 +1,6 @@
 // The verbs of psched_job that only show something, as text and as JSON.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,5 @@
 find_package(nlohmann_json 3.11 REQUIRED)
-pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit>=3.1)
 
 # The prompt stays out, so that only psmgr loads libedit.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

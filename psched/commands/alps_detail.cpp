@@ -1,5 +1,7 @@
 // What apstat -v adds. Scripts look for "Batch System ID = ", for "nodes N," on the Cmd lines, and
 // count each "nid N" as one PE, so no other line may have those words.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "config/spelling.h"

@@ -1,6 +1,6 @@
 #include "psched/commands/signal_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <cstring>

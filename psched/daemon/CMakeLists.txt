@@ -1,4 +1,4 @@
-find_package(spdlog REQUIRED)
+find_package(spdlog 1.10 REQUIRED)
 
 psched_library(psched_daemon USES psched_apteams psched_balancer psched_mover psched_jobs
                                   psched_protocol psched_store spdlog::spdlog Threads::Threads)

@@ -1,7 +1,7 @@
 // The daemon's log, on stderr. Under systemd each line carries its priority for the journal.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/settings.h"
 

@@ -1,7 +1,7 @@
 // The resources that an application's processes have used, as their parent's kernel counts them.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <string>

@@ -1,6 +1,6 @@
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(TBB REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(TBB 2021.8 REQUIRED)
+find_package(ZLIB 1.2.13 REQUIRED)
 
 psched_library(psched_simulator USES psched_balancer)
 target_link_libraries(psched_simulator PRIVATE nlohmann_json::nlohmann_json TBB::tbb ZLIB::ZLIB)

@@ -1,5 +1,5 @@
 // Two panels: the CPUs in use through time, and each run's slowdown by job length on a log scale.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

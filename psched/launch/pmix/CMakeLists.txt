@@ -1,4 +1,4 @@
-pkg_check_modules(pmix REQUIRED IMPORTED_TARGET pmix)
+pkg_check_modules(pmix REQUIRED IMPORTED_TARGET pmix>=4.2)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 psched_program(psched_pmix SOURCES ${sources} USES psched_protocol PkgConfig::pmix Threads::Threads)
 # libpmix is to call our listen() and accept(); see door.cpp.
