@@ -48,7 +48,7 @@ const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& a
   for (const auto& [id, reservation] : core_.standing.reservations) {
     if (!reservation.session || reservation.uid != uid || ancestry.empty()) continue;
     if (!mark) mark = kernel::mark_of(ancestry[0].id.pid);
-    if (mark->spoilt) batch::refuse_spoilt_mark();
+    if (mark->spoilt && job.empty()) batch::refuse_spoilt_mark();
     if (mark->number != 0 && batch::session_named_by(mark->number) == reservation.session) {
       return &reservation;
     }
