@@ -7,6 +7,7 @@
 
 #include "config/error.h"
 #include "config/parameters.h"
+#include "config/spelling.h"
 #include "config/text.h"
 
 namespace psched::sim {
@@ -47,7 +48,7 @@ std::vector<Run> multiply(const std::vector<Run>& runs, const std::string& sweep
   const std::size_t equals = sweep.find('=');
   if (equals == std::string::npos || equals + 1 == sweep.size()) {
     throw UsageError("--sweep {} has no values; write it as in /Gang/SliceMs=50,200",
-                     printable(sweep));
+                     excerpt(sweep));
   }
   std::vector<Run> product;
   for (const Run& run : runs) {

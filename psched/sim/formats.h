@@ -9,9 +9,14 @@
 
 namespace psched::sim {
 
+// The way out of most faults in a site's file.
+constexpr std::string_view kGoodSacct =
+    "sacct -PX -o JobID,User,Submit,Start,End,Elapsed,AllocCPUS,Timelimit";
+
+// Whether the line is mostly numbers between blanks, as no title or heading is.
+bool is_swf_job(std::string_view line);
 Workload parse_swf(std::string_view text, const std::string& name);
 // sacct's output or psched's history: a line of column names, then a job on each line.
-bool has_column_names(std::string_view text);
 Workload parse_table(std::string_view text, const std::string& name);
 Workload parse_history_json(std::string_view text, const std::string& name);
 

@@ -63,16 +63,17 @@ cli::Target size_into(Bytes& size) {
 void add_policies(std::vector<Policy>& policies, const std::string& names) {
   for (const std::string_view name : split(names, ',')) {
     const auto policy = enum_named<Policy>(lowered(trim(name)));
-    if (!policy) throw Error("'{}' is not one of fcfs, easy, gang", printable(name));
+    if (!policy) throw Error("'{}' is not one of fcfs, easy, gang", excerpt(name));
     policies.push_back(*policy);
   }
 }
 
 void declare_experiment(cli::Program& program, Options& options) {
   Scenario& scenario = options.scenario;
-  program.positional("TRACE", options.trace,
-                     "Standard Workload Format, sacct -P, or psview --history --json or --csv; "
-                     "plain or gzipped; - is standard input");
+  program.positional(
+      "TRACE", options.trace,
+      "Standard Workload Format, sacct's output, or psview --history --json or --csv; "
+      "plain or gzipped; - is standard input");
   program.option("--cpus", "N", count_into(scenario.cpus, 1, kMostCpus),
                  "CPUs of the machine (default: the trace's MaxProcs)");
   program.option("--cpus-per-node", "N", count_into(scenario.cpus_per_node, 1, kMostCpus),
@@ -149,7 +150,7 @@ void adjust_jobs(const Options& options, Workload& workload) {
   for (const std::string& id : options.malleable_jobs) {
     const auto job = std::ranges::find(workload.jobs, id, &Job::id);
     if (job == workload.jobs.end())
-      throw UsageError("--malleable-job: the trace has no job {}", printable(id));
+      throw UsageError("--malleable-job: the trace has no job {}", excerpt(id));
     job->malleable = true;
   }
 }

@@ -20,8 +20,8 @@ bool has_any(const Row& row, Names names) {
 // The first of these columns that has a value, read by `parse`.
 template <class Parse>
 auto value_of(const Row& row, Names names, Parse parse) -> std::optional<decltype(parse(""))> {
-  const Names unknown{"",          "unknown",         "none",   "n/a", "null",
-                      "unlimited", "partition_limit", "invalid"};
+  const Names unknown{"",          "unknown",         "none",       "n/a",    "null",
+                      "unlimited", "partition_limit", "partition+", "invalid"};
   for (const std::string_view name : names) {
     const auto found = row.find(name);
     if (found == row.end() || std::ranges::count(unknown, lowered(found->second)) > 0) continue;
@@ -50,11 +50,16 @@ Duration as_slurm_span(std::string_view text) {
   constexpr double kDay = 24 * 3600;
   const std::size_t dash = text.find('-');
   if (text.find(':') == std::string_view::npos) {
-    throw Error("'{}' is not a time such as 1-02:30:00", printable(text));
+    throw Error("'{}' is not a time such as 1-02:30:00", excerpt(text));
   }
   if (dash == std::string_view::npos) return parse_duration(text);
-  return from_seconds(kDay * parse_real(text.substr(0, dash))) +
-         parse_duration(text.substr(dash + 1));
+  std::string clock(text.substr(dash + 1));
+  // From ten days on, sacct's padded layout has no room for the seconds.
+  if (constexpr std::string_view kWhole = "00:00:00"; clock.ends_with('+')) {
+    clock.pop_back();
+    clock += kWhole.substr(std::min(clock.size(), kWhole.size()));
+  }
+  return from_seconds(kDay * parse_real(text.substr(0, dash))) + parse_duration(clock);
 }
 
 // ISO 8601, or seconds since 1970. With no offset it is read as UTC: only differences matter.
@@ -62,7 +67,7 @@ Duration as_moment(std::string_view text) {
   if (text.find_first_not_of("0123456789.") == std::string_view::npos) {
     if (const Duration since = as_seconds(text); since > std::chrono::years(1)) return since;
     throw Error("'{}' may be a spreadsheet's count of days; write it as in 2024-05-02T08:46:21",
-                text);
+                excerpt(text));
   }
   std::string spelt(text);
   std::ranges::replace(spelt, ' ', 'T');
@@ -76,7 +81,9 @@ Duration as_moment(std::string_view text) {
   }
   if (rest != nullptr && *rest != '\0') rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') {
-    throw Error("'{}' is not a moment such as 2024-05-02T08:46:21", printable(text));
+    throw Error(
+        "'{}' is not a moment such as 2024-05-02T08:46:21; run sacct with SLURM_TIME_FORMAT unset",
+        excerpt(text));
   }
   const long offset = parts.tm_gmtoff;
   return from_seconds(static_cast<double>(timegm(&parts) - offset)) + from_seconds(fraction);
@@ -104,49 +111,71 @@ unsigned width(const Row& row) {
   return cpus;
 }
 
-std::optional<std::string_view> reason_to_skip(const Row& row) {
+std::string_view reason_to_skip(const Row& row, std::string_view state) {
   const auto lacks = [&](Names names) {
     return has_any(row, names) && !value_of(row, names, as_moment);
   };
-  const std::string state = lowered(value_of(row, {"state"}, as_text).value_or(""));
   if (lacks({"submit", "posted"})) return "no submit time";
   if (lacks({"start", "started"}) || state == "pending") return "never started";
-  if (lacks({"end", "ended"}) || state == "running") return "still running";
-  return std::nullopt;
+  if (lacks({"end", "ended"}) || state == "running" || state == "suspended") return "still running";
+  return {};
+}
+
+RowKind kind_of(const Row& row) {
+  if (has_any(row, {"apid", "posted"})) return RowKind::job;
+  RowKind kind = RowKind::unknown;
+  for (const std::string_view name : {"user", "uid", "group", "timelimit", "timelimitraw"}) {
+    const auto found = row.find(name);
+    if (found == row.end()) continue;
+    if (!found->second.empty()) return RowKind::job;
+    kind = RowKind::step;
+  }
+  // Some releases give a step its job's partition, so only a blank one tells.
+  const auto partition = row.find("partition");
+  return partition != row.end() && partition->second.empty() ? RowKind::step : kind;
 }
 
 }  // namespace
 
-void check_columns(const Row& row) {
-  const auto require = [&](bool present, std::string_view what) {
-    if (present) return;
-    throw Error(
-        "there is no column for {}; write the file with psview --history --csv, or with "
-        "sacct -PX -o JobID,User,Submit,Start,End,Elapsed,AllocCPUS,Timelimit",
-        what);
+std::optional<std::string> missing_column(const Row& row) {
+  const auto lacking = [](std::string_view what) {
+    return fmt::format(
+        "there is no column for {}; write the file with psview --history --csv, or with {}", what,
+        kGoodSacct);
   };
-  require(has_any(row, {"submit", "posted"}), "the time of submission");
-  require(has_any(row, {"alloccpus", "ncpus", "reqcpus", "pes", "cpus"}), "the number of CPUs");
-  require(has_any(row, {"in_slices_s", "elapsedraw", "elapsed"}) ||
-              (row.contains("start") && row.contains("end")),
-          "the run time");
+  if (!has_any(row, {"submit", "posted"})) return lacking("the time of submission");
+  if (!has_any(row, {"alloccpus", "ncpus", "reqcpus", "pes", "cpus"}))
+    return lacking("the number of CPUs");
+  if (!has_any(row, {"in_slices_s", "elapsedraw", "elapsed"}) &&
+      !(row.contains("start") && row.contains("end")))
+    return lacking("the run time");
+  return std::nullopt;
 }
 
 std::string id_of(const Row& row) {
-  return value_of(row, {"jobid", "jobidraw", "apid"}, as_text).value_or("");
+  const std::string id = value_of(row, {"jobid", "jobidraw", "apid"}, as_text).value_or("");
+  return id.ends_with('+') ? value_of(row, {"jobidraw"}, as_text).value_or(id) : id;
 }
 
-void add_row(const Row& row, Workload& workload) {
-  if (const auto reason = reason_to_skip(row)) {
-    ++workload.skipped[std::string(*reason)];
-    return;
-  }
-  workload.add({.id = id_of(row),
-                .user = value_of(row, {"user", "uid"}, as_text).value_or(""),
-                .submitted = value_of(row, {"submit", "posted"}, as_moment).value_or(Duration{}),
-                .run = run_time(row).value_or(Duration{}),
-                .estimate = time_limit(row),
-                .cpus = width(row)});
+bool has_step_id(const Row& row) {
+  const std::string id = id_of(row);
+  return id.find_first_not_of(".0", id.find('.')) != std::string::npos;
+}
+
+Record record_of(const Row& row) {
+  const std::string state = lowered(value_of(row, {"state"}, as_text).value_or(""));
+  return {.job = {.id = id_of(row),
+                  .user = value_of(row, {"user", "uid"}, as_text).value_or(""),
+                  .submitted = value_of(row, {"submit", "posted"}, as_moment).value_or(Duration{}),
+                  .run = run_time(row).value_or(Duration{}),
+                  .estimate = time_limit(row),
+                  .cpus = width(row)},
+          .cluster = value_of(row, {"cluster"}, as_text).value_or(""),
+          .kind = kind_of(row),
+          .from_history = row.contains("apid"),
+          .requeued = state == "requeued" || state == "resizing",
+          .started = value_of(row, {"start", "started"}, as_moment),
+          .skipped_for = reason_to_skip(row, state)};
 }
 
 }  // namespace psched::sim

@@ -19,6 +19,8 @@ struct Job {
   std::optional<Duration> estimate;
   unsigned cpus = 0;
   bool malleable = false;
+
+  bool operator==(const Job&) const = default;
 };
 
 struct Workload {
@@ -32,11 +34,11 @@ struct Workload {
   unsigned skipped_count() const;
 };
 
-// The Standard Workload Format, `sacct -P`, or `psview --history` as JSON or CSV, told apart by
+// The Standard Workload Format, sacct's output, or `psview --history` as JSON or CSV, told apart by
 // their content. A bad line throws "NAME:LINE: ...".
 Workload parse_workload(std::string_view content, const std::string& name);
 
-// Any of those, plain or gzipped; "-" is standard input.
+// Any of those, plain or gzipped; "-" is standard input. It refuses more than 512 MB.
 Workload read_workload(const std::string& path);
 
 }  // namespace psched::sim

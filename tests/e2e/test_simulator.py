@@ -55,6 +55,8 @@ def test_a_sweep_is_compared_and_drawn(tmp_path):
     (["-", "--policy", "sjf"], SMALL, 2, "fcfs, easy, gang"),
     (["-", "--sweep", "/Gang/SliceMs=0"], SMALL, 2, "/Gang/SliceMs"),
     (["-", "--switch-cost", "1s"], SMALL, 1, "lower --switch-cost"),
+    (["/dev/zero"], "", 1, "a line of over"),
+    (["-"], '{"history": [{"cpus": ' + "[" * 100, 1, "nested"),
     (["/no/such/trace"], "", 1, "No such file"),
     ([], "", 2, "TRACE"),
 ])
@@ -62,6 +64,11 @@ def test_bad_input_is_named(args, trace, status, complaint):
     result = sim(*args, input=trace, check=False)
     assert result.returncode == status
     assert complaint in result.stderr
+
+
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused(tmp_path):
+    (tmp_path / "huge").write_bytes(gzip.compress(b"\n" * 2**20) * 4096)
+    assert "holds over 512" in sim(tmp_path / "huge", check=False).stderr
 
 
 def test_a_malleable_solver_beats_its_best_fixed_width():

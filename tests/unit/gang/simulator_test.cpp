@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "psched/sim/experiment.h"
 #include "psched/sim/hosts.h"
 #include "rig.h"
@@ -79,6 +81,127 @@ TEST(Traces, SacctBearsWithDecimalsAndRefusesASpreadsheetsDays) {
   EXPECT_THAT(jobs_in(heading + job + its_step), ElementsAre("ann 0 60 0 4"));
   EXPECT_THAT(error_of([&] { jobs_in(heading + "5|ann|45292.5|01:00|4\n"); }),
               HasSubstr("trace:2: column submit"));
+}
+
+// A job of 1 March, submitted at 10:MM, that waits for five seconds and runs for an hour.
+std::string moments(int minute, std::string_view between = "|") {
+  return fmt::format("2024-03-01T10:{0:02}:00{1}2024-03-01T10:{0:02}:05{1}2024-03-01T11:{0:02}:05",
+                     minute, between);
+}
+
+std::string sacct_line(std::string_view id, std::string_view user, int minute) {
+  return fmt::format("{}|{}|{}|4\n", id, user, moments(minute));
+}
+
+const std::string kSacctHeading = "JobID|User|Submit|Start|End|NCPUS\n";
+const std::vector<std::string> kAnnAndBob{"ann 0 3600 0 4", "bob 60 3600 0 4"};
+
+TEST(Traces, SacctMayUseAnyDelimiter) {
+  for (const std::string_view between : {"|", ",", ";", "\t", "@", "^|^", " | ", "  "}) {
+    for (const std::string_view end : {std::string_view(), between}) {
+      const auto line = [&](const std::vector<std::string>& cells) {
+        return fmt::format("{}{}\n", fmt::join(cells, between), end);
+      };
+      EXPECT_EQ(jobs_in(line({"JobID", "JobName", "User", "Submit", "Start", "End", "NCPUS"}) +
+                        line({"1", "\"a", "ann", moments(0, between), "4"}) +
+                        line({"2", "6\"", "bob", moments(1, between), "4"})),
+                kAnnAndBob)
+          << between;
+    }
+  }
+}
+
+TEST(Traces, SacctsPaddedLayoutIsReadWithItsCutValues) {
+  EXPECT_THAT(
+      jobs_in("JobID           JobName      User              Submit    Elapsed  AllocCPUS  "
+              "Timelimit \n"
+              "------------ ---------- --------- ------------------- ---------- ---------- "
+              "---------- \n"
+              "11           two  words       ann 2024-03-01T10:00:00   00:01:00          4 "
+              "10-00:00:+ \n"
+              "11.batch          batch           2024-03-01T10:00:05   00:01:00          4\n"
+              "12345678_10+          a       bob 2024-03-01T10:00:09   00:02:00          1 "
+              "Partition+ \n"
+              "12345678_10+      batch           2024-03-01T10:00:09   00:02:00          1         "
+              "   \n"
+              "12345678_10+          a       bob 2024-03-01T10:00:09   00:02:00          1 "
+              "Partition+ \n"),
+      ElementsAre("ann 0 60 864000 4", "bob 9 120 0 1", "bob 9 120 0 1"));
+}
+
+TEST(Traces, ABarInSomeTextMovesNoOtherValue) {
+  EXPECT_EQ(jobs_in("JobID|JobName|User|Submit|Start|End|NCPUS|Constraints|\n"
+                    "1|a|b|c|ann|" +
+                    moments(0) + "|4||\n2|a|bob|" + moments(1) + "|4|old|new|\n"),
+            kAnnAndBob);
+  EXPECT_THAT(parse_workload("JobID|JobName|User|Comment|Submit|Start|End|NCPUS\n"
+                             "1|a|b|c|d|" +
+                                 moments(0) + "|4\n",
+                             "")
+                  .skipped,
+              ElementsAre(Pair("its text holds the separator", 1)));
+  EXPECT_THAT(error_of([] { jobs_in(kSacctHeading + sacct_line("1", "a|b", 0)); }),
+              testing::AllOf(HasSubstr("trace:2: it has 7 fields"), HasSubstr("sacct -PX")));
+}
+
+TEST(Traces, AStepIsNeverAJob) {
+  const std::string text = kSacctHeading + sacct_line("3.0", "", 0) + sacct_line("4.0", "eve", 0) +
+                           sacct_line("5_1", "ann", 0) + sacct_line("5_1.extern", "", 0) +
+                           sacct_line("6+0", "bob", 1) + sacct_line("6+0.0", "", 1);
+  EXPECT_EQ(jobs_in(text), kAnnAndBob);
+  EXPECT_THAT(parse_workload(text, "").skipped, ElementsAre(Pair("only its steps are listed", 2)));
+
+  const std::string step = "2024-03-01T10:00:05|2024-03-01T10:00:05|2024-03-01T11:00:05|4\n";
+  EXPECT_EQ(jobs_in("User|Submit|Start|End|NCPUS\nann|" + moments(0) + "|4\n|" + step + "bob|" +
+                    moments(1) + "|4\n"),
+            kAnnAndBob);
+  EXPECT_THAT(error_of([&] { jobs_in("Submit|Start|End|NCPUS\n" + moments(0) + "|4\n" + step); }),
+              HasSubstr("trace:3: it may be a step"));
+}
+
+TEST(Traces, AJobThatTwoRunsOfSacctListCountsOnce) {
+  const std::string text = "February 2024\n" + kSacctHeading + sacct_line("1", "ann", 0) +
+                           "2|bob|2024-03-01T10:01:00|2024-03-01T10:01:05|Unknown|4\n"
+                           "\nMarch 2024\n==========\n" +
+                           kSacctHeading + sacct_line("1", "ann", 0) + sacct_line("2", "bob", 1);
+  EXPECT_EQ(jobs_in(text), kAnnAndBob);
+  EXPECT_THAT(parse_workload(text, "").skipped, ElementsAre(Pair("listed again", 2)));
+
+  const std::string twins =
+      "User|Submit|Start|End|NCPUS\nann|" + moments(0) + "|4\nann|" + moments(0) + "|4\n";
+  EXPECT_THAT(jobs_in(twins + twins), testing::SizeIs(2));
+}
+
+TEST(Traces, ARequeuedJobIsItsLastRunAndAnIdMayBeUsedAgain) {
+  EXPECT_THAT(jobs_in("JobID|User|Submit|Elapsed|NCPUS|State\n"
+                      "1|ann|2024-03-01T10:00:00|09:00|4|NODE_FAIL\n"
+                      "1|ann|2024-03-01T10:09:00|01:00|4|COMPLETED\n"
+                      "1|ann|2024-03-11T10:09:00|02:00|2|COMPLETED\n"),
+              ElementsAre("ann 0 60 0 4", "ann 864000 120 0 2"));
+}
+
+TEST(Traces, TitlesAndColumnNamesArePassedOver) {
+  const std::string swf = swf_line(1, 0, 5, 1) + swf_line(2, 9, 5, 1);
+  const std::string titled =
+      "Jobs of March 2024\nJobID\tSubmit\tWait\tRun\n--- --- --- ---\n" + swf;
+  EXPECT_EQ(jobs_in(titled), jobs_in(swf));
+  EXPECT_EQ(jobs_in(titled + titled), jobs_in(swf));
+  EXPECT_EQ(jobs_in("$ sacct -P -o JobID,User,Submit,Start,End,NCPUS\n" + kSacctHeading +
+                    sacct_line("1", "ann", 0) + sacct_line("2", "bob", 1)),
+            kAnnAndBob);
+  EXPECT_THAT(jobs_in("$ psview --history --json\n{\"history\": []}"), testing::IsEmpty());
+}
+
+TEST(Traces, WhatCannotBeReadGetsTheSacctLineThatCan) {
+  for (const std::string& text :
+       {sacct_line("1", "ann", 0), std::string(R"({"jobs": [{"job_id": 1}]})"),
+        std::string("03/01/2024 11:00:05;E;1.sdb;user=ann Resource_List.ncpus=4\n"),
+        std::string("JobID  JobName  AllocCPUS\n-----  -------  ---------\n1  a  4\n"),
+        std::string(100'000, 'x')}) {
+    const std::string message = error_of([&] { jobs_in(text); });
+    EXPECT_THAT(message, HasSubstr("sacct -PX -o"));
+    EXPECT_LT(message.size(), 300);
+  }
 }
 
 TEST(Traces, HistoryReadsTheSameAsJsonAndAsCsv) {
