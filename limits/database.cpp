@@ -4,6 +4,7 @@
 #include <span>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "config/text.h"
 
 namespace psched::limits {
@@ -16,15 +17,22 @@ constexpr std::string_view kGoodLine = "write it as in: user alice IA,BA mppe=4 
 
 using Words = std::span<const std::string>;
 
+// A number is looked up as std::to_string spells it.
+std::string_view without_leading_zeros(std::string_view word) {
+  if (word.empty() || word.find_first_not_of("0123456789") != std::string_view::npos) return word;
+  return word.substr(std::min(word.find_first_not_of('0'), word.size() - 1));
+}
+
 std::string take_subject(Words& words) {
   const std::string kind = lowered(words.front());
   const std::size_t length = kind == "default" ? 1 : 2;
   if (kind != "default" && kind != "group" && kind != "user") {
-    throw Error("a line starts with default, group or user, not '{}'; {}", printable(words.front()),
+    throw Error("a line starts with default, group or user, not '{}'; {}", excerpt(words.front()),
                 kGoodLine);
   }
   if (words.size() < length + 2) throw Error("the line ends too soon; {}", kGoodLine);
-  std::string subject = length == 1 ? kind : fmt::format("{} {}", kind, words[1]);
+  std::string subject =
+      length == 1 ? kind : fmt::format("{} {}", kind, without_leading_zeros(words[1]));
   words = words.subspan(length);
   return subject;
 }
@@ -57,7 +65,7 @@ std::vector<Domain> parse_domain(std::string_view word) {
   }
   if (domains.empty()) {
     throw Error("'{}' is neither a domain (IA, BA, IC, BC or all) nor a NAME=VALUE limit; {}",
-                printable(word), kGoodLine);
+                excerpt(word), kGoodLine);
   }
   return domains;
 }
@@ -65,14 +73,14 @@ std::vector<Domain> parse_domain(std::string_view word) {
 std::pair<Resource, std::uint64_t> parse_entry(std::string_view item) {
   const std::size_t equals = item.find('=');
   if (equals == std::string_view::npos) {
-    throw Error("'{}' is not a NAME=VALUE limit; {}", printable(item), kGoodLine);
+    throw Error("'{}' is not a NAME=VALUE limit; {}", excerpt(item), kGoodLine);
   }
   const std::string name = lowered(item.substr(0, equals));
   const auto resource = enum_named<Resource>(name);
   if (!resource) {
     throw Error(
         "there is no limit '{}'; use mppe, mppssp, mppfile, pmppt, pmppmem, pmppvmem or core",
-        printable(name));
+        excerpt(name));
   }
   const std::string_view value = item.substr(equals + 1);
   try {
@@ -124,7 +132,7 @@ const Limits& Database::entries(Domain domain, const std::string& subject) const
 }
 
 Limits Database::find(Domain domain, const std::string& user,
-                      const std::vector<std::string>& groups) const {
+                      const std::vector<std::string>& groups, std::optional<UserId> uid) const {
   Limits of_groups;
   for (const std::string& group : groups) {
     for (const auto& [resource, limit] : entries(domain, "group " + group)) {
@@ -134,6 +142,7 @@ Limits Database::find(Domain domain, const std::string& user,
   }
   // Merging keeps what is there already.
   Limits found = entries(domain, "user " + user);
+  if (uid) found.merge(Limits(entries(domain, fmt::format("user {}", *uid))));
   found.merge(of_groups);
   found.merge(Limits(entries(domain, "default")));
   std::erase_if(found, [](const auto& entry) { return entry.second.value == kUnlimited; });

@@ -6,11 +6,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "config/units.h"
 #include "limits/domain.h"
 #include "limits/limits.h"
 
@@ -22,8 +24,10 @@ class Database {
   static Database parse(std::string_view content, std::string_view name);
 
   // For each resource: the user's own entry, else the most generous of their groups', else the
-  // default.
-  Limits find(Domain domain, const std::string& user, const std::vector<std::string>& groups) const;
+  // default. An entry for the user's name comes before one for their number. `groups` has every
+  // spelling that an entry may use: names, and numbers in decimal.
+  Limits find(Domain domain, const std::string& user, const std::vector<std::string>& groups,
+              std::optional<UserId> uid = std::nullopt) const;
 
  private:
   void read_line(const std::vector<std::string>& words, std::string_view name);

@@ -111,7 +111,7 @@ Terms Jobs::terms(const Applicant& applicant) const {
   terms.domain = name_of(domain);
 
   // Each pair of processor limits is checked whole: mppe means more beside a larger mppssp.
-  const Limits of_user = database_.find(domain, applicant.user, applicant.groups);
+  const Limits of_user = database_.find(domain, applicant.user, applicant.groups, applicant.uid);
   const Processors wanted = pbsif::processors_of(applicant.request);
   check_fits(wanted, of_job);
   check_fits(wanted, of_user);
@@ -147,7 +147,8 @@ void Jobs::check_fits(Processors wanted, const Limits& limits) const {
 // the application's own limits then replace it.
 void Jobs::lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const {
   for (const Domain domain : {Domain::IC, Domain::BC}) {
-    for (const auto& [resource, limit] : database_.find(domain, applicant.user, applicant.groups)) {
+    for (const auto& [resource, limit] :
+         database_.find(domain, applicant.user, applicant.groups, applicant.uid)) {
       if (soft_limit(applicant.ancestry[0].id.pid, rlimit_for(resource).value()) == limit.value) {
         *slot_for(resource, lifted) = {RLIM_INFINITY, "the hard limit"};
       }

@@ -42,6 +42,17 @@ TEST(Database, AUsersOwnLineWinsAndCanLiftALimit) {
   EXPECT_FALSE(limits.contains(Resource::pmppt));
 }
 
+TEST(Database, UsersAndGroupsMayBeNumbers) {
+  const Database database = Database::parse(
+      "default BA mppe=9\nuser 0 BA mppe=1 mppssp=1\nuser root BA mppssp=2\ngroup 050 BA mppe=5\n",
+      "limits");
+  const Limits of_root = database.find(Domain::BA, "root", {"staff", "50"}, 0);
+  EXPECT_EQ(of_root.at(Resource::mppe), (Limit{1, "user 0 in limits"}));
+  EXPECT_EQ(of_root.at(Resource::mppssp).value, 2U);
+  EXPECT_EQ(database.find(Domain::BA, "ann", {"staff", "50"}, 7).at(Resource::mppe).value, 5U);
+  EXPECT_EQ(database.find(Domain::BA, "ann", {}, 7).at(Resource::mppe).value, 9U);
+}
+
 TEST(Database, CommandsGetOnlyWhatCanHoldThem) {
   EXPECT_FALSE(found(kSite, Domain::IC, "alice").contains(Resource::mppssp));
 }
