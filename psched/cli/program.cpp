@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "config/text.h"
 #include "config/version.h"
 
@@ -138,9 +139,9 @@ class Parser {
     if (strays.empty()) return error.what();
     const std::string& stray = strays.front();
     const std::optional<std::string> meant = closest(stray, known_words());
-    return fmt::format("{} '{}'{}",
-                       stray.starts_with('-') ? "unknown option" : "unexpected argument", stray,
-                       meant && stray.size() > 2 ? " (did you mean " + *meant + "?)" : "");
+    return fmt::format(
+        "{} '{}'{}", stray.starts_with('-') ? "unknown option" : "unexpected argument",
+        excerpt(stray), meant && stray.size() > 2 ? " (did you mean " + *meant + "?)" : "");
   }
 
   std::vector<std::string> known_words() const {
@@ -197,8 +198,14 @@ int Program::run(std::vector<std::string> arguments, const std::function<int()>&
 }
 
 void Program::warn(std::string_view text) const {
+  // Paths and CLI11's own messages come whole. The cause is at a message's end, so that stays.
+  constexpr std::size_t kKeptAtEachEnd = 300;
   for (const std::string_view line : split(text, '\n')) {
-    std::cerr << fmt::format("{}: {}\n", name(), printable(line));
+    const std::string shown = line.size() <= 2 * kKeptAtEachEnd
+                                  ? std::string(line)
+                                  : fmt::format("{}...{}", line.substr(0, kKeptAtEachEnd),
+                                                line.substr(line.size() - kKeptAtEachEnd));
+    std::cerr << fmt::format("{}: {}\n", name(), printable(shown));
   }
 }
 

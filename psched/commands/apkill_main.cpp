@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "psched/cli/program.h"
 #include "psched/commands/facts.h"
 #include "psched/commands/signal_names.h"
@@ -25,7 +26,7 @@ std::vector<std::string> with_signal_spelt_out(std::vector<std::string> argument
 
 int parse_signal(const std::string& text) {
   if (const std::optional<int> signal = signal_named(text)) return *signal;
-  throw Error("'{}' is not a signal (apkill -l lists them)", text);
+  throw Error("'{}' is not a signal (apkill -l lists them)", excerpt(text));
 }
 
 // As kill does, it goes on after one that fails.

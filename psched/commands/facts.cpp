@@ -87,7 +87,7 @@ Apid parse_apid(std::string_view text) {
   try {
     return static_cast<Apid>(parse_integer(text, 1, INT64_MAX));
   } catch (const Error&) {
-    throw Error("'{}' is not an apid, which is a number such as apstat lists", text);
+    throw Error("'{}' is not an apid, which is a number such as apstat lists", excerpt(text));
   }
 }
 

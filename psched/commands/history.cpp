@@ -2,6 +2,7 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/commands/json_views.h"
 #include "psched/commands/moments.h"
 #include "psched/commands/table.h"
 
@@ -44,9 +45,28 @@ std::string csv_line(const protocol::Account& account) {
       ",");
 }
 
+std::vector<std::string> table_cells(const protocol::Account& account) {
+  const WallTime started = account.started.value_or(account.ended);
+  return {std::to_string(number(account.apid)),
+          printable(account.user),
+          printable(account.job),
+          std::to_string(account.pes),
+          account.nodes.empty() ? "-" : format_ids(account.nodes),
+          local_time(account.posted),
+          short_duration(started - account.posted),
+          short_duration(account.ended - started),
+          short_duration(account.in_slices),
+          short_duration(account.cpu_time),
+          describe_size(account.peak_memory),
+          std::to_string(account.migrations),
+          printable(account.command),
+          printable(account.ending)};
+}
+
 }  // namespace
 
-std::string history_table(const std::vector<protocol::Account>& accounts) {
+// It goes through the records twice, first for the widths of the columns.
+void write_history_table(const EachAccount& each, const Write& write) {
   Table table({{"Apid", Align::right},
                {"User"},
                {.heading = "Job", .optional = true},
@@ -62,25 +82,33 @@ std::string history_table(const std::vector<protocol::Account>& accounts) {
                {"Command"},
                {"Ending"}},
               2);
-  for (const protocol::Account& account : accounts) {
-    const WallTime started = account.started.value_or(account.ended);
-    table.add({std::to_string(number(account.apid)), printable(account.user),
-               printable(account.job), std::to_string(account.pes),
-               account.nodes.empty() ? "-" : format_ids(account.nodes), local_time(account.posted),
-               short_duration(started - account.posted), short_duration(account.ended - started),
-               short_duration(account.in_slices), short_duration(account.cpu_time),
-               describe_size(account.peak_memory), std::to_string(account.migrations),
-               printable(account.command), printable(account.ending)});
-  }
-  return table.empty() ? "No finished applications\n" : table.text();
+  std::optional<WallTime> last_end;
+  each([&](const protocol::Account& account) {
+    table.make_room(table_cells(account));
+    last_end = std::max(last_end.value_or(account.ended), account.ended);
+  });
+  if (!last_end) return write("No finished applications\n");
+  write(table.heading_line() + '\n');
+  each([&](const protocol::Account& account) {
+    // One that has ended since has had no room made for it.
+    if (account.ended <= last_end) write(table.line(table_cells(account)) + '\n');
+  });
 }
 
-std::string history_csv(const std::vector<protocol::Account>& accounts) {
-  std::string text =
+void write_history_csv(const EachAccount& each, const Write& write) {
+  write(
       "apid,user,job,command,pes,nodes,cpus,posted,started,ended,time_limit_s,in_slices_s,"
-      "cpu_time_s,peak_memory_bytes,migrations,status,ending\n";
-  for (const protocol::Account& account : accounts) text.append(csv_line(account)) += '\n';
-  return text;
+      "cpu_time_s,peak_memory_bytes,migrations,status,ending\n");
+  each([&](const protocol::Account& account) { write(csv_line(account) + '\n'); });
+}
+
+void write_history_json(const EachAccount& each, const Write& write) {
+  write(fmt::format(R"({{"schema":{},"history":[)", kJsonSchema));
+  const char* comma = "";
+  each([&](const protocol::Account& account) {
+    write(std::exchange(comma, ",") + account_json(account));
+  });
+  write("]}\n");
 }
 
 }  // namespace psched::commands

@@ -1,15 +1,22 @@
-// The records of finished applications, for people and for spreadsheets.
+// The records of finished applications, for people, spreadsheets and scripts. There may be too
+// many to hold, so each is written as it comes.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <functional>
+#include <string_view>
 
 #include "psched/protocol/records.h"
 
 namespace psched::commands {
 
-std::string history_table(const std::vector<protocol::Account>& accounts);
+using TakeAccount = std::function<void(const protocol::Account&)>;
+// Goes through the records from the first, each time that it is called.
+using EachAccount = std::function<void(const TakeAccount&)>;
+using Write = std::function<void(std::string_view)>;
+
+void write_history_table(const EachAccount& each, const Write& write);
 // RFC 4180. No cell can be taken for a formula.
-std::string history_csv(const std::vector<protocol::Account>& accounts);
+void write_history_csv(const EachAccount& each, const Write& write);
+void write_history_json(const EachAccount& each, const Write& write);
 
 }  // namespace psched::commands

@@ -12,10 +12,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kSchema = 1;
-
-std::string line_of(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string dumped(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 template <class Range, class Convert = std::identity>
@@ -140,7 +138,7 @@ Json counters_json(const gang::Counters& counters) {
           {"switch_p99_us", counters.switch_p99.count()}};
 }
 
-Json account_json(const protocol::Account& account) {
+Json account_object(const protocol::Account& account) {
   return {{"apid", number(account.apid)},
           {"user", account.user},
           {"job", account.job},
@@ -189,44 +187,61 @@ Json span_event(const protocol::Span& span, Track track, const std::string& name
           {"args", std::move(args)}};
 }
 
+// Each CPU of each slice gets an event, and each event lists all the slice's CPUs.
+bool has_room_for_cpu_tracks(const protocol::Trace& trace) {
+  constexpr Bytes kEventWithoutCpus = 150;
+  Bytes size = 0;
+  for (const protocol::Span& span : trace.spans) {
+    size += span.cpus.size() * (kEventWithoutCpus + format_ids(span.cpus).size());
+  }
+  return size <= 64 * kMiB;
+}
+
 }  // namespace
 
 std::string status_json(const gang::Snapshot& snapshot, bool stale) {
   const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
-  return line_of({{"schema", kSchema},
-                  {"backend", snapshot.backend},
-                  {"nodes", array_of(snapshot.nodes, node_json)},
-                  {"posted", array_of(snapshot.posted, app)},
-                  {"launched", array_of(snapshot.launched, app)},
-                  {"parties", snapshot.parties},
-                  {"stale", stale},
-                  {"version", snapshot.version},
-                  {"host", snapshot.host},
-                  {"personal", snapshot.personal},
-                  {"daemon_pid", snapshot.daemon_pid},
-                  {"caveats", snapshot.caveats},
-                  {"up_since", iso_time(wall_time(snapshot, snapshot.up_since))},
-                  {"taken", iso_time(snapshot.taken_wall)},
-                  {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
-                  {"last_apid", number(snapshot.last_apid)},
-                  {"reservations", array_of(snapshot.reservations, reservation_json)},
-                  {"bookings", array_of(snapshot.bookings, booking_json)},
-                  {"counters", counters_json(snapshot.counters)}});
+  return dumped({{"schema", kJsonSchema},
+                 {"backend", snapshot.backend},
+                 {"nodes", array_of(snapshot.nodes, node_json)},
+                 {"posted", array_of(snapshot.posted, app)},
+                 {"launched", array_of(snapshot.launched, app)},
+                 {"parties", snapshot.parties},
+                 {"stale", stale},
+                 {"version", snapshot.version},
+                 {"host", snapshot.host},
+                 {"personal", snapshot.personal},
+                 {"daemon_pid", snapshot.daemon_pid},
+                 {"caveats", snapshot.caveats},
+                 {"up_since", iso_time(wall_time(snapshot, snapshot.up_since))},
+                 {"taken", iso_time(snapshot.taken_wall)},
+                 {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
+                 {"last_apid", number(snapshot.last_apid)},
+                 {"reservations", array_of(snapshot.reservations, reservation_json)},
+                 {"bookings", array_of(snapshot.bookings, booking_json)},
+                 {"counters", counters_json(snapshot.counters)}}) +
+         '\n';
 }
 
-std::string history_json(const std::vector<protocol::Account>& accounts) {
-  return line_of({{"schema", kSchema}, {"history", array_of(accounts, account_json)}});
+std::string account_json(const protocol::Account& account) {
+  return dumped(account_object(account));
 }
 
 std::string trace_json(const protocol::Trace& trace, const std::vector<gang::NodeStatus>& nodes) {
-  Json events = Json::array({naming("process_name", {kApplicationsGroup}, "applications")});
+  const bool with_cpus = has_room_for_cpu_tracks(trace);
+  std::string text =
+      R"({"displayTimeUnit":"ms","traceEvents":[)" +
+      dumped(naming("process_name", {kApplicationsGroup},
+                    with_cpus ? "applications" : "applications (for CPU tracks, shorten --last)"));
+  const auto add = [&](const Json& event) { (text += ',') += dumped(event); };
   std::map<Cpu, Track> cpu_tracks;
   for (const gang::NodeStatus& node : nodes) {
+    if (!with_cpus) break;
     const std::uint64_t group = kApplicationsGroup + 1 + node.nid;
-    events.push_back(naming("process_name", {group}, fmt::format("node {}", node.nid)));
+    add(naming("process_name", {group}, fmt::format("node {}", node.nid)));
     for (const Cpu cpu : node.cpus) {
       const Track track = cpu_tracks[cpu] = {group, cpu + 1};
-      events.push_back(naming("thread_name", track, fmt::format("CPU {}", cpu)));
+      add(naming("thread_name", track, fmt::format("CPU {}", cpu)));
     }
   }
   // Thread ids are unique over all groups, as they are in a real system.
@@ -236,21 +251,21 @@ std::string trace_json(const protocol::Trace& trace, const std::vector<gang::Nod
   std::map<Apid, std::string> names;
   for (const auto& [apid, command] : trace.commands) {
     names[apid] = fmt::format("{} (apid {})", command, apid);
-    events.push_back(naming("thread_name", app_track(apid), names[apid]));
+    add(naming("thread_name", app_track(apid), names[apid]));
   }
   for (const protocol::Span& span : trace.spans) {
     const Time origin = trace.spans.front().start;
     const bool is_move = span.kind == protocol::SpanKind::move;
     const std::string name = is_move ? "move to CPUs " + format_ids(span.cpus) : names[span.apid];
-    events.push_back(span_event(span, app_track(span.apid), name, origin));
-    if (is_move) continue;  // Other gangs have the CPUs meanwhile.
+    add(span_event(span, app_track(span.apid), name, origin));
+    if (is_move || !with_cpus) continue;  // During a move, other gangs have the CPUs.
     for (const Cpu cpu : span.cpus) {
       const auto track = cpu_tracks.find(cpu);
-      if (track != cpu_tracks.end())
-        events.push_back(span_event(span, track->second, name, origin));
+      if (track != cpu_tracks.end()) add(span_event(span, track->second, name, origin));
     }
   }
-  return line_of({{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}});
+  text += "]}\n";
+  return text;
 }
 
 }  // namespace psched::commands

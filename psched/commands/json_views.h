@@ -10,9 +10,13 @@
 
 namespace psched::commands {
 
+constexpr int kJsonSchema = 1;
+
 std::string status_json(const gang::Snapshot& snapshot, bool stale);
-std::string history_json(const std::vector<protocol::Account>& accounts);
+// One element of the history's list, so it has no newline.
+std::string account_json(const protocol::Account& account);
 // In the Trace Event Format, which Perfetto opens: a track for each CPU and each application.
+// The CPUs' tracks are left out if they would take more than 64 MB.
 std::string trace_json(const protocol::Trace& trace, const std::vector<gang::NodeStatus>& nodes);
 
 }  // namespace psched::commands

@@ -140,7 +140,7 @@ std::string short_duration(Duration span) {
 WallTime parse_moment(std::string_view text, WallTime now, Tense tense) {
   if (const auto moment = by_any_form(lowered(trim(text)), now, tense)) return *moment;
   throw Error("'{}' is not a time; write it as 2007-05-02, 2007-05-02T14:30, 14:30, now or 90m",
-              text);
+              excerpt(text));
 }
 
 }  // namespace psched::commands

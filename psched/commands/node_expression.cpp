@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "config/text.h"
 #include "psched/commands/table.h"
 
@@ -39,7 +40,7 @@ std::uint64_t field_number(const NodeField& field, std::string_view text) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, hex ? 16 : 10);
   if (error != std::errc() || end != digits.end()) {
     throw UsageError("{} is a whole number{}, and '{}' is not one", field.name,
-                     field.name == "availmem" ? " of megabytes" : "", text);
+                     field.name == "availmem" ? " of megabytes" : "", excerpt(text));
   }
   return value;
 }
@@ -131,7 +132,7 @@ class NodeExpression::Parser {
 
   [[noreturn]] void fail(std::string_view wanted) const {
     throw UsageError("the expression needs {} {}", wanted,
-                     rest_.empty() ? "at its end" : fmt::format("at '{}'", rest_));
+                     rest_.empty() ? "at its end" : fmt::format("at '{}'", excerpt(rest_)));
   }
 
   std::string_view rest_;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "config/text.h"
 #include "psched/commands/facts.h"
 
@@ -82,7 +83,7 @@ const NodeField& node_field(std::string_view name) {
     names.emplace_back(field.name);
   }
   const std::optional<std::string> meant = closest(name, names);
-  throw UsageError("nodes have no field '{}' ({})", name,
+  throw UsageError("nodes have no field '{}' ({})", excerpt(name),
                    meant ? "did you mean " + *meant + "?" : "cnselect -l lists them");
 }
 

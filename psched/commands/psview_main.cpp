@@ -39,7 +39,7 @@ cli::Take span_into(std::optional<Duration>& span, Duration least, Duration most
   return [&span, least, most](const std::string& text) {
     span = parse_duration(text);
     if (*span < least || *span > most) {
-      throw Error("'{}' is not between {} and {}", text, format_duration(least),
+      throw Error("'{}' is not between {} and {}", excerpt(text), format_duration(least),
                   format_duration(most));
     }
   };
@@ -161,17 +161,25 @@ void show_metrics() {
 // The history outlasts a personal daemon, so this starts one to read it.
 void show_history(const ViewOptions& options) {
   auto connection = client::Connection::open_or_start(protocol::RunDirectory::find());
-  std::vector<protocol::Account> accounts;
-  for (protocol::QueryHistory query{options.filter};; query.filter.after = accounts.back().apid) {
-    protocol::History page = connection.ask<protocol::History>(query);
-    if (page.accounts.empty()) break;
-    std::ranges::move(page.accounts, std::back_inserter(accounts));
-  }
+  std::string unprinted;
+  const Write write = [&](std::string_view text) { unprinted += text; };
+  const EachAccount each = [&](const TakeAccount& take) {
+    for (protocol::QueryHistory query{options.filter};;) {
+      const auto page = connection.ask<protocol::History>(query);
+      if (page.accounts.empty()) return;
+      std::ranges::for_each(page.accounts, take);
+      cli::print(std::exchange(unprinted, {}));
+      query.filter.after = page.accounts.back().apid;
+    }
+  };
   if (options.json) {
-    cli::print(history_json(accounts));
+    write_history_json(each, write);
+  } else if (options.csv) {
+    write_history_csv(each, write);
   } else {
-    cli::print(options.csv ? history_csv(accounts) : history_table(accounts));
+    write_history_table(each, write);
   }
+  cli::print(unprinted);
 }
 
 void save(const std::string& path, const std::string& content) {

@@ -61,37 +61,41 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 
 std::string text_of(const Lines& lines) { return lines.empty() ? "" : joined(lines, "\n") + '\n'; }
 
-// Zero for a column that is left out.
-std::vector<std::size_t> Table::widths() const {
-  std::vector<std::size_t> widths(columns_.size());
-  for (std::size_t at = 0; at < columns_.size(); ++at) {
-    for (const auto& row : rows_) widths[at] = std::max(widths[at], width_of(row.at(at)));
-    const Column& column = columns_[at];
-    if (widths[at] == 0 && column.optional) continue;
-    widths[at] = std::max({widths[at], column.heading.size(), column.least_width});
-  }
-  return widths;
+void Table::add(std::vector<std::string> cells) {
+  make_room(cells);
+  rows_.push_back(std::move(cells));
 }
 
-std::string Table::line(const std::vector<std::string>& cells,
-                        const std::vector<std::size_t>& widths) const {
+void Table::make_room(const std::vector<std::string>& cells) {
+  for (std::size_t at = 0; at < columns_.size(); ++at) {
+    widest_[at] = std::max(widest_[at], width_of(cells.at(at)));
+  }
+}
+
+std::string Table::line(const std::vector<std::string>& cells) const {
   std::string text;
   for (std::size_t at = 0; at < columns_.size(); ++at) {
-    if (widths[at] == 0) continue;
-    const std::size_t spare = widths[at] - width_of(cells[at]);
-    const std::size_t before = columns_[at].align == Align::right ? spare : 0;
+    const Column& column = columns_[at];
+    if (widest_[at] == 0 && column.optional) continue;
+    const std::size_t used = width_of(cells[at]);
+    const std::size_t spare =
+        std::max({used, widest_[at], column.heading.size(), column.least_width}) - used;
+    const std::size_t before = column.align == Align::right ? spare : 0;
     text.append(before, ' ').append(cells[at]).append(spare - before + gap_, ' ');
   }
   text.erase(text.find_last_not_of(' ') + 1);
   return text;
 }
 
-Lines Table::lines() const {
-  const std::vector<std::size_t> sizes = widths();
+std::string Table::heading_line() const {
   std::vector<std::string> headings(columns_.size());
   std::ranges::transform(columns_, headings.begin(), &Column::heading);
-  Lines lines{line(headings, sizes)};
-  for (const auto& row : rows_) lines.push_back(line(row, sizes));
+  return line(headings);
+}
+
+Lines Table::lines() const {
+  Lines lines{heading_line()};
+  for (const auto& row : rows_) lines.push_back(line(row));
   return lines;
 }
 

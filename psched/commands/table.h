@@ -21,22 +21,24 @@ struct Column {
 class Table {
  public:
   explicit Table(std::vector<Column> columns, std::size_t gap = 1)
-      : columns_(std::move(columns)), gap_(gap) {}
+      : columns_(std::move(columns)), widest_(columns_.size()), gap_(gap) {}
 
   // One cell for each column.
-  void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+  void add(std::vector<std::string> cells);
   bool empty() const { return rows_.empty(); }
 
   // The headings, then the rows. No line ends in a blank.
   Lines lines() const;
   std::string text() const;
 
- private:
-  std::vector<std::size_t> widths() const;
-  std::string line(const std::vector<std::string>& cells,
-                   const std::vector<std::size_t>& widths) const;
+  // For rows that are too many to keep: make room for each, and then ask for their lines.
+  void make_room(const std::vector<std::string>& cells);
+  std::string heading_line() const;
+  std::string line(const std::vector<std::string>& cells) const;
 
+ private:
   std::vector<Column> columns_;
+  std::vector<std::size_t> widest_;  // Of each column's cells.
   std::size_t gap_;
   std::vector<std::vector<std::string>> rows_;
 };

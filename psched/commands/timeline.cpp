@@ -24,8 +24,16 @@ constexpr double kPlotTop = 40;
 constexpr double kTextHeight = 14;
 constexpr double kNodeGap = 5;
 
+constexpr std::size_t kLongestTooltip = 200;
 constexpr std::size_t kLegendColumns = 4;
 constexpr std::size_t kLegendEntries = 23;
+
+// A picture that would be larger with a shape for each slice is drawn on a grid instead, whose
+// size does not depend on the number of slices.
+constexpr Bytes kMostInDetail = 8 * kMiB;
+constexpr auto kGridColumns = static_cast<std::size_t>(kPlotWidth);
+constexpr std::size_t kGridRows = 512;
+constexpr unsigned kMostArrowsOnGrid = 2000;
 
 std::string escaped(std::string_view text) {
   std::string safe;
@@ -67,8 +75,15 @@ class Picture {
     }
     rows(nodes);
     axis();
+    const std::size_t without_spans = body_.size();
     slices();
     moves();
+    if (too_large()) {
+      body_.resize(without_spans);
+      on_grid_ = true;
+      grid();
+      moves();
+    }
     legend();
   }
 
@@ -89,9 +104,12 @@ class Picture {
     if (trace_.spans.empty()) return "No application ran in this time";
     const auto moves =
         std::ranges::count(trace_.spans, protocol::SpanKind::move, &protocol::Span::kind);
-    return fmt::format("{}, {} and {}", counted(fills_.size(), "application"),
-                       counted(trace_.spans.size() - moves, "slice"), counted(moves, "move"));
+    return fmt::format("{}, {} and {}{}", counted(fills_.size(), "application"),
+                       counted(trace_.spans.size() - moves, "slice"), counted(moves, "move"),
+                       on_grid_ ? "; for detail, shorten --last" : "");
   }
+
+  bool too_large() const { return !on_grid_ && body_.size() > kMostInDetail; }
 
   double x_of(Time moment) const {
     return kPlotLeft + to_seconds(moment - start_) / seconds_ * kPlotWidth;
@@ -119,7 +137,9 @@ class Picture {
       if (node.cpus.empty()) continue;
       const double top = bottom_;
       for (const Cpu cpu : node.cpus) {
-        const Stripe row = rows_[cpu] = {bottom_, bottom_ + height};
+        const Stripe row{bottom_, bottom_ + height};
+        rows_.resize(std::max<std::size_t>(rows_.size(), cpu + 1));
+        rows_[cpu] = row;
         if (height >= kTextHeight)
           text(kPlotLeft - 6, row.middle(), "end", fmt::format("CPU {}", cpu));
         bottom_ = row.bottom;
@@ -130,6 +150,7 @@ class Picture {
         labelled = whole.middle();
         text(8, labelled, "start", fmt::format("node {}", node.nid));
       }
+      plot_bottom_ = bottom_;
       bottom_ += gap;
     }
   }
@@ -146,11 +167,11 @@ class Picture {
 
   // The rows of these CPUs, with neighbours joined.
   std::vector<Stripe> stripes(const CpuSet& cpus) const {
-    std::map<double, double> in_order;
+    std::vector<Stripe> in_order;
     for (const Cpu cpu : cpus) {
-      const auto row = rows_.find(cpu);
-      if (row != rows_.end()) in_order[row->second.top] = row->second.bottom;
+      if (cpu < rows_.size() && rows_[cpu].bottom > 0) in_order.push_back(rows_[cpu]);
     }
+    std::ranges::sort(in_order, {}, &Stripe::top);
     std::vector<Stripe> stripes;
     for (const auto& [top, bottom] : in_order) {
       if (stripes.empty() || stripes.back().bottom < top) stripes.push_back({top});
@@ -165,11 +186,14 @@ class Picture {
   }
 
   void draw(const protocol::Span& span, std::string_view style) {
-    const std::string rest = fmt::format(
-        "{}><title>{}: {} of {}, CPUs {}</title></rect>", style, escaped(name(span.apid)),
-        name_of(span.kind), format_duration(span.end - span.start), format_ids(span.cpus));
+    if (on_grid_ || too_large()) return;
+    const std::string rest = fmt::format("{}><title>{}: {} of {}, CPUs {}</title></rect>", style,
+                                         escaped(clipped(name(span.apid), kLongestTooltip)),
+                                         name_of(span.kind), format_duration(span.end - span.start),
+                                         clipped(format_ids(span.cpus), kLongestTooltip));
     const double width = std::max(x_of(span.end) - x_of(span.start), 0.5);
     for (const Stripe stripe : stripes(span.cpus)) {
+      if (too_large()) return;
       box(x_of(span.start), width, stripe, fills_.at(span.apid), rest);
     }
   }
@@ -180,11 +204,58 @@ class Picture {
     }
   }
 
+  // A cell takes the colour of the slice at its middle, or else of any that touches it.
+  std::vector<const char*> grid_cells(double row_height) const {
+    std::vector<const char*> cells(kGridRows * kGridColumns);
+    for (const protocol::Span& span : trace_.spans) {
+      if (span.kind != protocol::SpanKind::slice) continue;
+      const char* fill = fills_.at(span.apid);
+      const double left = std::max(x_of(span.start) - kPlotLeft, 0.0);
+      const double right = std::max(x_of(span.end) - kPlotLeft, 0.0);
+      const std::size_t last = std::min(static_cast<std::size_t>(right), kGridColumns - 1);
+      std::size_t row = 0;
+      for (const Stripe stripe : stripes(span.cpus)) {
+        row = std::max(row, static_cast<std::size_t>((stripe.top - kPlotTop) / row_height));
+        const auto end =
+            static_cast<std::size_t>(std::ceil((stripe.bottom - kPlotTop) / row_height));
+        for (; row < std::min(end, kGridRows); ++row) {
+          for (auto column = static_cast<std::size_t>(left); column <= last; ++column) {
+            const double middle = static_cast<double>(column) + 0.5;
+            const char*& cell = cells[row * kGridColumns + column];
+            if (cell == nullptr || (left <= middle && middle < right)) cell = fill;
+          }
+        }
+      }
+    }
+    return cells;
+  }
+
+  // One path for each colour, with a rectangle for each run of its cells in a row.
+  void grid() {
+    const double row_height = (plot_bottom_ - kPlotTop) / kGridRows;
+    const std::vector<const char*> cells = grid_cells(row_height);
+    std::map<std::string_view, std::string> paths;
+    for (std::size_t at = 0; at < cells.size();) {
+      const std::size_t first = at++;
+      while (at % kGridColumns != 0 && cells[at] == cells[first]) ++at;
+      if (cells[first] == nullptr) continue;
+      paths[cells[first]] += fmt::format("M{0} {1}h{2}v1h-{2}z", first % kGridColumns,
+                                         first / kGridColumns, at - first);
+    }
+    for (const auto& [fill, path] : paths) {
+      body_ += fmt::format(R"svg(<path transform="translate({} {}) scale(1 {:g})" fill="{}" )svg"
+                           R"svg(shape-rendering="crispEdges" d="{}"/>)svg",
+                           kPlotLeft, kPlotTop, row_height, fill, path) += '\n';
+    }
+  }
+
   // Over the slices, since other gangs run during a move: an outline, and an arrow from the CPUs
   // that the application last had.
   void moves() {
     std::map<Apid, const CpuSet*> last;
+    unsigned arrows = 0;
     for (const protocol::Span& span : trace_.spans) {
+      if (too_large() || (on_grid_ && arrows == kMostArrowsOnGrid)) return;
       const CpuSet* before = std::exchange(last[span.apid], &span.cpus);
       if (span.kind != protocol::SpanKind::move) continue;
       draw(span, R"( fill-opacity="0.4" stroke="black" stroke-dasharray="3 2")");
@@ -193,6 +264,7 @@ class Picture {
       const std::vector<Stripe> to = stripes(span.cpus - *before);
       if (from.empty() || to.empty()) continue;
       arrow(x_of(span.start), from.front().middle(), x_of(span.end), to.front().middle());
+      ++arrows;
     }
   }
 
@@ -229,7 +301,9 @@ class Picture {
   Time start_;
   double seconds_ = 0.001;
   std::map<Apid, const char*> fills_;
-  std::map<Cpu, Stripe> rows_;
+  std::vector<Stripe> rows_;  // By CPU.
+  bool on_grid_ = false;
+  double plot_bottom_ = kPlotTop;
   double bottom_ = kPlotTop;  // Of what has been laid out so far.
   std::string body_;
 };

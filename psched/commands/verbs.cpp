@@ -128,7 +128,7 @@ const Verb* verb_or_null(std::string_view word) {
 const Verb& verb_named(std::string_view word) {
   if (const Verb* verb = verb_or_null(word)) return *verb;
   const std::optional<std::string> meant = closest(word, verb_names());
-  throw UsageError("'{}' is not a verb ({})", word,
+  throw UsageError("'{}' is not a verb ({})", excerpt(word),
                    meant ? "did you mean " + *meant + "?" : "'help' lists them");
 }
 

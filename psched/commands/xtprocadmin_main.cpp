@@ -27,7 +27,7 @@ E choice_named(std::string_view what, std::string_view text) {
   if (const std::optional<E> value = enum_named<E>(lowered(text))) return *value;
   constexpr auto kNames = names_of(E{});
   throw UsageError("a node's {} is one of {}, not '{}'", what,
-                   joined({kNames.begin(), kNames.end()}, ", "), text);
+                   joined({kNames.begin(), kNames.end()}, ", "), excerpt(text));
 }
 
 void assign(Errand& errand, const NodeField& field, std::string_view value) {
@@ -58,11 +58,12 @@ void take_attributes(Errand& errand, std::string_view list) {
 const NodeField& key_field(std::string_view key) {
   if (same_letters(key, "s") || same_letters(key, "status")) return node_field("status");
   if (same_letters(key, "m") || same_letters(key, "mode")) return node_field("mode");
-  throw UsageError("the key is s, for the state, or m, for the mode; not '{}'", key);
+  throw UsageError("the key is s, for the state, or m, for the mode; not '{}'", excerpt(key));
 }
 
 void take_key(Errand& errand, const NodeField* key, const std::optional<std::string>& value) {
-  if (value && key == nullptr) throw UsageError("'{}' needs -k s or -k m before it", *value);
+  if (value && key == nullptr)
+    throw UsageError("'{}' needs -k s or -k m before it", excerpt(*value));
   if (value) assign(errand, *key, *value);
   if (key != nullptr) errand.columns.push_back(*key);
 }
@@ -99,7 +100,8 @@ void require_known(const gang::Snapshot& snapshot, const NodeSet& nodes) {
   NodeSet all;
   for (const gang::NodeStatus& node : snapshot.nodes) all.insert(node.nid);
   if (all.includes(nodes)) return;
-  throw Error("there is no node {}; this machine has {}", format_ids(nodes - all), format_ids(all));
+  throw Error("there is no node {}; this machine has {}", excerpt(format_ids(nodes - all)),
+              format_ids(all));
 }
 
 void run_errand(const cli::Program& program, const Errand& errand) {

@@ -31,13 +31,47 @@ protocol::Account finished(const std::string& command) {
           .ending = "exit 0"};
 }
 
+std::string written(const auto& writer, const std::vector<protocol::Account>& accounts) {
+  std::string text;
+  writer([&](const TakeAccount& take) { std::ranges::for_each(accounts, take); },
+         [&](std::string_view more) { text += more; });
+  return text;
+}
+
+TEST(History, EachRecordIsWrittenBeforeTheNextIsRead) {
+  for (const auto writer : {write_history_table, write_history_csv, write_history_json}) {
+    std::string text;
+    std::string before_second;
+    writer(
+        [&](const TakeAccount& take) {
+          take(finished("first"));
+          before_second = text;
+          take(finished("second"));
+        },
+        [&](std::string_view more) { text += more; });
+    EXPECT_THAT(before_second, HasSubstr("first"));
+    EXPECT_THAT(text, HasSubstr("second"));
+  }
+}
+
+TEST(History, ALateWideCellWidensEveryLineOfTheTable) {
+  const std::string text = written(write_history_table, {finished("a"), finished("a-long-name")});
+  EXPECT_THAT(text, HasSubstr("Command      Ending\n"));
+  EXPECT_THAT(text, HasSubstr("a            exit 0\n"));
+}
+
+TEST(History, MayBeEmpty) {
+  EXPECT_EQ(written(write_history_table, {}), "No finished applications\n");
+  EXPECT_EQ(written(write_history_json, {}), "{\"schema\":1,\"history\":[]}\n");
+}
+
 TEST(History, CsvAndJsonHaveTheSameColumns) {
-  EXPECT_EQ(history_csv({finished("a.out")}),
+  EXPECT_EQ(written(write_history_csv, {finished("a.out")}),
             "apid,user,job,command,pes,nodes,cpus,posted,started,ended,time_limit_s,in_slices_s,"
             "cpu_time_s,peak_memory_bytes,migrations,status,ending\n"
             R"(7,ann,,a.out,5,"0,2","0-3,8",2007-05-02T08:46:21.000Z,2007-05-02T08:46:22.500Z,)"
             "2007-05-02T09:46:21.000Z,,90.000000,0.250000,4096,1,0,exit 0\n");
-  EXPECT_EQ(history_json({finished("a.out")}),
+  EXPECT_EQ(written(write_history_json, {finished("a.out")}),
             R"({"schema":1,"history":[{"apid":7,"user":"ann","job":"","command":"a.out","pes":5,)"
             R"("nodes":[0,2],"cpus":[0,1,2,3,8],"posted":"2007-05-02T08:46:21.000Z",)"
             R"("started":"2007-05-02T08:46:22.500Z","ended":"2007-05-02T09:46:21.000Z",)"
@@ -58,15 +92,16 @@ TEST(History, NoCellIsAFormula) {
                                                         {"a;=1", "\"a;'=1\""},
                                                         {"a\",=1", "\"a\"\",=1\""},
                                                         {"g++", "g++"}}) {
-    EXPECT_THAT(history_csv({finished(command)}), HasSubstr(",," + cell + ",5,"));
+    EXPECT_THAT(written(write_history_csv, {finished(command)}), HasSubstr(",," + cell + ",5,"));
   }
 }
 
 TEST(History, OneThatNeverStartedOnlyWaited) {
   protocol::Account account = finished("\033[2J");
   account.started.reset();
-  EXPECT_THAT(history_table({account}), testing::ContainsRegex(R"(1h00m +0\.0s .*\\x1b\[2J)"));
-  EXPECT_THAT(history_json({account}), HasSubstr(R"("started":null)"));
+  EXPECT_THAT(written(write_history_table, {account}),
+              testing::ContainsRegex(R"(1h00m +0\.0s .*\\x1b\[2J)"));
+  EXPECT_THAT(written(write_history_json, {account}), HasSubstr(R"("started":null)"));
 }
 
 // It runs on CPUs 0 and 1 for a second, moves for half a second, and runs on 4 and 5.
@@ -98,6 +133,32 @@ TEST(Timeline, BeginsNoEarlierThanAsked) {
 
 TEST(Timeline, SaysSoIfNothingRan) {
   EXPECT_THAT(timeline_svg({}, machine_of(1, 2).nodes), HasSubstr("No application ran"));
+}
+
+// Short slices on every other CPU of a part of 10,240, so that no two rows can be joined.
+protocol::Trace crowded() {
+  std::vector<CpuSet> parts(20);
+  for (Cpu cpu = 0; cpu < 10240; cpu += 2) parts[cpu / 512].insert(cpu);
+  protocol::Trace trace{.now = kNow + 20s};
+  for (unsigned at = 0; at < 20'000; ++at) {
+    trace.spans.push_back({at % 7 == 0 ? protocol::SpanKind::move : protocol::SpanKind::slice,
+                           Apid{at % 301}, parts[at % 20], kNow + at * 1ms,
+                           kNow + (at + 20) * 1ms});
+  }
+  return trace;
+}
+
+TEST(Timeline, StaysSmallOnALargeBusyMachine) {
+  const std::string svg = timeline_svg(crowded(), machine_of(160, 64).nodes);
+  EXPECT_LT(svg.size(), 10 * kMiB);
+  EXPECT_THAT(svg.substr(0, 1000), HasSubstr("301 applications, 17142 slices and 2858 moves; for"));
+  EXPECT_TRUE(svg.find(R"(fill="#4477aa" shape-rendering="crispEdges" d="M)") != std::string::npos);
+}
+
+TEST(Trace, KeepsOnlyTheApplicationsTracksOnALargeBusyMachine) {
+  const std::string json = trace_json(crowded(), machine_of(160, 64).nodes);
+  EXPECT_LT(json.size(), 64 * kMiB);
+  EXPECT_THAT(json.substr(0, 1000), HasSubstr("shorten --last"));
 }
 
 TEST(Trace, AMoveIsOnlyOnItsApplicationsTrack) {
