@@ -25,6 +25,11 @@ bool must_leave(const State& state, const Application& app) {
   return app.beneath || app.trespassing || state.site.drained().intersects(app.cpus);
 }
 
+// A sleeper has no use for more slices, and takes none from the gangs beside it.
+bool serves_only_a_sleeper(const State& state, const Goal& goal) {
+  return goal.purpose == Purpose::unstack && goal.app->asleep && state.parties.has_sleepers();
+}
+
 std::span<Application* const> residents(const Party& party) {
   return std::span(party.gangs).first(party.residents);
 }
@@ -59,8 +64,8 @@ void list_smallest_party(const State& state, const Lineup& lineup, std::vector<G
     if (&party != &smallest) gaps.push_back(usable - std::min(usable, size(party)));
   }
   if (std::reduce(gaps.begin(), gaps.end()) < size(smallest)) return;
-  std::vector<const Application*> widest_first(residents(smallest).begin(),
-                                               residents(smallest).end());
+  std::vector<Application*> widest_first = smallest.gangs;
+  widest_first.resize(smallest.residents);
   std::ranges::stable_sort(widest_first, std::greater<>(),
                            [](const Application* app) { return app->cpus.size(); });
   for (const Application* app : widest_first) {
@@ -163,7 +168,9 @@ std::vector<Goal> list_goals(const State& state) {
       list_sliced(state, Purpose::unstack, lineup, goals);
     }
   }
-  std::erase_if(goals, [&](const Goal& goal) { return !movable(state, *goal.app); });
+  std::erase_if(goals, [&](const Goal& goal) {
+    return !movable(state, *goal.app) || serves_only_a_sleeper(state, goal);
+  });
   return goals;
 }
 

@@ -73,6 +73,16 @@ TEST(Balancer, PartsTwoGangsAtOnceWhenNoMemoryMoves) {
   EXPECT_EQ(rig.balancer.next_look(), std::nullopt);
 }
 
+TEST(Balancer, LeavesSleepersWhereTheyAreUntilOneWakes) {
+  Rig rig(uniform(1, 2));
+  const auto [first, third] = stack_two(rig);
+  for (const Apid apid : {first, third}) rig->report_asleep(apid, true);
+  rig.wait(seconds(60));
+  EXPECT_THAT(rig.balance(), IsEmpty());
+  rig->report_asleep(first, false);
+  EXPECT_THAT(rig.balance(), ElementsAre(testing::Field(&migrate::Move::apid, first)));
+}
+
 TEST(Balancer, CanBeSwitchedOff) {
   Rig rig(uniform(1, 2), {"/Migrate/Enabled=false"});
   stack_two(rig);
