@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <mutex>
 
+#include "kernel_iface/core_dumps.h"
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/realtime.h"
 
 namespace psched::kernel {
 namespace {
@@ -33,52 +36,91 @@ class KeptFile {
   Descriptor fd_;
 };
 
-class UnifiedFreezer final : public Freezer {
+class CgroupFreezer : public Freezer {
  public:
-  explicit UnifiedFreezer(Cgroup group)
-      : group_(std::move(group)),
-        control_(group_, "cgroup.freeze", O_WRONLY),
-        events_(group_, "cgroup.events", O_RDONLY) {}
+  explicit CgroupFreezer(const Cgroup& group) : group_(group), dumps_(group) {}
 
-  void freeze() override { control_.write("1"); }
-  void thaw() override { control_.write("0"); }
-  bool frozen() override {
+  void freeze() final { settle(true); }
+  void thaw() final { settle(false); }
+  bool frozen() final {
+    const std::scoped_lock lock(mutex_);
+    return dumps_.has_stopped_others() || group_is_frozen();
+  }
+
+  bool freeze_sparing_core_dumps() final {
+    const std::scoped_lock lock(mutex_);
+    if (dumps_.stop_others()) return true;
+    set_frozen(true);
+    return false;
+  }
+  std::optional<Duration> review_core_dumps() final {
+    const std::scoped_lock lock(mutex_);
+    if (!dumps_.has_stopped_others()) return std::nullopt;
+    if (const std::optional<Duration> rest = dumps_.review()) return rest;
+    set_frozen(true);
+    dumps_.continue_others();
+    return std::nullopt;
+  }
+
+  std::vector<pid_t> processes() final { return group_.members(); }
+
+ protected:
+  const Cgroup& group() const { return group_; }
+
+ private:
+  virtual void set_frozen(bool frozen) = 0;
+  virtual bool group_is_frozen() = 0;
+
+  void settle(bool frozen) {
+    const std::scoped_lock lock(mutex_);
+    set_frozen(frozen);
+    dumps_.continue_others();
+  }
+
+  Cgroup group_;
+  InheritingMutex mutex_;
+  CoreDumps dumps_;
+};
+
+class UnifiedFreezer final : public CgroupFreezer {
+ public:
+  explicit UnifiedFreezer(const Cgroup& group)
+      : CgroupFreezer(group),
+        control_(group, "cgroup.freeze", O_WRONLY),
+        events_(group, "cgroup.events", O_RDONLY) {}
+
+  Duration cpu_time() override {
+    return Duration(keyed_number(group().read("cpu.stat"), "usage_usec "));
+  }
+  void kill() override {
+    // Linux has had this file since 5.14.
+    if (!group().try_write("cgroup.kill", "1")) Freezer::kill();
+  }
+
+ private:
+  void set_frozen(bool frozen) override { control_.write(frozen ? "1" : "0"); }
+  bool group_is_frozen() override {
     KeptFile::Buffer buffer;
     return events_.read(buffer).find("frozen 0") == std::string_view::npos;
   }
 
-  std::vector<pid_t> processes() override { return group_.members(); }
-  Duration cpu_time() override {
-    return Duration(keyed_number(group_.read("cpu.stat"), "usage_usec "));
-  }
-  void kill() override {
-    // Linux has had this file since 5.14.
-    if (!group_.try_write("cgroup.kill", "1")) Freezer::kill();
-  }
-
- private:
-  Cgroup group_;
   KeptFile control_;
   KeptFile events_;
 };
 
-class LegacyFreezer final : public Freezer {
+class LegacyFreezer final : public CgroupFreezer {
  public:
-  explicit LegacyFreezer(Cgroup group)
-      : group_(std::move(group)), state_(group_, "freezer.state", O_RDWR) {}
+  explicit LegacyFreezer(const Cgroup& group)
+      : CgroupFreezer(group), state_(group, "freezer.state", O_RDWR) {}
 
-  void freeze() override { state_.write("FROZEN"); }
-  void thaw() override { state_.write("THAWED"); }
-  bool frozen() override {
+ private:
+  void set_frozen(bool frozen) override { state_.write(frozen ? "FROZEN" : "THAWED"); }
+  bool group_is_frozen() override {
     KeptFile::Buffer buffer;
     const std::string_view state = state_.read(buffer);
     return state.empty() || state.starts_with("FROZEN");
   }
 
-  std::vector<pid_t> processes() override { return group_.members(); }
-
- private:
-  Cgroup group_;
   KeptFile state_;
 };
 
@@ -90,6 +132,11 @@ std::unique_ptr<Freezer> Freezer::cgroup2(const Cgroup& group) {
 
 std::unique_ptr<Freezer> Freezer::cgroup1(const Cgroup& group) {
   return std::make_unique<LegacyFreezer>(group);
+}
+
+bool Freezer::freeze_sparing_core_dumps() {
+  freeze();
+  return false;
 }
 
 Duration Freezer::cpu_time() {

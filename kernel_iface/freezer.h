@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "kernel_iface/cgroup.h"
@@ -25,6 +26,11 @@ class Freezer {
   virtual void freeze() = 0;
   virtual bool frozen() = 0;
   virtual void thaw() = 0;
+
+  // As freeze(), but a member that is dumping core may go on with that. True if one does; then call
+  // review_core_dumps() soon, and again within the time that it returns, until it returns none.
+  virtual bool freeze_sparing_core_dumps();
+  virtual std::optional<Duration> review_core_dumps() { return std::nullopt; }
 
   virtual std::vector<pid_t> processes() = 0;
   // Also of processes that have ended, as far as the back end can know.

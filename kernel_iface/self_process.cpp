@@ -4,6 +4,7 @@
 #include <linux/mempolicy.h>
 #include <linux/sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,8 +14,10 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 
 #include "config/error.h"
+#include "kernel_iface/kernel_text.h"
 #include "kernel_iface/process.h"
 
 namespace psched::kernel {
@@ -43,6 +46,23 @@ void block_all_signals() {
 bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+void take_pending(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+  pthread_sigmask(SIG_BLOCK, &one, nullptr);
+}
+
+void die_of(int signal) {
+  // A limit of zero would not keep it from a core_pattern that is a pipe.
+  prctl(PR_SET_DUMPABLE, 0UL);
+  kill(getpid(), signal);
+  take_pending(signal);
+  // The first process of a container cannot be killed so.
+  _exit(128 + signal);
 }
 
 SocketPair SocketPair::open(int type) {
@@ -77,10 +97,27 @@ void close_all_except(std::vector<int> kept) {
     if (fd > first) close_range(first, fd - 1, 0);
     first = fd + 1;
   }
-  close_range(first, UINT_MAX, 0);
+  if (close_range(first, UINT_MAX, 0) == 0) return;
+  // Linux before 5.9 lacks the call, and some containers forbid it.
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const int fd = leading_number<int>(name);
+    if (!std::binary_search(kept.begin(), kept.end(), fd)) close(fd);
+  }
 }
 
 void set_process_name(const char* name) { prctl(PR_SET_NAME, name); }
+
+void set_command_line(std::string_view text) {
+  // "PID (NAME) STATE ...": the 48th and 49th fields bound the strings of argv.
+  const std::string stat = try_read_file("/proc/self/stat").value_or("");
+  const auto fields = split_blanks(std::string_view(stat).substr(stat.rfind(')') + 1));
+  if (fields.size() <= 49 - 3) return;
+  const std::uint64_t start = leading_number(fields[48 - 3]);
+  const std::uint64_t end = leading_number(fields[49 - 3]);
+  if (start != reinterpret_cast<std::uintptr_t>(program_invocation_name) || end <= start) return;
+  std::memset(program_invocation_name, 0, end - start);
+  text.copy(program_invocation_name, end - start - 1);
+}
 
 bool descends_from(std::string_view name) {
   for (pid_t pid = getppid(); pid > 1;) {
@@ -93,6 +130,14 @@ bool descends_from(std::string_view name) {
     pid = static_cast<pid_t>(std::strtol(&stat[close + 4], nullptr, 10));
   }
   return false;
+}
+
+bool is_dumping_core(pid_t pid) {
+  if (rlimit size{}; prlimit(pid, RLIMIT_CORE, nullptr, &size) == 0 && size.rlim_cur == 0) {
+    return false;
+  }
+  const auto status = try_read_file(fmt::format("/proc/{}/status", pid));
+  return status && keyed_number(*status, "CoreDumping:") != 0;
 }
 
 void adopt_orphans(bool on) { prctl(PR_SET_CHILD_SUBREAPER, on ? 1UL : 0UL); }

@@ -29,6 +29,10 @@ class SignalQueue {
 
 void block_all_signals();
 bool is_ignored(int signal);
+// For a blocked signal: lets it take its effect if it is pending, and blocks it again.
+void take_pending(int signal);
+// Ends the process by that signal, without a core file.
+[[noreturn]] void die_of(int signal);
 
 // Two connected Unix sockets, closed on exec.
 struct SocketPair {
@@ -49,8 +53,13 @@ void close_all_except(std::vector<int> kept);
 
 // As ps shows it; at most 15 characters.
 void set_process_name(const char* name);
+// As ps -f shows it. It overwrites argv, and is cut to its length.
+void set_command_line(std::string_view text);
 // Whether the process has an ancestor of that name.
 bool descends_from(std::string_view name);
+
+// Whether the kernel is writing a core file for it. Quick if its limit allows none.
+bool is_dumping_core(pid_t pid);
 
 // While on, descendants that lose their parent become our children.
 void adopt_orphans(bool on);

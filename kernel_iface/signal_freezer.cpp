@@ -7,6 +7,7 @@
 
 #include "kernel_iface/freezer.h"
 #include "kernel_iface/realtime.h"
+#include "kernel_iface/self_process.h"
 
 namespace psched::kernel {
 namespace {
@@ -35,9 +36,10 @@ class SignalFreezer final : public Freezer {
   bool frozen() override {
     const std::scoped_lock lock(mutex_);
     // One that sleeps with SIGSTOP pending, as a parent in vfork does, cannot run either.
+    // One that dumps core takes no signal, and is not waited for.
     for (const auto& [pid, process] : members_) {
       const auto stat = pid == shepherd_ ? std::nullopt : stat_process(pid);
-      if (stat && stat->state == 'R') return false;
+      if (stat && stat->state == 'R' && !is_dumping_core(pid)) return false;
     }
     return !refresh();
   }

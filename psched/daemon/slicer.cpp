@@ -13,6 +13,8 @@
 namespace psched::daemon {
 namespace {
 
+constexpr Duration kFirstReview = std::chrono::milliseconds(1);
+
 template <class T>
 void move_onto(std::vector<T>& list, std::vector<T>& more) {
   list.insert(list.end(), more.begin(), more.end());
@@ -76,7 +78,9 @@ void Slicer::run() {
     }
     carry_out(change);
     hand_in_report(std::exchange(first_slice_given_, false) || awaited);
-    sleep_until(next_switch());
+    std::optional<Time> next = next_switch();
+    if (const auto review = review_core_dumps()) next = std::min(*review, next.value_or(*review));
+    sleep_until(next);
   }
 }
 
@@ -108,7 +112,11 @@ std::vector<Apid> Slicer::take_in(std::vector<Order> orders) {
 void Slicer::carry_out(const gang::Switch& change) {
   const Time began = kernel::now();
   // The old gangs stop first: a rank that spins would take CPU time from the new ones.
-  for (const Apid apid : change.freeze) gang_of(apid).team().freezer().freeze();
+  for (const Apid apid : change.freeze) {
+    if (gang_of(apid).team().freezer().freeze_sparing_core_dumps()) {
+      core_dump_reviews_[apid] = kernel::now() + kFirstReview;
+    }
+  }
   await_freeze(change.freeze, began);
   const Time frozen = kernel::now();
   for (const Apid apid : change.thaw) gang_of(apid).team().freezer().thaw();
@@ -142,6 +150,27 @@ void Slicer::await_freeze(std::vector<Apid> unconfirmed, Time began) {
         std::min(std::max(kShortestPause, waited / 8), freeze_deadline_ - waited));
   }
   move_onto(report_.missed_deadline, unconfirmed);
+}
+
+// Returns when the next is due.
+std::optional<Time> Slicer::review_core_dumps() {
+  std::optional<Time> soonest;
+  for (auto each = core_dump_reviews_.begin(); each != core_dump_reviews_.end();) {
+    auto& [apid, due] = *each;
+    if (due <= kernel::now()) {
+      const std::optional<Duration> rest = members_.contains(apid)
+                                               ? gang_of(apid).team().freezer().review_core_dumps()
+                                               : std::nullopt;
+      if (!rest) {
+        each = core_dump_reviews_.erase(each);
+        continue;
+      }
+      due = kernel::now() + *rest;
+    }
+    soonest = std::min(due, soonest.value_or(due));
+    ++each;
+  }
+  return soonest;
 }
 
 void Slicer::hand_in_report(bool urgent) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <optional>
 #include <thread>
 #include <unordered_map>
@@ -73,6 +74,7 @@ class Slicer {
   std::vector<Apid> take_in(std::vector<Order> orders);
   void carry_out(const gang::Switch& change);
   void await_freeze(std::vector<Apid> unconfirmed, Time began);
+  std::optional<Time> review_core_dumps();
   void hand_in_report(bool urgent);
   Gang& gang_of(Apid apid) { return *members_.at(apid).gang; }
 
@@ -91,6 +93,7 @@ class Slicer {
   // The slicer thread's own.
   gang::Rotation rotation_;
   std::unordered_map<Apid, Member> members_;
+  std::map<Apid, Time> core_dump_reviews_;  // When the next is due, for each gang that needs them.
   Duration freeze_deadline_{};
   // The rotation's clock stands still for a switch, or a slow freeze would use up the next slice.
   Duration spent_switching_{};

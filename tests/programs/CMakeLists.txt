@@ -1,8 +1,11 @@
 # What the end-to-end tests and the benchmarks launch.
 set(CMAKE_UNITY_BUILD OFF)
 
-add_executable(spin spin.c)
-add_custom_target(test_programs DEPENDS spin)
+add_custom_target(test_programs)
+foreach(name spin crash no_close_range)
+  add_executable(${name} ${name}.c)
+  add_dependencies(test_programs ${name})
+endforeach()
 
 # One of each for every MPI that is installed, as NAME.mpich and NAME.openmpi.
 foreach(source hello.c allreduce.c mishap.c probe_cost.c ${PROJECT_SOURCE_DIR}/psched/adapt/heat.c)
