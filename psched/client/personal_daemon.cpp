@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "config/error.h"
 #include "config/text.h"
 #include "kernel_iface/process.h"
+#include "kernel_iface/self_defaults.h"
 
 namespace psched::client {
 namespace {
@@ -34,6 +36,13 @@ namespace {
   dup2(log, STDERR_FILENO);
   closefrom(STDERR_FILENO + 1);
 
+  if (const std::string kept = kernel::restore_defaults(); !kept.empty()) {
+    kernel::write_all(STDERR_FILENO,
+                      fmt::format("psched: without privilege, this daemon keeps the {} of the "
+                                  "command that started it; for one that does not, run psmgr -c "
+                                  "shutdown and then aprun true\n",
+                                  kept));
+  }
   setenv("PSCHED_DIR", directory.c_str(), 1);
   if (chdir("/") == 0) {
     execl(program.c_str(), "psched", "--personal", nullptr);
@@ -54,6 +63,9 @@ std::string last_line(const std::string& path) {
 void start_personal_daemon(const protocol::RunDirectory& directory) {
   const std::string program = kernel::program_directory() + "/psched";
   const auto log = kernel::Descriptor::open(directory.log(), O_WRONLY | O_CREAT | O_APPEND);
+  // Whatever the umask, the next caller has to open these too.
+  fchmod(log.get(), S_IRUSR | S_IWUSR);
+  chmod(directory.start_lock().c_str(), S_IRUSR | S_IWUSR);
   auto ready = kernel::Pipe::open();
 
   // A subreaper would inherit the daemon, and might take it for a stray process of its own.

@@ -4,8 +4,9 @@
 
 namespace psched::client {
 
-// Starts a daemon that has nothing of the caller's: no session, descriptor, signal state or parent.
-// Returns once it listens, or throws with its last words.
+// Starts a daemon that has nothing of the caller's: no session, descriptor, signal state or parent,
+// and no limit or low priority that it may undo. Returns once it listens, or throws with its last
+// words.
 void start_personal_daemon(const protocol::RunDirectory& directory);
 
 }  // namespace psched::client
