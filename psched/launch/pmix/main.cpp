@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
-#include <latch>
 
 #include "config/version.h"
 #include "psched/launch/pmi.h"
@@ -92,16 +91,12 @@ void or_die(Step step) {
 [[noreturn]] void serve(const std::string& scratch) {
   pmix_server_module_t module = callbacks();
   Worlds worlds(scratch);
-  std::latch started(1);
-  keep_door(kListener, [&] {
-    started.wait();
-    or_die([&] { add_ordered_worlds(worlds); });
-  });
+  keep_door(kListener, [&] { or_die([&] { add_ordered_worlds(worlds); }); });
   or_die([&] {
     if (mkdir(scratch.c_str(), S_IRWXU) != 0) throw_errno("cannot make {}", scratch);
     start_library(module, scratch);
   });
-  started.count_down();
+  open_door();
 
   pollfd hang_up{.fd = kChannel};
   while (poll(&hang_up, 1, -1) <= 0) continue;

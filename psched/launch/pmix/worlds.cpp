@@ -9,6 +9,7 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/launch/pmix/info_list.h"
+#include "psched/launch/say.h"
 
 namespace psched::launch::pmix {
 namespace {
@@ -40,6 +41,13 @@ void describe_rank(InfoList& job, pmix_rank_t rank, std::uint32_t appnum) {
   job.add(PMIX_PROC_DATA, process);
 }
 
+void on_registered(pmix_status_t status, void* /*context*/) {
+  if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
+  say(fmt::format("the PMIx server: cannot register the application: {}",
+                  PMIx_Error_string(status)));
+  std::_Exit(1);
+}
+
 }  // namespace
 
 void Worlds::add(std::string_view order) {
@@ -50,7 +58,7 @@ void Worlds::add(std::string_view order) {
   }
   const auto size = static_cast<std::uint32_t>(appnums.size());
 
-  InfoList job;
+  InfoList& job = jobs_.emplace_back();
   for (const char* key : {PMIX_JOB_SIZE, PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) job.add(key, size);
   job.add(PMIX_JOB_NUM_APPS, static_cast<std::uint32_t>(words.size() - 1));
   job.add(PMIX_TMPDIR, scratch_);
@@ -60,15 +68,18 @@ void Worlds::add(std::string_view order) {
   describe_host(job, size);
   for (pmix_rank_t rank = 0; rank < size; ++rank) describe_rank(job, rank, appnums[rank]);
 
+  // From release 5 on we are on libpmix's own thread, so the blocking forms would never return. It
+  // takes these in order, and before the client that is at the door.
   pmix_proc_t process{};
   words[0].copy(process.nspace, PMIX_MAX_NSLEN);
   check(PMIx_server_register_nspace(process.nspace, static_cast<int>(size), job.data(), job.size(),
-                                    nullptr, nullptr),
+                                    on_registered, nullptr),
         "register the application");
   for (; process.rank < size; ++process.rank) {
     unsigned& rank = ranks_.emplace_back(ranks_.size());
-    check(PMIx_server_register_client(&process, geteuid(), getegid(), &rank, nullptr, nullptr),
-          "register a rank");
+    check(
+        PMIx_server_register_client(&process, geteuid(), getegid(), &rank, on_registered, nullptr),
+        "register a rank");
   }
 }
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "psched/launch/pmix/info_list.h"
+
 namespace psched::launch::pmix {
 
 class Worlds {
@@ -19,7 +21,9 @@ class Worlds {
 
  private:
   std::string scratch_;
-  std::deque<unsigned> ranks_;  // libpmix points into it.
+  // libpmix points into these.
+  std::deque<InfoList> jobs_;
+  std::deque<unsigned> ranks_;
 };
 
 }  // namespace psched::launch::pmix
