@@ -79,11 +79,14 @@ _Noreturn static void retire(void) {
 
 // In the kernel, where MPI would spin.
 static void sleep_until_needed(void) {
-  ssize_t got = 0;
-  do {
-    got = recv(self.socket, &self.change, sizeof self.change, 0);
-  } while (got < 0 && errno == EINTR);
-  if (got != sizeof self.change || self.change.kind != kAdaptJoin) retire();
+  struct AdaptMessage order;
+  for (;;) {
+    const ssize_t got = recv(self.socket, &order, sizeof order, 0);
+    if (got == 0 || (got < 0 && errno != EINTR)) retire();
+    if (got == sizeof order && order.kind == kAdaptQuit) retire();
+    if (got == sizeof order && order.kind == kAdaptJoin) break;
+  }
+  self.change = order;
   self.phase = kPending;
 }
 
@@ -152,7 +155,8 @@ static int look_for_change(void) {
   struct AdaptMessage order;
   if (self.is_root && now() >= self.next_look) {
     self.next_look = now() + kSecondsBetweenLooks;
-    if (recv(self.socket, &order, sizeof order, MSG_DONTWAIT) == sizeof order) {
+    if (recv(self.socket, &order, sizeof order, MSG_DONTWAIT) == sizeof order &&
+        order.kind == kAdaptResize) {
       wanted = order.new_size;
     }
   }

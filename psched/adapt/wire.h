@@ -1,4 +1,8 @@
 // What the library and aprun's shepherd say to each other, over a socket of packets for each PE.
+//
+// A program keeps the library that it was linked with, so the two may be of different releases.
+// Each passes over a packet that is too short or of an unknown kind, and bytes beyond the fields
+// that it knows. Add kinds and fields only at the end.
 #pragma once
 
 // In the PE's environment.
@@ -23,7 +27,7 @@ enum AdaptKind {
 enum { kAdaptPortSize = 1024 };
 
 struct AdaptMessage {
-  enum AdaptKind kind;
+  int kind;  // An AdaptKind.
   int old_size;
   int new_size;
   char port[kAdaptPortSize];  // NOLINT(modernize-avoid-c-arrays): C reads this header too.

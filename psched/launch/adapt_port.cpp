@@ -31,7 +31,7 @@ void AdaptPort::hear(unsigned pe) {
   const ssize_t got = recv(sockets_[pe].get(), &message, sizeof message, MSG_DONTWAIT);
   if (got == sizeof message) {
     carry_out(resizer_.hear(message));
-  } else if (got >= 0 || errno != EAGAIN) {
+  } else if (got == 0 || (got < 0 && errno != EAGAIN)) {
     sockets_[pe].close();
   }
 }
