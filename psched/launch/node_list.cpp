@@ -22,24 +22,22 @@ Nid cray_nid(std::string_view stem, std::string_view digits) {
   return static_cast<Nid>(parse_integer(number, 0, kMaxId));
 }
 
-NodeSet cray_nids(std::string_view item) {
+void add_cray_nids(NodeSet& nids, std::string_view item) {
   std::string_view stem;
   std::string_view ranges = item.substr(3);
   if (const std::size_t open = ranges.find('['); open != std::string_view::npos) {
-    if (!ranges.ends_with(']')) throw Error("'{}' does not end with ']'", item);
+    if (!ranges.ends_with(']')) throw Error("'{}' does not end with ']'", excerpt(item));
     stem = ranges.substr(0, open);
     ranges = ranges.substr(open + 1, ranges.size() - open - 2);
   }
-  NodeSet nids;
   for (const std::string_view range : split(ranges, ',')) {
     const std::size_t dash = range.find('-');
     const Nid first = cray_nid(stem, range.substr(0, dash));
     const Nid last =
         dash == std::string_view::npos ? first : cray_nid(stem, range.substr(dash + 1));
-    if (first > last) throw Error("the range '{}' runs backwards", range);
-    nids |= NodeSet::range(first, last);
+    if (first > last) throw Error("the range '{}' runs backwards", excerpt(range));
+    nids.insert(first, last);
   }
-  return nids;
 }
 
 // A host's name may start with a digit too.
@@ -53,14 +51,14 @@ void add_item(NodeList& list, std::string_view written) {
   const std::string item = lowered(trim(written));
   if (item.empty()) return;
   if (is_cray_name(item)) {
-    list.nids |= cray_nids(item);
+    add_cray_nids(list.nids, item);
   } else if (is_numeric(item)) {
-    list.nids |= parse_ids<NodeSet>(item);
+    for (const auto& [first, last] : parse_id_ranges(item)) list.nids.insert(first, last);
   } else if (item.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") ==
              std::string::npos) {
     list.names.push_back(item);
   } else {
-    throw Error("'{}' is neither a nid, a range of nids nor a name", written);
+    throw Error("'{}' is neither a nid, a range of nids nor a name", excerpt(written));
   }
 }
 
