@@ -1,5 +1,7 @@
 #include "psched/launch/daemon_link.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
 #include "config/spelling.h"
@@ -15,7 +17,11 @@ constexpr Duration kFirstRetry = milliseconds(10);
 constexpr Duration kSlowestRetry = milliseconds(500);
 constexpr Duration kRestartTime = seconds(1);  // An outage this short is not worth a word.
 constexpr Duration kPostedPatience = seconds(60);
+constexpr Duration kSilencePatience = seconds(30);
 constexpr Duration kFinishPatience = seconds(2);
+constexpr Duration kStopPatience = seconds(1);
+constexpr timeval kSendPatience{.tv_sec = 5};
+constexpr unsigned kMostQuickHangups = 12;
 
 }  // namespace
 
@@ -27,6 +33,9 @@ DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post, Li
 void DaemonLink::connect(bool may_start) {
   connection_ = may_start ? client::Connection::open_or_start(directory_)
                           : client::Connection::open(directory_);
+  connected_at_ = kernel::now();
+  // Our signals wait while we send.
+  setsockopt(connection_->fd(), SOL_SOCKET, SO_SNDTIMEO, &kSendPatience, sizeof kSendPatience);
   if (apid_) {
     send(protocol::Reattach{*apid_}, Asked::reattach);
   } else {
@@ -37,6 +46,7 @@ void DaemonLink::connect(bool may_start) {
 void DaemonLink::watch(Poller& poller) {
   if (connection_) {
     poller.watch(connection_->fd(), [this] { receive(); });
+    if (awaits_posted()) poller.wake_within(connected_at_ + kSilencePatience - kernel::now());
   } else if (!forgotten_) {
     poller.wake_within(next_try_ - kernel::now());
   }
@@ -44,15 +54,30 @@ void DaemonLink::watch(Poller& poller) {
 
 void DaemonLink::retry() {
   const Time now = kernel::now();
+  if (awaits_posted() && now - connected_at_ >= kSilencePatience) {
+    // We may have been stopped ourselves, with the answer waiting.
+    receive();
+    if (!awaits_posted()) return;
+    throw Error("the psched daemon has not answered in {}; the application was not started",
+                format_duration(kSilencePatience));
+  }
   if (connection_ || forgotten_ || now < next_try_) return;
   const Duration down_for = now - down_since_.value_or(now);
+  const std::string cause = last_complaint_.empty() ? "" : " (" + last_complaint_ + ")";
+  if (!has_start_ && quick_hangups_ >= kMostQuickHangups) {
+    throw Error(
+        "the psched daemon keeps hanging up{}; the application was not started; see its log",
+        cause);
+  }
   if (!has_start_ && down_for >= kPostedPatience) {
-    throw Error("the psched daemon has been down for {}; the application was not started",
-                format_duration(kPostedPatience));
+    throw Error("the psched daemon has been {} for {}{}; the application was not started",
+                cause.empty() ? "down" : "busy", format_duration(kPostedPatience), cause);
   }
   try {
     connect(may_start_daemon_);
   } catch (const std::runtime_error&) {
+    quick_hangups_ = 0;
+    last_complaint_.clear();
     lose();
     if (has_start_ || down_for < kRestartTime || std::exchange(said_down_, true)) return;
     listener_(protocol::Notice{fmt::format("the psched daemon is down; waiting {} for it to return",
@@ -65,7 +90,28 @@ void DaemonLink::lose() {
   connection_.reset();
   unanswered_.clear();
   if (!down_since_) down_since_ = now;
-  next_try_ = now + std::clamp((now - *down_since_) / 2, kFirstRetry, kSlowestRetry);
+  const Duration least = kFirstRetry * (1 << std::min(quick_hangups_ / 2, 6U));
+  next_try_ = now + std::min(std::max((now - *down_since_) / 2, least), kSlowestRetry);
+}
+
+void DaemonLink::note_hangup() {
+  quick_hangups_ = kernel::now() - connected_at_ < kRestartTime ? quick_hangups_ + 1 : 0;
+  lose();
+}
+
+bool DaemonLink::awaits_posted() const {
+  return !has_start_ && !unanswered_.empty() &&
+         (unanswered_.front() == Asked::post || unanswered_.front() == Asked::reattach);
+}
+
+void DaemonLink::await_answers(Duration patience) {
+  const Time deadline = kernel::now() + patience;
+  for (receive(); connection_ && !unanswered_.empty() && kernel::now() < deadline;) {
+    Poller poller;
+    poller.watch(connection_->fd(), [this] { receive(); });
+    poller.wake_within(deadline - kernel::now());
+    poller.wait();
+  }
 }
 
 void DaemonLink::send(const protocol::ToDaemon& message, std::optional<Asked> asked) {
@@ -80,11 +126,11 @@ void DaemonLink::receive() {
     try {
       message = connection_->try_receive();
     } catch (const client::DaemonDown&) {
-      lose();
+      note_hangup();
     } catch (const Error&) {
       // An upgraded daemon that we cannot understand must not cost a running application.
       if (!has_start_) throw;
-      lose();
+      note_hangup();
     }
     if (!message) return;
     handle(*message);
@@ -95,6 +141,7 @@ void DaemonLink::handle(const protocol::FromDaemon& message) {
   const auto* posted = std::get_if<protocol::Posted>(&message);
   const auto* failure = std::get_if<protocol::Failure>(&message);
   if (posted != nullptr || failure != nullptr || std::holds_alternative<protocol::Done>(message)) {
+    if (failure != nullptr) last_complaint_ = failure->text;
     if (unanswered_.empty()) return;
     const Asked asked = unanswered_.front();
     unanswered_.pop_front();
@@ -112,6 +159,7 @@ void DaemonLink::handle_posted(const protocol::Posted& posted, Asked asked) {
   apid_ = posted.apid;
   may_start_daemon_ = posted.personal;
   down_since_.reset();
+  last_complaint_.clear();
   if (asked == Asked::post) listener_(posted);
   if (started_) send(*started_);
   if (adapted_) send(*adapted_);
@@ -122,7 +170,8 @@ void DaemonLink::handle_posted(const protocol::Posted& posted, Asked asked) {
 void DaemonLink::handle_failure(const protocol::Failure& failure, Asked asked) {
   if (asked == Asked::post) throw client::Refusal(failure);
   if (asked != Asked::reattach) return;
-  lose();
+  if (failure.cause == protocol::Cause::busy) return lose();
+  note_hangup();
   if (failure.cause != protocol::Cause::unknown) return;
   if (has_start_) {
     forgotten_ = true;
@@ -138,6 +187,8 @@ void DaemonLink::tell_started(std::vector<int> pids) {
 void DaemonLink::tell_adapted(unsigned pes) { send(adapted_.emplace(protocol::Adapted{pes})); }
 
 void DaemonLink::tell_stopped(bool stopped) {
+  // Without its apid, we could not keep it from being placed while we are stopped.
+  if (stopped && !apid_) await_answers(kStopPatience);
   stopped_ = stopped;
   if (apid_) send(protocol::Suspend{*apid_, stopped, true}, Asked::suspend);
 }
@@ -152,13 +203,7 @@ void DaemonLink::finish(const protocol::Finished& finished) {
     // The daemon may have come back since the last try, and would like the status for its history.
     if (!connection_ && apid_ && !forgotten_) connect(false);
     send(finished, Asked::finish);
-    const Time deadline = kernel::now() + kFinishPatience;
-    for (receive(); connection_ && !unanswered_.empty() && kernel::now() < deadline;) {
-      Poller poller;
-      watch(poller);
-      poller.wake_within(deadline - kernel::now());
-      poller.wait();
-    }
+    await_answers(kFinishPatience);
   } catch (const std::runtime_error&) {
     // It also learns of the end by watching our process.
     lose();

@@ -19,8 +19,8 @@ class DaemonLink {
   // Posts the application, or throws if there is no daemon to be had.
   DaemonLink(protocol::RunDirectory directory, protocol::Post post, Listener listener);
 
-  // Its handlers, and retry(), throw if the application is refused or the daemon stays down before
-  // the start. After the start nothing does.
+  // Its handlers, and retry(), throw if the application is refused before its start, or if the
+  // daemon then stays down, stays silent or keeps hanging up. After the start nothing does.
   void watch(Poller& poller);
   void retry();
 
@@ -45,6 +45,9 @@ class DaemonLink {
   void handle_posted(const protocol::Posted& posted, Asked asked);
   void handle_failure(const protocol::Failure& failure, Asked asked);
   void lose();
+  void note_hangup();
+  bool awaits_posted() const;
+  void await_answers(Duration patience);
 
   protocol::RunDirectory directory_;
   protocol::Post post_;
@@ -63,6 +66,9 @@ class DaemonLink {
   std::optional<protocol::Adapted> adapted_;
   bool stopped_ = false;
 
+  Time connected_at_;
+  unsigned quick_hangups_ = 0;  // In a row, by a daemon that stayed up.
+  std::string last_complaint_;
   std::optional<Time> down_since_;
   Time next_try_;
   bool said_down_ = false;
