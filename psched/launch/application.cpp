@@ -8,8 +8,10 @@
 #include <climits>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 #include "config/error.h"
+#include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/descriptor.h"
 #include "psched/client/connection.h"
@@ -24,6 +26,7 @@ using client::Connection;
 using protocol::RunDirectory;
 
 constexpr Duration kAnswerPatience = std::chrono::seconds(30);
+constexpr Bytes kLongestListFile = 2 * kMiB;
 
 void take_from_batch_job(CommandLine& line, const RunDirectory& directory) {
   protocol::JobReport job;
@@ -65,7 +68,7 @@ NodeSet nodes_named(const std::string& name, const gang::Snapshot& machine) {
   }
   if (nids.empty()) {
     throw Error("'{}' is neither this host ({}) nor one of its nodes; aprun launches on one host",
-                name, machine.host);
+                excerpt(name), machine.host);
   }
   return nids;
 }
@@ -75,7 +78,10 @@ NodeSet resolve(const NodeList& list, const RunDirectory& directory) {
   if (list.names.empty()) return nids;
   const Connection keeps_it_up = Connection::open_or_start(directory);
   protocol::StatusReader<gang::Snapshot> status(directory.status());
-  for (const std::string& name : list.names) nids |= nodes_named(name, status.read());
+  const gang::Snapshot machine = status.read();
+  for (const std::string& name : std::set(list.names.begin(), list.names.end())) {
+    nids |= nodes_named(name, machine);
+  }
   return nids;
 }
 
@@ -90,7 +96,7 @@ gang::Part complete_part(const Segment& segment, std::size_t choice,
     part.pinned = parse_cpu_list(segment.cpu_list, part.pes, part.depth);
   }
   if (const std::string& file = segment.cpu_file; !file.empty()) {
-    part.pinned = parse_cpu_file(kernel::read_file(file), file);
+    part.pinned = parse_cpu_file(kernel::read_file(file, kLongestListFile), file);
   }
   return part;
 }
@@ -148,7 +154,7 @@ void complete_request(CommandLine& line, const RunDirectory& directory) {
   std::size_t choices = 0;
   for (Segment& segment : line.segments) {
     if (const std::string& file = segment.node_file; !file.empty()) {
-      segment.candidates = {parse_node_file(kernel::read_file(file), file)};
+      segment.candidates = {parse_node_file(kernel::read_file(file, kLongestListFile), file)};
     }
     choices = std::max(choices, segment.candidates.size());
   }
@@ -168,10 +174,11 @@ std::string find_program(const CommandLine& line, const Segment& segment) {
     if (cause == ENOENT && found != ENOTDIR) cause = found;
   }
   const std::string& name = segment.argv.front();
+  const std::string_view hint = &segment == &line.segments.front() ? "" : kColonHint;
   if (cause == ENOENT && name.find('/') == std::string::npos) {
-    throw Error("cannot run {}: it is not found in PATH or in the working directory", name);
+    throw Error("cannot run {}: it is not found in PATH or in the working directory{}", name, hint);
   }
-  throw Error("cannot run {}: {}", name, describe(cause));
+  throw Error("cannot run {}: {}{}", name, describe(cause), hint);
 }
 
 std::string user_variable(const CommandLine& line, const std::string& name) {

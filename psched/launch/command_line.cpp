@@ -40,7 +40,8 @@ const Option& long_option(std::string_view name) {
   }
   if (begun != nullptr) return *begun;
   const std::optional<std::string> meant = closest(name, known);
-  throw UsageError("unknown option '{}'{}", name, meant ? " (did you mean " + *meant + "?)" : "");
+  throw UsageError("unknown option '{}'{}", excerpt(name),
+                   meant ? " (did you mean " + *meant + "?)" : "");
 }
 
 // How many of the letters after a dash name the first option. -cc, -cp, -ss, -sl and -sn look like
@@ -62,10 +63,8 @@ class LineParser {
 
   CommandLine parse() && {
     for (;; words_ = words_.subspan(1)) {
-      begin_segment();
-      read_options();
+      read_segment();
       if (line_.help || line_.version) return std::move(line_);
-      read_program();
       if (line_.segments.size() == 1) apply_defaults();
       check_segment();
       if (words_.empty()) break;
@@ -79,6 +78,15 @@ class LineParser {
     std::string meaning;
     std::string spelling;
   };
+
+  void read_segment() try {
+    begin_segment();
+    read_options();
+    if (!line_.help && !line_.version) read_program();
+  } catch (const UsageError& error) {
+    if (line_.segments.size() == 1 || line_.one_program) throw;
+    throw UsageError("{}{}", error.what(), kColonHint);
+  }
 
   void begin_segment() {
     std::erase_if(given_, [](const auto& each) { return each.first->scope != Option::once; });
@@ -121,7 +129,7 @@ class LineParser {
     for (std::string_view letters = word.substr(1); !letters.empty();) {
       const std::string name = fmt::format("-{}", letters.substr(0, name_length(letters)));
       const Option* option = option_named(name);
-      if (option == nullptr) throw UsageError("unknown option '{}'", word);
+      if (option == nullptr) throw UsageError("unknown option '{}'", excerpt(word));
       letters.remove_prefix(name.size() - 1);
       if (!option->value.empty() && !letters.empty()) {
         return apply(*option, name, letters.substr(letters[0] == '=' ? 1 : 0));
@@ -143,7 +151,7 @@ class LineParser {
   void apply(const Option& named, std::string_view name, std::string_view value) {
     const bool x1_exclusive = named.name() == "-m" && same_letters(value, "exclusive");
     const Option& option = x1_exclusive ? *option_named("-F") : named;
-    Given now{.spelling = fmt::format("{} {}", name, value)};
+    Given now{.spelling = fmt::format("{} {}", name, excerpt(value))};
     try {
       now.meaning = option.apply({line_, line_.segments.back(), value});
     } catch (const Error& error) {
@@ -158,7 +166,7 @@ class LineParser {
 
   void read_program() {
     std::vector<std::string>& argv = line_.segments.back().argv;
-    while (!words_.empty() && words_[0] != ":") argv.emplace_back(take());
+    while (!words_.empty() && (words_[0] != ":" || line_.one_program)) argv.emplace_back(take());
     if (argv.empty()) {
       throw UsageError("no program to launch{}", line_.segments.size() > 1 ? " after ':'" : "");
     }
@@ -184,6 +192,19 @@ class LineParser {
     fall_back("APRUN_DEFAULT_MEMORY", "-m");
     fall_back("APRUN_WDIR", "--wdir");
     fall_back("APRUN_SYNC_TTY", "-T");
+    direct_resources_line();
+  }
+
+  void direct_resources_line() {
+    const char* value = getenv_("APRUN_RESOURCES");
+    const std::string where = lowered(value != nullptr ? value : "");
+    if (where == "stderr") {
+      line_.resources_to = STDERR_FILENO;
+    } else if (where == "none") {
+      line_.resources_to.reset();
+    } else if (!where.empty() && where != "stdout") {
+      throw UsageError("APRUN_RESOURCES: '{}' is not stdout, stderr or none", excerpt(value));
+    }
   }
 
   void refuse_both(std::string_view one, std::string_view other, std::string_view why) const {
@@ -208,6 +229,9 @@ class LineParser {
     if (line_.segments.size() > 1 && (malleable || line_.from_batch_job)) {
       throw UsageError("{} is for a single program, so ':' cannot go with it",
                        malleable ? "a range of PEs" : "-B");
+    }
+    if (line_.one_program && line_.segments.size() > 1) {
+      throw UsageError("--one-program comes after a ':'; put it before the first program");
     }
     if (has("--adapt") && !malleable) throw UsageError("--adapt needs a range, as in -n 1-4");
     if (line_.json && !line_.dry_run) throw UsageError("--json needs --dry-run");

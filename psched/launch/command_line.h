@@ -2,6 +2,8 @@
 // on the machine or on a batch job is only noted here; application.h looks it up.
 #pragma once
 
+#include <unistd.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -43,6 +45,8 @@ struct CommandLine {
   std::vector<std::string> environment;  // NAME=value
   std::optional<Duration> cpu_time;
   std::optional<Bytes> core_size;
+  std::optional<int> resources_to = STDOUT_FILENO;  // Where the closing line goes.
+  bool one_program = false;                         // ':' is an argument like any other.
   bool from_batch_job = false;
   bool quiet = false;
   bool whole_lines = false;
@@ -54,6 +58,9 @@ struct CommandLine {
   bool help = false;
   bool version = false;
 };
+
+// For a complaint about what follows a ':'.
+inline constexpr std::string_view kColonHint = " (if the ':' is an argument, give --one-program)";
 
 using Getenv = std::function<const char*(const char* name)>;
 

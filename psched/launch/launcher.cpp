@@ -5,15 +5,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 #include <memory>
+#include <set>
 
+#include "kernel_iface/clock.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/batch_job.h"
 #include "psched/launch/daemon_link.h"
 #include "psched/launch/dry_run.h"
 #include "psched/launch/outcome.h"
 #include "psched/launch/say.h"
 #include "psched/launch/shepherd.h"
 #include "psched/launch/shepherd_link.h"
+#include "psched/launch/stop_request.h"
 #include "psched/launch/terminal.h"
 #include "psched/launch/usage.h"
 
@@ -22,10 +27,12 @@ namespace {
 
 // When a thousand PEs fail alike, the first few tell the story.
 constexpr unsigned kFailuresTold = 4;
+// For a batch system to get through the processes of a session, signalling each.
+constexpr Duration kSessionSignalTime = std::chrono::milliseconds(100);
 
 kernel::SignalQueue watch_signals() {
   return kernel::SignalQueue({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2, SIGURG,
-                              SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGPIPE,
+                              SIGWINCH, SIGCONT, SIGTTIN, SIGTTOU, SIGPIPE,
                               protocol::relay_signal()});
 }
 
@@ -43,10 +50,13 @@ class Launcher {
       Poller poller;
       daemon_.watch(poller);
       poller.watch(signals_.fd(), [this] { take_signals(); });
+      poller.watch(stop_request_.fd(), [this] { stop(); });
+      if (!delayed_.empty()) poller.wake_within(delayed_.front().due - kernel::now());
       if (terminal_) terminal_->watch(poller);
       if (shepherd_)
         shepherd_->watch(poller, [this](const Report& report) { take_report(report); });
       poller.wait();
+      forward_delayed();
       if (was_stillborn()) fork_shepherd({});
       if (terminal_) terminal_->lend_if_wanted();
       if (!shepherd_ending()) daemon_.retry();
@@ -55,6 +65,11 @@ class Launcher {
   }
 
  private:
+  struct Delayed {
+    Relay relay;
+    Time due;
+  };
+
   std::optional<int> shepherd_ending() const {
     return shepherd_ ? shepherd_->ending() : std::nullopt;
   }
@@ -92,7 +107,7 @@ class Launcher {
     if (line_.debug) kernel::write_all(STDERR_FILENO, describe_places(start.places));
     if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
       terminal_.emplace(std::move(device), shepherd_->pid(),
-                        Terminal::Listener{[this](int signal) { daemon_.wake(signal); },
+                        Terminal::Listener{[this](int signal) { share_key(signal); },
                                            [this] { explain_wait_for_terminal(); }});
       not_ours_.push_back(terminal_->companion());
     }
@@ -196,24 +211,46 @@ class Launcher {
   void take_signals() {
     while (const auto info = signals_.next()) {
       const int signal = static_cast<int>(info->ssi_signo);
-      if (signal == SIGTSTP) {
-        stop();
+      if (signal == SIGCONT) {
+        resume();
       } else if (signal == SIGTTIN || signal == SIGTTOU) {
         // Another program of our pipeline wants the terminal.
         if (terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
-      } else if (signal != SIGPIPE && signal != protocol::relay_signal()) {
-        forward(signal);
+      } else if (signal != SIGPIPE && signal != protocol::relay_signal() &&
+                 !kernel::is_ignored(signal)) {
+        received_.insert(signal);
+        take_signal(signal, static_cast<pid_t>(info->ssi_pid), info->ssi_code == SI_USER);
       }
     }
   }
 
-  void forward(int signal) {
-    if (start_) {
-      shepherd_->relay(signal);
-      daemon_.wake(signal);
-    } else if (signal != SIGURG && signal != SIGWINCH && !kernel::is_ignored(signal)) {
-      withdraw(signal);
+  void take_signal(int signal, pid_t sender, bool by_kill) {
+    if (shepherd_ending() || (by_kill && sender == getpid())) return;
+    if (!start_) {
+      if (signal != SIGURG && signal != SIGWINCH) withdraw(signal);
+    } else if (by_kill && in_batch_job() && (sender == 0 || getsid(sender) != getsid(0))) {
+      delayed_.push_back({{signal, sender}, kernel::now() + kSessionSignalTime});
+    } else {
+      forward({signal});
     }
+  }
+
+  void forward_delayed() {
+    for (; !delayed_.empty() && delayed_.front().due <= kernel::now(); delayed_.pop_front()) {
+      forward(delayed_.front().relay);
+    }
+  }
+
+  void forward(const Relay& relay) {
+    shepherd_->relay(relay);
+    daemon_.wake(relay.signal);
+  }
+
+  // The terminal has signalled the PEs alone. Without aprun, the script or the pipeline around them
+  // would have had the signal too.
+  void share_key(int signal) {
+    killpg(0, signal);
+    if (!kernel::is_ignored(signal)) daemon_.wake(signal);
   }
 
   void withdraw(int signal) {
@@ -224,10 +261,13 @@ class Launcher {
   }
 
   void stop() {
-    if (kernel::is_ignored(SIGTSTP)) return;
     if (terminal_) terminal_->take_back();
     daemon_.tell_stopped(true);
-    kill(getpid(), SIGSTOP);
+    StopRequest::obey();
+    resume();
+  }
+
+  void resume() {
     if (terminal_) terminal_->resume();
     daemon_.tell_stopped(false);
   }
@@ -247,7 +287,9 @@ class Launcher {
     if (terminal_) {
       terminal_->take_back();
       if (outcome_.status() > 128) terminal_->restore_modes();
+      terminal_->hear_the_last();
     }
+    take_signals();
     daemon_.finish({outcome_.status(), outcome_.ending(), usage.cpu_time(), usage.largest_process});
     terminal_.reset();
     janitor_.reset();
@@ -259,6 +301,10 @@ class Launcher {
       return std::max(outcome_.status(), 1);
     }
     if (start_ && !line_.quiet) sign_off(usage);
+    // A shell ends its script at Ctrl-C only if the command died of it.
+    if (const auto signal = outcome_.fatal_signal(); signal && received_.contains(*signal)) {
+      kernel::die_of(*signal);
+    }
     return outcome_.status();
   }
 
@@ -271,7 +317,7 @@ class Launcher {
 
   void sign_off(const Usage& usage) const {
     kernel::write_all(STDERR_FILENO, outcome_.summary(apid_));
-    kernel::write_all(STDOUT_FILENO, usage.line(apid_));
+    if (line_.resources_to) kernel::write_all(*line_.resources_to, usage.line(apid_));
   }
 
   const Plan& plan_;
@@ -280,6 +326,7 @@ class Launcher {
   // Children that are no part of the application; a shell that execs aprun can leave it some.
   std::vector<pid_t> not_ours_ = kernel::own_children();
   const kernel::SignalQueue signals_ = watch_signals();
+  const StopRequest stop_request_;
   std::unique_ptr<LineMerger> merger_;
   std::optional<ShepherdLink> shepherd_;
   DaemonLink daemon_;
@@ -293,6 +340,8 @@ class Launcher {
   std::vector<int> pids_;
   std::size_t unstarted_ = 0;
   bool withdrawn_ = false;  // Before its start.
+  std::set<int> received_;  // Signals.
+  std::deque<Delayed> delayed_;
   Outcome outcome_;
   unsigned failures_told_ = 0;
   bool explained_wait_ = false;

@@ -86,7 +86,8 @@ std::string set_binding(Setting to) {
     return "numa_node";
   }
   if (word != "none" && word.find_first_of("0123456789x") != 0) {
-    throw Error("'{}' is not cpu, depth, core, numa_node, none or a list of CPUs", to.value);
+    throw Error("'{}' is not cpu, depth, core, numa_node, none or a list of CPUs",
+                excerpt(to.value));
   }
   if (word == "none" || parse_cpu_list(word, 1, 1).empty()) {
     to.segment.binding = Binding::none;
@@ -110,12 +111,18 @@ std::string set_memory(Setting to) {
 
 std::string set_access(Setting to) {
   const std::string letter = lowered(to.value.substr(0, 1));
-  if (letter != "e" && letter != "s") throw Error("'{}' is neither exclusive nor share", to.value);
+  if (letter != "e" && letter != "s")
+    throw Error("'{}' is neither exclusive nor share", excerpt(to.value));
   to.line.request.exclusive = letter == "e";
   return to.line.request.exclusive ? "exclusive" : "share";
 }
 
 std::string add_candidates(Setting to) {
+  // The daemon is asked about each.
+  constexpr std::size_t kMostLists = 256;
+  if (to.segment.candidates.size() == kMostLists) {
+    throw Error("at most {} lists may be given; join some with commas", kMostLists);
+  }
   to.segment.candidates.push_back(parse_node_list(to.value));
   return "";
 }
@@ -137,7 +144,7 @@ std::string set_numa_list(Setting to) {
 std::string add_variable(Setting to) {
   const std::size_t equals = to.value.find('=');
   if (equals == 0 || equals == std::string_view::npos) {
-    throw Error("'{}' is not NAME=value", to.value);
+    throw Error("'{}' is not NAME=value", excerpt(to.value));
   }
   to.line.environment.emplace_back(to.value);
   return "";
@@ -153,7 +160,7 @@ std::string store_limit(std::optional<Duration>& field, std::string_view text) {
 std::string set_core_size(Setting to) {
   constexpr std::string_view kName = "core=";
   if (!lowered(to.value).starts_with(kName)) {
-    throw Error("'{}' is not core=SIZE or core=unlimited", to.value);
+    throw Error("'{}' is not core=SIZE or core=unlimited", excerpt(to.value));
   }
   const std::string_view text = to.value.substr(kName.size());
   const Bytes size =
@@ -177,7 +184,8 @@ std::string set_debug(Setting to) {
 
 std::string set_adapt(Setting to) {
   std::string way = lowered(to.value);
-  if (way != "sleep" && way != "spawn") throw Error("'{}' is neither sleep nor spawn", to.value);
+  if (way != "sleep" && way != "spawn")
+    throw Error("'{}' is neither sleep nor spawn", excerpt(to.value));
   to.line.spawn = way == "spawn";
   return way;
 }
@@ -209,6 +217,8 @@ constexpr auto kOptions = std::to_array<Option>({
    "Adjacent nodes, with a power of two of PEs on each", set_request_flag<&Request::accelerated>},
   {"", "-B --batch-args", "", once,
    "Take -n, -N, -d and -m from the batch job", set_flag<&CommandLine::from_batch_job>},
+  {"", "--one-program", "", once,
+   "A ':' after the program is one of its arguments", set_flag<&CommandLine::one_program>},
   {"", "--adapt", "WAY", once,
    "What a malleable application's idle PEs do: sleep (default), or spawn, under which they start "
    "and exit (Open MPI only)", set_adapt},
@@ -288,7 +298,8 @@ Programs separated by ':' form one MPI world; later ones inherit the first one's
 ALPS_APP_PE, ALPS_APP_DEPTH, ALPS_APP_ID, and OMP_NUM_THREADS unless it is set.
 
 APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m,
---wdir and -T. PSCHED_DIR names the daemon's directory.
+--wdir and -T. APRUN_RESOURCES sends the closing resources line to stdout,
+stderr or none. PSCHED_DIR names the daemon's directory.
 
 The exit status is the largest of the PEs', with 128 + n for signal n, or 1 if
 the application could not be launched.

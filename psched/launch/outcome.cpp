@@ -103,11 +103,15 @@ int Outcome::status() const {
                   signals_.empty() ? 0 : kSignalBase + *signals_.rbegin());
 }
 
+std::optional<int> Outcome::fatal_signal() const {
+  const int signal = status() - kSignalBase;
+  return signals_.contains(signal) ? std::optional(signal) : std::nullopt;
+}
+
 std::string Outcome::ending() const {
   if (launch_failed_) return "launch failed";
-  const int signal = status() - kSignalBase;
-  return signals_.contains(signal) ? fmt::format("signal {}", signal)
-                                   : fmt::format("exit {}", status());
+  const std::optional<int> signal = fatal_signal();
+  return signal ? fmt::format("signal {}", *signal) : fmt::format("exit {}", status());
 }
 
 std::string Outcome::summary(Apid apid) const {

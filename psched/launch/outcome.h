@@ -1,6 +1,7 @@
 // Turns the ends of an application's PEs into aprun's exit status and its words about them.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -24,6 +25,8 @@ class Outcome {
   void launch_failed() { launch_failed_ = true; }
 
   int status() const;
+  // The one that the status stands for, if it does for any.
+  std::optional<int> fatal_signal() const;
   // For the history: "exit 0", "signal 9".
   std::string ending() const;
   // ALPS's "exit codes" and "exit signals" lines.

@@ -9,6 +9,7 @@
 #include "config/error.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/batch_job.h"
 #include "psched/launch/process_limits.h"
 #include "psched/launch/say.h"
 
@@ -37,6 +38,32 @@ void forget_outer_launcher() {
     }
   }
   for (const std::string& name : stale) unsetenv(name.c_str());
+}
+
+bool has_gpu_or_fabric() {
+  const auto has_device = [](const char* kind) {
+    return !kernel::list_directory(fmt::format("/sys/class/{}", kind)).empty();
+  };
+  return has_device("infiniband") || has_device("cxi") || has_device("kfd") ||
+         access("/dev/nvidiactl", F_OK) == 0;
+}
+
+// One host needs no TCP, which would open ports.
+void choose_transports(const Plan& plan) {
+  set_default("UCX_TLS", "^tcp");
+  set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
+  if (plan.line.spawn) {
+    set_default("OMPI_MCA_pml", "ob1");
+    set_default("OMPI_MCA_btl", "self,vader,tcp");
+    set_default("OMPI_MCA_btl_tcp_if_include", "lo");
+    set_variable("OMPI_MCA_async_mpi_finalize", "1");
+  } else if (has_gpu_or_fabric() || std::getenv("OMPI_MCA_mtl") != nullptr) {
+    set_default("OMPI_MCA_btl", "^tcp,ofi,openib,uct,usnic");
+  } else {
+    // Trying the others would double the time that Open MPI takes to start.
+    set_default("OMPI_MCA_pml", "ob1");
+    set_default("OMPI_MCA_btl", "self,vader");
+  }
 }
 
 void ask_for_huge_pages(HugePages wish) {
@@ -70,6 +97,7 @@ void send_report(int pipe, const Report& report) {
 
 void prepare_environment(const Plan& plan, Apid apid) {
   forget_outer_launcher();
+  if (thread_count_is_from_pbs()) unsetenv("OMP_NUM_THREADS");
   for (const std::string& assignment : plan.line.environment) {
     const std::size_t equals = assignment.find('=');
     set_variable(assignment.substr(0, equals), assignment.substr(equals + 1));
@@ -81,15 +109,11 @@ void prepare_environment(const Plan& plan, Apid apid) {
   // Open MPI takes an unknown launcher for none, and would bind its ranks anew.
   set_variable("OMPI_MCA_schizo", "ompi");
   set_variable("OMPI_MCA_hwloc_base_binding_policy", "none");
-  // One host needs shared memory alone. The other transports start slowly and open ports.
-  set_default("UCX_TLS", "self,sm");
-  set_default("OMPI_MCA_pml", "ob1");
-  set_default("OMPI_MCA_btl", plan.line.spawn ? "self,vader,tcp" : "self,vader");
-  set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
-  if (plan.line.spawn) {
-    set_default("OMPI_MCA_btl_tcp_if_include", "lo");
-    set_variable("OMPI_MCA_async_mpi_finalize", "1");
-  }
+  // MPICH 5 would take the PMIx variables as meant for it, and its own client cannot use them.
+  set_default("MPIR_CVAR_PMI_VERSION", "1");
+  // UCX would catch SIGHUP to turn on its logging, and the program would outlive its terminal.
+  set_default("UCX_DEBUG_SIGNO", "0");
+  choose_transports(plan);
   // This component visits every CPU and then restores the old binding, which would undo a move.
   set_default("HWLOC_COMPONENTS", "-x86");
 }
@@ -138,6 +162,7 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
   setrlimit(RLIMIT_NOFILE, &plan_.open_files);
   impose(start_.limits);
   send_report(reports_, {Report::started, pe, getpid()});
+  if (plan_.ignores_sigchld) std::ignore = std::signal(SIGCHLD, SIG_IGN);
   pthread_sigmask(SIG_SETMASK, &plan_.signal_mask, nullptr);
   // Unlike execv, this gives a script without a #! line to the shell.
   execvp(plan_.executables[appnums_[pe]].c_str(), argv.data());
@@ -158,7 +183,10 @@ void PeStarter::take_place(unsigned pe, Binding binding) const {
     }
   }
   kernel::set_affinity(0, cpus);
-  if (plan_.line.request.strict_memory && !is_spare && !kernel::bind_memory(places[pe].numa)) {
+  // A malleable application's nodes change with its width, and the kernel would then map a PE's
+  // policy onto another PE's node. Its cpuset alone confines it.
+  const gang::Request& request = plan_.line.request;
+  if (request.strict_memory && request.least_pes == 0 && !kernel::bind_memory(places[pe].numa)) {
     say(fmt::format("-ss: PE {} cannot be confined to the memory of NUMA node {}: {}", pe,
                     places[pe].numa, std::generic_category().message(errno)));
   }

@@ -56,6 +56,7 @@ Plan Plan::make(CommandLine line, const protocol::RunDirectory& directory) {
   check_huge_pages(line);
   plan.line = std::move(line);
   pthread_sigmask(SIG_BLOCK, nullptr, &plan.signal_mask);
+  plan.ignores_sigchld = kernel::is_ignored(SIGCHLD);
   getrlimit(RLIMIT_NOFILE, &plan.open_files);
   return plan;
 }

@@ -21,6 +21,7 @@ struct Plan {
   std::string scratch;
   // aprun changes these for itself; the PEs get them as they were.
   sigset_t signal_mask{};
+  bool ignores_sigchld = false;
   rlimit open_files{};
 
   // Throws Error for whatever can be seen to be wrong before posting.

@@ -4,7 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 #include <optional>
 
@@ -13,8 +15,10 @@
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
 #include "psched/launch/adapt_port.h"
+#include "psched/launch/batch_job.h"
 #include "psched/launch/mpi_ports.h"
 #include "psched/launch/pe_starter.h"
+#include "psched/launch/relay.h"
 #include "psched/launch/roster.h"
 #include "psched/launch/say.h"
 #include "psched/launch/usage.h"
@@ -46,7 +50,9 @@ class Orders {
   template <class Message>
   std::optional<Message> await() {
     do {
-      if (auto order = take()) return std::get<Message>(std::move(*order));
+      while (auto order = take()) {
+        if (auto* wanted = std::get_if<Message>(&*order)) return std::move(*wanted);
+      }
     } while (read_more());
     return std::nullopt;
   }
@@ -82,6 +88,7 @@ class Shepherd {
       pmix_.watch(poller);
       if (adapt_) adapt_->watch(poller);
       poller.watch(signals_.fd(), [this] { take_signals(); });
+      poller.watch(own_signals_.fd(), [this] { note_own_signals(); });
       if (roster_.is_ending()) poller.wake_within(kTick);
       poller.wait();
       if (roster_.is_ending()) wind_down();
@@ -101,6 +108,9 @@ class Shepherd {
       adapt_.emplace(plan_.line, first_width_,
                      AdaptPort::Listener{[this](Resizer::Pes pes) { add_pes(pes); }, settled});
     }
+    // Whoever has signalled the session so far has missed the PEs.
+    note_own_signals();
+    senders_.clear();
     start_world(0, sizes, first_width_);
     // A writer into our standard input should learn when PE 0 has stopped reading.
     dup2(kernel::Descriptor::open("/dev/null", O_RDONLY).get(), STDIN_FILENO);
@@ -125,10 +135,10 @@ class Shepherd {
 
   void obey_orders() {
     while (const auto order = orders_.take()) {
-      if (!adapt_) continue;
-      const gang::Places& places = std::get<protocol::Adapt>(*order).places;
-      starter_.move_to(places);
-      adapt_->want(static_cast<unsigned>(places.size()));
+      const auto* adapt = std::get_if<protocol::Adapt>(&*order);
+      if (!adapt_ || adapt == nullptr || adapt->places.empty()) continue;
+      starter_.move_to(adapt->places);
+      adapt_->want(static_cast<unsigned>(adapt->places.size()));
     }
   }
 
@@ -137,8 +147,26 @@ class Shepherd {
       if (signal->ssi_signo == SIGCHLD) {
         reap();
       } else if (signal->ssi_code == SI_QUEUE) {
-        signal_pes(signal->ssi_int);
+        hand_on(Relay::unpack(signal->ssi_int));
       }
+    }
+  }
+
+  void note_own_signals() {
+    while (const auto signal = own_signals_.next()) {
+      const auto sender = static_cast<pid_t>(signal->ssi_pid);
+      if (sender != getpid()) senders_[static_cast<int>(signal->ssi_signo)] = sender;
+    }
+  }
+
+  void hand_on(const Relay& relay) {
+    note_own_signals();
+    const auto own = senders_.find(relay.signal);
+    if (own == senders_.end() || own->second != relay.sender) return signal_pes(relay.signal);
+    senders_.erase(own);
+    if (relay.signal == SIGTERM) roster_.note_sigterm();
+    for (const pid_t pid : roster_.alive()) {
+      if (getsid(pid) != getsid(0)) kill(pid, relay.signal);
     }
   }
 
@@ -183,11 +211,22 @@ class Shepherd {
         signal_pes(SIGTERM);
         break;
       case Roster::Step::kill:
-        done_ = true;
+        if (!kill_all_but_core_dumps()) done_ = true;
         break;
       case Roster::Step::wait:
         break;
     }
+  }
+
+  // False, and it kills none, unless one is dumping core.
+  static bool kill_all_but_core_dumps() {
+    std::vector<pid_t> others = kernel::descendants(getpid());
+    if (std::erase_if(others, kernel::is_dumping_core) == 0) return false;
+    for (const pid_t pid : others) {
+      const auto process = kernel::Process::open(pid);
+      if (process && !kernel::is_dumping_core(pid)) process->signal(SIGKILL);
+    }
+    return true;
   }
 
   // Since the last call. A long gap means that we were frozen. Under the signals back end only the
@@ -207,6 +246,10 @@ class Shepherd {
   Orders& orders_;
   int reports_;
   kernel::SignalQueue signals_{{SIGCHLD, protocol::relay_signal()}};
+  // Those that aprun forwards. They do nothing to us, but show who has signalled the session.
+  kernel::SignalQueue own_signals_{
+      {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2, SIGURG, SIGWINCH}};
+  std::map<int, pid_t> senders_;  // By signal, until aprun's copy of it comes.
   PeStarter starter_;
   Roster roster_;
   PmiPort pmi_;
@@ -223,6 +266,8 @@ void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descri
                      const LineMerger* merger) {
   kernel::block_all_signals();
   kernel::set_process_name(kShepherdName);
+  // pkill -f aprun must not pass for a signal to the whole session.
+  if (in_batch_job()) kernel::set_command_line(kShepherdName);
   kernel::adopt_orphans(true);
   send_report(reports.get(), {Report::ready});
   int status = 0;

@@ -52,8 +52,8 @@ void ShepherdLink::order(const protocol::FromDaemon& message) {
   send_orders();
 }
 
-void ShepherdLink::relay(int signal) const {
-  if (!ending_) sigqueue(pid_, protocol::relay_signal(), {.sival_int = signal});
+void ShepherdLink::relay(const Relay& relay) const {
+  if (!ending_) sigqueue(pid_, protocol::relay_signal(), {.sival_int = relay.pack()});
 }
 
 void ShepherdLink::watch(Poller& poller, const std::function<void(const Report&)>& on_report) {

@@ -9,6 +9,7 @@
 #include "psched/launch/line_merger.h"
 #include "psched/launch/plan.h"
 #include "psched/launch/poller.h"
+#include "psched/launch/relay.h"
 #include "psched/launch/report.h"
 #include "psched/protocol/messages.h"
 
@@ -28,7 +29,7 @@ class ShepherdLink {
   pid_t pid() const { return pid_; }
 
   void order(const protocol::FromDaemon& message);
-  void relay(int signal) const;
+  void relay(const Relay& relay) const;
   void watch(Poller& poller, const std::function<void(const Report&)>& on_report);
 
   // Its wait status, once it has ended and all its reports have been handed out.

@@ -23,12 +23,11 @@ void listen_in_group(int socket, int device, pid_t group, pid_t apruns_group) {
   for (bool aprun_lives = true; aprun_lives;) {
     Poller poller;
     poller.watch(socket, [&] { aprun_lives = false; });
-    poller.watch(signals.fd(), [&] {
-      while (const auto signal = signals.next()) {
-        send(socket, &*signal, sizeof *signal, MSG_DONTWAIT | MSG_NOSIGNAL);
-      }
-    });
+    poller.watch(signals.fd(), [] {});
     poller.wait();
+    while (const auto signal = signals.next()) {
+      send(socket, &*signal, sizeof *signal, MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
   }
   return_terminal(device, group, apruns_group);
 }
@@ -41,7 +40,13 @@ Terminal::Terminal(kernel::Descriptor device, pid_t pes_group, Listener listener
       listener_(std::move(listener)),
       companion_("apterminal", pes_group, {device_.get()}, [this, ours = getpgrp()](int socket) {
         listen_in_group(socket, device_.get(), group_, ours);
-      }) {}
+      }) {
+  // As in a shell's $(...). A read would fail where it otherwise tells us of the need.
+  if (kernel::is_ignored(SIGTTIN) && tcgetpgrp(STDIN_FILENO) == getpgrp()) {
+    wanted_ = true;
+    lend_if_wanted();
+  }
+}
 
 void Terminal::watch(Poller& poller) {
   if (companion_lives_) poller.watch(companion_.socket(), [this] { hear(); });
@@ -60,7 +65,7 @@ void Terminal::hear() {
     if (wanted_) listener_.on_waiting();
   } else if (signal == SIGTSTP) {
     // The shell knows only aprun's group as the job, so that is the one to stop.
-    if (!take_back()) return;
+    if (kernel::is_ignored(SIGTSTP) || !take_back()) return;
     pes_stopped_ = true;
     killpg(0, SIGTSTP);
   } else {
@@ -68,6 +73,18 @@ void Terminal::hear() {
     // A stopped process would not see its signal.
     continue_pes();
   }
+}
+
+void Terminal::hear_the_last() {
+  shutdown(companion_.socket(), SHUT_WR);
+  kill(companion_.pid(), SIGCONT);
+  signalfd_siginfo info{};
+  while (recv(companion_.socket(), &info, sizeof info, 0) == sizeof info) {
+    const int signal = static_cast<int>(info.ssi_signo);
+    const bool stops = signal == SIGTTIN || signal == SIGTTOU || signal == SIGTSTP;
+    if (!stops && info.ssi_code == SI_KERNEL) listener_.on_key(signal);
+  }
+  companion_lives_ = false;
 }
 
 void Terminal::lend_if_wanted() {
@@ -87,7 +104,7 @@ bool Terminal::take_back() { return modes_ && return_terminal(device_.get(), gro
 
 // In the background they go on too, until they next touch the terminal.
 void Terminal::resume() {
-  wanted_ = pes_stopped_;
+  wanted_ = pes_stopped_ || (modes_ && kernel::is_ignored(SIGTTIN));
   lend_if_wanted();
   wanted_ = false;
   continue_pes();

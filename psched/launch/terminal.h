@@ -35,6 +35,8 @@ class Terminal {
   void lend_if_wanted();
   // False if the PEs did not have it.
   bool take_back();
+  // At the end: hears of the signals that the PEs' group has had, and of no more.
+  void hear_the_last();
   // After aprun was stopped.
   void resume();
   // For an application that was killed with the modes changed.

@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import re
+import resource
 import signal
 import subprocess
 
@@ -177,7 +178,30 @@ def test_a_posted_application_says_once_that_the_daemon_is_down(make_daemon):
     daemon.kill()
     waiter.wait_output("daemon is down")
     holder.terminate()
-    assert holder.finish(check=False).returncode == 143
+    assert holder.finish(check=False).returncode == -signal.SIGTERM
     daemon.boot()
     result = waiter.finish()
     assert result.stdout.startswith(f"{waiter.apid}\n") and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("where", ["stdout", "stderr", "none"])
+def test_the_closing_line_goes_where_it_is_told(daemon, where):
+    result = daemon.aprun("true", env={"APRUN_RESOURCES": where})
+    for stream in ("stdout", "stderr"):
+        assert re.fullmatch(RESOURCES if stream == where else "", getattr(result, stream))
+
+
+def test_a_colon_can_be_an_argument(daemon):
+    cut = ("cut", "-d", ":", "-f", 2)
+    assert daemon.aprun("-q", "--one-program", *cut, input="a:b\n").stdout == "b\n"
+    for line in (cut, ("echo", ":"), ("echo", ":", "nosuch")):
+        assert "give --one-program" in daemon.aprun(*line, check=False).stderr
+
+
+@pytest.mark.parametrize("option, joint", [("-L", ","), ("-E", ","), ("-cc", ","), ("-cc", ":")])
+@pytest.mark.parametrize("last", ["0", "0-", "!"])
+def test_a_huge_list_is_answered_quickly_and_briefly(daemon, option, joint, last):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    result = daemon.aprun(option, joint.join(["0-65535"] * 12000 + [last]), "true", check=False)
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before < 0.5
+    assert result.returncode in (0, 1) and len(result.stderr) < 300

@@ -138,3 +138,16 @@ def test_hpcc(daemon):
     report = (daemon.scratch / "hpccoutf.txt").read_text()
     summary = dict(re.findall(r"^(\w+)=(.*)$", report, re.MULTILINE))
     assert (summary["Success"], summary["CommWorldProcs"], summary["HPL_N"]) == ("1", "2", "100")
+
+
+@pytest.mark.root
+def test_a_host_with_a_fabric_keeps_its_transports_and_opens_no_port(daemon, mpi):
+    script = ("mount -t tmpfs none /sys/class && mkdir -p /sys/class/cxi/cxi0 && "
+              f"exec aprun -q -n 2 mishap.{mpi} hang 0")
+    job = daemon.start("unshare", "--mount", "sh", "-c", script)
+    job.wait_output("ready", 30)
+    pids = daemon.pids(daemon.newest_apid())
+    variables = variables_of(pids[0])
+    assert "OMPI_MCA_pml" not in variables and variables["UCX_TLS"] == "^tcp"
+    assert variables["OMPI_MCA_btl"].startswith("^tcp")
+    assert not listening_addresses(pids)

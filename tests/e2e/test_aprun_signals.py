@@ -1,8 +1,12 @@
 """Signals and terminals: forwarding, Ctrl-C, Ctrl-Z, prompts and background jobs."""
 
+import fcntl
 import os
+import re
 import signal
 import sys
+import termios
+import time
 
 import pytest
 
@@ -89,7 +93,7 @@ def test_ctrl_c_ends_an_application_in_any_state(make_daemon, backend, state):
         daemon.psmgr(f"suspend {apid}")
     daemon.wait_state(apid, state)
     terminal.type(CTRL_C)
-    assert terminal.finish(10, check=False).returncode == 130
+    assert terminal.finish(10, check=False).returncode == -signal.SIGINT
     assert terminal.out.count("waits") == (state == "posted")
     daemon.wait_gone(apid)
 
@@ -117,9 +121,11 @@ def test_ctrl_z_gives_up_the_slices_and_fg_resumes(daemon, backend, daemon_lives
     if daemon_lives:
         daemon.wait_state(apid, "suspended")
     wait_until(lambda: not makes_progress(pid, 0.1))
-    shell.type("fg; echo status $?\n")
+    shell.type("fg\n")
     wait_until(lambda: makes_progress(pid))
     shell.type(CTRL_C)
+    shell.expect("resources")
+    shell.type("echo status $?\n")
     shell.expect("status 130")
 
 
@@ -215,3 +221,111 @@ def test_a_killed_application_does_not_leave_the_terminal_raw(daemon):
     terminal = daemon.terminal(
         "sh", "-c", "aprun -q sh -c 'stty -echo -icanon; kill -SEGV $$'; stty -a")
     assert " icanon " in terminal.finish().stdout.replace("\n", " ")
+
+
+@pytest.mark.parametrize("program", ["echo ready; exec sleep 600",
+                                     "read word; echo ready; exec sleep 600"])
+def test_ctrl_c_ends_a_script_that_loops(daemon, program):
+    terminal = daemon.terminal(
+        "bash", "-c", f"for round in 1 2; do aprun -q sh -c '{program}'; echo onward; done")
+    terminal.type("go\n")
+    terminal.expect("ready")
+    terminal.type(CTRL_C)
+    assert terminal.finish(10, check=False).returncode == -signal.SIGINT
+    assert "onward" not in terminal.out
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM])
+def test_aprun_dies_of_a_signal_only_if_it_got_it_and_the_application_died_of_it(daemon, number):
+    def ending(script: str) -> int:
+        job = daemon.start("sh", "-c", 'ulimit -Sc $(ulimit -Hc); exec aprun -c core=0 sh -c "$0"',
+                           script)
+        job.wait_output("ready")
+        job.send_signal(number)
+        assert "resources" in job.finish(check=False).stdout
+        return job.returncode
+
+    assert ending("echo ready; exec sleep 600") == -number
+    assert not list(daemon.scratch.glob("core*"))
+    handles = f"trap 'exit {128 + number}' {number:d}; echo ready; while :; do :; done"
+    assert ending(handles) == 128 + number
+    assert daemon.aprun("sh", "-c", f"kill -{number:d} $$", check=False).returncode == 128 + number
+
+
+def test_an_ignored_signal_is_not_forwarded(daemon):
+    job = daemon.start("env", "--ignore-signal=HUP,INT", "aprun", "-q", *COUNTER)
+    job.wait_output("ready")
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGUSR1):
+        job.send_signal(number)
+    job.wait_output("^got 10$")
+    assert received(job) == [signal.SIGUSR1]
+
+
+def test_every_ignored_signal_stays_ignored_in_a_pe(daemon):
+    probe = ("grep", "SigIgn", "/proc/self/status")
+    assert (daemon.run("env", "--ignore-signal", "aprun", "-q", *probe).stdout
+            == daemon.run("env", "--ignore-signal", *probe).stdout)
+
+
+@pytest.mark.parametrize("mpi", ["mpich", "openmpi"])
+@pytest.mark.parametrize("nohup", ["", "nohup"])
+def test_closing_the_terminal_ends_a_foreground_job_unless_under_nohup(daemon, mpi, nohup):
+    master, device = os.openpty()
+    shell = daemon.start("bash", "--norc", "-i", stdin=device, stdout=device, stderr=device,
+                         env={"HISTFILE": ""},
+                         preexec_fn=lambda: fcntl.ioctl(device, termios.TIOCSCTTY, 0))
+    os.close(device)
+    os.write(master, f"{nohup} aprun mishap.{mpi} hang 0 >out\n".encode())
+    out = daemon.scratch / "out"
+    wait_until(lambda: out.exists() and "ready" in out.read_text(), 30)
+    apid = only_app(daemon)
+    os.close(master)
+    shell.finish(check=False)
+    if nohup:
+        daemon.run("apkill", apid)
+    wait_until(lambda: "resources" in out.read_text())
+    daemon.wait_gone(apid)
+    ending = signal.SIGTERM if nohup else signal.SIGHUP
+    told = wait_until(lambda: re.search(r"signal (\d+)", daemon.run("psview", "--history").stdout))
+    assert int(told[1]) == ending
+
+
+@pytest.mark.parametrize("orphaned", [False, True])
+def test_sigcont_close_behind_sigtstp_cancels_it(daemon, orphaned):
+    group = {} if orphaned else {"start_new_session": False, "process_group": 0}
+    job = daemon.launch("-q", *COUNTER, **group)
+    job.wait_output("ready")
+    for attempt in range(1, 301):
+        job.send_signal(signal.SIGTSTP)
+        # Not a wait: the gap is what is varied.
+        gap = time.perf_counter() + attempt * 1e-6
+        while time.perf_counter() < gap:
+            os.sched_yield()
+        job.send_signal(signal.SIGCONT)
+        job.send_signal(signal.SIGUSR1)
+        wait_until(lambda: received(job).count(signal.SIGUSR1) == attempt,
+                   what=f"aprun to go on at attempt {attempt}")
+
+
+def test_sigtstp_from_a_script_suspends_the_application(daemon):
+    job = daemon.launch("spin")
+    pid, = daemon.pids(job.apid)
+    job.send_signal(signal.SIGTSTP)
+    assert os.WSTOPSIG(os.waitpid(job.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+    daemon.wait_state(job.apid, "suspended")
+    job.send_signal(signal.SIGCONT)
+    daemon.wait_state(job.apid, "running")
+    assert makes_progress(pid, 5)
+
+
+def test_a_command_substitution_can_read_the_terminal(daemon):
+    shell = daemon.terminal()
+    shell.type("echo \"<$(aprun -q sh -c 'echo $((6 * 7)) >&2; head -1')>\"\n")
+    shell.expect("^42$")
+    shell.type("word\n")
+    shell.expect("<word>")
+
+
+def test_aprun_works_without_close_range(daemon):
+    terminal = daemon.terminal("no_close_range", "aprun", "-q", "-T", "echo", "done")
+    assert terminal.finish(10).stdout == "done\n"

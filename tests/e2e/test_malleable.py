@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -135,3 +136,39 @@ def test_the_example_builds_against_the_installed_library(two_cpus, mpi, tmp_pat
     two_cpus.run("sh", "-c", f"cc {example} -o heat $(pkg-config --cflags --libs {module})")
     own = two_cpus.aprun("-q", "-n", "1-2", "./heat", 30, 50).stdout.splitlines()[-1]
     assert own == two_cpus.aprun("-q", f"heat.{mpi}", 30, 50).stdout.splitlines()[-1]
+
+
+def test_strict_memory_binds_no_pe_to_the_nodes_of_the_first_width(daemon):
+    def policies(width: str) -> set[str]:
+        return set(daemon.aprun("-q", "-ss", "-n", width, "cut", "-d ", "-f2",
+                                "/proc/self/numa_maps").stdout.split())
+
+    if not os.path.exists("/proc/self/numa_maps"):
+        pytest.skip("needs a kernel with NUMA")
+    assert all(policy.startswith("bind") for policy in policies("2"))
+    assert policies("1-2") == {"default"}
+
+
+# Plays the shepherd of a later release to a PE that is not at work, and to rank 0.
+LATER_SHEPHERD = """
+import os, socket, struct, subprocess, sys
+ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+for packet in (struct.pack("3i2000x", 99, 1, 5), b"short"):
+    ours.send(packet)
+if os.environ["ALPS_APP_PE"] == "1":
+    ours.send(struct.pack("3i2000x", 7, 1, 1))
+os.set_inheritable(theirs.fileno(), True)
+os.environ.update(PSCHED_ADAPT_FD=str(theirs.fileno()), PSCHED_ADAPT_WIDTH="1")
+status = subprocess.run(sys.argv[1:], close_fds=False).returncode
+theirs.setblocking(False)
+try:
+    sys.exit(f"{theirs.recv(4)} was never read")
+except BlockingIOError:
+    sys.exit(status)
+"""
+
+
+def test_the_library_passes_over_packets_that_it_does_not_know(daemon):
+    out = daemon.aprun("-q", "-n", 2, sys.executable, "-Sc", LATER_SHEPHERD,
+                       "heat.mpich", 61, 20000).stdout
+    assert "after 20000 steps" in out and "5 ranks" not in out

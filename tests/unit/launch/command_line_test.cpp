@@ -62,6 +62,22 @@ TEST(CommandLine, OptionsEndAtTheProgram) {
   EXPECT_FALSE(line.help);
 }
 
+TEST(CommandLine, OneProgramMakesAColonAnArgument) {
+  EXPECT_THAT(parse("--one-program a : b :").segments.at(0).argv, ElementsAre("a", ":", "b", ":"));
+  EXPECT_THAT(complaint("a : --one-program b"), HasSubstr("before the first program"));
+  EXPECT_THAT(complaint("cut -d : -f 1"), HasSubstr("give --one-program"));
+}
+
+TEST(CommandLine, AComplaintQuotesLessThanALine) {
+  const std::string junk(5000, '!');
+  for (const char* start : {"--", "-", "-cc ", "-cc 0,,", "-cc 0::", "-L ", "-L nid[", "-F ", "-e ",
+                            "-c ", "--adapt ", "-n ", "-m ", "-p 1 -p "}) {
+    const std::string text = complaint(start + junk + " a");
+    EXPECT_NE(text, "accepted") << start;
+    EXPECT_LT(text.size(), 200) << start;
+  }
+}
+
 TEST(CommandLine, LaterProgramsInheritDepthButNotWidth) {
   const CommandLine line = parse("-n 8 -d 2 -N 4 -S 2 -m 5 a : b x : -n 3 -d 1 c");
   ASSERT_EQ(line.segments.size(), 3);
@@ -99,6 +115,7 @@ TEST(CommandLine, VariablesYieldToFlags) {
   EXPECT_EQ(segment("--wdir /b", defaults).directory, "/b");
   EXPECT_EQ(segment("-m 2", defaults).part.memory_per_pe, 2 * kMiB);
   EXPECT_FALSE(parse("a", {{"APRUN_SYNC_TTY", "0"}}).whole_lines);
+  EXPECT_THAT(complaint("a", {{"APRUN_RESOURCES", "off"}}), HasSubstr("stdout, stderr or none"));
   EXPECT_THAT(complaint("a", {{"APRUN_DEFAULT_MEMORY", "lots"}}), HasSubstr("APRUN_DEFAULT_MEM"));
 }
 
