@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -201,6 +202,35 @@ def test_a_site_can_have_ncpus_limit_aprun(pbs):
     assert "hold 4 of its limit ncpus=5" in daemon.wait_state(late, "posted")["reason"]
     daemon.run("apkill", first)
     daemon.wait_state(late, *LAUNCHED)
+
+
+def test_depth_decides_the_threads_though_mom_sets_them_to_ncpus(pbs):
+    show = ("printenv", "OMP_NUM_THREADS")
+    task = (*SERVER, "task", 6)
+    assert pbs.daemon.run(*task, *show, env=pbs.env).stdout == "6\n"
+    assert pbs.daemon.run(*task, "aprun", "-q", "-d", 2, *show, env=pbs.env).stdout == "2\n"
+
+
+# Reports each SIGUSR1, and ends at SIGUSR2.
+LISTEN = """
+import signal
+wanted = {signal.SIGUSR1, signal.SIGUSR2}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print("ready", flush=True)
+while signal.sigwait(wanted) == signal.SIGUSR1:
+    print("got", flush=True)
+"""
+
+
+def test_a_signal_from_qsig_reaches_a_pe_once(pbs):
+    job = pbs.daemon.start(*SERVER, "task", 1, "aprun", "-q", sys.executable, "-c", LISTEN,
+                           env=pbs.env)
+    job.wait_output("ready")
+    pbs.daemon.run(*SERVER, "qsig", job.pid, signal.SIGUSR1.value, env=pbs.env)
+    job.wait_output("got")
+    # This one goes through aprun, and so comes after any copy that aprun has made of the first.
+    job.send_signal(signal.SIGUSR2)
+    assert job.finish().stdout.split() == ["ready", "got"]
 
 
 def test_a_job_resumed_while_the_daemon_is_down_is_asked_for_once(pbs):
