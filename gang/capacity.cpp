@@ -19,7 +19,7 @@ class Probe {
   Verdict verdict() const {
     check_request(capacity_.outline, request_, capacity_.gasids);
     Verdict best{Fit::never,
-                 fmt::format("there is no partition '{}'", printable(request_.partition))};
+                 fmt::format("there is no partition '{}'", excerpt(request_.partition))};
     for (const auto& [name, nodes] : capacity_.partitions) {
       if (!request_.partition.empty() && !same_letters(name, request_.partition)) continue;
       Verdict there = verdict_in(name, nodes);
@@ -78,7 +78,7 @@ class Probe {
     for (const std::string& label : part.hard_labels) {
       const auto found = capacity_.labels.find(label);
       if (found == capacity_.labels.end())
-        throw Error("no node has the label '{}'", printable(label));
+        throw Error("no node has the label '{}'", excerpt(label));
       nodes &= found->second;
     }
     std::vector<unsigned> counts(supply.size());

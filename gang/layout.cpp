@@ -34,7 +34,7 @@ void check_counts(const Part& part) {
   }
   if (!is_this_architecture(part.architecture)) {
     throw Error("no node has the architecture '{}'; use -a xt, or leave -a out",
-                printable(part.architecture));
+                excerpt(part.architecture));
   }
 }
 

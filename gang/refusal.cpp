@@ -120,7 +120,7 @@ class Refusal {
     const auto add = [&](bool given, std::string_view flag) {
       if (given) text += fmt::format("{}{}", text.empty() ? " under " : ", ", flag);
     };
-    add(part().nodes.has_value(), "-L " + format_ids(part().nodes.value_or(NodeSet{})));
+    add(part().nodes.has_value(), "-L " + excerpt(format_ids(part().nodes.value_or(NodeSet{}))));
     add(!part().excluded.empty(), "-E");
     add(part().numa.has_value(), "-sl");
     add(!part().hard_labels.empty(), "-h");

@@ -183,7 +183,7 @@ CpuSet reachable_past(const State& state, const Application& app, std::span<cons
                                   const CpuSet& reachable) {
   const CpuSet wanted = state.machine.cpus_of(nodes);
   const std::string opening =
-      fmt::format("application {} cannot move to node {}", app.apid(), format_ids(nodes));
+      fmt::format("application {} cannot move to node {}", app.apid(), excerpt(format_ids(nodes)));
   if (wanted.size() < app.cpus.size()) {
     throw Error("{}: it needs {} and would have {}; name more nodes", opening,
                 counted(app.cpus.size(), "CPU"), wanted.size());

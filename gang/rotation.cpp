@@ -90,7 +90,12 @@ void Rotation::find_current(unsigned index) {
   const Gang* anchor = nullptr;
   for (Index at = 0; at < gangs_.size(); ++at) {
     const Gang& gang = gangs_[at];
-    if (!gang.in_turn || !gang.home || timetable_.gangs[at].lane != index) continue;
+    if (!gang.in_turn || timetable_.gangs[at].lane != index) continue;
+    // Leaving in mid-turn ends it, or a gang could stay first in line by suspending itself.
+    if (!gang.home) {
+      gangs_[at].turn = ++turns_;
+      continue;
+    }
     if (anchor == nullptr || gang.turn < anchor->turn) anchor = &gang;
   }
   const bool had_turn = lane.current.has_value();

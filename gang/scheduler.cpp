@@ -355,6 +355,11 @@ std::vector<Apid> Scheduler::posted() const {
 
 const Places& Scheduler::places(Apid apid) const { return state_->find(apid).places; }
 
+bool Scheduler::displaced(Apid apid) const {
+  const Application& app = state_->find(apid);
+  return app.preempted || app.yielding || app.beneath || app.trespassing;
+}
+
 std::string Scheduler::reason(Apid apid) const { return reason_for(*state_, state_->find(apid)); }
 
 std::string Scheduler::partition(Apid apid) const {

@@ -88,6 +88,9 @@ class Scheduler {
   std::vector<std::vector<Apid>> parties() const;
   std::vector<Apid> posted() const;
   const Places& places(Apid apid) const;
+  // It is launched, and another has its CPUs or its memory to itself: a prime or preempting
+  // application, or a user who has booked them.
+  bool displaced(Apid apid) const;
   // Why it is posted, or launched and kept from running; empty if it only takes turns.
   std::string reason(Apid apid) const;
   std::string partition(Apid apid) const;

@@ -36,12 +36,12 @@ void check_names(const Machine& machine, const Site& site, const Part& part) {
   for (const std::string& label : part.hard_labels) {
     if (site.labels().contains(label)) continue;
     throw Error("no node has the label '{}'; xtprocadmin shows the labels, and -s makes one a wish",
-                printable(label));
+                excerpt(label));
   }
   if (part.nodes && !part.nodes->intersects(machine.nids())) {
     throw Error(
         "at least one command's user NID list is short: there is no node {}; choose -L from {}",
-        format_ids(*part.nodes), format_ids(machine.nids()));
+        excerpt(format_ids(*part.nodes)), format_ids(machine.nids()));
   }
 }
 
@@ -65,11 +65,11 @@ std::vector<unsigned> partitions_for(const Site& site, const Posting& posting) {
     exists = true;
     if (partition.admits(posting) || posting.reservation) admitting.push_back(index);
   }
-  if (!exists) throw Error("there is no partition '{}'; psview shows them", printable(wanted));
+  if (!exists) throw Error("there is no partition '{}'; psview shows them", excerpt(wanted));
   if (admitting.empty()) {
     throw Error("{} user {}; an administrator can add you to its Users",
                 wanted.empty() ? "no partition admits" : "partition " + wanted + " does not admit",
-                printable(posting.user));
+                excerpt(posting.user));
   }
   return admitting;
 }
@@ -97,8 +97,9 @@ Shape::Option option_in(const Machine& machine, const Site& site, const Shape& s
   for (const Part& part : request.parts) {
     const CpuSet eligible = eligible_cpus(machine, site, request, part) & allowed;
     if (const CpuSet stray = pinned_cpus(part) - eligible; !stray.empty()) {
-      throw Error("-cc names CPU {}, which {} cannot give it; choose from {}", format_ids(stray),
-                  territory.name, eligible.empty() ? "other nodes" : format_ids(eligible));
+      throw Error("-cc names CPU {}, which {} cannot give it; choose from {}",
+                  excerpt(format_ids(stray)), territory.name,
+                  eligible.empty() ? "other nodes" : format_ids(eligible));
     }
     option.eligible.push_back(part.pinned.empty() ? eligible - shape.pinned : CpuSet{});
     option.cpus |= option.eligible.back();

@@ -65,8 +65,8 @@ std::vector<Partition> Site::cut_partitions(const Settings& settings) const {
   std::vector<Partition> partitions;
   for (const auto& [name, own] : settings.partitions) {
     if (const NodeSet unknown = own.nodes - machine_.nids(); !unknown.empty()) {
-      throw Error("partition {} names node {}, but this machine has {}", name, format_ids(unknown),
-                  format_ids(machine_.nids()));
+      throw Error("partition {} names node {}, but this machine has {}", name,
+                  excerpt(format_ids(unknown)), format_ids(machine_.nids()));
     }
     if (const NodeSet taken = own.nodes - rest.nodes; !taken.empty()) {
       throw Error("node {} would be in partition {} and in another; take it out of one first",

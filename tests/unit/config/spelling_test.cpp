@@ -92,5 +92,23 @@ TEST(IdSet, AgreesWithAnOrdinarySet) {
   }
 }
 
+TEST(IdSet, ARangeHasEveryIdInItWhereverItsEndsFall) {
+  for (const unsigned first : {0U, 1U, 63U, 64U, 127U}) {
+    for (const unsigned last : {127U, 128U, 191U, kMaxId}) {
+      CpuSet one_by_one;
+      for (unsigned id = first; id <= last; ++id) one_by_one.insert(id);
+      EXPECT_TRUE(CpuSet::range(first, last) == one_by_one) << first << '-' << last;
+      EXPECT_EQ((CpuSet{first, last}).span(), last - first + 1);
+    }
+  }
+}
+
+TEST(Excerpt, CutsBetweenCharactersAndEscapesControls) {
+  EXPECT_EQ(excerpt("a\nb"), "a\\x0ab");
+  std::string euros;
+  for (int count = 0; count < 100; ++count) euros += "\u20ac";
+  EXPECT_EQ(excerpt("x" + euros), "x" + euros.substr(0, 69) + "...");
+}
+
 }  // namespace
 }  // namespace psched

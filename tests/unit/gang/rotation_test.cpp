@@ -63,6 +63,22 @@ TEST(Rotation, HasNoTimerWithOneParty) {
   EXPECT_EQ(host.rotation.next_switch(), std::nullopt);
 }
 
+TEST(Rotation, AGangThatSuspendsItselfBeforeItsSliceEndsGoesToTheBack) {
+  Host host;
+  const Apid cheat = host.launch();
+  for (int other = 0; other < 3; ++other) host.launch();
+  for (int step = 0; step < 80; ++step) {
+    const bool in_turn = host.running.contains(cheat);
+    host.run(in_turn ? 90 : 100);
+    if (!in_turn) continue;
+    for (const bool on : {true, false}) {
+      host.rig->suspend(cheat, on);
+      host.follow();
+    }
+  }
+  EXPECT_EQ(host.ran[cheat], 20 * milliseconds(90));
+}
+
 TEST(Rotation, TakesPartiesInTurnAndLeavesAGangThatIsInBoth) {
   Host host(3);
   const Apid first = host.launch();
