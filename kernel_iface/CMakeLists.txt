@@ -4,7 +4,7 @@ pkg_check_modules(cgroup REQUIRED IMPORTED_TARGET libcgroup>=2.0)
 
 # Two targets, so that a client loads none of the daemon's libraries.
 file(GLOB daemon_sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB client_sources CONFIGURE_DEPENDS descriptor.cpp process.cpp session.cpp self_*.cpp)
+file(GLOB client_sources CONFIGURE_DEPENDS descriptor.cpp ownership.cpp process.cpp session.cpp self_*.cpp)
 list(REMOVE_ITEM daemon_sources ${client_sources})
 
 psched_library(psched_kernel SOURCES ${client_sources} USES psched_config)

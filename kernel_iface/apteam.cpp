@@ -56,6 +56,11 @@ std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
 
 }  // namespace
 
+void thaw_group(const Cgroup& group) {
+  if (group.has("cgroup.freeze")) Freezer::cgroup2(group)->thaw();
+  if (group.has("freezer.state")) Freezer::cgroup1(group)->thaw();
+}
+
 void inherit_cpuset(const Cgroup& group) {
   for (const char* file : {"cpuset.cpus", "cpuset.mems"}) {
     group.write(file, group.parent().read(file));

@@ -74,6 +74,9 @@ class Apteam {
   std::unique_ptr<Freezer> freezer_;
 };
 
+// For an apteam of which nothing is known but its group, of either version.
+void thaw_group(const Cgroup& group);
+
 // Lets a new v1 cpuset have what its parent has; until then it admits nobody.
 void inherit_cpuset(const Cgroup& group);
 // Enables for a v2 group's children those of `controllers` that it has. False if that is refused.

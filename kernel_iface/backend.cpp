@@ -38,13 +38,20 @@ bool encloses(const Cgroup& outer, const Cgroup& inner) {
   return (inner.path() + '/').starts_with(outer.path() + '/');
 }
 
-void remove_tree(const Cgroup& top) {
-  std::vector<Cgroup> groups{top};
+// Parents come before their children.
+std::vector<Cgroup> groups_beneath(const Cgroup& top) {
+  std::vector<Cgroup> groups = top.children();
   for (std::size_t next = 0; next < groups.size(); ++next) {
     const std::vector<Cgroup> children = groups[next].children();
     groups.insert(groups.end(), children.begin(), children.end());
   }
+  return groups;
+}
+
+void remove_tree(const Cgroup& top) {
+  const std::vector<Cgroup> groups = groups_beneath(top);
   std::for_each(groups.rbegin(), groups.rend(), [](const Cgroup& group) { group.remove(); });
+  top.remove();
 }
 
 void move_members(const Cgroup& from, const Cgroup& to) {
@@ -76,6 +83,16 @@ class Dummy {
 };
 
 }  // namespace
+
+std::multimap<std::string, Cgroup> Footprint::apteams() const {
+  std::multimap<std::string, Cgroup> found;
+  for (const std::string& tree : trees) {
+    for (const Cgroup& group : groups_beneath(Cgroup(tree))) {
+      if (group.name().starts_with("app")) found.emplace(group.name(), group);
+    }
+  }
+  return found;
+}
 
 void Footprint::remove() const {
   for (const std::string& tree : trees) remove_tree(Cgroup(tree));

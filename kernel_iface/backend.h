@@ -1,6 +1,7 @@
 // Finds out, by trying, how this daemon can stop and confine processes, and lays out its cgroups.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,8 @@ struct Footprint {
   // The leaf that the daemon moved itself into so that its own group could delegate, if it had to.
   std::string lodging;
 
+  // The apteams' groups that are there now, by name. One may have a group in each tree.
+  std::multimap<std::string, Cgroup> apteams() const;
   // Apteams that still have members stay, and so does the tree above them.
   void remove() const;
   PSCHED_FIELDS(trees, lodging)

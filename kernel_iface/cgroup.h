@@ -19,6 +19,7 @@ class Cgroup {
   explicit Cgroup(std::string path) : path_(std::move(path)) {}
 
   const std::string& path() const { return path_; }
+  std::string name() const { return path_.substr(path_.rfind('/') + 1); }
   Cgroup child(std::string_view name) const;
   Cgroup parent() const;
   std::vector<Cgroup> children() const;

@@ -152,9 +152,14 @@ void Freezer::kill() {
   freeze();
   constexpr std::size_t kMostAtOnce = 512;
   std::vector<Process> held;
-  for (const pid_t pid : processes()) {
-    if (auto process = Process::open(pid)) held.push_back(std::move(*process));
-    if (held.size() == kMostAtOnce) break;
+  try {
+    for (const pid_t pid : processes()) {
+      if (auto process = Process::open(pid)) held.push_back(std::move(*process));
+      if (held.size() == kMostAtOnce) break;
+    }
+  } catch (const std::system_error&) {
+    // Out of descriptors. One is needed to read the list, and the next call takes more.
+    if (!held.empty()) held.pop_back();
   }
   // A pid that is still listed after we took hold of its process was not reused in between.
   const std::vector<pid_t> listed = processes();

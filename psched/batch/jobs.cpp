@@ -82,6 +82,13 @@ void Jobs::read_table() {
   std::erase_if(peak_loads_, [&](const auto& peak) { return !table.contains(peak.first); });
 }
 
+std::optional<bool> Jobs::missed_suspension(const std::string& job) const {
+  const pbsif::JobTable& table = table_.read();
+  const auto found = table.find(job);
+  if (found == table.end() || found->second.pending == pbsif::Pending::nothing) return std::nullopt;
+  return found->second.pending == pbsif::Pending::suspend;
+}
+
 Terms Jobs::terms(const Applicant& applicant) const {
   const bool limited = queue_limits_ != limits::QueueLimits::ignored;
   const pbsif::JobTable& table = table_.read();

@@ -59,6 +59,9 @@ class Jobs {
   // Takes in a change to the table as it is made, so that no request has many to decode.
   void read_table();
 
+  // Whether the job was suspended or resumed while no daemon could be told. None if neither.
+  std::optional<bool> missed_suspension(const std::string& job) const;
+
   // Throws Error if it could never fit its limits, or is not the step that it claims to be.
   Terms terms(const Applicant& applicant) const;
 

@@ -69,6 +69,13 @@ void Connection::send(const protocol::ToDaemon& message) {
 }
 
 std::optional<protocol::FromDaemon> Connection::try_receive() {
+  while (const auto line = next_line()) {
+    if (auto message = protocol::decode_if_known(*line)) return message;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Connection::next_line() {
   std::size_t end = unread_.find('\n');
   while (end == std::string::npos) {
     std::array<char, 65536> block;
@@ -78,9 +85,9 @@ std::optional<protocol::FromDaemon> Connection::try_receive() {
     unread_.append(block.data(), got);
     end = unread_.find('\n', unread_.size() - got);
   }
-  const std::string line = unread_.substr(0, end);
+  std::string line = unread_.substr(0, end);
   unread_.erase(0, end + 1);
-  return protocol::decode_reply(line);
+  return line;
 }
 
 protocol::FromDaemon Connection::receive(std::optional<Duration> patience) {

@@ -41,6 +41,7 @@ class Connection {
   // Waits for the next message, or gives up after `patience` with an Error.
   protocol::FromDaemon receive(std::optional<Duration> patience = std::nullopt);
   // The next message if a whole one has come. Call it until it returns none before polling fd().
+  // Both pass over the messages that only a later release knows.
   std::optional<protocol::FromDaemon> try_receive();
   int fd() const { return socket_.get(); }
 
@@ -56,6 +57,8 @@ class Connection {
 
  private:
   explicit Connection(kernel::Descriptor socket) : socket_(std::move(socket)) {}
+
+  std::optional<std::string> next_line();
 
   kernel::Descriptor socket_;
   std::string unread_;

@@ -25,7 +25,8 @@ void Status::require_fresh() const {
   } catch (const DaemonDown& down) {
     throw DaemonDown("the status is stale: {}", down.what());
   }
-  throw DaemonDown("the status is stale, since the daemon is restarting; try again");
+  throw DaemonDown(
+      "the status is stale, since the daemon is restarting or has no room to write it; try again");
 }
 
 }  // namespace psched::client

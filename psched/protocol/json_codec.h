@@ -14,8 +14,8 @@ namespace psched::protocol {
 
 using Json = nlohmann::json;
 
-// Throws Error for anything but an object of modest depth.
-Json parse_object(std::string_view text);
+// Throws Error for anything but an object of modest depth, with at most so many values in all.
+Json parse_object(std::string_view text, std::size_t most_values = SIZE_MAX);
 // On one line. Broken UTF-8 is replaced.
 std::string dump(const Json& json);
 
@@ -56,9 +56,6 @@ Json to_json_value(const T& value) {
 }
 
 template <class T>
-T from_json_value(const Json& json);
-
-template <class T>
 T integer_from(const Json& json) {
   expect(json.is_number_unsigned()
              ? std::in_range<T>(json.get<std::uint64_t>())
@@ -67,66 +64,90 @@ T integer_from(const Json& json) {
   return json.get<T>();
 }
 
-template <class T>
-T container_from(const Json& json) {
-  expect(json.is_array(), "an array");
-  T values{};
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    const Json& element = json[at];
-    if constexpr (kIsA<T, std::map>) {
-      expect(element.is_array() && element.size() == 2, "a key and a value");
-      values.emplace(from_json_value<typename T::key_type>(element[0]),
-                     from_json_value<typename T::mapped_type>(element[1]));
-    } else if constexpr (kIsArray<T>) {
-      expect(at < values.size(), "a shorter array");
-      values.at(at) = from_json_value<typename T::value_type>(element);
+// Reads the values of one message or record.
+class Decoder {
+ public:
+  struct Options {
+    // Over all its sets of CPUs and nodes: seven characters can name one that takes 8 KB.
+    std::uint64_t most_id_span = UINT64_MAX;
+    // An enum's value that a later release has added then reads as its first.
+    bool allow_unknown_names = false;
+  };
+
+  explicit Decoder(Options options) : options_(options) {}
+
+  bool met_unknown_name() const { return met_unknown_name_; }
+
+  // Throws Error for a value of the wrong type or out of its type's range.
+  template <class T>
+  T read(const Json& json) {
+    if constexpr (Record<T>) {
+      expect(json.is_object(), "an object");
+      T value{};
+      T::each_field(value, [&]<class Field>(const char* name, Field& field) {
+        if (const Json* member = find_member(json, name)) field = this->read<Field>(*member);
+      });
+      return value;
+    } else if constexpr (NamedEnum<T>) {
+      const auto value = enum_named<T>(read<std::string>(json));
+      expect(value || options_.allow_unknown_names, "a known name");
+      met_unknown_name_ |= !value;
+      return value.value_or(T{});
+    } else if constexpr (std::is_enum_v<T>) {
+      return T{integer_from<std::underlying_type_t<T>>(json)};
+    } else if constexpr (kIsA<T, std::optional>) {
+      return json.is_null() ? T() : read<typename T::value_type>(json);
+    } else if constexpr (kIsA<T, std::chrono::duration>) {
+      // Sums of a few stay far from overflowing, even in nanoseconds.
+      constexpr std::int64_t kTwoCenturies = std::int64_t{200} * 366 * 86'400 * 1'000'000;
+      const auto count = integer_from<std::int64_t>(json);
+      expect(count >= -kTwoCenturies && count <= kTwoCenturies, "a time within two centuries");
+      return T(count);
+    } else if constexpr (kIsA<T, std::chrono::time_point>) {
+      return T(read<typename T::duration>(json));
+    } else if constexpr (kIsA<T, IdSet>) {
+      T ids = parse_ids<T>(read<std::string>(json));
+      id_span_ += ids.span();
+      expect(id_span_ <= options_.most_id_span, "fewer or narrower lists of CPUs and nodes");
+      return ids;
+    } else if constexpr (kIsA<T, std::vector> || kIsArray<T> || kIsA<T, std::map>) {
+      return read_container<T>(json);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      expect(json.is_boolean(), "true or false");
+      return json.get<bool>();
+    } else if constexpr (std::is_integral_v<T>) {
+      return integer_from<T>(json);
     } else {
-      values.push_back(from_json_value<typename T::value_type>(element));
+      expect(json.is_string(), "a string");
+      return json.get_ref<const std::string&>();
     }
   }
-  return values;
-}
 
-// Throws Error for a value of the wrong type or out of its type's range.
-template <class T>
-T from_json_value(const Json& json) {
-  if constexpr (Record<T>) {
-    expect(json.is_object(), "an object");
-    T value{};
-    T::each_field(value, [&]<class Field>(const char* name, Field& field) {
-      if (const Json* member = find_member(json, name)) field = from_json_value<Field>(*member);
-    });
-    return value;
-  } else if constexpr (NamedEnum<T>) {
-    const auto value = enum_named<T>(from_json_value<std::string>(json));
-    expect(value.has_value(), "a known name");
-    return *value;
-  } else if constexpr (std::is_enum_v<T>) {
-    return T{integer_from<std::underlying_type_t<T>>(json)};
-  } else if constexpr (kIsA<T, std::optional>) {
-    return json.is_null() ? T() : from_json_value<typename T::value_type>(json);
-  } else if constexpr (kIsA<T, std::chrono::duration>) {
-    // Sums of a few stay far from overflowing, even in nanoseconds.
-    constexpr std::int64_t kTwoCenturies = std::int64_t{200} * 366 * 86'400 * 1'000'000;
-    const auto count = integer_from<std::int64_t>(json);
-    expect(count >= -kTwoCenturies && count <= kTwoCenturies, "a time within two centuries");
-    return T(count);
-  } else if constexpr (kIsA<T, std::chrono::time_point>) {
-    return T(from_json_value<typename T::duration>(json));
-  } else if constexpr (kIsA<T, IdSet>) {
-    return parse_ids<T>(from_json_value<std::string>(json));
-  } else if constexpr (kIsA<T, std::vector> || kIsArray<T> || kIsA<T, std::map>) {
-    return container_from<T>(json);
-  } else if constexpr (std::is_same_v<T, bool>) {
-    expect(json.is_boolean(), "true or false");
-    return json.get<bool>();
-  } else if constexpr (std::is_integral_v<T>) {
-    return integer_from<T>(json);
-  } else {
-    expect(json.is_string(), "a string");
-    return json.get_ref<const std::string&>();
+ private:
+  template <class T>
+  T read_container(const Json& json) {
+    expect(json.is_array(), "an array");
+    T values{};
+    for (std::size_t at = 0; at < json.size(); ++at) {
+      const Json& element = json[at];
+      if constexpr (kIsA<T, std::map>) {
+        expect(element.is_array() && element.size() == 2, "a key and a value");
+        values.emplace(read<typename T::key_type>(element[0]),
+                       read<typename T::mapped_type>(element[1]));
+      } else if constexpr (kIsArray<T>) {
+        expect(at < values.size(), "a shorter array");
+        values.at(at) = read<typename T::value_type>(element);
+      } else {
+        values.push_back(read<typename T::value_type>(element));
+      }
+    }
+    return values;
   }
-}
+
+  Options options_;
+  std::uint64_t id_span_ = 0;
+  bool met_unknown_name_ = false;
+};
 
 template <Record T>
 std::string to_json_text(const T& value) {
@@ -135,7 +156,7 @@ std::string to_json_text(const T& value) {
 
 template <Record T>
 T from_json_text(std::string_view text) {
-  return from_json_value<T>(parse_object(text));
+  return Decoder({}).read<T>(parse_object(text));
 }
 
 }  // namespace psched::protocol

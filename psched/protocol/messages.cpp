@@ -19,32 +19,47 @@ std::string encode(const Variant& any) {
       any);
 }
 
-template <class... Messages>
-void decode(std::string_view line, std::variant<Messages...>& into) {
-  const Json json = parse_object(line);
-  const Json* version = find_member(json, "version");
-  const Json* type = find_member(json, "type");
+std::string type_of(const Json& message) {
+  const Json* version = find_member(message, "version");
+  const Json* type = find_member(message, "type");
   expect(version != nullptr && type != nullptr, "a version and a type");
-  if (const int spoken = from_json_value<int>(*version); spoken != kVersion) {
+  if (const int spoken = integer_from<int>(*version); spoken != kVersion) {
     throw Error("the other end speaks protocol {} and this one {}; use programs of one release",
                 spoken, kVersion);
   }
-  const auto name = from_json_value<std::string>(*type);
-  const bool known =
-      ((name == Messages::kType && (into = from_json_value<Messages>(json), true)) || ...);
-  if (!known) throw Error("there is no message '{}'", printable(name.substr(0, 40)));
+  return Decoder({}).read<std::string>(*type);
+}
+
+// False if the message is of none of these types.
+template <class... Messages>
+bool decode(const Json& message, Decoder& decoder, std::variant<Messages...>& into) {
+  const std::string type = type_of(message);
+  return ((type == Messages::kType && (into = decoder.read<Messages>(message), true)) || ...);
+}
+
+// Before the parser builds anything. Its own hook for this takes quadratic time on long arrays.
+void check_extent(std::string_view text, std::size_t most_values) {
+  // Several times what a message needs, and too little to exhaust a stack.
+  constexpr int kDeepest = 32;
+  int depth = 0;
+  std::size_t values = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char next = text[at];
+    if (next == '\\') ++at;
+    if (next == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (next == '[' || next == '{') expect(++depth <= kDeepest, "less nesting");
+    if (next == ']' || next == '}') --depth;
+    if (next == ',' || next == '[') expect(++values <= most_values, "fewer values");
+  }
 }
 
 }  // namespace
 
-Json parse_object(std::string_view text) {
-  // Several times what a message needs, and too little to exhaust a stack.
-  constexpr int kDeepest = 32;
-  const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    expect(depth <= kDeepest, "less nesting");
-    return true;
-  };
-  Json json = Json::parse(text, shallow, /*allow_exceptions=*/false);
+Json parse_object(std::string_view text, std::size_t most_values) {
+  check_extent(text, most_values);
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   expect(json.is_object(), "one JSON object");
   return json;
 }
@@ -70,15 +85,26 @@ std::string encode_request(const ToDaemon& message) { return encode(message); }
 std::string encode_reply(const FromDaemon& message) { return encode(message); }
 
 ToDaemon decode_request(std::string_view line) {
-  ToDaemon message;
-  decode(line, message);
+  const Json json = parse_object(line, kMaxRequestValues);
+  Decoder decoder({.most_id_span = kMaxRequestIdSpan});
+  ToDaemon request;
+  if (!decode(json, decoder, request)) {
+    throw Error("there is no message '{}'", excerpt(type_of(json)));
+  }
+  return request;
+}
+
+std::optional<FromDaemon> decode_if_known(std::string_view line) {
+  Decoder decoder({.allow_unknown_names = true});
+  FromDaemon message;
+  if (!decode(parse_object(line), decoder, message)) return std::nullopt;
+  if (decoder.met_unknown_name() && std::holds_alternative<Event>(message)) return std::nullopt;
   return message;
 }
 
 FromDaemon decode_reply(std::string_view line) {
-  FromDaemon message;
-  decode(line, message);
-  return message;
+  if (auto message = decode_if_known(line)) return std::move(*message);
+  throw Error("this release does not know the message {}", excerpt(line));
 }
 
 int relay_signal() { return SIGRTMIN + 2; }

@@ -21,6 +21,9 @@ namespace psched::protocol {
 inline constexpr int kVersion = 1;
 // The longest request. The widest real one, Started with 65,536 pids, is half of it.
 inline constexpr std::size_t kMaxRequestBytes = kMiB;
+// These two bound the memory that decoding one takes.
+inline constexpr std::size_t kMaxRequestValues = 100'000;
+inline constexpr std::uint64_t kMaxRequestIdSpan = 1 << 25;
 
 // Replies. Every request gets one, in order, unless it says otherwise; by default Done or Failure.
 
@@ -115,6 +118,7 @@ struct Finished {
   PSCHED_MESSAGE("finished")
   int status = 0;      // aprun's exit status.
   std::string ending;  // "exit 0", "signal 9"
+  // Not believed: the accounts hold what the daemon measured. Older daemons read them.
   Duration cpu_time{};
   Bytes peak_memory = 0;
   PSCHED_FIELDS(status, ending, cpu_time, peak_memory)
@@ -443,6 +447,8 @@ std::string encode_reply(const FromDaemon& message);
 // Throw Error for anything but a well-formed message of a version that we speak.
 ToDaemon decode_request(std::string_view line);
 FromDaemon decode_reply(std::string_view line);
+// The same, but none for a type of message, or a change in an Event, from a later release.
+std::optional<FromDaemon> decode_if_known(std::string_view line);
 
 // The daemon and aprun both ask a shepherd to signal its PEs by queueing this real-time signal at
 // it, with the wanted signal as the value. That needs neither of them to be running afterwards.

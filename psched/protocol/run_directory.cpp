@@ -13,12 +13,14 @@
 #include "config/error.h"
 #include "config/hash.h"
 #include "config/spelling.h"
+#include "kernel_iface/ownership.h"
 #include "kernel_iface/process.h"
 
 namespace psched::protocol {
 namespace {
 
 constexpr const char* kSystemDirectory = "/run/psched";
+constexpr const char* kSystemConfiguration = "/etc/psched.conf";
 constexpr const char* kSystemDatabase = "/var/lib/psched/psched.db";
 
 std::string variable(const char* name) {
@@ -85,7 +87,30 @@ RunDirectory RunDirectory::system() { return RunDirectory(kSystemDirectory); }
 
 bool RunDirectory::is_system() const { return path_ == kSystemDirectory; }
 
+void RunDirectory::check_trusted() const {
+  if (geteuid() != 0) return;
+  const std::string state = database().substr(0, database().rfind('/'));
+  for (const std::string& directory : {path_, state}) {
+    if (const auto why = kernel::foreign_writer_along(directory)) {
+      throw Error("a root daemon cannot use {}, since {}; {}", directory, *why,
+                  is_system() ? "check what is in it, and make it root's alone"
+                              : "set PSCHED_DIR to a directory that only root can change");
+    }
+  }
+  // Left from a time when the directory was open to others.
+  for (const std::string& file :
+       {configuration(), apteams(), daemon_lock(), guardian_lock(), start_lock(), managed_mark(),
+        log(), database(), database() + "-wal", database() + "-shm", database() + "-journal",
+        database() + ".last-apid"}) {
+    if (const auto why = kernel::foreign_writer(file)) {
+      throw Error("a root daemon cannot trust {}, since {}; remove it, or make it root's alone",
+                  file, *why);
+    }
+  }
+}
+
 void RunDirectory::claim() const {
+  check_trusted();
   const mode_t mode = path_.starts_with(personal_prefix()) ? 0700 : 0755;
   if (mkdir(path_.c_str(), mode) == 0) {
     chmod(path_.c_str(), mode);
@@ -97,7 +122,8 @@ void RunDirectory::claim() const {
   if (!S_ISDIR(found.st_mode) || found.st_uid != geteuid()) {
     throw Error("{} is not a directory of yours; set PSCHED_DIR to one that is", path_);
   }
-  // Whoever can write there can put links in place of the daemon's files.
+  check_trusted();  // Somebody may have made it since.
+  // A user's umask often leaves the group able to put links in place of the daemon's files.
   if ((found.st_mode & (S_IWGRP | S_IWOTH)) != 0 &&
       chmod(path_.c_str(), found.st_mode & 0755) != 0) {
     throw_errno("cannot keep others from writing to {}", path_);
@@ -121,6 +147,10 @@ kernel::Descriptor RunDirectory::listen() const {
 }
 
 kernel::Descriptor RunDirectory::connect() const { return open_socket(path_, ::connect); }
+
+std::string RunDirectory::configuration() const {
+  return is_system() ? kSystemConfiguration : path_ + "/psched.conf";
+}
 
 std::string RunDirectory::database() const {
   return is_system() ? kSystemDatabase : path_ + "/psched.db";

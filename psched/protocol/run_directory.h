@@ -16,7 +16,10 @@ class RunDirectory {
 
   const std::string& path() const { return path_; }
   bool is_system() const;
-  // Makes it if it is missing. Throws unless it is ours, and keeps others from writing to it.
+  // For root: throws if another user could have written there, or where the database lies.
+  void check_trusted() const;
+  // Makes it if it is missing. Throws unless it is ours and trusted; an ordinary user's is closed
+  // to other writers.
   void claim() const;
   // Ours, or missing, and not meant for a daemon that somebody else starts.
   bool may_have_personal_daemon() const;
@@ -37,6 +40,7 @@ class RunDirectory {
   std::string managed_mark() const { return path_ + "/managed"; }
   // A personal daemon's.
   std::string log() const { return path_ + "/psched.log"; }
+  std::string configuration() const;
   std::string database() const;
   // Of the group that holds this daemon's apteams.
   std::string cgroup_name() const;

@@ -41,13 +41,21 @@ std::uint64_t layout_hash() {
   return hash;
 }
 
+bool names_open_file(const std::string& path, int fd) {
+  struct stat open {};
+  struct stat named {};
+  return fstat(fd, &open) == 0 && stat(path.c_str(), &named) == 0 && open.st_dev == named.st_dev &&
+         open.st_ino == named.st_ino;
+}
+
 }  // namespace
 
 template <class T>
 class StatusWriter<T>::File {
  public:
-  File(const std::string& path, const T& first) : path_(path) {
-    const std::string draft = path + ".new";
+  File(const std::string& path, const T& first, const std::string& elsewhere)
+      : path_(path), file_(elsewhere.empty() ? path : elsewhere) {
+    const std::string draft = file_ + ".new";
     unlink(draft.c_str());
     fd_ = kernel::Descriptor::open(draft, O_RDWR | O_CREAT | O_EXCL);
     // Readers test this lock to see that we live. It is taken before any of them can open the file.
@@ -61,11 +69,21 @@ class StatusWriter<T>::File {
     header().layout = layout_hash<T>();
     publish(first);
     publish(first);  // So that both slots have their room.
-    if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot write {}", path);
+    if (rename(draft.c_str(), file_.c_str()) != 0) throw_errno("cannot write {}", file_);
+    if (file_ == path) return;
+    const std::string link = path + ".new";
+    unlink(link.c_str());
+    if (symlink(file_.c_str(), link.c_str()) != 0 || rename(link.c_str(), path.c_str()) != 0) {
+      throw_errno("cannot write {}", path);
+    }
   }
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  ~File() { unlink(path_.c_str()); }
+  ~File() {
+    for (const std::string& name : {path_, file_}) {
+      if (names_open_file(name, fd_.get())) unlink(name.c_str());
+    }
+  }
 
   void publish(const T& value) {
     bytes_.clear();
@@ -95,6 +113,7 @@ class StatusWriter<T>::File {
   Header& header() { return *static_cast<Header*>(region_.get_address()); }
 
   std::string path_;
+  std::string file_;
   kernel::Descriptor fd_;
   ipc::mapped_region region_;
   std::array<std::size_t, 2> room_{};
@@ -147,10 +166,8 @@ class StatusReader<T>::File {
   }
 
   bool replaced() const {
-    struct stat ours {};
-    struct stat named {};
-    return fstat(file_.get_mapping_handle().handle, &ours) == 0 &&
-           stat(path_.c_str(), &named) == 0 && ours.st_ino != named.st_ino;
+    return access(path_.c_str(), F_OK) == 0 &&
+           !names_open_file(path_, file_.get_mapping_handle().handle);
   }
 
   std::string_view bytes_of(std::uint64_t edition) {
@@ -193,8 +210,8 @@ class StatusReader<T>::File {
 };
 
 template <class T>
-StatusWriter<T>::StatusWriter(const std::string& path, const T& first)
-    : file_(std::make_unique<File>(path, first)) {}
+StatusWriter<T>::StatusWriter(const std::string& path, const T& first, const std::string& elsewhere)
+    : file_(std::make_unique<File>(path, first, elsewhere)) {}
 template <class T>
 StatusWriter<T>::~StatusWriter() = default;
 template <class T>

@@ -14,8 +14,9 @@ namespace psched::protocol {
 template <class T>
 class StatusWriter {
  public:
-  // Replaces any file at `path`, in one step, with one that holds `first`.
-  StatusWriter(const std::string& path, const T& first);
+  // Replaces any file at `path`, in one step, with one that holds `first`. If the file is to lie
+  // `elsewhere`, `path` becomes a link to it.
+  StatusWriter(const std::string& path, const T& first, const std::string& elsewhere = {});
   ~StatusWriter();
 
   void publish(const T& value);

@@ -56,7 +56,8 @@ std::int64_t only_integer(const Sqlite& sqlite, const char* query) {
 
 }  // namespace
 
-Database::Database(const std::string& path) : sqlite_(path) {
+Database::Database(const std::string& path, bool alone) : sqlite_(path) {
+  if (alone) sqlite_.execute("PRAGMA locking_mode = EXCLUSIVE");
   const std::int64_t version = only_integer(sqlite_, "PRAGMA user_version");
   if (version > kSchemaVersion) {
     throw Error("it has schema version {}, and this release knows {}; upgrade psched", version,

@@ -47,7 +47,8 @@ class Database {
   static constexpr int kSchemaVersion = 1;
 
   // Makes it if it is missing. One from a later release is refused and left as it is.
-  explicit Database(const std::string& path);
+  // Opened `alone`, it admits no other reader, and in return can be read on a full disk.
+  explicit Database(const std::string& path, bool alone = false);
 
   Standing standing() const;
   Apid last_apid() const;

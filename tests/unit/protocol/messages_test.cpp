@@ -35,6 +35,21 @@ TEST(Messages, UnknownFieldsArePassedOverAndMissingOnesKeepTheirDefaults) {
   EXPECT_TRUE(request.on);
 }
 
+TEST(Messages, WhatOnlyALaterReleaseKnowsIsPassedOver) {
+  EXPECT_FALSE(decode_if_known(R"({"version":1,"type":"novelty"})"));
+  EXPECT_FALSE(decode_if_known(R"({"version":1,"type":"event","change":"checkpointed"})"));
+  const auto failure =
+      decode_if_known(R"({"version":1,"type":"failure","cause":"odd","text":"no"})");
+  EXPECT_EQ(std::get<Failure>(failure.value()).cause, Cause::refused);
+  EXPECT_THROW(decode_if_known(R"({"version":1,"type":"posted","apid":"seven"})"), Error);
+}
+
+TEST(Messages, BracketsInTextAreNotNesting) {
+  const std::string path = "\\\"" + std::string(100, '[');
+  EXPECT_EQ(std::get<ListParameters>(decode_request(encode_request(ListParameters{path}))).path,
+            path);
+}
+
 TEST(Messages, AnythingElseIsAnError) {
   for (const char* fields :
        {R"("type":"signal","apid":-1)", R"("type":"signal","signal":1e99)",
