@@ -1,5 +1,8 @@
 #include "psched/daemon/administration.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "config/parameters.h"
@@ -10,11 +13,12 @@
 namespace psched::daemon {
 namespace {
 
-std::optional<gid_t> administrators_in(const Settings& settings) {
-  if (settings.admin_group.empty()) return std::nullopt;
-  if (const auto group = Names::group_id(settings.admin_group)) return group;
+constexpr std::string_view kAdminGroup = "/Global/AdminGroup";
+
+gid_t id_of_admin_group(const Named& group) {
+  if (group.id) return *group.id;
   throw Error("/Global/AdminGroup: there is no group '{}'; give one that exists, or a number",
-              settings.admin_group);
+              excerpt(group.name));
 }
 
 std::string folder_of(const std::string& path) { return lowered(path.substr(0, path.rfind('/'))); }
@@ -32,8 +36,17 @@ void check_label(unsigned index, const std::string& label) {
 }  // namespace
 
 void check_references(const Settings& settings, const protocol::RunDirectory& directory) {
-  administrators_in(settings);
+  if (!settings.admin_group.empty()) id_of_admin_group(look_up_group(settings.admin_group));
+  check_not_open_to_all(settings.limits_file);
   batch::Jobs(directory).configure(settings);
+}
+
+void check_not_open_to_all(const std::string& file) {
+  struct stat found {};
+  if (geteuid() != 0 || stat(file.c_str(), &found) != 0) return;
+  if (S_ISREG(found.st_mode) && (found.st_mode & S_IWOTH) != 0) {
+    throw Error("anyone may write to {}; check what is in it, and chmod o-w it", file);
+  }
 }
 
 Administration::Administration(Core& core, Lifecycle& lifecycle, Moves& moves)
@@ -43,6 +56,14 @@ Administration::Administration(Core& core, Lifecycle& lifecycle, Moves& moves)
   std::erase_if(overrides, [this](const store::Override& kept) {
     return configured_value(kept.path) != kept.configured;
   });
+  // No client is waiting yet, so these lookups may block.
+  const auto look_up = [this](const std::string& group) {
+    if (!group.empty()) groups_[group] = look_up_group(group);
+  };
+  look_up(core_.settings.admin_group);
+  for (const store::Override& kept : overrides) {
+    if (same_letters(kept.path, kAdminGroup)) look_up(std::string(trim(kept.value)));
+  }
   restore(overrides);
   for (const store::Override& kept : core_.standing.overrides) {
     log::info("{} is {}, as it was set at run time; psmgr unset undoes that", kept.path,
@@ -80,6 +101,13 @@ std::string Administration::configured_value(const std::string& path) const {
   return {};
 }
 
+std::optional<gid_t> Administration::administrators_in(const Settings& settings) const {
+  if (settings.admin_group.empty()) return std::nullopt;
+  const auto known = groups_.find(settings.admin_group);
+  return id_of_admin_group(known != groups_.end() ? known->second
+                                                  : Named{.name = settings.admin_group});
+}
+
 // If it throws, nothing has changed.
 void Administration::put_in_force(const std::vector<store::Override>& overrides) {
   Settings settings = core_.setup.configured;
@@ -90,6 +118,7 @@ void Administration::put_in_force(const std::vector<store::Override>& overrides)
   const bool limits_changed = settings.limits_file != core_.settings.limits_file ||
                               settings.use_queue_limits != core_.settings.use_queue_limits;
   try {
+    if (limits_changed) check_not_open_to_all(settings.limits_file);
     if (limits_changed) core_.jobs.configure(settings);
   } catch (const std::exception&) {
     core_.scheduler.configure(core_.settings);
@@ -104,6 +133,7 @@ void Administration::put_in_force(const std::vector<store::Override>& overrides)
 }
 
 void Administration::reload_limits() {
+  check_not_open_to_all(core_.settings.limits_file);
   core_.jobs.configure(core_.settings);
   log::info("the limits file has been read again");
 }
@@ -116,6 +146,21 @@ void Administration::handle(const ClientPtr& client, const protocol::ListParamet
 
 void Administration::handle(const ClientPtr& client, const protocol::SetParameter& request) {
   core_.require_administrator(client->peer(), "set parameters");
+  Settings trial = core_.settings;
+  if (request.value) set_parameter(trial, request.path, *request.value, request.value_type);
+  if (trial.admin_group.empty() || trial.admin_group == core_.settings.admin_group) {
+    return set(client, request);
+  }
+  core_.names.find_group(trial.admin_group, kNameNeeded,
+                         [this, client, request, name = trial.admin_group](const auto& found) {
+                           client->resume([&] {
+                             groups_[name] = answered(found);
+                             set(client, request);
+                           });
+                         });
+}
+
+void Administration::set(const ClientPtr& client, const protocol::SetParameter& request) {
   Settings trial = core_.settings;
   if (request.value) set_parameter(trial, request.path, *request.value, request.value_type);
   const bool removes_partition = trial.partitions.size() < core_.settings.partitions.size();
@@ -136,7 +181,7 @@ void Administration::handle(const ClientPtr& client, const protocol::SetParamete
     overrides.push_back({request.path, *request.value, configured_value(request.path)});
   put_in_force(overrides);
   if (request.value && same_letters(request.path, "/Global/LimitsFile")) reload_limits();
-  log::info("{} set {} to {}", core_.names.user(client->peer().uid), request.path,
+  log::info("{} set {} to {}", client->user_name(), request.path,
             request.value.value_or("what the configuration says"));
   core_.reply_when_stored(client);
 }

@@ -8,6 +8,9 @@ namespace psched::daemon {
 // Throws if the settings name a group or a limits file that will not do.
 void check_references(const Settings& settings, const protocol::RunDirectory& directory);
 
+// Root acts on what such a file says, so it throws if anyone at all may write to it.
+void check_not_open_to_all(const std::string& file);
+
 class Administration {
  public:
   // Puts in force the configuration, and over it what was set at run time under an earlier daemon.
@@ -19,6 +22,8 @@ class Administration {
   void reload_limits();
 
  private:
+  void set(const ClientPtr& client, const protocol::SetParameter& request);
+  std::optional<gid_t> administrators_in(const Settings& settings) const;
   void restore(const std::vector<store::Override>& overrides);
   void put_in_force(const std::vector<store::Override>& overrides);
   std::string configured_value(const std::string& path) const;
@@ -27,6 +32,8 @@ class Administration {
   Core& core_;
   Lifecycle& lifecycle_;
   Moves& moves_;
+  // What the directory said of the groups that /Global/AdminGroup has named.
+  std::map<std::string, Named> groups_;
 };
 
 }  // namespace psched::daemon

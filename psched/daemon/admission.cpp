@@ -14,24 +14,9 @@ namespace {
 
 using protocol::Cause;
 
-constexpr std::size_t kMostParts = 1024;
 constexpr std::size_t kLongestProgramName = 255;
 
 }  // namespace
-
-void check_bounds(const gang::Request& request) {
-  if (request.parts.empty() || request.parts.size() > kMostParts) {
-    throw Error("an application has from 1 to {} programs", kMostParts);
-  }
-  constexpr Bytes kMostMemory = Bytes{1} << 46U;
-  std::uint64_t cpus = 0;
-  for (const gang::Part& part : request.parts) {
-    if (part.pes == 0 || part.depth == 0) throw Error("-n and -d must be at least 1");
-    if (part.memory_per_pe > kMostMemory) throw Error("request exceeds max memory; lower -m");
-    cpus += std::min<std::uint64_t>(std::uint64_t{part.pes} * part.depth, UINT32_MAX);
-  }
-  if (cpus >= UINT32_MAX) throw Error("no machine has so many CPUs; lower -n or -d");
-}
 
 const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& ancestry,
                                                    const std::string& job) const {
@@ -57,16 +42,18 @@ const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& a
 }
 
 // All but its apid and its processes.
-Entry Admission::draft(const Peer& peer, const Ancestry& ancestry, const protocol::Post& post) {
-  check_bounds(post.request);
+Entry Admission::draft(const Client& client, const Ancestry& ancestry, const protocol::Post& post) {
+  const Peer& peer = client.peer();
+  // Under a number, it would escape the limits that its name has.
+  if (names_decide(core_.settings)) answered(client.user);
   if (ancestry.empty()) throw Error("the process that connected has ended");
   if (post.request.priority > 0) core_.require_administrator(peer, "give a priority above 0");
   static const std::string boot = kernel::boot_id();
   Entry entry{.boot = boot,
               .posting = {.request = post.request,
                           .uid = peer.uid,
-                          .user = core_.names.user(peer.uid),
-                          .groups = core_.names.groups(peer.groups),
+                          .user = client.user_name(),
+                          .groups = client.user.value_or(Named{}).groups,
                           .posted = kernel::now()},
               .gid = peer.groups.at(0),
               .session = ancestry[0].session,
@@ -114,10 +101,11 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
     throw Error("this connection already has an application; open another");
   }
   if (geteuid() != 0 && peer.uid != geteuid()) {
-    throw Rejection(Cause::denied,
-                    "the daemon in {} is {}'s own, and cannot stop and start your processes; unset "
-                    "PSCHED_DIR to get one of yours",
-                    core_.setup.directory.path(), core_.names.user(geteuid()));
+    throw Rejection(
+        Cause::denied,
+        "the daemon in {} is user {}'s own, and cannot stop and start your processes; unset "
+        "PSCHED_DIR to get one of yours",
+        core_.setup.directory.path(), geteuid());
   }
   if (const auto outer = lifecycle_.enclosing(ancestry)) {
     throw Error(
@@ -141,7 +129,7 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   }
   const Ancestry ancestry = kernel::ancestry(peer.pid);
   check_may_post(*client, ancestry);
-  Entry entry = draft(peer, ancestry, post);
+  Entry entry = draft(*client, ancestry, post);
   if (post.task) return gather(client, std::move(entry), *post.task, sender.id());
   entry.aprun = sender.id();
   post_for({client}, std::move(entry));
@@ -154,6 +142,10 @@ void Admission::gather(const ClientPtr& client, Entry entry, const protocol::Ste
   if (task.pe >= pes) throw Error("task {} is not one of this step's {}", task.pe, pes);
   const auto key = std::pair(client->peer().uid, task.step);
   steps_[key][task.pe] = {client, process};
+  if (steps_[key].size() > pes || steps_[key].rbegin()->first >= pes) {
+    steps_[key].erase(task.pe);
+    throw Error("the tasks of this step disagree about their number");
+  }
   if (steps_[key].size() < pes) {
     // Slurm ends a whole step when it cannot start, and this is how we hear of that.
     return client->on_hangup([this, key, pe = task.pe, process] {
@@ -206,8 +198,8 @@ void Admission::answer_posts() {
 void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
   gang::Verdict verdict;
   try {
-    const Peer& peer = client->peer();
-    const Entry entry = draft(peer, kernel::ancestry(peer.pid), {.request = request.request});
+    const Entry entry =
+        draft(*client, kernel::ancestry(client->peer().pid), {.request = request.request});
     verdict = core_.scheduler.assess(entry.posting);
     if (verdict.fit == gang::Fit::now) {
       // Asking counts it against its job, so it is taken off again.
@@ -218,6 +210,8 @@ void Admission::handle(const ClientPtr& client, const protocol::DryRun& request)
       core_.jobs.release(Apid{});
     }
   } catch (const Error& error) {
+    const auto* rejection = dynamic_cast<const Rejection*>(&error);
+    if (rejection != nullptr && rejection->cause() == Cause::busy) throw;
     verdict = {.fit = gang::Fit::never, .reason = error.what()};
   }
   client->reply(protocol::Assessment{verdict});

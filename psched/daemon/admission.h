@@ -10,9 +10,6 @@
 
 namespace psched::daemon {
 
-// Throws unless its counts are ones that sums and tables can hold. Whether it fits is not asked.
-void check_bounds(const gang::Request& request);
-
 class Admission {
  public:
   Admission(Core& core, Lifecycle& lifecycle) : core_(core), lifecycle_(lifecycle) {}
@@ -29,7 +26,7 @@ class Admission {
   // The tasks of a Slurm step that have come so far, by PE.
   using Gathering = std::map<unsigned, std::pair<ClientPtr, kernel::ProcessId>>;
 
-  Entry draft(const Peer& peer, const Ancestry& ancestry, const protocol::Post& post);
+  Entry draft(const Client& client, const Ancestry& ancestry, const protocol::Post& post);
   void check_may_post(const Client& client, const Ancestry& ancestry) const;
   void gather(const ClientPtr& client, Entry entry, const protocol::StepTask& task,
               kernel::ProcessId process);

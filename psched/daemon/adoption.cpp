@@ -8,10 +8,25 @@ namespace psched::daemon {
 void Lifecycle::adopt(Entry entry) {
   core_.archive.count_used(entry.posting.apid);
   if (entry.account) return core_.archive.add(*entry.account);
+  DescriptorBudget::Lease descriptors;
+  try {
+    descriptors = core_.descriptors.for_adopted(entry.posting.uid,
+                                                std::max<std::size_t>(entry.team.roots.size(), 1));
+  } catch (const Error& error) {
+    // It stays on the roll, for the guardian and the next daemon.
+    log::warning("application {} is not adopted, and runs on unsliced: {}", entry.posting.apid,
+                 error.what());
+    if (!entry.holds.any()) kernel::Apteam(entry.team).freezer().thaw();
+    return;
+  }
+  take_over(std::move(entry), std::move(descriptors));
+}
+
+void Lifecycle::take_over(Entry entry, DescriptorBudget::Lease descriptors) {
   // A step's tasks post again unless they have been started.
   const bool abandoned = !entry.aprun && entry.pids.empty();
   const bool was_launched = !entry.places.empty();
-  Application& app = enlist(std::move(entry));
+  Application& app = enlist(std::move(entry), std::move(descriptors));
   leave_posted_list(app, Phase::adrift);
   if (app.entry.aprun && app.entry.team.roots.empty())
     adopted_by_aprun_[app.entry.aprun->pid] = app.apid();
@@ -43,8 +58,14 @@ void Lifecycle::adopt(Entry entry) {
     ++posted_[app.uid()];
     admit(app);
   }
+  if (!app.scheduled()) return;
   if (app.entry.holds.any()) core_.scheduler.suspend(app.apid(), true);
-  if (app.entry.prime) core_.scheduler.prime(app.apid(), true);
+  try {
+    if (app.entry.prime) core_.scheduler.prime(app.apid(), true);
+  } catch (const Error& error) {
+    app.entry.prime = false;
+    log::warning("application {} is no longer prime: {}", app.apid(), error.what());
+  }
 }
 
 void Lifecycle::resume_launched(Application& app) {

@@ -34,7 +34,7 @@ struct Lifeline {
 
 struct Application {
   Application(Loop& loop, Entry first)
-      : entry(std::move(first)), kill_timer(loop), reprieve(loop) {}
+      : entry(std::move(first)), kill_timer(loop), reprieve(loop), join_timer(loop) {}
 
   Apid apid() const { return entry.posting.apid; }
   UserId uid() const { return entry.posting.uid; }
@@ -78,6 +78,15 @@ struct Application {
   WallTime left_lists;
   std::optional<protocol::Finished> report;
   ClientPtr awaits_end;
+
+  DescriptorBudget::Lease descriptors;
+  Timer join_timer;
+  // Of the children that aprun had reaped when the shepherd joined.
+  std::optional<Duration> reaped_cpu_time;
+  // Slices that it has had out of turn while another had its CPUs to itself.
+  unsigned slices_while_displaced = 0;
+  bool rebinding = false;
+  std::vector<Task> after_next_rebind;
 };
 
 }  // namespace psched::daemon

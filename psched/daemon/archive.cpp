@@ -6,6 +6,7 @@
 
 #include "kernel_iface/clock.h"
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/ownership.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
@@ -21,7 +22,7 @@ std::string apid_file(const std::string& database) { return database + ".last-ap
 
 void note_last_apid(const std::string& database, Apid apid) {
   const kernel::Descriptor file(
-      open(apid_file(database).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+      open(apid_file(database).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (file) kernel::write_all(file.get(), fmt::format("{:<20}\n", number(apid)));
 }
 
@@ -31,10 +32,19 @@ Archive::Archive(Loop& control, std::string path, const Roll& roll)
     : control_(control), path_(std::move(path)), roll_(roll), batch_(control) {
   mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0755);
   last_apid_ = Apid(kernel::leading_number(kernel::try_read_file(apid_file(path_)).value_or("")));
-  note(attempt([this](store::Database& database) {
+  const auto inherit = [this](store::Database& database) {
     inherited_ = database.standing();
     count_used(database.last_apid());
-  }));
+  };
+  note(attempt(inherit));
+  if (trouble_.empty()) return;
+  try {
+    database_.reset();
+    store::Database readable_on_a_full_disk(path_, /*alone=*/true);
+    inherit(readable_on_a_full_disk);
+  } catch (const Error&) {
+    // The first trouble is the one to report.
+  }
 }
 
 Archive::~Archive() {
@@ -64,11 +74,13 @@ void Archive::prune(WallTime before) {
 
 void Archive::find(const protocol::HistoryFilter& filter, Found found) {
   if (batch_.pending()) write_now();
-  worker_.post([this, filter, found = std::move(found)] {
+  worker_.post([this, filter, found = std::move(found)]() mutable {
     std::vector<protocol::Account> accounts;
     const std::string trouble = attempt(
         [&](store::Database& database) { accounts = database.history(filter, kAccountsPerPage); });
-    control_.post([found, accounts, trouble] { found(accounts, trouble); });
+    control_.post([found = std::move(found), accounts = std::move(accounts), trouble]() mutable {
+      found(std::move(accounts), trouble);
+    });
   });
 }
 
@@ -98,7 +110,14 @@ void Archive::note(const std::string& trouble) {
 std::string Archive::attempt(const std::function<void(store::Database&)>& work) {
   for (bool replaced = false;; replaced = true) {
     try {
+      if (database_ && access(path_.c_str(), F_OK) != 0) {
+        database_.reset();
+        unwritten_.standing = newest_standing_.value_or(inherited_);
+      }
       if (!database_) {
+        if (const auto why = kernel::foreign_writer_along(path_); why && geteuid() == 0) {
+          throw Error("{}", *why);
+        }
         // A reader's locks could hold up our writes, so only its owner may open it.
         const kernel::Descriptor created(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
       }
@@ -114,7 +133,8 @@ std::string Archive::attempt(const std::function<void(store::Database&)>& work) 
 }
 
 std::string Archive::write(store::Changes changes) {
-  note_last_apid(path_, changes.last_apid);
+  if (geteuid() != 0 || !kernel::foreign_writer_along(path_))
+    note_last_apid(path_, changes.last_apid);
   unwritten_.last_apid = changes.last_apid;
   if (changes.standing) unwritten_.standing = newest_standing_ = std::move(changes.standing);
   if (changes.prune_before) unwritten_.prune_before = changes.prune_before;

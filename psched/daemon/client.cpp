@@ -14,6 +14,8 @@ namespace {
 constexpr auto kStallLimit = std::chrono::seconds(10);
 constexpr std::size_t kMostBufferedPerUser = 64 * kMiB;
 constexpr unsigned kMostRequestsWithoutPause = 10'000;
+// A shorter request decodes in under a millisecond, whatever is in it.
+constexpr std::size_t kLongRequest = 2 * kKiB;
 
 bool takes_reply(const protocol::ToDaemon& request) {
   return !std::holds_alternative<protocol::Join>(request) &&
@@ -24,33 +26,75 @@ bool takes_reply(const protocol::ToDaemon& request) {
 
 }  // namespace
 
-Client::Client(Loop& loop, kernel::Descriptor socket, Peer peer, Holdings& holdings)
-    : loop_(loop),
+struct Client::Decoded {
+  std::optional<protocol::ToDaemon> request;  // None if it is malformed.
+  std::string problem;                        // The request is then empty of all but its type.
+};
+
+Client::Client(const Context& context, kernel::Descriptor socket, DescriptorBudget::Lease lease,
+               Peer peer, Holdings& holdings)
+    : context_(context),
       socket_(std::move(socket)),
-      watch_(std::in_place, loop, socket_.get()),
-      stall_(loop),
+      lease_(std::move(lease)),
+      watch_(std::in_place, context.loop, socket_.get()),
+      stall_(context.loop),
       peer_(std::move(peer)),
       holdings_(holdings) {}
 
-void Client::start(Handler handler, Task closed) {
-  handler_ = std::move(handler);
+void Client::start(Task closed) {
   closed_ = std::move(closed);
   ++holdings_.connections;
   receive();
 }
 
 void Client::reply(const protocol::FromDaemon& message) {
-  owes_reply_ = false;
-  hung_up_ = {};
+  finish_request();
   tell(message);
-  proceed_later();
+}
+
+void Client::finish_request() {
+  owes_reply_ = false;
+  with_codec_ = 0;
+  hung_up_ = {};
+  if (open()) proceed_later();
 }
 
 void Client::tell(const protocol::FromDaemon& event) {
+  if (open()) send_line(protocol::encode_reply(event));
+}
+
+void Client::send_line(std::string_view line) {
   if (!open()) return;
-  outbox_ += protocol::encode_reply(event);
+  outbox_ += line;
   if (!writing_) flush();
   account();
+}
+
+void Client::resume(const Task& task) try { task(); } catch (const std::exception& error) {
+  const auto* rejection = dynamic_cast<const Rejection*>(&error);
+  reply(protocol::Failure{rejection != nullptr ? rejection->cause() : protocol::Cause::refused,
+                          error.what()});
+}
+
+void Client::expect_long_reply() {
+  if (holdings_.buffered + kMiB > kMostBufferedPerUser) {
+    throw Rejection(protocol::Cause::busy, "you have too many long replies under way; try again");
+  }
+  with_codec_ = kMiB;
+  account();
+}
+
+void Client::reply_at_length(protocol::FromDaemon message) {
+  if (!open()) return;
+  context_.codec.post(
+      [weak = weak_from_this(), &loop = context_.loop, message = std::move(message)] {
+        loop.post([weak, line = protocol::encode_reply(message)] {
+          const ClientPtr self = weak.lock();
+          if (!self) return;
+          self->finish_request();
+          self->send_line(line);
+        });
+      });
 }
 
 void Client::close() {
@@ -58,6 +102,7 @@ void Client::close() {
   const ClientPtr keep = shared_from_this();
   watch_.reset();
   socket_.close();
+  lease_.reset();
   stall_.cancel();
   inbox_ = outbox_ = std::string();
   holdings_.buffered -= std::exchange(accounted_, 0);
@@ -74,7 +119,7 @@ void Client::on_hangup(Task task) {
 
 // Through the loop, so that other clients get their turns between this one's requests.
 void Client::proceed_later() {
-  loop_.post([self = shared_from_this()] { self->proceed(); });
+  context_.loop.post([self = shared_from_this()] { self->proceed(); });
 }
 
 void Client::proceed() {
@@ -85,12 +130,12 @@ void Client::proceed() {
         fmt::format("a request may be at most {} long", describe_size(protocol::kMaxRequestBytes)));
   }
   if (end != std::string::npos) {
-    const std::string line = inbox_.substr(0, end);
+    std::string line = inbox_.substr(0, end);
     inbox_.erase(0, end + 1);
     if (inbox_.empty()) inbox_.shrink_to_fit();
     stall_.cancel();
     account();
-    return serve(line);
+    return serve(std::move(line));
   }
   if (!inbox_.empty() && !stall_.pending()) {
     stall_.after(kStallLimit, [this] { cut_off("the rest of a request never came"); });
@@ -111,26 +156,52 @@ void Client::receive() {
   proceed();
 }
 
-void Client::serve(std::string_view line) {
+void Client::serve(std::string line) {
   if (!open()) return;
   if (++requests_without_pause_ > kMostRequestsWithoutPause) {
     return cut_off("too many requests came without a pause; wait for each reply");
   }
-  protocol::ToDaemon request;
+  owes_reply_ = true;
+  if (line.size() < kLongRequest) return dispatch(decode(line, context_.bounds));
+  with_codec_ = line.size();
+  account();
+  context_.codec.post([weak = weak_from_this(), &context = context_, line = std::move(line)] {
+    context.loop.post([weak, decoded = decode(line, context.bounds)] {
+      if (const ClientPtr self = weak.lock(); self && self->open()) self->dispatch(decoded);
+    });
+  });
+}
+
+Client::Decoded Client::decode(std::string_view line, const RequestBounds& bounds) {
+  Decoded decoded;
   try {
-    request = protocol::decode_request(line);
-  } catch (const Error& error) {
-    return cut_off(error.what());
-  }
-  owes_reply_ = takes_reply(request);
-  if (!owes_reply_) proceed_later();
-  try {
-    handler_(shared_from_this(), request);
+    bounds.check(decoded.request.emplace(protocol::decode_request(line)));
   } catch (const std::exception& error) {
-    if (!takes_reply(request)) return log::debug("process {}: {}", peer_.pid, error.what());
-    const auto* rejection = dynamic_cast<const Rejection*>(&error);
-    reply(protocol::Failure{rejection != nullptr ? rejection->cause() : protocol::Cause::refused,
-                            error.what()});
+    decoded.problem = error.what();
+    if (decoded.request) std::visit([](auto& message) { message = {}; }, *decoded.request);
+  }
+  return decoded;
+}
+
+void Client::dispatch(const Decoded& decoded) {
+  const ClientPtr self = shared_from_this();
+  if (!decoded.request) return cut_off(decoded.problem);
+  const protocol::ToDaemon& request = *decoded.request;
+  with_codec_ = 0;
+  account();
+  if (!takes_reply(request)) {
+    finish_request();
+    try {
+      if (decoded.problem.empty()) context_.handler(self, request);
+    } catch (const std::exception& error) {
+      log::debug("process {}: {}", peer_.pid, error.what());
+    }
+  } else if (decoded.problem.empty()) {
+    resume([&] { context_.handler(self, request); });
+  } else if (std::holds_alternative<protocol::DryRun>(request)) {
+    reply(protocol::Assessment{{gang::Fit::never, decoded.problem}});
+  } else {
+    reply(protocol::Failure{.text = decoded.problem});
   }
 }
 
@@ -157,7 +228,7 @@ void Client::flush() {
 
 void Client::account() {
   if (!open()) return;
-  const std::size_t held = inbox_.size() + outbox_.size();
+  const std::size_t held = inbox_.size() + outbox_.size() + with_codec_;
   const bool grew = held > accounted_;
   holdings_.buffered = holdings_.buffered - accounted_ + held;
   accounted_ = held;

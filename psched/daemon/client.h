@@ -7,24 +7,14 @@
 #include <optional>
 #include <string>
 
-#include "config/error.h"
-#include "psched/daemon/identity.h"
+#include "psched/daemon/descriptor_budget.h"
 #include "psched/daemon/loop.h"
+#include "psched/daemon/names.h"
+#include "psched/daemon/rejection.h"
+#include "psched/daemon/request_bounds.h"
 #include "psched/protocol/messages.h"
 
 namespace psched::daemon {
-
-// An Error that tells the client which kind it is. Any other counts as `refused`.
-class Rejection : public Error {
- public:
-  template <class... Args>
-  Rejection(protocol::Cause cause, fmt::format_string<Args...> text, Args&&... args)
-      : Error(text, std::forward<Args>(args)...), cause_(cause) {}
-  protocol::Cause cause() const { return cause_; }
-
- private:
-  protocol::Cause cause_;
-};
 
 // What all of one user's connections hold between them.
 struct Holdings {
@@ -40,9 +30,19 @@ class Client : public std::enable_shared_from_this<Client> {
   // It replies, then or later, unless the request takes no reply. What it throws is the reply.
   using Handler = std::function<void(const ClientPtr&, const protocol::ToDaemon&)>;
 
-  Client(Loop& loop, kernel::Descriptor socket, Peer peer, Holdings& holdings);
+  // What all connections share.
+  struct Context {
+    Loop& loop;
+    // Decodes long requests and encodes long replies, which would hold up the loop.
+    Worker& codec;
+    RequestBounds bounds;
+    Handler handler;
+  };
 
-  void start(Handler handler, Task closed);
+  Client(const Context& context, kernel::Descriptor socket, DescriptorBudget::Lease lease,
+         Peer peer, Holdings& holdings);
+
+  void start(Task closed);
   const Peer& peer() const { return peer_; }
   bool open() const { return static_cast<bool>(socket_); }
 
@@ -50,33 +50,49 @@ class Client : public std::enable_shared_from_this<Client> {
   void reply(const protocol::FromDaemon& message);
   void tell(const protocol::FromDaemon& event);
   void close();
+  // For a handler that goes on later: what `task` throws is the reply.
+  void resume(const Task& task);
+  // Call the first before gathering a reply that may be large; it throws if the user has too many
+  // under way. Then send it with the second.
+  void expect_long_reply();
+  void reply_at_length(protocol::FromDaemon message);
   // For a reply that may be long in coming: the client must send nothing more until then, and
   // `task` runs if it hangs up.
   void on_hangup(Task task);
 
   // The application that it speaks for.
   std::optional<Apid> apid;
+  // Looked up for the requests that need it; none if the directory has not answered.
+  std::optional<Named> user;
+  std::string user_name() const { return user ? user->name : std::to_string(peer_.uid); }
 
  private:
+  struct Decoded;
+
+  static Decoded decode(std::string_view line, const RequestBounds& bounds);
   void proceed();
   void proceed_later();
   void receive();
-  void serve(std::string_view line);
+  void serve(std::string line);
+  void dispatch(const Decoded& decoded);
+  void send_line(std::string_view line);
+  void finish_request();
   void flush();
   void account();
   void cut_off(const std::string& why);
 
-  Loop& loop_;
+  const Context& context_;
   kernel::Descriptor socket_;
+  DescriptorBudget::Lease lease_;
   std::optional<Watch> watch_;
   Timer stall_;
   Peer peer_;
   Holdings& holdings_;
-  Handler handler_;
   Task closed_;
   Task hung_up_;
   std::string inbox_;
   std::string outbox_;
+  std::size_t with_codec_ = 0;
   std::size_t accounted_ = 0;
   unsigned requests_without_pause_ = 0;
   bool owes_reply_ = false;

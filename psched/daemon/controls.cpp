@@ -8,6 +8,8 @@ namespace psched::daemon {
 namespace {
 
 constexpr auto kReprieve = std::chrono::seconds(2);
+// Enough for Ctrl-C to end an application that waits beneath a prime one. They are never renewed.
+constexpr unsigned kSlicesWhileDisplaced = 3;
 
 bool asks_to_end(int signal) {
   return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
@@ -36,7 +38,7 @@ void Controls::handle(const ClientPtr& client, const protocol::Signal& request) 
     lifecycle_.end(app);
   } else if (app.start_sent) {
     lifecycle_.deliver(app, signal);
-    let_it_hear(app, signal, core_.is_administrator(client->peer()));
+    let_it_hear(app, signal, client->peer());
   }
   // At once, as kill(2) does: waiting for a snapshot each time, emptying a long list took minutes.
   client->reply(protocol::Done{});
@@ -45,20 +47,31 @@ void Controls::handle(const ClientPtr& client, const protocol::Signal& request) 
 void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {
   Application& app = lifecycle_.spoken_for(*client);
   if (!app.alive()) return;
-  if (!app.entry.holds.any()) lifecycle_.hurry(app);
-  let_it_hear(app, news.signal, core_.is_administrator(client->peer()));
+  let_it_hear(app, news.signal, client->peer());
 }
 
-// Other signals wait until a suspended application is resumed, but one that asks it to end gets it
-// a short run. Its owner cannot undo another's suspension that way: they get one run in all.
-void Controls::let_it_hear(Application& app, int signal, bool from_administrator) {
+// Signals wait until a suspended application is resumed, but one that asks it to end gets it a
+// short run. Its owner cannot undo another's suspension that way: they get one run in all.
+void Controls::let_it_hear(Application& app, int signal, const Peer& sender) {
+  if (app.phase != Phase::launched) return;
   const Holds& holds = app.entry.holds;
-  if (!holds.any() || !asks_to_end(signal) || app.phase != Phase::launched) return;
-  const bool imposed = holds.administrator || holds.batch;
-  if (imposed && !from_administrator && std::exchange(app.reprieved, true)) return;
-  app.reprieve.after(kReprieve, [this, &app] { follow_holds(app); });
-  follow_holds(app);
-  lifecycle_.hurry(app);
+  const bool from_administrator = core_.is_administrator(sender);
+  if (holds.any()) {
+    if (!asks_to_end(signal)) return;
+    const bool imposed = holds.administrator || holds.batch;
+    if (imposed && !from_administrator && std::exchange(app.reprieved, true)) return;
+    app.reprieve.after(kReprieve, [this, &app] { follow_holds(app); });
+    follow_holds(app);
+  }
+  if (core_.scheduler.displaced(app.apid())) {
+    const bool from_owner = sender.uid == app.uid();
+    if (!fatal_by_default(signal)) return;
+    if (!from_owner || app.slices_while_displaced++ < kSlicesWhileDisplaced) {
+      lifecycle_.force_slice(app);
+    }
+  } else if (from_administrator || lifecycle_.take_from_ration(app.uid())) {
+    lifecycle_.force_slice(app);
+  }
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Suspend& request) {
@@ -94,7 +107,7 @@ void Controls::set_holds(Application& app, Holds holds) {
   if (before.any() == holds.any()) return;
   app.reprieve.cancel();
   follow_holds(app);
-  if (!holds.any() && app.phase == Phase::launched) lifecycle_.hurry(app);
+  if (!holds.any()) lifecycle_.hurry_on_request(app);
   if (!holds.any() && app.phase == Phase::adrift) app.gang->team().freezer().thaw();
   core_.announce(app, holds.any() ? protocol::Change::suspended : protocol::Change::resumed);
 }

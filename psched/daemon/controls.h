@@ -18,7 +18,7 @@ class Controls {
   void set_holds(Application& app, Holds holds);
 
  private:
-  void let_it_hear(Application& app, int signal, bool from_administrator);
+  void let_it_hear(Application& app, int signal, const Peer& sender);
   void follow_holds(Application& app);
   Application& scheduled(Apid apid);
 

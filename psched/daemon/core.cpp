@@ -11,6 +11,19 @@ namespace psched::daemon {
 
 using protocol::Cause;
 
+bool names_decide(const Settings& settings) {
+  return !settings.limits_file.empty() ||
+         std::ranges::any_of(settings.partitions,
+                             [](const auto& partition) { return !partition.second.users.empty(); });
+}
+
+const Named& answered(const std::optional<Named>& found) {
+  if (found) return *found;
+  throw Rejection(Cause::busy,
+                  "the directory of users and groups does not answer; try again, or tell an "
+                  "administrator");
+}
+
 Core::Core(const Setup& given, Task settle, std::function<void(const Findings&)> measured)
     : setup(given),
       settings(setup.configured),
@@ -99,7 +112,6 @@ void Core::keep_track(Application& app) {
   const Entry& entry = app.entry;
   const CpuSet cpus = gang::cpus_of(entry.places);
   slices.describe(app.apid(), app.command(), cpus, kernel::now());
-  if (entry.pids.empty()) return;
   const bool may_stray = entry.pins_itself && !setup.hardware.described && !app.move &&
                          entry.first_places != entry.places && app.request().least_pes == 0;
   monitor.watch({.gang = app.gang,
@@ -107,6 +119,7 @@ void Core::keep_track(Application& app) {
                  .pids = entry.pids,
                  .claims = app.claims(),
                  .resident_limit = entry.terms.resident,
+                 .limits = entry.terms.limits,
                  .haunts = may_stray ? entry.first_places : gang::Places(),
                  .migrations = entry.migrations});
 }

@@ -27,6 +27,15 @@ struct Setup {
   kernel::Backend backend;
 };
 
+// How long a request waits for a name: if it cannot do without, and if a number will do.
+inline constexpr Duration kNameNeeded = std::chrono::seconds(30);
+inline constexpr Duration kNameWanted = std::chrono::seconds(1);
+
+// Whether a user's name or groups can decide what they may do.
+bool names_decide(const Settings& settings);
+// What a lookup found, for a request that cannot do without. Throws a Rejection if it timed out.
+const Named& answered(const std::optional<Named>& found);
+
 // The slicer's next order, as far as it does not follow from the timetable.
 struct Requests {
   std::vector<GangPtr> loose;
@@ -64,11 +73,12 @@ class Core {
 
   const Setup& setup;
   Loop loop;
+  DescriptorBudget descriptors{raise_descriptor_limit()};
   Settings settings;
   std::optional<gid_t> administrators;
   gang::Scheduler scheduler;
   batch::Jobs jobs;
-  Names names;
+  Names names{loop};
   Roll roll;
   Archive archive;
   store::Standing standing;

@@ -10,6 +10,7 @@
 #include "config/version.h"
 #include "kernel_iface/clock.h"
 #include "psched/daemon/log.h"
+#include "psched/daemon/strays.h"
 
 namespace psched::daemon {
 namespace {
@@ -18,6 +19,17 @@ namespace {
 constexpr auto kSaveSlicesEvery = std::chrono::seconds(2);
 // How often a snapshot shows the progress of a move.
 constexpr auto kProgressPeriod = std::chrono::milliseconds(100);
+// Each event is encoded for each of them.
+constexpr std::ptrdiff_t kMostFollowersPerUser = 64;
+
+// Those whose sender's name is published or logged, or may decide its limits.
+bool needs_name(const protocol::ToDaemon& request) {
+  return std::holds_alternative<protocol::Post>(request) ||
+         std::holds_alternative<protocol::DryRun>(request) ||
+         std::holds_alternative<protocol::Command>(request) ||
+         std::holds_alternative<protocol::SetParameter>(request) ||
+         std::holds_alternative<protocol::Migrate>(request);
+}
 
 std::optional<Time> earliest(std::initializer_list<std::optional<Time>> times) {
   std::optional<Time> first;
@@ -29,34 +41,39 @@ std::optional<Time> earliest(std::initializer_list<std::optional<Time>> times) {
 
 // Gives a request to the one service that has a handle() for it.
 template <class Request, class Service, class... Others>
-void route(const ClientPtr& client, const Request& request, Service& service, Others&... others) {
+void offer(const ClientPtr& client, const Request& request, Service& service, Others&... others) {
   if constexpr (requires { service.handle(client, request); }) {
     service.handle(client, request);
   } else {
-    route(client, request, others...);
+    offer(client, request, others...);
   }
 }
 
 }  // namespace
 
-Daemon::Daemon(const Setup& setup, Watchdog& watchdog, int signals)
-    : watchdog_(watchdog),
+Daemon::Daemon(const Setup& setup, DirectoryClaim& claim, Supervision& watchdog, int signals)
+    : claim_(claim),
+      watchdog_(watchdog),
       signals_(signals),
       core_(
           setup, [this] { settle(); }, [this](const Findings& findings) { take_in(findings); }),
       last_needed_(kernel::now()) {
   // Those that run come first, so that the posted ones find the machine as they left it.
   std::vector<Entry> entries = core_.roll.load();
+  core_.archive.count_used(std::max(core_.roll.highest_apid(), thaw_strays(core_.roll, entries)));
   std::stable_partition(entries.begin(), entries.end(),
                         [](const Entry& entry) { return !entry.places.empty(); });
   for (Entry& entry : entries) {
+    entry.holds.batch = core_.jobs.missed_suspension(entry.terms.job).value_or(entry.holds.batch);
     if (entry.holds.batch && !entry.terms.job.empty()) core_.suspended_jobs.insert(entry.terms.job);
     lifecycle_.adopt(std::move(entry));
   }
   decide();
   publisher_.emplace(core_);
-  server_.emplace(core_.loop, setup.directory, core_.settings,
+  server_.emplace(core_.loop, setup.directory, core_.settings, core_.descriptors,
+                  RequestBounds(setup.hardware.cpus.size()),
                   [this](const auto& client, const auto& request) { dispatch(client, request); });
+  claim_.note_files();
   log::info(
       "{} schedules {} with the {} back end, in {}{}", version(),
       counted(setup.hardware.cpus.size(), "CPU"), name_of(setup.backend.kind()),
@@ -71,18 +88,36 @@ Daemon::~Daemon() {
   core_.steward.finish();
 }
 
-void Daemon::run() {
+Daemon::Exit Daemon::run() {
   core_.changed();
   await_signal();
+  watch_guardian();
+  if (claim_.rivals() >= 0) {
+    rival_watch_.emplace(core_.loop, claim_.rivals());
+    await_rival();
+  }
   tick();
   core_.loop.run();
+  return exit_;
 }
 
 void Daemon::dispatch(const ClientPtr& client, const protocol::ToDaemon& request) {
   last_needed_ = kernel::now();
+  if (!needs_name(request)) return route(client, request);
+  const bool launches = std::holds_alternative<protocol::Post>(request) ||
+                        std::holds_alternative<protocol::DryRun>(request);
+  core_.names.identify(client->peer(),
+                       launches && names_decide(core_.settings) ? kNameNeeded : kNameWanted,
+                       [this, client, request](const std::optional<Named>& user) {
+                         client->user = user;
+                         client->resume([&] { route(client, request); });
+                       });
+}
+
+void Daemon::route(const ClientPtr& client, const protocol::ToDaemon& request) {
   std::visit(
       [&](const auto& message) {
-        route(client, message, *this, admission_, lifecycle_, controls_, resizing_, moves_,
+        offer(client, message, *this, admission_, lifecycle_, controls_, resizing_, moves_,
               administration_, reservations_);
       },
       request);
@@ -94,25 +129,36 @@ void Daemon::handle(const ClientPtr& client, const protocol::Command& command) {
                               reloads ? "reload the limits" : "shut the daemon down");
   if (reloads) administration_.reload_limits();
   client->reply(protocol::Done{});
-  if (!reloads) leave(fmt::format("{} shut it down", core_.names.user(client->peer().uid)));
+  if (!reloads) leave(fmt::format("{} shut it down", client->user_name()));
 }
 
 void Daemon::handle(const ClientPtr& client, const protocol::QueryHistory& query) {
+  client->expect_long_reply();
   core_.archive.find(query.filter, [client](auto accounts, const std::string& trouble) {
-    client->reply(trouble.empty() ? protocol::FromDaemon(protocol::History{std::move(accounts)})
-                                  : protocol::Failure{protocol::Cause::busy, trouble});
+    if (!trouble.empty()) return client->reply(protocol::Failure{protocol::Cause::busy, trouble});
+    client->reply_at_length(protocol::History{std::move(accounts)});
   });
 }
 
 void Daemon::handle(const ClientPtr& client, const protocol::QueryTrace& query) {
+  client->expect_long_reply();
   slicing_.catch_up();
-  client->reply(core_.slices.trace(query.back, kernel::now()));
+  client->reply_at_length(core_.slices.trace(query.back, kernel::now()));
 }
 
 void Daemon::handle(const ClientPtr& client, const protocol::Follow& request) {
   std::erase_if(core_.followers, [&](const auto& follower) {
     return follower.client.expired() || follower.client.lock() == client;
   });
+  const auto shares_its_user = [&](const auto& follower) {
+    return follower.client.lock()->peer().uid == client->peer().uid;
+  };
+  if (std::ranges::count_if(core_.followers, shares_its_user) >= kMostFollowersPerUser) {
+    throw Rejection(protocol::Cause::busy,
+                    "a user may follow events on at most {} connections; follow every application "
+                    "on one",
+                    kMostFollowersPerUser);
+  }
   core_.followers.push_back({client, request.apid});
   client->reply(protocol::Done{});
 }
@@ -189,7 +235,7 @@ void Daemon::take_in(const Findings& findings) {
     Application* app = launched(apid);
     if (app == nullptr) continue;
     core_.scheduler.report_asleep(apid, app->asleep = asleep);
-    if (!asleep && app->gang->running() && !app->entry.holds.any()) lifecycle_.hurry(*app);
+    if (!asleep && app->gang->running()) lifecycle_.hurry(*app);
   }
   for (const auto& [apid, reading] : findings.memory) {
     Application* app = launched(apid);
@@ -215,6 +261,8 @@ void Daemon::tick() {
   next_tick_.after(watchdog_.period(), [this] { tick(); });
   const Duration longest_switch = std::chrono::milliseconds(core_.settings.freeze_deadline_ms);
   if (!slicing_.stuck(watchdog_.period() + longest_switch)) watchdog_.beat();
+  if (!guardian_watch_) replace_guardian();
+  check_files();
   if (!core_.setup.hardware.described) measure_outside(now);
 
   if (core_.settings.history_days > 0 &&
@@ -257,6 +305,48 @@ void Daemon::await_signal() {
     if (info.ssi_signo == SIGHUP) return administration_.reload_limits();
     leave(fmt::format("it was sent SIG{}", sigabbrev_np(static_cast<int>(info.ssi_signo))));
   });
+}
+
+void Daemon::watch_guardian() {
+  guardian_watch_.emplace(core_.loop, watchdog_.guardian_link()).when_readable([this] {
+    guardian_watch_.reset();
+    log::warning("the guardian has died; starting another");
+    // The new one needs its lock file.
+    claim_.lost_file() ? check_files() : replace_guardian();
+  });
+}
+
+void Daemon::replace_guardian() try {
+  watchdog_.replace_guardian();
+  watch_guardian();
+} catch (const std::exception& error) {
+  log::error("{}; this will be tried again", error.what());
+}
+
+void Daemon::await_rival() {
+  rival_watch_->when_readable([this] {
+    claim_.dismiss_rival();
+    await_rival();
+    check_files();
+  });
+}
+
+// Writes down again all that the next daemon needs, and makes way for it.
+void Daemon::check_files() {
+  const auto lost = claim_.lost_file();
+  if (!lost) return;
+  const std::string what = fmt::format("{} has been deleted", *lost);
+  if (core_.setup.personal && core_.applications.empty()) return leave(what);
+  try {
+    claim_.renew();
+  } catch (const std::exception& error) {
+    return leave(fmt::format("{}, and cannot be made again: {}", what, error.what()));
+  }
+  log::warning("{}; the daemon writes its files again, and starts afresh", what);
+  for (auto& [apid, app] : core_.applications) core_.save(app);
+  core_.archive.save(core_.standing);
+  exit_ = Exit::start_again;
+  core_.loop.stop();
 }
 
 void Daemon::leave(const std::string& why) {

@@ -7,6 +7,7 @@
 
 #include "psched/daemon/administration.h"
 #include "psched/daemon/admission.h"
+#include "psched/daemon/directory_claim.h"
 #include "psched/daemon/publisher.h"
 #include "psched/daemon/reservations.h"
 #include "psched/daemon/resizing.h"
@@ -18,15 +19,17 @@ namespace psched::daemon {
 
 class Daemon {
  public:
+  enum class Exit : unsigned char { stop, start_again };
+
   // Adopts what an earlier daemon left, and listens. `signals` is a signalfd: SIGHUP reads the
   // limits file again, and any other stops the daemon.
-  Daemon(const Setup& setup, Watchdog& watchdog, int signals);
+  Daemon(const Setup& setup, DirectoryClaim& claim, Supervision& watchdog, int signals);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
   ~Daemon();
 
-  // Until it is told to stop. The applications go on.
-  void run();
+  // Until it is told to stop, or its files are deleted. The applications go on.
+  Exit run();
 
   void handle(const ClientPtr& client, const protocol::Command& command);
   void handle(const ClientPtr& client, const protocol::QueryHistory& query);
@@ -40,6 +43,7 @@ class Daemon {
   };
 
   void dispatch(const ClientPtr& client, const protocol::ToDaemon& request);
+  void route(const ClientPtr& client, const protocol::ToDaemon& request);
   void settle();
   void decide();
   void act(const gang::Action& action);
@@ -49,9 +53,14 @@ class Daemon {
   void tick();
   void measure_outside(Time now);
   void await_signal();
+  void watch_guardian();
+  void replace_guardian();
+  void await_rival();
+  void check_files();
   void leave(const std::string& why);
 
-  Watchdog& watchdog_;
+  DirectoryClaim& claim_;
+  Supervision& watchdog_;
   int signals_;
   Core core_;
   Lifecycle lifecycle_{core_};
@@ -69,6 +78,9 @@ class Daemon {
   Timer next_decision_{core_.loop};
   Timer next_tick_{core_.loop};
   Watch signal_watch_{core_.loop, signals_};
+  std::optional<Watch> guardian_watch_;
+  std::optional<Watch> rival_watch_;
+  Exit exit_ = Exit::stop;
   Time last_needed_;
   Time next_pruning_;
   int pruned_to_days_ = 0;

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "config/spelling.h"
-#include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/daemon/lifecycle.h"
 #include "psched/daemon/log.h"
@@ -11,10 +10,18 @@
 namespace psched::daemon {
 namespace {
 
+// aprun's status is its own to choose, but the words in the accounts are ours.
+std::optional<std::string> reported_ending(const protocol::Finished& report) {
+  if (report.status < 0 || report.status > UINT8_MAX) return std::nullopt;
+  const bool believable =
+      (report.status == 1 && report.ending == "launch failed") ||
+      (report.status > 128 && report.ending == fmt::format("signal {}", report.status - 128));
+  return believable ? report.ending : fmt::format("exit {}", report.status);
+}
+
 std::string how_it_ended(const Application& app) {
-  constexpr std::size_t kLongest = 200;
   if (!app.entry.verdict.empty()) return app.entry.verdict;
-  if (app.report) return printable(app.report->ending.substr(0, kLongest));
+  if (app.report) return reported_ending(*app.report).value_or("aprun gave no status");
   if (app.entry.ended && app.clients.empty()) return "ended while the daemon was down";
   if (!app.entry.aprun) return app.start_sent ? "its tasks ended" : "withdrawn before it started";
   return app.start_sent ? "aprun was killed" : "withdrawn before it started";
@@ -22,7 +29,6 @@ std::string how_it_ended(const Application& app) {
 
 protocol::Account account_of(const Application& app) {
   const Entry& entry = app.entry;
-  const protocol::Finished report = app.report.value_or(protocol::Finished{});
   protocol::Account account{.apid = app.apid(),
                             .uid = app.uid(),
                             .user = entry.posting.user,
@@ -36,17 +42,38 @@ protocol::Account account_of(const Application& app) {
                             .time_limit = app.request().time,
                             .in_slices = entry.in_slices,
                             .cpu_time = app.cpu_time,
-                            .peak_memory = std::max(entry.peak_memory, report.peak_memory),
+                            .peak_memory = entry.peak_memory,
                             .migrations = entry.migrations,
                             .ending = how_it_ended(app)};
   if (entry.started) account.started = entry.posted + (*entry.started - entry.posting.posted);
-  if (app.report) account.status = report.status;
+  if (app.report && reported_ending(*app.report)) account.status = app.report->status;
   return account;
 }
 
 }  // namespace
 
 void Lifecycle::hurry(Application& app) {
+  if (app.phase != Phase::launched || app.entry.holds.any()) return;
+  if (!core_.scheduler.displaced(app.apid())) force_slice(app);
+}
+
+void Lifecycle::hurry_on_request(Application& app) {
+  if (take_from_ration(app.uid())) hurry(app);
+}
+
+// Each such slice is time that others lose, so over the long run they come to a hundredth.
+bool Lifecycle::take_from_ration(UserId uid) {
+  constexpr Duration kEarnsOne = std::chrono::seconds(5);
+  constexpr int kRation = 10;
+  if (uid == geteuid()) return true;
+  const Time now = kernel::now();
+  Time& whole = ration_whole_[uid];
+  if (whole - now > (kRation - 1) * kEarnsOne) return false;
+  whole = std::max(whole, now) + kEarnsOne;
+  return true;
+}
+
+void Lifecycle::force_slice(Application& app) {
   // Thawed in mid-move, it would run on pages and CPUs that are changing under it.
   if (app.move) {
     app.signalled_in_move = true;
@@ -61,7 +88,6 @@ void Lifecycle::deliver(Application& app, int signal) {
     app.entry.team.shepherd ? root.process.queue_signal(protocol::relay_signal(), signal)
                             : root.process.signal(signal);
   }
-  if (!app.entry.holds.any()) hurry(app);
 }
 
 void Lifecycle::terminate(Application& app, const std::string& reason, bool gracefully) {
@@ -75,6 +101,7 @@ void Lifecycle::terminate(Application& app, const std::string& reason, bool grac
   // Not on the roll yet: the guardian would take it as an order to kill.
   app.sentence = reason;
   deliver(app, SIGTERM);
+  if (!app.entry.holds.any()) force_slice(app);
   app.kill_timer.after(std::chrono::seconds(core_.settings.kill_grace_seconds),
                        [this, &app] { end(app); });
 }
@@ -91,6 +118,7 @@ void Lifecycle::end(Application& app) {
   app.roots.clear();
   app.kill_timer.cancel();
   app.reprieve.cancel();
+  app.join_timer.cancel();
   if (app.move) app.move->abandoned = true;
   core_.slices.forget(apid, kernel::now());
   core_.changed();
@@ -118,11 +146,17 @@ void Lifecycle::readmit_all() {
 void Lifecycle::dissolve(Application& app, Duration pause) {
   // The steward takes this after any step that it still has to take in making the apteam.
   core_.steward.post([this, apid = app.apid(), gang = app.gang, record = app.entry.team, pause] {
-    const auto held = gang ? gang->shared_team() : std::make_shared<kernel::Apteam>(record);
-    const kernel::Apteam& team = *held;
-    const Duration cpu_time = team.freezer().cpu_time();
-    const bool outgrew = pause == Duration() && team.memory() && team.memory()->killed_at_limit();
-    const bool gone = team.dissolve();
+    Duration cpu_time{};
+    bool outgrew = false;
+    bool gone = false;
+    try {
+      const auto team = gang ? gang->shared_team() : std::make_shared<kernel::Apteam>(record);
+      cpu_time = team->freezer().cpu_time();
+      outgrew = pause == Duration() && team->memory() && team->memory()->killed_at_limit();
+      gone = team->dissolve();
+    } catch (const std::exception& error) {
+      log::debug("application {} could not be cleared up yet: {}", apid, error.what());
+    }
     core_.loop.post(core_.if_present(apid, [=, this](Application& same) {
       core_.count_cpu_time(same, cpu_time);
       if (outgrew && same.entry.verdict.empty()) {
@@ -148,7 +182,12 @@ void Lifecycle::dissolved(Application& app) {
 void Lifecycle::handle(const ClientPtr& client, const protocol::Finished& report) {
   Application& app = spoken_for(*client);
   app.report = report;
-  core_.count_cpu_time(app, report.cpu_time);
+  // Without cgroup v2, the time of processes that have ended is known only through their reaper.
+  if (app.entry.team.kind != BackendKind::cgroup2 && app.aprun && app.reaped_cpu_time) {
+    if (const auto aprun = kernel::stat_process(app.aprun->process.pid())) {
+      core_.count_cpu_time(app, aprun->children_cpu_time - *app.reaped_cpu_time);
+    }
+  }
   app.awaits_end = client;
   app.alive() ? end(app) : close_if_told(app);
 }

@@ -1,6 +1,7 @@
 #include "psched/daemon/gauges.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
@@ -19,21 +20,51 @@ Bytes resident_of_pe(const std::vector<pid_t>& processes, Bytes sum) {
   return exact;
 }
 
+// Zero for none. Until its PEs are named, all its processes count as PE 0 and share the claims.
+Bytes claim_of(const Subject& subject, unsigned pe) {
+  const std::vector<Bytes>& claims = subject.claims;
+  if (!subject.pids.empty()) return pe < claims.size() ? claims[pe] : 0;
+  if (std::ranges::count(claims, 0) > 0) return 0;
+  return std::accumulate(claims.begin(), claims.end(), Bytes{0});
+}
+
+// What a shepherd may have resident for its own work. Any more counts as PE 0's.
+Bytes shepherd_allowance(const Subject& subject) {
+  return 16 * kMiB + 16 * kKiB * subject.claims.size();
+}
+
+std::string breach_by_process(const Subject& subject, const kernel::Member& member,
+                              Bytes resident) {
+  const unsigned pe = member.pe.value_or(0);
+  for (const auto* limit : {&subject.resident_limit, &subject.limits.virtual_memory}) {
+    if (!*limit || resident <= (*limit)->value) continue;
+    return fmt::format("a process of PE {} has {} resident, which is past its memory limit, {}", pe,
+                       describe_size(resident), (*limit)->name);
+  }
+  // The kernel ends a process one second past the limit, if that was set.
+  constexpr std::uint64_t kSlackSeconds = 2;
+  const auto seconds = static_cast<std::uint64_t>(
+      (member.stat.cpu_time - member.stat.children_cpu_time) / std::chrono::seconds(1));
+  const auto& limit = subject.limits.cpu_time;
+  if (!limit || seconds < kSlackSeconds || seconds - kSlackSeconds < limit->value) return {};
+  return fmt::format("a process of PE {} has used {} s of CPU time, which is past its limit, {}",
+                     pe, seconds, limit->name);
+}
+
 std::string find_breach(const Subject& subject, const std::vector<kernel::Member>& members) {
   const kernel::ApteamRecord& record = subject.gang->team().record();
   std::map<unsigned, std::pair<std::vector<pid_t>, Bytes>> by_pe;
   for (const kernel::Member& member : members) {
-    if (record.is_shepherd(member.stat.id)) continue;
-    const unsigned pe = member.pe.value_or(0);
-    if (subject.resident_limit && member.stat.resident > subject.resident_limit->value) {
-      return fmt::format("a process of PE {} has {} resident, which is past its memory limit, {}",
-                         pe, describe_size(member.stat.resident), subject.resident_limit->name);
-    }
-    by_pe[pe].first.push_back(member.stat.id.pid);
-    by_pe[pe].second += member.stat.resident;
+    Bytes resident = member.stat.resident;
+    if (record.is_shepherd(member.stat.id))
+      resident -= std::min(resident, shepherd_allowance(subject));
+    if (auto breach = breach_by_process(subject, member, resident); !breach.empty()) return breach;
+    if (resident == 0) continue;
+    by_pe[member.pe.value_or(0)].first.push_back(member.stat.id.pid);
+    by_pe[member.pe.value_or(0)].second += resident;
   }
   for (const auto& [pe, use] : by_pe) {
-    const Bytes claim = pe < subject.claims.size() ? subject.claims[pe] : 0;
+    const Bytes claim = claim_of(subject, pe);
     if (claim == 0 || use.second <= claim) continue;
     if (const Bytes resident = resident_of_pe(use.first, use.second); resident > claim) {
       return fmt::format("PE {} has {} resident, which is past its memory limit, -m {}; raise -m",

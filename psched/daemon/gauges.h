@@ -20,6 +20,7 @@ struct Subject {
   std::vector<pid_t> pids;
   std::vector<Bytes> claims;  // -m, by PE; zero for none.
   std::optional<protocol::ProcessLimit> resident_limit;
+  protocol::ProcessLimits limits;  // Its shepherd should have set these, but is the user's own.
   // Its first places, if its runtime may still pin new threads to them.
   gang::Places haunts;
   unsigned migrations = 0;

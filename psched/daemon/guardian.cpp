@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,9 +16,11 @@
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/realtime.h"
+#include "psched/daemon/descriptor_budget.h"
 #include "psched/daemon/file_lock.h"
 #include "psched/daemon/log.h"
 #include "psched/daemon/roll.h"
+#include "psched/daemon/strays.h"
 
 namespace psched::daemon {
 namespace {
@@ -84,18 +87,93 @@ class Ward {
   std::optional<bool> seen_stopped_;
 };
 
-std::list<Ward> release_all(const Roll& roll) {
-  std::list<Ward> wards;
-  for (Entry& entry : roll.load()) {
-    if (entry.places.empty() || entry.account) continue;
+// One at a time, so that the limit on open files cannot leave any frozen.
+void release_all(const std::vector<Entry>& entries) {
+  for (const Entry& entry : entries) {
     try {
-      wards.emplace_back(std::move(entry)).release();
+      Ward(entry).release();
     } catch (const std::exception& error) {
-      log::error("the guardian cannot thaw an application: {}", error.what());
+      log::error("the guardian cannot thaw application {}: {}", entry.posting.apid, error.what());
     }
   }
-  return wards;
 }
+
+// Returns the launched applications.
+std::vector<Entry> thaw_everything(const Roll& roll) {
+  std::vector<Entry> entries = roll.load();
+  thaw_strays(roll, entries);
+  std::erase_if(entries, [](const Entry& entry) { return entry.places.empty() || entry.account; });
+  release_all(entries);
+  return entries;
+}
+
+// Until the last has ended, or the next daemon's guardian asks to take over.
+void tend_all(const Roll& roll, const std::vector<Entry>& entries, const FileLock& relief) {
+  constexpr auto kPause = std::chrono::milliseconds(50);
+  const auto relieved = [&] { return relief.held_by_another() || relief.superseded(); };
+  if (!entries.empty()) {
+    log::info(
+        "{} without a daemon, unsliced, until one starts",
+        counted(entries.size(), "application") + (entries.size() == 1 ? " goes on" : " go on"));
+    std::this_thread::sleep_for(kPause / 5);
+    if (relieved()) return;
+    // Once more: one of the daemon's threads may have finished a freeze after we heard of its
+    // death, and /proc can leave a child out while its siblings exit.
+    release_all(entries);
+  }
+  // A ward keeps files open, so with too many the last wait until others have ended.
+  const std::size_t most_wards = std::max<std::size_t>(raise_descriptor_limit() / 8, 1);
+  std::list<Ward> wards;
+  for (auto next = entries.begin(); !relieved(); std::this_thread::sleep_for(kPause)) {
+    try {
+      while (next != entries.end() && wards.size() < most_wards) wards.emplace_back(*next++);
+      wards.remove_if([&](Ward& ward) { return ward.tend(roll); });
+    } catch (const std::exception& error) {
+      log::debug("the guardian will try again: {}", error.what());
+    }
+    if (wards.empty() && next == entries.end()) return roll.tidy();
+  }
+}
+
+// A second process, for the guardian that is killed together with its daemon. It returns at once in
+// the guardian, and stands down when that ends by itself or another takes its place.
+class Standby {
+ public:
+  Standby(const protocol::RunDirectory& directory, const std::optional<kernel::Process>& daemon) {
+    const auto guardian = kernel::Process::open(getpid());
+    if (!guardian || (pid_ = fork()) != 0) return;
+    try {
+      dup2(STDERR_FILENO, kDaemonLink);
+      const FileLock duty(directory.guardian_lock(), 0);
+      const FileLock relief(directory.guardian_lock(), 1);
+      while (!guardian->ended(std::chrono::hours(1))) continue;
+      if (awaits_daemons_end(daemon, duty) && duty.try_lock()) {
+        const Roll roll(directory);
+        tend_all(roll, thaw_everything(roll), relief);
+      }
+    } catch (const std::exception& error) {
+      log::error("the guardian's standby has failed: {}", error.what());
+    }
+    _exit(0);
+  }
+  Standby(const Standby&) = delete;
+  Standby& operator=(const Standby&) = delete;
+  ~Standby() {
+    if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+  }
+
+ private:
+  // False if a new guardian comes first.
+  static bool awaits_daemons_end(const std::optional<kernel::Process>& daemon,
+                                 const FileLock& duty) {
+    while (daemon && !daemon->ended(std::chrono::milliseconds(20))) {
+      if (duty.held_by_another() || duty.superseded()) return false;
+    }
+    return true;
+  }
+
+  pid_t pid_ = 0;
+};
 
 // The link alone would close only with the daemon's last thread, which may be deep in a page move.
 kernel::Descriptor watch_for_parent_death() {
@@ -150,7 +228,8 @@ void guard(const protocol::RunDirectory& directory, Duration patience) {
   auto daemon = kernel::Process::open(starter.pid);
   if (getppid() != starter.pid) daemon.reset();
 
-  const Roll roll(directory);
+  // Before the locks are opened, since a child would share them.
+  const Standby standby(directory, daemon);
   const FileLock duty(directory.guardian_lock(), 0);
   const FileLock relief(directory.guardian_lock(), 1);
   relief.lock();
@@ -159,24 +238,14 @@ void guard(const protocol::RunDirectory& directory, Duration patience) {
   send(kDaemonLink, "+", 1, MSG_NOSIGNAL);
 
   const bool killed = outlive(daemon, death, patience);
-  std::list<Ward> wards = release_all(roll);
+  const Roll roll(directory);
+  const std::vector<Entry> entries = thaw_everything(roll);
   if (killed) {
     log::error("the daemon was silent for {}, so the guardian killed it",
                format_duration(patience));
   }
-  if (!wards.empty()) {
-    shutdown(kDaemonLink, SHUT_RDWR);
-    log::info("{} without a daemon, unsliced, until one starts",
-              counted(wards.size(), "application") + (wards.size() == 1 ? " goes on" : " go on"));
-  }
-  for (unsigned pass = 0; !relief.held_by_another(); ++pass) {
-    // Once more: one of the daemon's threads may have finished a freeze after we heard of its
-    // death, and /proc can leave a child out while its siblings exit.
-    if (pass == 1) std::ranges::for_each(wards, &Ward::release);
-    wards.remove_if([&](Ward& ward) { return ward.tend(roll); });
-    if (wards.empty()) return roll.remove_footprints();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
+  if (!entries.empty()) shutdown(kDaemonLink, SHUT_RDWR);
+  tend_all(roll, entries, relief);
 }
 
 }  // namespace psched::daemon

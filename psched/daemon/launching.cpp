@@ -7,8 +7,10 @@
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
+#include "kernel_iface/hard_limits.h"
 #include "migrate/pins.h"
 #include "psched/daemon/lifecycle.h"
+#include "psched/daemon/log.h"
 
 namespace psched::daemon {
 namespace {
@@ -27,6 +29,18 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
     confinement.memory = claimed + claimed / 32 + 32 * kMiB;
   }
   return confinement;
+}
+
+// The shepherd gives each PE its limits, but is the user's own program. These it cannot undo.
+kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {
+  const auto most = [](const auto& limit, std::uint64_t needed_by_shepherd = 0) {
+    return limit ? std::optional(std::max(limit->value, needed_by_shepherd)) : std::nullopt;
+  };
+  kernel::HardLimits hard{most(limits.cpu_time), most(limits.file_size),
+                          most(limits.virtual_memory, 256 * kMiB), most(limits.core_size)};
+  // A second later than the PEs' soft limit, whose signal tells them why.
+  if (hard.cpu_time && *hard.cpu_time < UINT64_MAX) ++*hard.cpu_time;
+  return hard;
 }
 
 std::shared_ptr<kernel::Apteam> gather_apteam(const kernel::ApteamRecord& record) try {
@@ -59,10 +73,11 @@ bool is_child(const kernel::Process& child, const kernel::Process& parent, UserI
 
 }  // namespace
 
-Application& Lifecycle::enlist(Entry&& entry) {
+Application& Lifecycle::enlist(Entry&& entry, DescriptorBudget::Lease descriptors) {
   const Apid apid = entry.posting.apid;
   Application& app =
       core_.applications.try_emplace(apid, core_.loop, std::move(entry)).first->second;
+  app.descriptors = std::move(descriptors);
   ++posted_[app.uid()];
   for (const kernel::ProcessId root : app.entry.team.roots) by_root_[root.pid] = apid;
   core_.changed();
@@ -97,8 +112,10 @@ Application& Lifecycle::spoken_for(const Client& client) {
 }
 
 Application& Lifecycle::post(Entry entry) {
+  DescriptorBudget::Lease descriptors = core_.descriptors.for_application(
+      entry.posting.uid, std::max<std::size_t>(entry.team.roots.size(), 1));
   core_.scheduler.post(entry.posting);
-  Application& app = enlist(std::move(entry));
+  Application& app = enlist(std::move(entry), std::move(descriptors));
   if (app.entry.holds.any()) core_.scheduler.suspend(app.apid(), true);
   admit(app);
   core_.announce(app, protocol::Change::posted);
@@ -188,26 +205,75 @@ void Lifecycle::prepare(Application& app) {
         if (!same.entry.team.roots.empty()) return gather(same);
         same.awaits_shepherd = true;
         same.tell(invitation_to(same));
+        await_shepherd(same, kernel::now());
       });
+}
+
+void Lifecycle::await_shepherd(Application& app, Time since) {
+  constexpr auto kLookEvery = std::chrono::milliseconds(25);
+  static constexpr auto kPatience = std::chrono::seconds(10);
+  app.join_timer.after(kLookEvery, [this, &app, since] {
+    if (app.phase != Phase::joining || !app.awaits_shepherd) return;
+    const auto aprun = kernel::stat_process(app.entry.aprun->pid);
+    const bool absent = (aprun && aprun->stopped()) || kernel::now() - since > kPatience;
+    absent ? requeue(app) : await_shepherd(app, since);
+  });
+}
+
+// Its aprun will answer the invitation when it runs again. Until then it holds no place.
+void Lifecycle::requeue(Application& app) try {
+  core_.scheduler.exit(app.apid());
+  app.phase = Phase::adrift;
+  app.entry.places = app.entry.first_places = {};
+  --core_.counters.placed;
+  core_.scheduler.post(app.entry.posting);
+  app.phase = Phase::posted;
+  ++posted_[app.uid()];
+  core_.scheduler.hold(app.apid(), "its aprun is stopped, or does not answer");
+  core_.scheduler.suspend(app.apid(), app.entry.holds.any());
+  core_.scheduler.prime(app.apid(), app.entry.prime);
+  core_.save(app);
+  core_.changed();
+} catch (const std::exception& error) {
+  terminate(app, error.what());
 }
 
 void Lifecycle::handle(const ClientPtr& client, const protocol::Join& news) {
   Application& app = spoken_for(*client);
   if (!app.alive() || !std::exchange(app.awaits_shepherd, false)) return;
-  const auto shepherd = news.shepherd > 0 ? kernel::Process::open(news.shepherd) : std::nullopt;
+  app.join_timer.cancel();
+  try {
+    take_shepherd(app, news.shepherd);
+  } catch (const std::exception& error) {
+    return terminate(app, error.what());
+  }
+  if (app.phase != Phase::posted) return gather(app);
+  core_.scheduler.hold(app.apid(), std::nullopt);
+  core_.save(app);
+  core_.changed();
+}
+
+void Lifecycle::take_shepherd(Application& app, pid_t pid) {
+  const auto shepherd = pid > 0 ? kernel::Process::open(pid) : std::nullopt;
   if (!shepherd || !is_child(*shepherd, app.aprun->process, app.uid()) ||
       enclosing({{.id = shepherd->id()}})) {
-    return terminate(app, fmt::format("process {} is not a free child of aprun", news.shepherd));
+    throw Error("process {} is not a free child of aprun", pid);
   }
   app.entry.team.roots = {shepherd->id()};
-  by_root_[shepherd->pid()] = app.apid();
-  gather(app);
+  by_root_[pid] = app.apid();
+  if (const auto aprun = kernel::stat_process(app.aprun->process.pid())) {
+    app.reaped_cpu_time = aprun->children_cpu_time;
+  }
 }
 
 void Lifecycle::gather(Application& app) {
   const auto team = std::make_shared<std::shared_ptr<kernel::Apteam>>();
   on_steward(
-      app, [team, record = app.entry.team] { *team = gather_apteam(record); },
+      app,
+      [team, record = app.entry.team, limits = hard_limits_of(app.entry.terms.limits)] {
+        *team = gather_apteam(record);
+        for (const kernel::ProcessId root : record.roots) kernel::lower_hard_limits(root, limits);
+      },
       [this, team](Application& same) { joined(same, *team); });
 }
 
@@ -220,7 +286,7 @@ void Lifecycle::joined(Application& app, std::shared_ptr<kernel::Apteam> team) {
   if (app.entry.unsettled && !app.entry.pids.empty()) rebind(app);
   core_.keep_track(app);
   core_.for_slicer.loose.push_back(app.gang);
-  if (!app.entry.holds.any() && !app.start_sent) hurry(app);
+  if (!app.start_sent) hurry(app);
   core_.changed();
 }
 
@@ -239,8 +305,10 @@ void Lifecycle::start(Application& app) {
 
 void Lifecycle::handle(const ClientPtr& client, const protocol::Started& news) {
   Application& app = spoken_for(*client);
-  if (!app.alive() || app.entry.team.roots.empty() || news.pids.size() > app.request().pes())
+  if (!app.alive() || app.phase == Phase::posted || app.entry.team.roots.empty() ||
+      news.pids.empty() || news.pids.size() > app.request().pes()) {
     return;
+  }
   // Only a malleable application's PEs ever change.
   const bool again = !app.entry.pids.empty();
   if (again && (app.request().least_pes == 0 || news.pids == app.entry.pids)) return;
@@ -259,13 +327,27 @@ void Lifecycle::handle(const ClientPtr& client, const protocol::Started& news) {
   core_.changed();
 }
 
-void Lifecycle::rebind(Application& app) {
-  app.entry.unsettled = false;
-  if (core_.setup.hardware.described) return;
-  core_.steward.post([gang = app.gang, pids = app.entry.pids, places = app.entry.places,
-                      strict = app.request().strict_memory] {
-    migrate::rebind(gang->team(), pids, places);
-    if (strict) gang->team().confine(gang::numa_of(places));
+void Lifecycle::rebind(Application& app, Task then) {
+  if (!app.move) app.entry.unsettled = false;
+  if (core_.setup.hardware.described) return then();
+  app.after_next_rebind.push_back(std::move(then));
+  if (std::exchange(app.rebinding, true)) return;
+  const Task done = core_.if_present(
+      app.apid(), [this, served = std::exchange(app.after_next_rebind, {})](Application& same) {
+        same.rebinding = false;
+        for (const Task& task : served) task();
+        if (same.after_next_rebind.empty() || !same.alive()) return;
+        rebind(same);
+      });
+  core_.steward.post([this, gang = app.gang, pids = app.entry.pids, places = app.entry.places,
+                      strict = app.request().strict_memory, done] {
+    try {
+      migrate::rebind(gang->team(), pids, places);
+      if (strict) gang->team().confine(gang::numa_of(places));
+    } catch (const std::exception& error) {
+      log::debug("application {} could not be bound anew: {}", gang->apid(), error.what());
+    }
+    core_.loop.post(done);
   });
 }
 

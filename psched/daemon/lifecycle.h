@@ -30,9 +30,18 @@ class Lifecycle {
   void terminate(Application& app, const std::string& reason, bool gracefully = false);
   // Takes it off the lists and kills whatever is left of it.
   void end(Application& app);
-  // Sends its PEs a signal, and gets them a slice in which to handle it.
+  // Sends its PEs a signal. They handle it in their next slice.
   void deliver(Application& app, int signal);
+  // Gets it a slice out of turn, unless it is suspended or displaced.
   void hurry(Application& app);
+  // The same for something that its owner can ask for again and again, and so within a ration.
+  void hurry_on_request(Application& app);
+  bool take_from_ration(UserId uid);
+  // Whatever keeps it from running.
+  void force_slice(Application& app);
+  // Binds its threads to its places, off this thread. Requests that pile up are served together.
+  void rebind(
+      Application& app, Task then = [] {});
   // Asks again for all that wait for their jobs' other applications.
   void readmit_all();
 
@@ -45,7 +54,7 @@ class Lifecycle {
   Application& spoken_for(const Client& client);
 
  private:
-  Application& enlist(Entry&& entry);
+  Application& enlist(Entry&& entry, DescriptorBudget::Lease descriptors);
   void leave_posted_list(Application& app, Phase next);
   bool watch_lifelines(Application& app);
   void admit(Application& app);
@@ -54,7 +63,10 @@ class Lifecycle {
   void gather(Application& app);
   void on_steward(Application& app, Task work, std::function<void(Application&)> then);
   void joined(Application& app, std::shared_ptr<kernel::Apteam> team);
-  void rebind(Application& app);
+  void await_shepherd(Application& app, Time since);
+  void requeue(Application& app);
+  void take_shepherd(Application& app, pid_t pid);
+  void take_over(Entry entry, DescriptorBudget::Lease descriptors);
   void dissolve(Application& app, Duration pause);
   void dissolved(Application& app);
   void close_if_told(Application& app);
@@ -63,6 +75,8 @@ class Lifecycle {
   std::map<pid_t, Apid> by_root_;
   std::map<pid_t, Apid> adopted_by_aprun_;
   std::map<UserId, int> posted_;
+  // When each user's ration of slices out of turn will be whole again.
+  std::map<UserId, Time> ration_whole_;
   std::map<std::string, std::set<Apid>> waiting_for_job_;
 };
 

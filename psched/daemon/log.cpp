@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 
 #include "config/text.h"
 
@@ -37,6 +38,11 @@ bool to_journal() {
   return connected;
 }
 
+std::atomic<unsigned>& error_count() {
+  static std::atomic<unsigned> count;
+  return count;
+}
+
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
     spdlog::logger made("psched", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -52,7 +58,10 @@ void set_level(LogLevel level) { logger().set_level(severity(level).level); }
 
 bool wanted(LogLevel level) { return logger().should_log(severity(level).level); }
 
+unsigned errors_logged() { return error_count(); }
+
 void write(LogLevel level, std::string_view text) {
+  if (level == LogLevel::error) ++error_count();
   const std::string prefix = to_journal() ? fmt::format("<{}>", severity(level).priority) : "";
   logger().log(severity(level).level, prefix + printable(text));
 }

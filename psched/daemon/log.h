@@ -11,6 +11,8 @@ void set_level(LogLevel level);
 bool wanted(LogLevel level);
 // Control characters are escaped.
 void write(LogLevel level, std::string_view text);
+// So that a test can tell that nothing has gone wrong inside.
+unsigned errors_logged();
 
 template <LogLevel Level>
 struct AtLevel {

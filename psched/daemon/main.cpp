@@ -4,22 +4,17 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "config/parameters.h"
 #include "config/spelling.h"
-#include "kernel_iface/clock.h"
 #include "kernel_iface/topology.h"
 #include "psched/cli/program.h"
 #include "psched/daemon/daemon.h"
-#include "psched/daemon/file_lock.h"
 #include "psched/daemon/guardian.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
 namespace {
-
-constexpr const char* kSystemConfiguration = "/etc/psched.conf";
 
 struct Options {
   std::optional<std::string> configuration;
@@ -32,10 +27,10 @@ struct Options {
 
 Settings read_settings(const Options& options, const protocol::RunDirectory& directory) {
   Settings settings;
-  const std::string usual =
-      directory.is_system() ? kSystemConfiguration : directory.path() + "/psched.conf";
+  const std::string usual = directory.configuration();
   if (options.configuration || access(usual.c_str(), F_OK) == 0) {
     const std::string file = options.configuration.value_or(usual);
+    check_not_open_to_all(file);
     apply_configuration(settings, kernel::read_file(file), file);
   }
   for (const std::string& assignment : options.assignments) {
@@ -67,20 +62,6 @@ void report_check(const Settings& settings, const Hardware& hardware) {
   for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
 }
 
-// One that is on its way out no longer listens, and is waited for.
-void take_sole_charge(const FileLock& lock, const protocol::RunDirectory& directory) {
-  const Time deadline = kernel::now() + std::chrono::seconds(30);
-  while (!lock.try_lock()) {
-    if (directory.connect() || kernel::now() > deadline) {
-      throw Error(
-          "a daemon is already running in {}; stop it with psmgr -c shutdown, or set "
-          "PSCHED_DIR to another directory",
-          directory.path());
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-}
-
 // Before there are threads, so that they all inherit the mask.
 kernel::Descriptor take_signals() {
   std::ignore = signal(SIGPIPE, SIG_IGN);
@@ -102,6 +83,7 @@ void report_ready() {
 int serve(const Options& options) {
   const auto directory =
       options.system ? protocol::RunDirectory::system() : protocol::RunDirectory::find();
+  directory.check_trusted();
   const Settings settings = read_settings(options, directory);
   log::set_level(settings.log_level);
   const Hardware hardware = checked_hardware(options, settings, directory);
@@ -111,25 +93,23 @@ int serve(const Options& options) {
   }
 
   umask(022);
-  directory.claim();
-  const FileLock charge(directory.daemon_lock());
-  take_sole_charge(charge, directory);
-  if (!options.personal)
-    kernel::Descriptor::open(directory.managed_mark(), O_WRONLY | O_CREAT, 0644);
+  DirectoryClaim claim(directory, options.personal);
   const kernel::Descriptor signals = take_signals();
   raise_descriptor_limit();
 
-  Watchdog watchdog(directory, settings);
-  const Setup setup{
-      directory, options.personal, settings, hardware,
-      kernel::Backend::choose(settings.backend, settings.cgroup_root, directory.cgroup_name())};
-  Roll(directory).add(setup.backend.footprint());
-  kernel::run_eagerly();
-  Daemon daemon(setup, watchdog, signals.get());
-  notify_systemd("READY=1");
-  if (options.personal) report_ready();
-  daemon.run();
-  return 0;
+  // A daemon whose files are deleted hands over to a new one, just as at a restart.
+  for (bool first = true;; first = false) {
+    Watchdog watchdog(directory, settings);
+    const Setup setup{
+        directory, options.personal, settings, hardware,
+        kernel::Backend::choose(settings.backend, settings.cgroup_root, directory.cgroup_name())};
+    Roll(directory).add(setup.backend.footprint());
+    kernel::run_eagerly();
+    Daemon daemon(setup, claim, watchdog, signals.get());
+    if (first) notify_systemd("READY=1");
+    if (first && options.personal) report_ready();
+    if (daemon.run() == Daemon::Exit::stop) return 0;
+  }
 }
 
 int run_guardian(const std::vector<std::string>& arguments) try {

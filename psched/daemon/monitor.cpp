@@ -30,10 +30,13 @@ void Monitor::watch(Subject subject) {
   worker_.post([this, subject = std::move(subject)] {
     // Without a cgroup, this is what finds the PEs again should their shepherd be killed.
     if (subject.gang->team().record().freezer.empty()) subject.gang->team().freezer().processes();
-    Watched& watched = watched_[subject.gang->apid()];
+    const auto [listed, is_new] = watched_.try_emplace(subject.gang->apid());
+    Watched& watched = listed->second;
     watched.subject = subject;
     watched.memory = {};
-    watched.next_reading = kernel::now() + (subject.limited() ? kGuardPeriod : kMemoryPeriod);
+    // Never later than it was due, or a stream of changes would put it off for ever.
+    const Time due = kernel::now() + (subject.limited() ? kGuardPeriod : kMemoryPeriod);
+    watched.next_reading = is_new ? due : std::min(due, watched.next_reading);
     look_by(contended_.contains(subject.gang->apid()) ? kernel::now() + kSleepPeriod
                                                       : watched.next_reading);
   });

@@ -16,8 +16,12 @@ namespace {
 constexpr double kLocalEnough = 0.99;
 
 // Between its Start and its report of them, PEs are binding themselves to the places in that Start.
+// One that never reports must not hold up a drain, or the balancer.
 bool can_move(const Application& app) {
-  return app.phase == Phase::launched && !app.move && (!app.start_sent || !app.entry.pids.empty());
+  constexpr auto kTimeToStart = std::chrono::seconds(5);
+  return app.phase == Phase::launched && !app.move &&
+         (!app.start_sent || !app.entry.pids.empty() ||
+          app.in_slices(kernel::now()) > kTimeToStart);
 }
 
 std::string where(const gang::Places& places) {
@@ -67,7 +71,7 @@ void Moves::handle(const ClientPtr& client, const protocol::Migrate& request) {
     return client->reply(
         protocol::Done{fmt::format("application {} is on {} already", app.apid(), where(to))});
   }
-  begin(app, to, fmt::format("{} asked for it", core_.names.user(client->peer().uid)), client);
+  begin(app, to, fmt::format("{} asked for it", client->user_name()), client);
 }
 
 // One at a time: the balancer prices each move by how the last ones went.
@@ -174,7 +178,7 @@ void Moves::record(Application& app, const migrate::Outcome& outcome, Time began
   }
   core_.save(app);
   core_.keep_track(app);
-  if (std::exchange(app.signalled_in_move, false)) lifecycle_.hurry(app);
+  if (std::exchange(app.signalled_in_move, false)) lifecycle_.force_slice(app);
 }
 
 }  // namespace psched::daemon

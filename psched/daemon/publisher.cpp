@@ -5,28 +5,22 @@
 #include "config/text.h"
 #include "config/version.h"
 #include "kernel_iface/clock.h"
-#include "psched/daemon/log.h"
 
 namespace psched::daemon {
 
 Publisher::Publisher(Core& core)
     : core_(core),
       up_since_(kernel::now()),
-      status_(core.setup.directory.status(), snapshot()),
-      capacity_(core.setup.directory.capacity(), core.scheduler.capacity()) {}
+      status_(core.setup.directory.status(), core.roll.spare()),
+      capacity_(core.setup.directory.capacity(), core.roll.spare()) {
+  publish();
+}
 
 void Publisher::publish() {
   constexpr int kRestPerSnapshot = 4;
   const Duration worked_before = kernel::thread_cpu_time();
-  try {
-    status_.publish(snapshot());
-    capacity_.publish(core_.scheduler.capacity());
-    failure_.clear();
-  } catch (const std::system_error& error) {
-    if (std::exchange(failure_, error.what()) != failure_) {
-      log::error("{}; psview and apstat will show old news until there is room", failure_);
-    }
-  }
+  status_.publish(snapshot());
+  capacity_.publish(core_.scheduler.capacity());
   const Duration work = kernel::thread_cpu_time() - worked_before;
   // A timer would cost more than it saves for a small one.
   rested_ = work < Duration(200) ? Time() : kernel::now() + work * kRestPerSnapshot;

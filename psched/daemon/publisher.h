@@ -2,7 +2,7 @@
 #pragma once
 
 #include "psched/daemon/core.h"
-#include "psched/protocol/status_file.h"
+#include "psched/daemon/status_outlet.h"
 
 namespace psched::daemon {
 
@@ -24,9 +24,8 @@ class Publisher {
   Core& core_;
   Time up_since_;
   Time rested_;
-  std::string failure_;
-  protocol::StatusWriter<gang::Snapshot> status_;
-  protocol::StatusWriter<gang::Capacity> capacity_;
+  StatusOutlet<gang::Snapshot> status_;
+  StatusOutlet<gang::Capacity> capacity_;
 };
 
 }  // namespace psched::daemon

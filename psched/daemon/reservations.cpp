@@ -1,8 +1,8 @@
 #include "psched/daemon/reservations.h"
 
+#include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/clock.h"
-#include "psched/daemon/admission.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
@@ -17,6 +17,16 @@ std::string as_label(const std::string& text) {
   return printable(text.substr(0, kLongest));
 }
 
+gang::Posting posting_for(const gang::Reservation& reservation, const Named& user) {
+  return {.apid = reservation.apid,
+          .request = reservation.request,
+          .uid = reservation.uid,
+          .user = reservation.user,
+          .groups = user.groups,
+          .batch = true,
+          .posted = kernel::now()};
+}
+
 }  // namespace
 
 Reservations::Reservations(Core& core, Lifecycle& lifecycle, Controls& controls)
@@ -28,7 +38,7 @@ Reservations::Reservations(Core& core, Lifecycle& lifecycle, Controls& controls)
     try {
       restore();
       return false;
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       log::warning("reservation {} no longer suits the machine, and is dropped: {}", id,
                    error.what());
       return true;
@@ -36,22 +46,14 @@ Reservations::Reservations(Core& core, Lifecycle& lifecycle, Controls& controls)
   };
   std::erase_if(standing.reservations, [&](const auto& kept) {
     return lost(kept.first, [&] {
-      core_.scheduler.reserve(kept.first, posting_for(kept.second), kept.second.places);
+      // No client is waiting yet, so this lookup may block.
+      const Named user = look_up_user(std::to_string(kept.second.uid));
+      core_.scheduler.reserve(kept.first, posting_for(kept.second, user), kept.second.places);
     });
   });
   std::erase_if(standing.bookings, [&](const auto& kept) {
     return kept.second.end <= kernel::wall_now() || lost(kept.first, [&] { book(kept.second); });
   });
-}
-
-gang::Posting Reservations::posting_for(const gang::Reservation& reservation) {
-  return {.apid = reservation.apid,
-          .request = reservation.request,
-          .uid = reservation.uid,
-          .user = reservation.user,
-          .groups = core_.names.groups(Names::groups_of(reservation.uid)),
-          .batch = true,
-          .posted = kernel::now()};
 }
 
 gang::Reservation& Reservations::reservation(ResId id) {
@@ -72,23 +74,28 @@ std::vector<Application*> Reservations::claims_on(ResId id) {
 
 void Reservations::handle(const ClientPtr& client, const protocol::Reserve& request) {
   core_.require_administrator(client->peer(), "make a reservation");
-  check_bounds(request.request);
+  const std::string name = request.user.empty() ? std::to_string(client->peer().uid) : request.user;
+  core_.names.find_user(name, kNameNeeded, [this, client, request](const auto& user) {
+    client->resume([&] { reserve(client, request, answered(user)); });
+  });
+}
+
+void Reservations::reserve(const ClientPtr& client, const protocol::Reserve& request,
+                           const Named& user) {
   gang::Reservation made{.apid = Apid(number(core_.archive.last_apid()) + 1),
-                         .uid = request.user.empty()
-                                    ? client->peer().uid
-                                    : Names::user_id(request.user).value_or(kUnknownUser),
+                         .uid = user.id.value_or(kUnknownUser),
+                         .user = user.name,
                          .account = as_label(request.account),
                          .job = as_label(request.job),
                          .request = request.request,
                          .made = kernel::wall_now()};
   made.id = ResId(number(made.apid));
-  made.user = made.uid == kUnknownUser ? as_label(request.user) : core_.names.user(made.uid);
   if (request.promise_for) {
     made.promised_until = made.made + *request.promise_for;
     drop_promise(made.job);
   }
 
-  const gang::Posting posting = posting_for(made);
+  const gang::Posting posting = posting_for(made, user);
   const gang::Verdict verdict = core_.scheduler.assess(posting);
   if (verdict.fit != gang::Fit::now) {
     throw Rejection(verdict.fit == gang::Fit::later ? Cause::busy : Cause::refused, "{}",
@@ -170,15 +177,21 @@ void Reservations::handle(const ClientPtr& client, const protocol::Book& request
   if (request.end <= std::max(request.start, kernel::wall_now())) {
     throw Error("the reservation would be over before it began; give a later start or a length");
   }
-  const auto uid = Names::user_id(request.user);
-  if (!uid)
-    throw Error("there is no user '{}'; give one that exists, or a number", as_label(request.user));
+  core_.names.find_user(request.user, kNameNeeded, [this, client, request](const auto& user) {
+    client->resume([&] { book(client, request, answered(user)); });
+  });
+}
+
+void Reservations::book(const ClientPtr& client, const protocol::Book& request, const Named& user) {
+  if (!user.id) {
+    throw Error("there is no user '{}'; give one that exists, or a number", excerpt(request.user));
+  }
   gang::Booking booking{.id = ResId(number(core_.archive.last_apid()) + 1),
-                        .uid = *uid,
+                        .uid = *user.id,
+                        .user = user.name,
                         .nodes = request.nodes,
                         .start = request.start,
                         .end = request.end};
-  booking.user = core_.names.user(booking.uid);
   book(booking);
   core_.archive.next_apid();
   core_.standing.bookings[booking.id] = booking;

@@ -22,7 +22,8 @@ class Reservations {
   std::optional<Time> next_expiry() const;
 
  private:
-  gang::Posting posting_for(const gang::Reservation& reservation);
+  void reserve(const ClientPtr& client, const protocol::Reserve& request, const Named& user);
+  void book(const ClientPtr& client, const protocol::Book& request, const Named& user);
   void book(const gang::Booking& booking);
   gang::Reservation& reservation(ResId id);
   std::vector<Application*> claims_on(ResId id);

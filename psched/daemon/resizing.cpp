@@ -1,7 +1,6 @@
 #include "psched/daemon/resizing.h"
 
 #include "config/spelling.h"
-#include "migrate/pins.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
@@ -39,7 +38,7 @@ void Resizing::adapt(Application& app, const gang::Places& places) {
   const Task ask = core_.if_present(app.apid(), [this, places](Application& same) {
     if (!same.alive()) return;
     same.tell(protocol::Adapt{places});
-    if (!same.entry.holds.any()) lifecycle_.hurry(same);
+    lifecycle_.hurry_on_request(same);
   });
   places.size() > app.entry.places.size() ? take_places(app, places, ask) : ask();
 }
@@ -66,16 +65,7 @@ void Resizing::take_places(Application& app, const gang::Places& places, Task th
   app.entry.places = places;
   core_.save(app);
   core_.keep_track(app);
-  if (core_.setup.hardware.described) return then();
-  core_.steward.post(
-      [this, gang = app.gang, pids = app.entry.pids, places, then = std::move(then)] {
-        try {
-          migrate::rebind(gang->team(), pids, places);
-        } catch (const std::system_error& error) {
-          log::debug("application {} could not be bound anew: {}", gang->apid(), error.what());
-        }
-        core_.loop.post(then);
-      });
+  lifecycle_.rebind(app, std::move(then));
 }
 
 }  // namespace psched::daemon

@@ -5,33 +5,25 @@
 #include <unistd.h>
 
 #include <map>
+#include <set>
 
+#include "kernel_iface/clock.h"
+#include "kernel_iface/kernel_text.h"
+#include "kernel_iface/ownership.h"
 #include "psched/daemon/log.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::daemon {
 namespace {
 
+constexpr const char* kFootprints = "/.footprints";
+
 // Each version of a record is one line, added to the end of its file. It starts a new line, so
 // that one torn by a crash or a full disk spoils only itself. Returns the file's size.
 off_t append_line(const std::string& path, const std::string& text) {
-  const auto file = kernel::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND);
+  const auto file = kernel::Descriptor::open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
   if (!kernel::write_all(file.get(), '\n' + text)) throw_errno("cannot write {}", path);
   return lseek(file.get(), 0, SEEK_CUR);
-}
-
-template <Record T>
-std::vector<T> whole_lines(const std::string& path) {
-  std::vector<T> records;
-  const std::string content = kernel::try_read_file(path).value_or("");
-  for (const std::string_view line : split(content, '\n')) {
-    try {
-      if (!line.empty()) records.push_back(protocol::from_json_text<T>(line));
-    } catch (const Error&) {
-      log::warning("{} has a torn line, which is passed over", path);
-    }
-  }
-  return records;
 }
 
 std::string file_in(const std::string& folder, Apid apid) {
@@ -48,52 +40,102 @@ void save_in(const std::string& folder, Apid apid, const std::string& text) {
   if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot replace {}", path);
 }
 
-void load_from(const std::string& folder, std::map<Apid, Entry>& newest) {
-  for (const std::string& name : kernel::list_directory(folder)) {
-    if (name.starts_with('.')) continue;
-    const std::string path = fmt::format("{}/{}", folder, name);
-    std::vector<Entry> versions = whole_lines<Entry>(path);
-    if (versions.empty()) {
-      unlink(path.c_str());
-    } else if (Entry& known = newest[versions.back().posting.apid];
-               known.edition <= versions.back().edition) {
-      known = std::move(versions.back());
+// The number that a file's name starts with, or zero.
+Apid apid_in(const std::string& name) { return Apid(kernel::leading_number(name)); }
+
+// None if it is missing. Throws unless it is a plain file that only we could have written.
+std::optional<std::string> read_own(const std::string& path) {
+  struct stat found {};
+  if (lstat(path.c_str(), &found) != 0) return std::nullopt;
+  if (const auto why = kernel::foreign_writer(path)) throw Error("{}", *why);
+  if (!S_ISREG(found.st_mode) || found.st_nlink != 1) throw Error("it is not a plain file");
+  return kernel::read_file(path, 256 * kMiB);
+}
+
+void set_aside(const std::string& path, std::string_view why) {
+  const std::string kept =
+      fmt::format("{}.damaged-{}", path, kernel::wall_now().time_since_epoch().count());
+  if (rename(path.c_str(), kept.c_str()) != 0) return;
+  log::warning("the record {} cannot be used, since {}; it is kept as {}", path, why, kept);
+}
+
+struct Reading {
+  std::optional<Entry> newest;  // Of its sound versions.
+  std::string problem;          // With the file, or with its last version.
+};
+
+Reading read_record(const std::string& path, Apid apid) {
+  Reading reading;
+  std::string content;
+  try {
+    content = read_own(path).value_or("");
+  } catch (const std::exception& error) {
+    reading.problem = error.what();
+  }
+  const std::vector<std::string_view> lines = split(content, '\n');
+  for (auto line = lines.rbegin(); line != lines.rend() && !reading.newest; ++line) {
+    if (line->empty()) continue;
+    try {
+      Entry entry = protocol::from_json_text<Entry>(*line);
+      check_entry(entry);
+      if (entry.posting.apid != apid) throw Error("it is of application {}", entry.posting.apid);
+      reading.newest = std::move(entry);
+    } catch (const Error& error) {
+      if (reading.problem.empty()) reading.problem = error.what();
     }
   }
+  return reading;
 }
 
 }  // namespace
 
-std::string describe(const Holds& holds) {
-  if (holds.batch) return "suspended by its batch system";
-  if (holds.administrator) return "suspended by an administrator, until psmgr resume";
-  if (holds.owner) return "suspended by its owner, until psmgr resume";
-  return "suspended from its terminal, until fg or bg";
-}
-
 Roll::Roll(const protocol::RunDirectory& directory)
     : folder_(directory.apteams()),
-      spare_("/dev/shm/" + directory.cgroup_name()),
+      tree_('/' + directory.cgroup_name()),
+      spare_(directory),
       boot_(kernel::boot_id()) {
-  if (mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make {}", folder_);
+  // On a full disk this may fail, and the copy serves.
+  mkdir(folder_.c_str(), 0700);
 }
 
-// Anyone may make a name in /dev/shm.
-bool Roll::spare_is_ours() const {
+// Once the run directory has been deleted, anyone may make another by its name.
+bool Roll::folder_is_ours() const {
   struct stat found {};
-  return lstat(spare_.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid();
+  return lstat(folder_.c_str(), &found) == 0 && S_ISDIR(found.st_mode) &&
+         found.st_uid == geteuid() && (found.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+// The copies come last.
+std::vector<std::string> Roll::folders() const {
+  std::vector<std::string> all = spare_.all();
+  if (folder_is_ours()) all.insert(all.begin(), folder_);
+  return all;
+}
+
+// Has `write` put something in the run directory, and in the spare one if that fails or `twice`.
+void Roll::store(const std::function<void(const std::string& folder)>& write, bool twice) const {
+  bool stored = false;
+  try {
+    if (!folder_is_ours()) mkdir(folder_.c_str(), 0700);
+    if (folder_is_ours()) {
+      write(folder_);
+      stored = true;
+    }
+  } catch (const std::system_error&) {
+    // The disk is full, most likely.
+  }
+  try {
+    if (twice || !stored) write(spare_.path());
+  } catch (const std::system_error&) {
+    if (!stored) throw;
+  }
 }
 
 bool Roll::save(Entry& entry) const try {
   ++entry.edition;
   const std::string text = protocol::to_json_text(entry);
-  try {
-    save_in(folder_, entry.posting.apid, text);
-  } catch (const std::system_error&) {
-    mkdir(spare_.c_str(), 0700);
-    if (!spare_is_ours()) throw;
-    save_in(spare_, entry.posting.apid, text);
-  }
+  store([&](const std::string& folder) { save_in(folder, entry.posting.apid, text); },
+        !entry.team.roots.empty() && !entry.account);
   return true;
 } catch (const std::system_error& error) {
   log::error("{}; a restart would not know the present state of application {}", error.what(),
@@ -101,34 +143,105 @@ bool Roll::save(Entry& entry) const try {
   return false;
 }
 
+// The copy goes first: it may be the older of the two.
 void Roll::erase(Apid apid) const {
-  unlink(file_in(folder_, apid).c_str());
-  if (spare_is_ours() && unlink(file_in(spare_, apid).c_str()) == 0) rmdir(spare_.c_str());
+  if (const auto spare = spare_.existing()) unlink(file_in(*spare, apid).c_str());
+  if (folder_is_ours()) unlink(file_in(folder_, apid).c_str());
 }
 
 std::vector<Entry> Roll::load() const {
   std::map<Apid, Entry> newest;
-  load_from(folder_, newest);
-  if (spare_is_ours()) load_from(spare_, newest);
+  std::set<Apid> to_rewrite;
+  std::vector<std::string> to_remove;
+  for (const std::string& folder : folders()) {
+    for (const std::string& name : kernel::list_directory(folder)) {
+      const Apid apid = apid_in(name);
+      const std::string path = file_in(folder, apid);
+      if (name != std::to_string(number(apid))) continue;
+      Reading reading = read_record(path, apid);
+      // erase() knows only one spare directory, and an earlier daemon may have had another.
+      const bool astray = folder != folder_ && folder != spare_.existing();
+      if (!reading.problem.empty()) set_aside(path, reading.problem);
+      if (!reading.problem.empty() || astray) to_rewrite.insert(apid);
+      if (reading.problem.empty() && (astray || !reading.newest)) to_remove.push_back(path);
+      if (reading.newest && reading.newest->edition >= newest[apid].edition) {
+        newest[apid] = std::move(*reading.newest);
+      }
+    }
+  }
   std::vector<Entry> entries;
+  bool whole = true;
   for (auto& [apid, found] : newest) {
     Entry& entry = entries.emplace_back(std::move(found));
+    if (to_rewrite.contains(apid)) whole = save(entry) && whole;
     if (entry.boot == boot_) continue;
     entry.aprun.reset();
     entry.team = {.shepherd = false};
   }
+  for (const std::string& path : to_remove) {
+    if (whole) unlink(path.c_str());
+  }
   return entries;
+}
+
+Apid Roll::highest_apid() const {
+  Apid highest{};
+  for (const std::string& folder : folders()) {
+    for (const std::string& name : kernel::list_directory(folder)) {
+      if (number(apid_in(name)) < UINT64_MAX / 4) highest = std::max(highest, apid_in(name));
+    }
+  }
+  return highest;
 }
 
 void Roll::add(const kernel::Footprint& footprint) const {
   const std::string text = protocol::to_json_text(footprint);
-  if (kernel::try_read_file(footprints()).value_or("").find(text) != std::string::npos) return;
-  append_line(footprints(), text);
+  store(
+      [&](const std::string& folder) {
+        const std::string path = folder + kFootprints;
+        if (kernel::try_read_file(path).value_or("").find(text) == std::string::npos) {
+          append_line(path, text);
+        }
+      },
+      !footprint.trees.empty());
 }
 
-void Roll::remove_footprints() const {
-  for (const auto& footprint : whole_lines<kernel::Footprint>(footprints())) footprint.remove();
-  unlink(footprints().c_str());
+std::vector<kernel::Footprint> Roll::footprints() const {
+  std::vector<kernel::Footprint> found;
+  for (const std::string& folder : folders()) {
+    const std::string path = folder + kFootprints;
+    try {
+      const std::string content = read_own(path).value_or("");
+      for (const std::string_view line : split(content, '\n')) {
+        if (!line.ends_with('}')) continue;
+        const auto& one = found.emplace_back(protocol::from_json_text<kernel::Footprint>(line));
+        if (std::ranges::all_of(one.trees,
+                                [this](const auto& tree) { return tree.ends_with(tree_); }))
+          continue;
+        found.pop_back();
+        throw Error("it names a group that is not ours");
+      }
+    } catch (const std::exception& error) {
+      set_aside(path, error.what());
+    }
+  }
+  return found;
+}
+
+void Roll::tidy() const {
+  for (const kernel::Footprint& footprint : footprints()) footprint.remove();
+  for (const std::string& folder : folders()) unlink((folder + kFootprints).c_str());
+  for (const std::string& spare : spare_.all()) {
+    for (const std::string& name : kernel::list_directory(spare)) {
+      const Apid apid = apid_in(name);
+      const auto copy = read_record(file_in(spare, apid), apid).newest;
+      const auto original = read_record(file_in(folder_, apid), apid).newest;
+      if (copy && (!folder_is_ours() || (original && original->edition >= copy->edition))) {
+        unlink(file_in(spare, apid).c_str());
+      }
+    }
+    rmdir(spare.c_str());
+  }
 }
 
 }  // namespace psched::daemon

@@ -1,9 +1,11 @@
 // The roll: a file for each live application, from which the guardian or the next daemon can take
 // over. An entry is written before what it describes is done, so a crash at any moment loses none.
 // That puts it on the launch path, which is why it lies in the run directory and not in SQLite: a
-// write needs no sync, because no process outlives the page cache.
+// write needs no sync, because no process outlives the page cache. A launched application's entry
+// has a copy in shared memory, so that it can be thawed whatever becomes of the run directory.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "gang/request.h"
 #include "kernel_iface/backend.h"
 #include "psched/batch/jobs.h"
+#include "psched/daemon/spare_directory.h"
 #include "psched/protocol/records.h"
 #include "psched/protocol/run_directory.h"
 
@@ -68,6 +71,9 @@ struct Entry {
                 migrations, holds, prime, verdict, ended, account)
 };
 
+// Throws unless a daemon could have written it. Acting on one that is wrong could kill a stranger.
+void check_entry(const Entry& entry);
+
 class Roll {
  public:
   explicit Roll(const protocol::RunDirectory& directory);
@@ -75,20 +81,28 @@ class Roll {
   // False, with a line in the log, if it could not be written.
   bool save(Entry& entry) const;
   void erase(Apid apid) const;
-  // By apid. Those of an earlier boot name no process and no group.
+  // By apid. Those of an earlier boot name no process and no group. A file that is damaged, or
+  // that another user could have written, is set aside.
   std::vector<Entry> load() const;
+  // Of any file, set aside or not.
+  Apid highest_apid() const;
 
   // The groups that daemons have made here since they were last removed.
   void add(const kernel::Footprint& footprint) const;
-  void remove_footprints() const;
+  std::vector<kernel::Footprint> footprints() const;
+  // For whoever leaves last: removes those groups, and the copies that are no longer needed.
+  void tidy() const;
+
+  const SpareDirectory& spare() const { return spare_; }
 
  private:
-  bool spare_is_ours() const;
-  std::string footprints() const { return folder_ + "/.footprints"; }
+  bool folder_is_ours() const;
+  std::vector<std::string> folders() const;
+  void store(const std::function<void(const std::string& folder)>& write, bool twice) const;
 
   std::string folder_;
-  // In shared memory, for as long as the run directory's disk is full.
-  std::string spare_;
+  std::string tree_;  // How the paths of our cgroups end.
+  SpareDirectory spare_;
   std::string boot_;
 };
 

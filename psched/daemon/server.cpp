@@ -1,41 +1,31 @@
 #include "psched/daemon/server.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "kernel_iface/realtime.h"
 #include "psched/daemon/log.h"
 
 namespace psched::daemon {
 
-std::size_t raise_descriptor_limit() {
-  constexpr rlim_t kKernelDefaultMost = 1 << 20;
-  rlimit limit{kKernelDefaultMost, kKernelDefaultMost};
-  if (setrlimit(RLIMIT_NOFILE, &limit) != 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-  return limit.rlim_cur;
-}
-
-// A posted application takes two descriptors and a launched one five; few are launched.
 Server::Server(Loop& loop, const protocol::RunDirectory& directory, const Settings& settings,
-               Client::Handler handler)
-    : loop_(loop),
-      path_(directory.socket()),
+               DescriptorBudget& descriptors, RequestBounds bounds, Client::Handler handler)
+    : path_(directory.socket()),
       settings_(settings),
-      handler_(std::move(handler)),
-      most_clients_(raise_descriptor_limit() / 3),
+      descriptors_(descriptors),
+      context_{loop, codec_, bounds, std::move(handler)},
       listener_(directory.listen()),
       watch_(loop, listener_.get()),
       retry_(loop) {
   fcntl(listener_.get(), F_SETFL, O_NONBLOCK);
+  codec_.post(kernel::run_ordinarily);
   watch_.when_readable([this] { accept_waiting(); });
 }
 
 Server::~Server() {
   unlink(path_.c_str());
+  codec_.finish();
   while (!clients_.empty()) (*clients_.begin())->close();
 }
 
@@ -48,37 +38,31 @@ void Server::accept_waiting() {
   watch_.when_readable([this] { accept_waiting(); });
   if (!socket) return;
 
-  Peer peer = Peer::of(socket.get());
   try {
-    check_room(peer);
-  } catch (const Error& error) {
+    admit(socket);
+  } catch (const std::exception& error) {
     const std::string line =
         protocol::encode_reply(protocol::Failure{protocol::Cause::busy, error.what()});
     send(socket.get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    return;
   }
-  Holdings& holdings = holdings_[peer.uid];
-  const auto client = std::make_shared<Client>(loop_, std::move(socket), std::move(peer), holdings);
-  const auto listed = clients_.insert(client).first;
-  client->start(handler_, [this, listed] { clients_.erase(listed); });
 }
 
-// The daemon's owner is never locked out, and no one user can take all the room from the others.
-void Server::check_room(const Peer& peer) {
-  if (peer.uid == 0 || peer.uid == geteuid()) return;
-  const auto open = static_cast<std::size_t>(holdings_[peer.uid].connections);
-  if (open >= static_cast<std::size_t>(settings_.connections_per_user)) {
+// Takes the socket, unless it throws.
+void Server::admit(kernel::Descriptor& socket) {
+  Peer peer = Peer::of(socket.get());
+  Holdings& holdings = holdings_[peer.uid];
+  if (peer.uid != 0 && peer.uid != geteuid() &&
+      holdings.connections >= settings_.connections_per_user) {
     throw Error(
         "you have {} connections open, the most that /Global/ConnectionsPerUser allows; "
         "wait for some of your applications to end",
-        open);
+        holdings.connections);
   }
-  if (clients_.size() + open / 8 >= most_clients_) {
-    throw Error(
-        "the daemon is short of descriptors, with {} connections open; try again later, "
-        "or have its limit on open files raised",
-        clients_.size());
-  }
+  DescriptorBudget::Lease lease = descriptors_.for_connection(peer.uid);
+  const auto client = std::make_shared<Client>(context_, std::move(socket), std::move(lease),
+                                               std::move(peer), holdings);
+  const auto listed = clients_.insert(client).first;
+  client->start([this, listed] { clients_.erase(listed); });
 }
 
 }  // namespace psched::daemon

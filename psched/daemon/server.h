@@ -10,13 +10,10 @@
 
 namespace psched::daemon {
 
-// Raises the limit on open files as far as we may, and returns it.
-std::size_t raise_descriptor_limit();
-
 class Server {
  public:
   Server(Loop& loop, const protocol::RunDirectory& directory, const Settings& settings,
-         Client::Handler handler);
+         DescriptorBudget& descriptors, RequestBounds bounds, Client::Handler handler);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -25,13 +22,13 @@ class Server {
 
  private:
   void accept_waiting();
-  void check_room(const Peer& peer);
+  void admit(kernel::Descriptor& socket);
 
-  Loop& loop_;
   std::string path_;
   const Settings& settings_;
-  Client::Handler handler_;
-  std::size_t most_clients_;
+  DescriptorBudget& descriptors_;
+  Worker codec_{"codec"};
+  Client::Context context_;
   kernel::Descriptor listener_;
   Watch watch_;
   Timer retry_;

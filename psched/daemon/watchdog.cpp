@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 
 #include "config/error.h"
 #include "psched/daemon/guardian.h"
@@ -35,8 +36,7 @@ Watchdog::Watchdog(const protocol::RunDirectory& directory, const Settings& sett
 }
 
 Watchdog::~Watchdog() {
-  shutdown(link_.get(), SHUT_WR);
-  guardian_speaks();
+  if (shutdown(link_.get(), SHUT_WR) == 0) guardian_speaks();
 }
 
 Duration Watchdog::period() const {
@@ -50,11 +50,20 @@ Duration Watchdog::period() const {
 
 void Watchdog::beat() {
   notify_systemd("WATCHDOG=1");
-  if (send(link_.get(), ".", 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 || errno == EAGAIN) return;
-  log::warning("the guardian has died; starting another");
-  waitpid(guardian_, nullptr, WNOHANG);
-  start_guardian();
   send(link_.get(), ".", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void Watchdog::replace_guardian() {
+  link_.close();
+  if (guardian_ > 0 && kill(guardian_, SIGKILL) == 0) waitpid(guardian_, nullptr, 0);
+  guardian_ = 0;
+  try {
+    start_guardian();
+  } catch (const std::exception&) {
+    link_.close();
+    throw;
+  }
+  beat();
 }
 
 void Watchdog::start_guardian() {

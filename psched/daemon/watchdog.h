@@ -14,19 +14,34 @@ namespace psched::daemon {
 // Sends systemd a state such as "READY=1", if it listens.
 void notify_systemd(std::string_view state);
 
-class Watchdog {
+// Whoever would notice that the daemon has died or hung.
+class Supervision {
+ public:
+  Supervision() = default;
+  Supervision(const Supervision&) = delete;
+  Supervision& operator=(const Supervision&) = delete;
+  virtual ~Supervision() = default;
+
+  // How often beat() has to be called.
+  virtual Duration period() const = 0;
+  virtual void beat() = 0;
+  // Polls readable once the guardian has died.
+  virtual int guardian_link() const = 0;
+  // Throws if it cannot start another.
+  virtual void replace_guardian() = 0;
+};
+
+class Watchdog final : public Supervision {
  public:
   // Returns once the guardian is on duty, and so once any earlier one has finished thawing.
   Watchdog(const protocol::RunDirectory& directory, const Settings& settings);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   // Has the guardian take over, as after a crash, and waits until it has thawed everything.
-  ~Watchdog();
+  ~Watchdog() override;
 
-  // How often beat() has to be called.
-  Duration period() const;
-  // Also replaces a guardian that has died.
-  void beat();
+  Duration period() const override;
+  void beat() override;
+  int guardian_link() const override { return link_.get(); }
+  void replace_guardian() override;
 
  private:
   void start_guardian();
