@@ -290,7 +290,7 @@ class Daemon:
             self._shut_down()
             wait_until(lambda: not self.processes() and not self.cgroups(), what=self._leftovers)
             log = self.log()
-            assert "Sanitizer" not in log, log
+            assert "Sanitizer" not in log and "runtime error:" not in log, log
         finally:
             self._sweep()
 
@@ -325,4 +325,5 @@ class Daemon:
             wait_until(swept, 5)
         for daemon in self._daemons:
             daemon.close()
-        shutil.rmtree(self._top, ignore_errors=True)
+        for folder in (self._top, *Path("/dev/shm").glob(f"{self.cgroup_name}*")):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -244,8 +244,8 @@ def test_a_job_resumed_while_the_daemon_is_down_is_asked_for_once(pbs):
     answer = pbs.fire("resume", job=job)
     assert (answer["fate"], answer["tries"]) == ("accepted", 1) and "pending" in answer["log"][0]
     daemon.boot()
-    pbs.fire("exechost_periodic", job_list=[job])
     daemon.wait_state(apid, *LAUNCHED)
+    pbs.fire("exechost_periodic", job_list=[job])
 
     daemon.stop()
     pbs.fire("execjob_postsuspend", job=job)

@@ -12,3 +12,8 @@ if(TARGET psched_adapt_mpich)
   add_executable(relay relay.c)
   target_link_libraries(relay PRIVATE psched_adapt_mpich)  # It brings MPICH with it.
 endif()
+
+add_library(slow_directory MODULE slow_directory.c)
+target_compile_definitions(slow_directory PRIVATE _GNU_SOURCE)
+set_target_properties(slow_directory PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
