@@ -46,6 +46,9 @@ endif()
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # From CMake 3.30 on, Boost is found by its own package files.
+endif()
 find_package(Boost 1.74 REQUIRED)
 find_package(fmt 9.1 REQUIRED)
 

@@ -1,3 +1,8 @@
 find_package(SQLite3 3.40 REQUIRED)
 
-psched_library(psched_store USES psched_protocol SQLite::SQLite3)
+# Newer releases of CMake rename the target, and warn of the old name.
+if(NOT TARGET SQLite3::SQLite3)
+  add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
+endif()
+
+psched_library(psched_store USES psched_protocol SQLite3::SQLite3)
