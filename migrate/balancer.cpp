@@ -22,6 +22,13 @@ constexpr Duration kShortestRest = 1s;
 constexpr int kRestsBeforeReturn = 10;
 // Most of the shortest programs are gone by then.
 constexpr Duration kLeastAge = 20ms;
+// The time in slices that it takes to find a gang asleep, for each gang that has to be watched.
+constexpr Duration kWatchPerGang = 5ms;
+// While more are still being found asleep, the daemon is behind, and it takes this much longer.
+constexpr Duration kLullInFindings = 1s;
+constexpr int kWatchWhileBehind = 10;
+// So few are found asleep within a slice, and a wrong move costs less than waiting to be sure.
+constexpr std::size_t kGangsWatchedAtOnce = 8;
 // An administrator meant it.
 constexpr Duration kRestAfterOrder = 5min;
 constexpr unsigned kMostDoublings = 10;
@@ -31,6 +38,11 @@ constexpr double kLearningRate = 0.3;
 constexpr Bytes kTellingMove = 4 * kMiB;
 // Examining a goal costs in proportion to the machine; this keeps a look under a millisecond.
 constexpr unsigned kCpusExamined = 1U << 15;
+
+bool is_for_slices(const Goal& goal) {
+  return goal.purpose == Purpose::more_slices || goal.purpose == Purpose::empty_party ||
+         goal.purpose == Purpose::unstack;
+}
 
 }  // namespace
 
@@ -44,6 +56,7 @@ class Balancer::Search {
   }
 
   std::optional<Move> run() {
+    if (is_for_slices(goal_) && !known_awake()) return std::nullopt;
     const bool forced = goal_.purpose == Purpose::leave;
     for (const Target& target : targets_for(state_, goal_)) {
       if (target.cpus.size() < app_.cpus.size()) continue;
@@ -68,6 +81,17 @@ class Balancer::Search {
   bool reached(Time time) {
     if (time > now_) gang::bring_forward(balancer_.next_look_, time);
     return time <= now_;
+  }
+
+  // A gang counts as awake until it is found asleep, and it is watched only while it shares CPUs.
+  bool known_awake() {
+    const auto since = balancer_.candidates_.find(app_.apid());
+    if (since == balancer_.candidates_.end()) return true;
+    const bool behind = now_ < balancer_.last_sleeper_found_ + kLullInFindings;
+    const Duration watch =
+        kWatchPerGang * std::ssize(state_.launched) * (behind ? kWatchWhileBehind : 1);
+    const Duration left = watch - (app_.in_slices - since->second);
+    return left <= Duration::zero() || reached(now_ + std::clamp(left, kLeastAge, kLullInFindings));
   }
 
   // Its own NUMA nodes first, where no page has to move.
@@ -112,6 +136,7 @@ std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now
   }
 
   const std::vector<Goal> goals = list_goals(state);
+  note_candidates(state, goals, now);
   const std::size_t batch = std::max(8U, kCpusExamined / state.machine.cpus().size());
   if (goals.size() <= batch) cursor_ = 0;
   next_look_ = look_after_sweep_;
@@ -128,6 +153,17 @@ std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now
   look_after_sweep_ = next_look_;
   if (sweeping_) gang::bring_forward(next_look_, now + 1ms);
   return std::nullopt;
+}
+
+void Balancer::note_candidates(const gang::State& state, const std::vector<Goal>& goals, Time now) {
+  const auto sleepers = std::ranges::count(state.launched, true, &gang::Application::asleep);
+  if (std::exchange(sleepers_, sleepers) < sleepers) last_sleeper_found_ = now;
+  const auto before = std::exchange(candidates_, {});
+  if (!state.parties.has_sleepers() || state.launched.size() <= kGangsWatchedAtOnce) return;
+  for (const Goal& goal : goals) {
+    const auto known = before.find(goal.app->apid());
+    candidates_[goal.app->apid()] = known == before.end() ? goal.app->in_slices : known->second;
+  }
 }
 
 void Balancer::report(Apid apid, bool arrived, Bytes moved, Duration took, Time now) {

@@ -9,6 +9,8 @@
 
 namespace psched::migrate {
 
+struct Goal;
+
 struct Move {
   Apid apid{};
   gang::Places to;
@@ -39,9 +41,15 @@ class Balancer {
     CpuSet leaving;
   };
 
+  void note_candidates(const gang::State& state, const std::vector<Goal>& goals, Time now);
   Duration cost_of(Bytes bytes) const;
 
   std::unordered_map<Apid, History> histories_;
+  // Among many gangs, some asleep: each gang that a goal names, with its time in slices when one
+  // first did.
+  std::unordered_map<Apid, Duration> candidates_;
+  std::ptrdiff_t sleepers_ = 0;
+  Time last_sleeper_found_;
   // Measured, with a guess to start from.
   Duration overhead_ = std::chrono::milliseconds(1);
   double bytes_per_second_ = 1e9;

@@ -83,6 +83,23 @@ TEST(Balancer, LeavesSleepersWhereTheyAreUntilOneWakes) {
   EXPECT_THAT(rig.balance(), ElementsAre(testing::Field(&migrate::Move::apid, first)));
 }
 
+TEST(Balancer, AmongManySleepersMovesOnlyAGangThatHasStayedAwake) {
+  Rig rig(uniform(1, 16));
+  std::vector<Apid> apids(17);
+  for (Apid& apid : apids) apid = rig.post(wide(1));
+  ASSERT_EQ(rig.cpus(apids.front()), rig.cpus(apids.back()));
+  rig->report_asleep(apids.front(), true);
+  rig.exit(apids[1]);
+  rig.wait(seconds(1));
+  EXPECT_THAT(rig.balance(), IsEmpty());
+  // Long enough, unless the daemon is still finding sleepers.
+  rig->report_time(apids.back(), milliseconds(200));
+  rig.wait(milliseconds(900));
+  EXPECT_THAT(rig.balance(), IsEmpty());
+  rig.wait(seconds(1));
+  EXPECT_THAT(rig.balance(), ElementsAre(testing::Field(&migrate::Move::apid, apids.back())));
+}
+
 TEST(Balancer, CanBeSwitchedOff) {
   Rig rig(uniform(1, 2), {"/Migrate/Enabled=false"});
   stack_two(rig);
