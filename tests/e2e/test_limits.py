@@ -1,5 +1,6 @@
 """A job's limits and the user limits database, as applications meet them."""
 
+import os
 import re
 import signal
 import sys
@@ -144,6 +145,11 @@ def test_a_bad_limits_file_is_named_and_the_old_limits_stay(daemon):
     path.write_text("\ufeffDEFAULT\tba\tpmppt=60\r\n")
     daemon.psmgr("reload limits")
     assert cpu_time() == 60
+
+
+def test_the_limits_file_may_name_a_user_by_number(daemon):
+    with_limits_file(daemon, f"default BA pmppt=50\nuser {os.getuid()} BA pmppt=70\n")
+    assert int(daemon.aprun("-q", "sh", "-c", "ulimit -t").stdout) == 70
 
 
 # Each domain is known by its limit on CPU time.
