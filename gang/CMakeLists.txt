@@ -1,1 +1,2 @@
-psched_library(psched_gang USES psched_config)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+psched_library(psched_gang SOURCES ${sources} USES psched_config)

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "config/spelling.h"
-#include "gang/relocation.h"
+#include "gang/policy/relocation.h"
 #include "migrate/balancer_goals.h"
 
 namespace psched::migrate {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 
 namespace psched::migrate {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "gang/relocation.h"
+#include "gang/policy/relocation.h"
 
 namespace psched::migrate {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "gang/state.h"
+#include "gang/state/state.h"
 
 namespace psched::migrate {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/request.h"
+#include "gang/api/request.h"
 #include "kernel_iface/apteam.h"
 
 namespace psched::migrate {

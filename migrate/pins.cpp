@@ -69,8 +69,8 @@ void rebind(const kernel::Apteam& team, const std::vector<pid_t>& pes, const gan
   }
 }
 
-void recall_strays(const kernel::Apteam& team, const gang::Places& first,
-                   const gang::Places& current) {
+void repin_new_threads(const kernel::Apteam& team, const gang::Places& first,
+                       const gang::Places& current) {
   const CpuSet home = gang::cpus_of(current);
   const CpuMap map = match_cpus(first, current);
   for (const auto& [thread, cpus] : read_pins(team)) {

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "gang/request.h"
+#include "gang/api/request.h"
 #include "kernel_iface/apteam.h"
 
 namespace psched::migrate {
@@ -24,7 +24,7 @@ void repin(const kernel::Apteam& team, const gang::Places& from, const gang::Pla
 void rebind(const kernel::Apteam& team, const std::vector<pid_t>& pes, const gang::Places& places);
 
 // Brings home threads that have pinned themselves to the CPUs that the application had at first.
-void recall_strays(const kernel::Apteam& team, const gang::Places& first,
-                   const gang::Places& current);
+void repin_new_threads(const kernel::Apteam& team, const gang::Places& first,
+                       const gang::Places& current);
 
 }  // namespace psched::migrate

@@ -7,7 +7,7 @@
 
 #include "config/error.h"
 #include "config/fields.h"
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::pbsif {
 

@@ -46,7 +46,7 @@ std::optional<gang::Request> request_of(const Resources& resources,
   return request;
 }
 
-gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) {
+gang::FitResult probe(const gang::Capacity& capacity, const Resources& resources) {
   const std::optional<gang::Request> request = request_of(resources, capacity);
   if (!request) return {};
   const limits::ProcessorLimit limit = processor_limit(resources);
@@ -55,7 +55,7 @@ gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources) 
             fmt::format("mppwidth and mppdepth come to {}, more than the job's own {}",
                         describe(wanted), describe(limit))};
   }
-  gang::Verdict verdict = gang::fit(capacity, *request);
+  gang::FitResult verdict = gang::fit(capacity, *request);
   // The reason speaks of aprun's flags, and is read by someone who has only called qsub.
   if (verdict.fit == gang::Fit::never && request->msp) {
     verdict.reason += " (for qsub, mppe counts MSPs and mppssp single CPUs)";

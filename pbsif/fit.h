@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "gang/capacity.h"
+#include "gang/api/capacity.h"
 #include "pbsif/resources.h"
 
 namespace psched::pbsif {
@@ -13,7 +13,7 @@ namespace psched::pbsif {
 // node is large enough for an MSP, a job can use its mppe only as SSPs, so it asks for those.
 std::optional<gang::Request> request_of(const Resources& resources, const gang::Capacity& capacity);
 
-gang::Verdict probe(const gang::Capacity& capacity, const Resources& resources);
+gang::FitResult probe(const gang::Capacity& capacity, const Resources& resources);
 
 // The virtual processors that batch jobs may share, in mppe or mppssp. What they hold already is
 // counted in, since PBS subtracts its own jobs. It is zero if not even one of them could ever fit.

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "gang/request.h"
+#include "gang/api/request.h"
 #include "limits/limits.h"
 #include "limits/processors.h"
 

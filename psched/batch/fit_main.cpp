@@ -36,8 +36,8 @@ gang::Capacity live_capacity(const protocol::RunDirectory& directory) {
 
 // Only the daemon can say whether there is room, since a promise may have been made since the
 // capacity was read, and the job's own earlier one does not count against it.
-gang::Verdict promise(const protocol::RunDirectory& directory, const FitOptions& options,
-                      const gang::Request& request) {
+gang::FitResult promise(const protocol::RunDirectory& directory, const FitOptions& options,
+                        const gang::Request& request) {
   try {
     client::Connection::open(directory).ask<protocol::Reserved>(
         protocol::Reserve{.user = options.user,
@@ -53,7 +53,7 @@ gang::Verdict promise(const protocol::RunDirectory& directory, const FitOptions&
   }
 }
 
-int tell(const gang::Verdict& verdict, std::string_view when_it_fits) {
+int tell(const gang::FitResult& verdict, std::string_view when_it_fits) {
   if (verdict.fit == gang::Fit::now) {
     cli::print(fmt::format("fits now{}\n", when_it_fits));
     return 0;
@@ -78,7 +78,7 @@ int answer_fit(const FitOptions& options) {
   }
 
   const auto request = pbsif::request_of(*options.resources, capacity);
-  const gang::Verdict verdict = pbsif::probe(capacity, *options.resources);
+  const gang::FitResult verdict = pbsif::probe(capacity, *options.resources);
   if (!request) return tell(verdict, ": it asks for no processors");
   if (!options.hold || verdict.fit == gang::Fit::never) return tell(verdict, "");
   return tell(promise(directory, options, *request),

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "gang/request.h"
-#include "gang/snapshot.h"
+#include "gang/api/request.h"
+#include "gang/api/snapshot.h"
 #include "kernel_iface/process.h"
 #include "limits/database.h"
 #include "limits/processors.h"

@@ -1,7 +1,7 @@
 // A daemon's published snapshot, with errors that say how to get a daemon where there is none.
 #pragma once
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/protocol/run_directory.h"
 #include "psched/protocol/status_file.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::commands {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::commands {
 

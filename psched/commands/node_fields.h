@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::commands {
 

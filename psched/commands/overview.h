@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/commands/table.h"
 
 namespace psched::commands {

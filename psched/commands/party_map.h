@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/commands/table.h"
 
 namespace psched::commands {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/protocol/messages.h"
 
 namespace psched::commands {

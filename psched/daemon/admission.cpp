@@ -196,7 +196,7 @@ void Admission::answer_posts() {
 }
 
 void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
-  gang::Verdict verdict;
+  gang::FitResult verdict;
   try {
     const Entry entry =
         draft(*client, kernel::ancestry(client->peer().pid), {.request = request.request});

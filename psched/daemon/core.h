@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 #include "kernel_iface/backend.h"
 #include "psched/daemon/application.h"
 #include "psched/daemon/archive.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 #include "psched/daemon/gang.h"
 #include "psched/protocol/records.h"
 

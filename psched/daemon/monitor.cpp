@@ -86,7 +86,7 @@ Time Monitor::look_at(Watched& watched, Time now, Findings& findings) {
 
   if (now >= watched.next_reading) {
     if (!subject.haunts.empty() && subject.gang->running()) {
-      migrate::recall_strays(subject.gang->team(), subject.haunts, subject.places);
+      migrate::repin_new_threads(subject.gang->team(), subject.haunts, subject.places);
     }
     const MemoryReading reading = watched.memory.read(subject, several_numa_nodes_, kernel::now());
     const bool guarded = subject.limited() || !subject.haunts.empty();

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 
 namespace psched::daemon {
 

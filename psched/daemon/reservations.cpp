@@ -96,7 +96,7 @@ void Reservations::reserve(const ClientPtr& client, const protocol::Reserve& req
   }
 
   const gang::Posting posting = posting_for(made, user);
-  const gang::Verdict verdict = core_.scheduler.assess(posting);
+  const gang::FitResult verdict = core_.scheduler.assess(posting);
   if (verdict.fit != gang::Fit::now) {
     throw Rejection(verdict.fit == gang::Fit::later ? Cause::busy : Cause::refused, "{}",
                     verdict.reason);

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/request.h"
+#include "gang/api/request.h"
 #include "kernel_iface/backend.h"
 #include "psched/batch/jobs.h"
 #include "psched/daemon/spare_directory.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/daemon/slicer.h"
 #include "psched/protocol/messages.h"
 

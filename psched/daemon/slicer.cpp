@@ -101,7 +101,7 @@ std::vector<Apid> Slicer::take_in(std::vector<Order> orders) {
       rotation_.follow(std::move(*order.timetable));
     }
     for (const Apid apid : order.hurried) {
-      if (members_.contains(apid)) rotation_.hurry(apid);
+      if (members_.contains(apid)) rotation_.request_slice(apid);
     }
     ++report_.orders_done;
   }

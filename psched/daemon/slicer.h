@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "gang/rotation.h"
+#include "gang/rotation/rotation.h"
 #include "kernel_iface/realtime.h"
 #include "psched/daemon/gang.h"
 #include "psched/daemon/loop.h"

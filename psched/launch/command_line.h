@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/request.h"
+#include "gang/api/request.h"
 
 namespace psched::launch {
 

@@ -14,7 +14,7 @@ namespace {
 using protocol::Json;
 
 // Whatever would stop the launch is a reason, so that `parts` is printed for any line that parses.
-gang::Verdict assess(CommandLine& line) {
+gang::FitResult assess(CommandLine& line) {
   try {
     const auto directory = protocol::RunDirectory::find();
     complete_request(line, directory);
@@ -26,7 +26,7 @@ gang::Verdict assess(CommandLine& line) {
   }
 }
 
-std::string verdict_as_json(const CommandLine& line, const gang::Verdict& verdict) {
+std::string verdict_as_json(const CommandLine& line, const gang::FitResult& verdict) {
   Json parts = Json::array();
   for (const Segment& segment : line.segments) {
     const gang::Part& part = segment.part;
@@ -47,7 +47,7 @@ std::string verdict_as_json(const CommandLine& line, const gang::Verdict& verdic
          "\n";
 }
 
-std::string verdict_as_text(const gang::Verdict& verdict) {
+std::string verdict_as_text(const gang::FitResult& verdict) {
   if (verdict.fit == gang::Fit::now) return "It fits now.\n" + describe_places(verdict.places);
   return fmt::format("It would wait: {}.\nOn the empty machine it would go here:\n{}",
                      printable(verdict.reason), describe_places(verdict.places));
@@ -56,7 +56,7 @@ std::string verdict_as_text(const gang::Verdict& verdict) {
 }  // namespace
 
 int dry_run(CommandLine line) {
-  const gang::Verdict verdict = assess(line);
+  const gang::FitResult verdict = assess(line);
   const bool fits = verdict.fit != gang::Fit::never;
   if (!fits) say(verdict.reason);
   if (fits || line.json) {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "config/parameters.h"
-#include "gang/request.h"
-#include "gang/snapshot.h"
+#include "gang/api/request.h"
+#include "gang/api/snapshot.h"
 #include "psched/protocol/records.h"
 
 // Inside a message: its name on the wire.
@@ -133,7 +133,7 @@ struct DryRun {
 
 struct Assessment {
   PSCHED_MESSAGE("assessment")
-  gang::Verdict verdict;
+  gang::FitResult verdict;
   PSCHED_FIELDS(verdict)
 };
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "gang/capacity.h"
-#include "gang/snapshot.h"
+#include "gang/api/capacity.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::protocol {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "config/error.h"
-#include "gang/relocation.h"
+#include "gang/policy/relocation.h"
 #include "migrate/balancer.h"
 #include "psched/sim/replay.h"
 #include "psched/sim/slices.h"

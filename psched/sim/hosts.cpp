@@ -4,8 +4,8 @@
 #include <queue>
 #include <random>
 
-#include "gang/rotation.h"
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
+#include "gang/rotation/rotation.h"
 #include "psched/sim/replay.h"
 
 namespace psched::sim {

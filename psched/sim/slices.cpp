@@ -49,7 +49,7 @@ void Slices::follow(const gang::Timetable& timetable, Time now) {
   for (const gang::Timetable::Lane& lane : timetable.lanes) measure_shares(lane);
   rotation_.follow(timetable);
   for (const Apid apid : std::exchange(fresh_, {})) {
-    rotation_.hurry(apid);
+    rotation_.request_slice(apid);
     steady_from_ = now + period_;
   }
   switch_gangs(now);

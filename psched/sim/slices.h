@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "gang/rotation.h"
+#include "gang/rotation/rotation.h"
 
 namespace psched::sim {
 

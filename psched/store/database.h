@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 #include "psched/protocol/records.h"
 #include "psched/store/sqlite.h"
 

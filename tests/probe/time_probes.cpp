@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
       psched::protocol::RunDirectory::find().capacity());
 
   std::vector<double> times(psched::parse_integer(argv[2], 1, 100'000'000));
-  psched::gang::Verdict verdict;
+  psched::gang::FitResult verdict;
   for (double& time : times) {
     const auto start = Clock::now();
     verdict = psched::pbsif::probe(reader.read(), resources);

@@ -6,7 +6,7 @@
 #include <ctime>
 #include <random>
 
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 #include "migrate/balancer.h"
 
 namespace psched {
@@ -137,7 +137,7 @@ class Load {
   std::vector<std::string> reasons_;
   std::vector<gang::NodeStatus> nodes_;
   gang::Capacity capacity_;
-  gang::Verdict verdict_;
+  gang::FitResult verdict_;
 };
 
 }  // namespace

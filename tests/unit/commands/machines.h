@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <string>
 
-#include "gang/snapshot.h"
+#include "gang/api/snapshot.h"
 
 namespace psched::commands {
 

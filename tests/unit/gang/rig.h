@@ -11,7 +11,7 @@
 #include "config/error.h"
 #include "config/parameters.h"
 #include "config/spelling.h"
-#include "gang/scheduler.h"
+#include "gang/api/scheduler.h"
 #include "migrate/balancer.h"
 
 namespace psched::gang {
@@ -144,9 +144,9 @@ class Rig {
     return moves;
   }
 
-  Verdict assess(const Request& request) { return scheduler.assess(posting(request)); }
+  FitResult assess(const Request& request) { return scheduler.assess(posting(request)); }
   std::string refusal(const Request& request) {
-    const Verdict verdict = assess(request);
+    const FitResult verdict = assess(request);
     return verdict.fit == Fit::never ? verdict.reason : "accepted";
   }
   std::vector<Nid> nids_for(const Request& request) { return nids(assess(request).places); }

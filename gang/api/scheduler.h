@@ -1,0 +1,106 @@
+// The scheduler: the posted and launched lists, placement and parties. It takes events, and
+// decide() turns them into actions. It has no clock, thread, file or system call, so the daemon
+// and the simulator drive the same code. An event that throws Error has changed nothing,
+// and every call throws for an Apid or ResId that it does not know.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/hardware.h"
+#include "config/settings.h"
+#include "gang/api/action.h"
+#include "gang/api/capacity.h"
+#include "gang/api/request.h"
+#include "gang/api/snapshot.h"
+#include "gang/api/timetable.h"
+
+namespace psched::gang {
+
+class State;
+
+// What processes that bypass aprun take.
+struct OutsideLoad {
+  std::map<Cpu, double> cpus;  // From 0 to 1.
+  MemoryUse memory;
+};
+
+class Scheduler {
+ public:
+  // Both throw if the settings do not suit the hardware.
+  Scheduler(const Hardware& hardware, const Settings& settings);
+  void configure(const Settings& settings);
+  Scheduler(Scheduler&& other) noexcept;
+  Scheduler& operator=(Scheduler&& other) noexcept;
+  ~Scheduler();
+
+  // An application's life. post() throws if it could never be placed.
+  FitResult assess(const Posting& posting) const;
+  void post(const Posting& posting);
+  // Takes over one that an earlier daemon launched, wherever that leaves the factors.
+  void adopt(const Posting& posting, const Places& places, Duration in_slices);
+  // Posted or launched.
+  void exit(Apid apid);
+
+  // Keeps a posted application where it is, for a reason of the caller's; none lets it go.
+  void hold(Apid apid, std::optional<std::string> reason);
+  // A suspended gang keeps its places and gets no slices. A posted one is not launched.
+  void suspend(Apid apid, bool on);
+  void prime(Apid apid, bool on);
+  void prioritize(Apid apid, int priority);
+
+  // Measurements.
+  void report_asleep(Apid apid, bool asleep);
+  void report_memory(Apid apid, const MemoryUse& use);
+  void report_time(Apid apid, Duration in_slices);
+  void report_outside(const OutsideLoad& load);
+
+  // Moves. plan_move() throws with the reason if it cannot go to those nodes. From begin_move() to
+  // end_move() a gang holds both places' memory and gets no slices.
+  Places plan_move(Apid apid, const NodeSet& nodes) const;
+  void begin_move(Apid apid, const Places& to);
+  void end_move(Apid apid, bool arrived);
+
+  // Malleable applications. resize() fixes the width, or with zero frees it again.
+  void resize(Apid apid, unsigned pes);
+  void adapted(Apid apid, unsigned pes);
+
+  // Keeps places for the postings that will name `id`. Throws unless assess() says `now`; with
+  // `places`, from an earlier daemon, it takes those.
+  Places reserve(ResId id, const Posting& posting, const Places& places = {});
+  void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
+  // A reservation with no applications left, or a booking.
+  void release(ResId id);
+
+  NodeAttributes node_attributes(Nid nid) const;
+  void set_node_attributes(Nid nid, const NodeAttributes& attributes);
+
+  // Call it after any batch of events, and at next_decision().
+  std::vector<Action> decide(Time now);
+  std::optional<Time> next_decision() const;
+
+  // What follows describes the state after the last decide().
+  const Timetable& timetable() const;
+  // As the timetable has them, but as if no gang were asleep.
+  std::vector<std::vector<Apid>> parties() const;
+  std::vector<Apid> posted() const;
+  const Places& places(Apid apid) const;
+  // It is launched, and another has its CPUs or its memory to itself: a prime or preempting
+  // application, or a user who has booked them.
+  bool displaced(Apid apid) const;
+  // Why it is posted, or launched and kept from running; empty if it only takes turns.
+  std::string reason(Apid apid) const;
+  std::string partition(Apid apid) const;
+  std::vector<NodeStatus> nodes() const;
+  Capacity capacity() const;
+  // For the balancer.
+  const State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace psched::gang

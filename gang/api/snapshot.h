@@ -1,0 +1,186 @@
+// What the daemon publishes for anyone to read. All text in it is safe to print.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/fields.h"
+#include "gang/api/capacity.h"
+#include "gang/api/request.h"
+
+namespace psched::gang {
+
+PSCHED_ENUM(AppState, posted, running, waiting, migrating, suspended);
+PSCHED_ENUM(NodeState, up, admindown);
+// Whom a node takes: any application, only batch jobs' ones, or only the others.
+PSCHED_ENUM(NodeRole, any, batch, interactive);
+
+// What xtprocadmin sets.
+struct NodeAttributes {
+  NodeState state = NodeState::up;
+  NodeRole role = NodeRole::any;
+  std::array<std::string, 4> labels;
+
+  bool operator==(const NodeAttributes&) const = default;
+  PSCHED_FIELDS(state, role, labels)
+};
+
+struct NodeStatus {
+  Nid nid = 0;
+  std::string name;
+  std::vector<Cpu> cpus;  // In hwloc's order.
+  unsigned cores = 0;
+  unsigned clock_mhz = 0;
+  NumaSet numa;
+  Bytes memory = 0;
+  Bytes memory_reserved = 0;  // Held by reservations that no application has claimed.
+  Bytes memory_charged = 0;   // To the applications on it, by claim or by measure.
+  NodeAttributes attributes;
+  std::string partition;
+  // For each of `cpus`: the share of it, from 0 to 1, that processes outside psched take.
+  std::vector<double> outside_load;
+
+  PSCHED_FIELDS(nid, name, cpus, cores, clock_mhz, numa, memory, memory_reserved, memory_charged,
+                attributes, partition, outside_load)
+};
+
+// As ALPS's `Cmd[n]` line. Arguments and environment are never published.
+struct CommandStatus {
+  std::string program;
+  unsigned pes = 0;
+  unsigned depth = 0;
+  unsigned pes_per_node = 0;
+  Bytes memory_per_pe = 0;
+
+  PSCHED_FIELDS(program, pes, depth, pes_per_node, memory_per_pe)
+};
+
+struct LimitStatus {
+  std::string name;    // "pmppmem"
+  std::string value;   // "1gb"
+  std::string source;  // "job 5.sdb"
+
+  PSCHED_FIELDS(name, value, source)
+};
+
+struct MoveStatus {
+  NodeSet from;
+  NodeSet to;
+  Bytes moved = 0;
+  Bytes total = 0;
+
+  PSCHED_FIELDS(from, to, moved, total)
+};
+
+struct AppStatus {
+  Apid apid{};
+  UserId uid = 0;
+  std::uint32_t gid = 0;
+  std::string user;
+  std::vector<CommandStatus> commands;
+  AppState state = AppState::posted;
+  std::string reason;  // Why it is not running, or that it is asleep.
+  std::string domain;  // "IA" or "BA".
+  std::vector<LimitStatus> limits;
+  std::string job;
+  int session = 0;
+  // The reservation that it claims from, or a number of its own, as in ALPS.
+  ResId resid{};
+  std::string partition;
+  int priority = 0;
+  bool prime = false;
+  Places places;
+  std::vector<int> pids;  // By PE number; empty until the PEs are started.
+  Time posted;
+  std::optional<Time> started;
+  Duration in_slices{};
+  std::optional<Duration> time_limit;
+  Bytes resident = 0;
+  // Of its anonymous and shared memory, the part on its own NUMA nodes, where measured.
+  std::optional<double> local_share;
+  unsigned migrations = 0;
+  std::optional<MoveStatus> move;
+
+  PSCHED_FIELDS(apid, uid, gid, user, commands, state, reason, domain, limits, job, session, resid,
+                partition, priority, prime, places, pids, posted, started, in_slices, time_limit,
+                resident, local_share, migrations, move)
+};
+
+// Places that are kept for a batch job: through BASIL, or as psched_fit's promise.
+struct Reservation {
+  ResId id{};
+  Apid apid{};  // ALPS numbers a reservation among the applications too.
+  UserId uid = 0;
+  std::string user;
+  std::string account;
+  std::string job;
+  Request request;
+  Places places;
+  std::optional<int> session;  // Set once it is confirmed.
+  bool switched_out = false;
+  bool released = false;  // It goes when its last application has ended.
+  WallTime made;
+  std::optional<WallTime> promised_until;  // Only for a promise.
+
+  PSCHED_FIELDS(id, apid, uid, user, account, job, request, places, session, switched_out, released,
+                made, promised_until)
+};
+
+// Nodes that only one user may use for a time: an advance reservation.
+struct Booking {
+  ResId id{};
+  UserId uid = 0;
+  std::string user;
+  NodeSet nodes;
+  WallTime start;
+  WallTime end;
+
+  PSCHED_FIELDS(id, uid, user, nodes, start, end)
+};
+
+struct Counters {
+  std::uint64_t placed = 0;
+  std::uint64_t exited = 0;
+  std::uint64_t confirmed = 0;
+  std::uint64_t migrations = 0;
+  std::uint64_t switches = 0;
+  std::uint64_t missed_freezes = 0;
+  // From the first freeze to the last thaw, over the recent switches.
+  Duration switch_median{};
+  Duration switch_p99{};
+
+  PSCHED_FIELDS(placed, exited, confirmed, migrations, switches, missed_freezes, switch_median,
+                switch_p99)
+};
+
+struct Snapshot {
+  std::string version;
+  std::string host;
+  std::string backend;
+  // What this daemon cannot enforce, a sentence each.
+  std::vector<std::string> caveats;
+  bool personal = false;
+  int daemon_pid = 0;
+  Apid last_apid{};
+  Time up_since;
+  // The same moment on both clocks, to turn one into the other.
+  Time taken;
+  WallTime taken_wall;
+  Duration slice{};
+  std::vector<NodeStatus> nodes;
+  std::vector<AppStatus> posted;    // In the order in which they would be launched.
+  std::vector<AppStatus> launched;  // By apid.
+  std::vector<std::vector<Apid>> parties;
+  std::vector<Reservation> reservations;
+  std::vector<Booking> bookings;
+  Counters counters;
+
+  PSCHED_FIELDS(version, host, backend, caveats, personal, daemon_pid, last_apid, up_since, taken,
+                taken_wall, slice, nodes, posted, launched, parties, reservations, bookings,
+                counters)
+};
+
+}  // namespace psched::gang

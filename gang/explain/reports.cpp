@@ -1,0 +1,83 @@
+#include "gang/explain/reports.h"
+
+#include <algorithm>
+
+namespace psched::gang {
+namespace {
+
+std::vector<Capacity::Supply> supply_in(const Machine& machine, const CpuSet& cpus) {
+  const std::vector<unsigned> msps = machine.count_units(cpus, true);
+  std::vector<Capacity::Supply> supply(msps.size());
+  for (std::size_t cell = 0; cell < msps.size(); ++cell) supply[cell].msps = msps[cell];
+  for (const Cpu cpu : cpus) {
+    const Machine::Processor& processor = machine.processor(cpu);
+    ++supply[processor.cell].cpus;
+    supply[processor.cell].cores += processor.thread == 0 ? 1 : 0;
+  }
+  return supply;
+}
+
+}  // namespace
+
+std::vector<NodeStatus> report_nodes(const State& state) {
+  std::vector<NodeStatus> nodes;
+  for (const Machine::Node& node : state.machine.nodes()) {
+    NodeStatus& status = nodes.emplace_back(
+        NodeStatus{.nid = node.nid,
+                   .name = node.name,
+                   .cpus = node.ordered,
+                   .cores = node.cores,
+                   .clock_mhz = node.clock_mhz,
+                   .memory = node.share_of(state.machine.memory()),
+                   .memory_reserved = node.share_of(state.memory[MemoryBooks::Account::reserved]),
+                   .memory_charged = node.share_of(state.memory[MemoryBooks::Account::charged]),
+                   .attributes = state.site.attributes(node.nid)});
+    for (const auto& [numa, share] : node.shares) status.numa.insert(numa);
+    if (!node.ordered.empty())
+      status.partition = state.site.partition_of(node.ordered.front()).name;
+    status.outside_load.reserve(node.ordered.size());
+    for (const Cpu cpu : node.ordered) status.outside_load.push_back(state.cpus.outside(cpu));
+  }
+  return nodes;
+}
+
+Capacity report_capacity(const State& state) {
+  // A batch job of a user who has booked nothing.
+  const Posting stranger{.uid = UINT32_MAX, .batch = true};
+  Room room = state.room_for(stranger, state.claims);
+  if (state.memory.shortfall() > 0) room.cpus = {};
+  const auto gasids = static_cast<unsigned>(state.site.settings().gasids);
+  const auto promised =
+      static_cast<unsigned>(std::ranges::count_if(state.claims, &Claim::accelerated));
+
+  Capacity capacity{.ssps_per_msp = state.site.outline().ssps_per_msp,
+                    .backlog = state.claims.empty() ? 0 : state.posted.eligible(),
+                    .outline = state.site.outline(),
+                    .whole = supply_in(state.machine, state.machine.cpus()),
+                    .open_memory = room.memory,
+                    .gasids = gasids,
+                    .open_gasids = gasids - std::min(gasids, state.gasids_used + promised),
+                    .labels = state.site.labels()};
+  for (const CpuSet& seat : room.seats.value_or(std::vector{room.cpus})) {
+    if (seat.intersects(room.cpus))
+      capacity.open.push_back(supply_in(state.machine, seat & room.cpus));
+  }
+  const CpuSet for_batch = state.site.available_to(true, std::nullopt);
+  for (const Partition& partition : state.site.partitions()) {
+    capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.cpu_factor;
+    capacity.partitions[partition.name] = partition.nodes;
+  }
+  for (const Application* app : state.launched) {
+    if (app->posting.batch || app->preempted) continue;
+    capacity.interactive_cpus +=
+        for_batch.includes(app->cpus) ? app->cpus.size() : (app->cpus & for_batch).size();
+  }
+  CpuSet unheld = state.cpus.unheld();
+  for (const Claim& claim : state.claims) unheld -= claim.cpus;
+  for (const Machine::Node& node : state.machine.nodes()) {
+    if (unheld.includes(node.cpus)) capacity.unheld.insert(node.nid);
+  }
+  return capacity;
+}
+
+}  // namespace psched::gang

@@ -1,0 +1,316 @@
+#include "gang/rotation/rotation.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "gang/rotation/spanning.h"
+
+namespace psched::gang {
+namespace {
+
+// Enough to handle a signal or answer a keystroke.
+constexpr Duration kShortSlice = std::chrono::milliseconds(50);
+// Hurried gangs that want the same CPU swap after this long, then after twice as long, and so on.
+constexpr Duration kFirstQuantum = std::chrono::milliseconds(10);
+// What each user may take out of turn in one rotation, in slices.
+constexpr int kFirstSlicesBudget = 2;
+constexpr int kShortSlicesBudget = 1;
+
+int quanta_had(Duration used) {
+  return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(used / kFirstQuantum)));
+}
+
+}  // namespace
+
+std::optional<Rotation::Index> Rotation::index_of(Apid apid) const {
+  const auto found = std::ranges::lower_bound(timetable_.gangs, apid, {}, &Timetable::Gang::apid);
+  if (found == timetable_.gangs.end() || found->apid != apid) return std::nullopt;
+  return found - timetable_.gangs.begin();
+}
+
+void Rotation::follow(Timetable timetable) {
+  const Timetable old = std::exchange(timetable_, std::move(timetable));
+  carry_gangs_over(old);
+  carry_lanes_over(old);
+  for (unsigned lane = 0; lane < lanes_.size(); ++lane) find_current(lane);
+
+  std::erase_if(hurries_, [&](Hurry& hurry) {
+    const std::optional<Index> gang = index_of(hurry.apid);
+    if (gang) hurry.gang = *gang;
+    return !gang;
+  });
+}
+
+void Rotation::carry_gangs_over(const Timetable& old) {
+  const std::vector<Gang> before = std::exchange(gangs_, {});
+  gangs_.reserve(timetable_.gangs.size());
+  std::size_t at = 0;
+  for (const Timetable::Gang& gang : timetable_.gangs) {
+    while (at < before.size() && old.gangs[at].apid < gang.apid) ++at;
+    const bool known = at < before.size() && old.gangs[at].apid == gang.apid;
+    gangs_.push_back(known ? before[at] : Gang{.turn = ++turns_});
+    gangs_.back().was_seated = std::exchange(gangs_.back().home, std::nullopt).has_value();
+  }
+}
+
+void Rotation::carry_lanes_over(const Timetable& old) {
+  std::vector<Lane> before = std::exchange(lanes_, {});
+  for (const Timetable::Lane& plan : timetable_.lanes) {
+    const auto same = std::ranges::find(old.lanes, plan.name, &Timetable::Lane::name);
+    Lane& lane = lanes_.emplace_back();
+    if (same != old.lanes.end()) lane = std::move(before[same - old.lanes.begin()]);
+    lane.parties.clear();
+    lane.clocked = false;
+    lane.clocked_party.clear();
+    for (const Timetable::Party& party : plan.parties) {
+      std::vector<Index>& members = lane.parties.emplace_back();
+      members.reserve(party.gangs.size());
+      for (const Apid apid : party.gangs) {
+        const std::optional<Index> gang = index_of(apid);
+        if (!gang) continue;
+        if (members.size() < party.residents) gangs_[*gang].home = lane.parties.size() - 1;
+        lane.clocked |= plan.parties.size() > 1 && timetable_.gangs[*gang].spanning_job;
+        members.push_back(*gang);
+      }
+    }
+  }
+  // One that has been stopped or has fallen asleep has no more use for its slice out of turn.
+  std::erase_if(hurries_, [&](const Hurry& hurry) {
+    const std::optional<Index> gang = index_of(hurry.apid);
+    return gang && gangs_[*gang].was_seated && !gangs_[*gang].home;
+  });
+}
+
+// The turn goes on with whichever party now holds the gang that it was for.
+void Rotation::find_current(unsigned index) {
+  Lane& lane = lanes_[index];
+  const Gang* anchor = nullptr;
+  for (Index at = 0; at < gangs_.size(); ++at) {
+    const Gang& gang = gangs_[at];
+    if (!gang.in_turn || timetable_.gangs[at].lane != index) continue;
+    // Leaving in mid-turn ends it, or a gang could stay first in line by suspending itself.
+    if (!gang.home) {
+      gangs_[at].turn = ++turns_;
+      continue;
+    }
+    if (anchor == nullptr || gang.turn < anchor->turn) anchor = &gang;
+  }
+  const bool had_turn = lane.current.has_value();
+  lane.current = anchor != nullptr ? anchor->home : std::nullopt;
+  for (Index at = 0; at < gangs_.size(); ++at) {
+    if (timetable_.gangs[at].lane != index) continue;
+    // With one party, everybody is having a turn.
+    gangs_[at].in_turn = lane.current && gangs_[at].home == lane.current &&
+                         (gangs_[at].in_turn || lane.parties.size() == 1);
+  }
+  if (had_turn && !lane.current) count_turn(lane, lane.parties.size());
+}
+
+void Rotation::request_slice(Apid apid) {
+  const std::optional<Index> gang = index_of(apid);
+  if (!gang) return;
+  const auto earlier = std::ranges::find(hurries_, apid, &Hurry::apid);
+  if (earlier != hurries_.end()) {
+    if (earlier->used == Duration::zero()) return;
+    hurries_.erase(earlier);
+  }
+  hurries_.push_back(
+      {.apid = apid, .gang = *gang, .first = !gangs_[*gang].has_run && gangs_[*gang].home});
+}
+
+Switch Rotation::advance(Time now, WallTime wall) {
+  account(now - std::exchange(last_advance_, now).value_or(now));
+  for (unsigned lane = 0; lane < lanes_.size(); ++lane) {
+    lanes_[lane].clocked ? cut_from_clock(lane, wall) : take_turns(lane);
+  }
+  Switch change = run_parties(run_hurried());
+  set_timer(now, wall);
+  return change;
+}
+
+void Rotation::account(Duration elapsed) {
+  for (Lane& lane : lanes_) {
+    if (!lane.interrupted) lane.used += elapsed;
+    for (const Budget& budget : lane.spending) lane.spent[budget] += elapsed;
+    lane.spending.clear();
+  }
+  for (Hurry& hurry : hurries_) {
+    if (hurry.running) hurry.used += elapsed;
+  }
+}
+
+void Rotation::take_turns(unsigned index) {
+  Lane& lane = lanes_[index];
+  if (lane.current) {
+    const Duration slice = timetable_.lanes[index].parties[*lane.current].slice;
+    if (lane.used < slice) return;
+    const bool unopposed = lane.unopposed || lane.parties.size() == 1;
+    count_turn(lane, unopposed ? 1 : lane.parties.size());
+    if (unopposed) {
+      // Nobody was waiting, so no timer marked the ends of its slices.
+      lane.used %= slice;
+      return;
+    }
+    end_turn(lane);
+  }
+  lane.used = {};
+  lane.current.reset();
+  std::uint64_t longest = UINT64_MAX;
+  for (unsigned party = 0; party < lane.parties.size(); ++party) {
+    for (const Index gang : lane.parties[party]) {
+      if (gangs_[gang].home != party || gangs_[gang].turn >= longest) continue;
+      longest = gangs_[gang].turn;
+      lane.current = party;
+    }
+  }
+  for (const Index gang : due(lane)) gangs_[gang].in_turn = gangs_[gang].home == lane.current;
+}
+
+void Rotation::end_turn(Lane& lane) {
+  ++turns_;
+  for (const Index gang : due(lane)) {
+    if (std::exchange(gangs_[gang].in_turn, false)) gangs_[gang].turn = turns_;
+  }
+}
+
+void Rotation::cut_from_clock(unsigned index, WallTime wall) {
+  Lane& lane = lanes_[index];
+  const std::int64_t number = slice_number(wall, timetable_.lanes[index].slice);
+  if (std::exchange(lane.slice_number, number) != number) {
+    end_turn(lane);
+    count_turn(lane, lane.parties.size());
+  } else if (!lane.clocked_party.empty()) {
+    return;
+  }
+  std::vector<Index> order;
+  for (Index gang = 0; gang < gangs_.size(); ++gang) {
+    if (timetable_.gangs[gang].lane == index && gangs_[gang].home) order.push_back(gang);
+  }
+  std::ranges::sort(order, {}, [&](Index gang) {
+    const auto& job = timetable_.gangs[gang].spanning_job;
+    return std::tuple(job.has_value() == is_local_slice(number),
+                      job ? ~spanning_rank(*job, number) : 0, gangs_[gang].turn, gang);
+  });
+  lane.current.reset();
+  lane.clocked_party.clear();
+  CpuSet taken;
+  for (const Index gang : order) {
+    gangs_[gang].in_turn = !taken.intersects(timetable_.gangs[gang].cpus);
+    if (!gangs_[gang].in_turn) continue;
+    taken |= timetable_.gangs[gang].cpus;
+    lane.clocked_party.push_back(gang);
+  }
+}
+
+void Rotation::count_turn(Lane& lane, std::size_t rotation) {
+  if (++lane.turns_this_rotation < rotation) return;
+  lane.turns_this_rotation = 0;
+  lane.spent.clear();
+}
+
+const std::vector<Rotation::Index>& Rotation::due(const Lane& lane) {
+  return lane.current && !lane.clocked ? lane.parties[*lane.current] : lane.clocked_party;
+}
+
+Rotation::Budget Rotation::budget_of(const Hurry& hurry) const {
+  return {timetable_.gangs[hurry.gang].uid, hurry.first};
+}
+
+// What is left of its slice out of turn.
+Duration Rotation::allowance(const Hurry& hurry) const {
+  const Duration slice = timetable_.lanes[timetable_.gangs[hurry.gang].lane].slice;
+  // One that is in no party gets no other chance, so a tiny slice length does not bind it.
+  if (!gangs_[hurry.gang].home) return kShortSlice - hurry.used;
+  return (hurry.first ? slice : std::min(slice, kShortSlice)) - hurry.used;
+}
+
+// What is left of its owner's budget.
+Duration Rotation::credit(const Hurry& hurry) const {
+  const unsigned lane = timetable_.gangs[hurry.gang].lane;
+  const auto spent = lanes_[lane].spent.find(budget_of(hurry));
+  return timetable_.lanes[lane].slice * (hurry.first ? kFirstSlicesBudget : kShortSlicesBudget) -
+         (spent == lanes_[lane].spent.end() ? Duration{} : spent->second);
+}
+
+// Returns the CPUs that they take.
+CpuSet Rotation::run_hurried() {
+  std::erase_if(hurries_, [&](const Hurry& hurry) {
+    const Timetable::Gang& gang = timetable_.gangs[hurry.gang];
+    const bool always_runs =
+        gang.asleep || (gangs_[hurry.gang].home && lanes_[gang.lane].parties.size() == 1);
+    return always_runs || allowance(hurry) <= Duration::zero();
+  });
+  CpuSet taken;
+  if (hurries_.empty()) return taken;
+  CpuSet wanted;
+  for (const Lane& lane : lanes_) {
+    for (const Index gang : due(lane)) {
+      wanted |= timetable_.gangs[gang].cpus;
+      gangs_[gang].chosen = true;
+    }
+  }
+  std::ranges::stable_sort(hurries_, {}, [](const Hurry& hurry) { return quanta_had(hurry.used); });
+  for (Hurry& hurry : hurries_) {
+    const Timetable::Gang& gang = timetable_.gangs[hurry.gang];
+    hurry.displacing = !gangs_[hurry.gang].chosen && wanted.intersects(gang.cpus);
+    hurry.running =
+        !taken.intersects(gang.cpus) && (!hurry.displacing || credit(hurry) > Duration::zero());
+    if (!hurry.running) continue;
+    taken |= gang.cpus;
+    if (hurry.displacing) lanes_[gang.lane].spending.insert(budget_of(hurry));
+  }
+  return taken;
+}
+
+Switch Rotation::run_parties(const CpuSet& taken) {
+  for (Index gang = 0; gang < gangs_.size(); ++gang)
+    gangs_[gang].chosen = timetable_.gangs[gang].asleep;
+  for (const Hurry& hurry : hurries_) gangs_[hurry.gang].chosen |= hurry.running;
+  for (Lane& lane : lanes_) {
+    lane.interrupted = false;
+    lane.unopposed = lane.parties.size() == 1;
+    for (const Index index : due(lane)) {
+      Gang& gang = gangs_[index];
+      gang.chosen |= !taken.intersects(timetable_.gangs[index].cpus);
+      lane.interrupted |= !gang.chosen && gang.in_turn;
+    }
+  }
+  Switch change;
+  for (Index index = 0; index < gangs_.size(); ++index) {
+    Gang& gang = gangs_[index];
+    const bool runs = std::exchange(gang.chosen, false);
+    gang.has_run |= runs;
+    if (std::exchange(gang.thawed, runs) == runs) continue;
+    (runs ? change.thaw : change.freeze).push_back(timetable_.gangs[index].apid);
+  }
+  return change;
+}
+
+void Rotation::set_timer(Time now, WallTime wall) {
+  std::optional<Duration> soonest;
+  const auto within = [&](Duration span) { soonest = std::min(span, soonest.value_or(span)); };
+  const bool any_kept_waiting =
+      std::ranges::any_of(hurries_, [](const Hurry& h) { return !h.running; });
+  for (unsigned index = 0; index < lanes_.size(); ++index) {
+    const Lane& lane = lanes_[index];
+    const Timetable::Lane& plan = timetable_.lanes[index];
+    if (lane.clocked) {
+      // Never longer than a slice, whatever the wall clock does meanwhile.
+      within(plan.slice - wall.time_since_epoch() % plan.slice);
+    } else if (lane.current && !lane.interrupted && (!lane.unopposed || any_kept_waiting)) {
+      within(plan.parties[*lane.current].slice - lane.used);
+    }
+  }
+  for (const Hurry& hurry : hurries_) {
+    if (!hurry.running) continue;
+    within(allowance(hurry));
+    if (hurry.displacing) within(credit(hurry));
+    if (any_kept_waiting) within(kFirstQuantum * (1 << quanta_had(hurry.used)) - hurry.used);
+  }
+  next_switch_ = soonest ? std::optional(now + *soonest) : std::nullopt;
+}
+
+}  // namespace psched::gang

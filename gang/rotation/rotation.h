@@ -1,0 +1,98 @@
+// Follows a timetable through time: whose slice it is, and when that ends. Pure, like the
+// scheduler, but apart from it, so that the thread that switches never waits for a placement.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "gang/api/timetable.h"
+
+namespace psched::gang {
+
+// A gang that runs before and after is in neither list.
+struct Switch {
+  std::vector<Apid> freeze;
+  std::vector<Apid> thaw;
+};
+
+class Rotation {
+ public:
+  // A gang that is new to the timetable counts as frozen; one that left it is forgotten.
+  void follow(Timetable timetable);
+  // Asks for a slice out of turn: for a new gang, one that woke, or one with a signal to handle,
+  // even if it is in no party. Each user has a budget of these for each rotation.
+  void request_slice(Apid apid);
+
+  // Call it after either of those, and at next_switch(). Spanning jobs are cut from `wall`.
+  Switch advance(Time now, WallTime wall);
+  // None while nobody waits for a turn.
+  std::optional<Time> next_switch() const { return next_switch_; }
+
+ private:
+  // Gangs are named by their index in the timetable.
+  using Index = unsigned;
+  // A user has one for first slices (true), and one for the short slices.
+  using Budget = std::pair<UserId, bool>;
+
+  struct Gang {
+    std::uint64_t turn = 0;  // When its own party last had one; the lowest goes next.
+    bool thawed = false;
+    bool has_run = false;
+    bool in_turn = false;     // At home in the party whose turn it is, since that began.
+    bool chosen = false;      // Scratch, for advance().
+    bool was_seated = false;  // It had a home in the timetable before this one.
+    std::optional<unsigned> home;
+  };
+  struct Lane {
+    std::vector<std::vector<Index>> parties;
+    std::optional<unsigned> current;
+    Duration used{};           // Of the current slice.
+    bool interrupted = false;  // A hurried gang has displaced one of the current party.
+    bool unopposed = false;    // It had one party at the last advance().
+    bool clocked = false;      // It has spanning jobs that must take turns.
+    std::int64_t slice_number = -1;
+    std::vector<Index> clocked_party;
+    std::size_t turns_this_rotation = 0;
+    std::map<Budget, Duration> spent;  // In this rotation.
+    std::set<Budget> spending;
+  };
+  struct Hurry {
+    Apid apid{};
+    Index gang = 0;
+    bool first = false;
+    Duration used{};
+    bool running = false;
+    bool displacing = false;
+  };
+
+  std::optional<Index> index_of(Apid apid) const;
+  void carry_gangs_over(const Timetable& old);
+  void carry_lanes_over(const Timetable& old);
+  void find_current(unsigned lane);
+
+  void account(Duration elapsed);
+  void take_turns(unsigned lane);
+  void end_turn(Lane& lane);
+  void cut_from_clock(unsigned lane, WallTime wall);
+  static void count_turn(Lane& lane, std::size_t rotation);
+  static const std::vector<Index>& due(const Lane& lane);
+
+  Budget budget_of(const Hurry& hurry) const;
+  Duration allowance(const Hurry& hurry) const;
+  Duration credit(const Hurry& hurry) const;
+  CpuSet run_hurried();
+  Switch run_parties(const CpuSet& taken);
+  void set_timer(Time now, WallTime wall);
+
+  Timetable timetable_;
+  std::vector<Gang> gangs_;
+  std::vector<Lane> lanes_;
+  std::vector<Hurry> hurries_;
+  std::uint64_t turns_ = 0;
+  std::optional<Time> last_advance_;
+  std::optional<Time> next_switch_;
+};
+
+}  // namespace psched::gang

@@ -1,0 +1,57 @@
+// What is charged to each NUMA node's memory. The system's reserve comes off the total, not off
+// any one node, because the kernel takes it wherever it finds it.
+#pragma once
+
+#include <vector>
+
+#include "gang/topology/site.h"
+
+namespace psched::gang {
+
+Bytes total_of(const MemoryUse& use);
+// Neither goes below zero.
+inline Bytes less(Bytes from, Bytes taken) { return from - std::min(from, taken); }
+MemoryUse less(MemoryUse from, const MemoryUse& taken);
+void add_to(MemoryUse& sum, const MemoryUse& more);
+void deduct(MemoryRoom& room, const MemoryUse& use);
+
+class MemoryBooks {
+ public:
+  enum class Account : unsigned char { charged, reserved, outside };
+
+  MemoryBooks(const Machine& machine, const Site& site);
+
+  void add(Account account, const MemoryUse& use);
+  void remove(Account account, const MemoryUse& use);
+  void set_outside(const MemoryUse& use);
+  // After the factors have changed.
+  void refresh();
+
+  const std::vector<Bytes>& operator[](Account account) const {
+    return accounts_.at(static_cast<std::size_t>(account));
+  }
+  // What one more application may take, if `returned` were given back first.
+  MemoryRoom room(const MemoryUse& returned = {}) const;
+  // The same once every application and reservation has gone.
+  MemoryRoom room_when_empty() const;
+  // By how much the machine is overdrawn.
+  Bytes shortfall() const { return less(used_, limit_); }
+  bool oversubscribed() const { return oversubscribed_; }
+  // Moves what a node cannot hold to the nearest ones that can, as the kernel will.
+  MemoryUse spill(const MemoryUse& wanted, const MemoryUse& returned) const;
+
+ private:
+  std::vector<Bytes>& lines(Account account) {
+    return accounts_.at(static_cast<std::size_t>(account));
+  }
+
+  const Machine& machine_;
+  const Site& site_;
+  std::array<std::vector<Bytes>, 3> accounts_;
+  std::vector<Bytes> limits_;
+  Bytes limit_ = 0;
+  Bytes used_ = 0;
+  bool oversubscribed_ = false;
+};
+
+}  // namespace psched::gang
