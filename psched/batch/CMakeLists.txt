@@ -1,6 +1,3 @@
-psched_library(psched_jobs SOURCES jobs.cpp membership.cpp sessions.cpp
-               USES psched_job_table psched_protocol)
-
 psched_program(psched_job SOURCES job_main.cpp job_changes.cpp job_reports.cpp
                USES psched_jobs psched_client psched_cli)
 psched_program(apbasil SOURCES apbasil_main.cpp USES psched_basil psched_jobs psched_client psched_cli)

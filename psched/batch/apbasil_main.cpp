@@ -3,9 +3,9 @@
 
 #include "pbsif/basil.h"
 #include "psched/batch/patience.h"
-#include "psched/batch/sessions.h"
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
+#include "psched/jobs/sessions.h"
 #include "psched/protocol/status_file.h"
 
 namespace psched::batch {
@@ -42,9 +42,9 @@ class DaemonBackend : public pbsif::BasilBackend {
   void confirm(ResId id, int session, const std::string& job) override {
     ask<protocol::Done>(protocol::Confirm{id, session, job}, id);
     // A response has no place for a warning, and the cookie need not be a session's id at all.
-    const auto members = members_of(session);
+    const auto members = jobs::members_of(session);
     if (!members.empty() && kernel::mark_of(members.front().id.pid).number == 0) {
-      mark_session(members, mark_for(session_of(members.front())));
+      jobs::mark_session(members, jobs::mark_for(jobs::session_of(members.front())));
     }
   }
 

@@ -9,9 +9,9 @@
 #include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/batch/job_verbs.h"
-#include "psched/batch/jobs.h"
 #include "psched/batch/patience.h"
-#include "psched/batch/sessions.h"
+#include "psched/jobs/jobs.h"
+#include "psched/jobs/sessions.h"
 
 namespace psched::batch {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 using Processes = std::vector<kernel::ProcessStat>;
 
 Processes require_members(int session) {
-  Processes members = members_of(session);
+  Processes members = jobs::members_of(session);
   if (!members.empty()) return members;
   if (const auto process = kernel::stat_process(session); process && process->session != session) {
     throw Error("{} is a process of session {}, not a session", session, process->session);
@@ -72,10 +72,12 @@ void limit_commands(client::Connection& daemon, limits::Domain domain, const std
   const std::string& path = setting.parameters.at(0).value;
   if (path.empty()) return;
   // Only soft limits, so that an application started from here can get its own domain's.
-  for (const auto& [resource, limit] : load_limits(path).find(domain, user, group_names(user))) {
+  for (const auto& [resource, limit] :
+       jobs::load_limits(path).find(domain, user, group_names(user))) {
     for (const kernel::ProcessStat& member : members) {
       const pid_t pid = member.id.pid;
-      if (!lower_soft_limit(pid, rlimit_for(resource).value(), limit.value) && errno != ESRCH) {
+      if (!lower_soft_limit(pid, jobs::rlimit_for(resource).value(), limit.value) &&
+          errno != ESRCH) {
         throw_errno("cannot give process {} the limits of domain {}", pid, name_of(domain));
       }
     }
@@ -107,7 +109,8 @@ std::uint64_t JobVerbs::mark(const std::string& id, const pbsif::Session& sessio
   const pbsif::JobTable& table = reader.read();
   const auto job = table.find(id);
   const bool first = job == table.end() || job->second.marks.empty();
-  const Marking marking = mark_session(members, first ? mark_for(session) : job->second.marks[0]);
+  const jobs::Marking marking =
+      jobs::mark_session(members, first ? jobs::mark_for(session) : job->second.marks[0]);
   if (!marking.problem.empty()) warn_(marking.problem);
   return marking.carried;
 }
@@ -115,7 +118,7 @@ std::uint64_t JobVerbs::mark(const std::string& id, const pbsif::Session& sessio
 void JobVerbs::publish(const std::string& id, const Publication& publication) const {
   const auto step = checked_step(id, publication.step);
   const Processes members = require_members(publication.session);
-  pbsif::Session session = session_of(members.front());
+  pbsif::Session session = jobs::session_of(members.front());
   session.step = step;
   const std::string user = publication.user.empty() ? owner_of(members.front()) : publication.user;
   const UserId owner = user_id(user, members.front());
@@ -132,7 +135,7 @@ void JobVerbs::publish(const std::string& id, const Publication& publication) co
     pbsif::Job& job = table[id];
     // A job may start thousands of short tasks, each in a session of its own.
     const Processes now = job.sessions.empty() ? Processes{} : kernel::all_processes();
-    std::erase_if(job.sessions, [&](const auto& each) { return !lives(each, now); });
+    std::erase_if(job.sessions, [&](const auto& each) { return !jobs::lives(each, now); });
     job.sessions.push_back(session);
     job.resources = publication.resources;
     job.interactive = publication.interactive;

@@ -8,7 +8,7 @@
 #include "kernel_iface/clock.h"
 #include "psched/batch/job_verbs.h"
 #include "psched/batch/patience.h"
-#include "psched/batch/sessions.h"
+#include "psched/jobs/sessions.h"
 
 namespace psched::batch {
 namespace {
@@ -87,7 +87,7 @@ std::string JobVerbs::list(bool json) const {
   for (const auto& [id, job] : jobs) {
     std::vector<int> live;
     for (const pbsif::Session& session : job.sessions) {
-      if (lives(session, processes)) live.push_back(session.id);
+      if (jobs::lives(session, processes)) live.push_back(session.id);
     }
     const Duration age = kernel::now() - job.published;
     rows.push_back({{"job", id},

@@ -38,7 +38,7 @@ void check_label(unsigned index, const std::string& label) {
 void check_references(const Settings& settings, const protocol::RunDirectory& directory) {
   if (!settings.admin_group.empty()) id_of_admin_group(look_up_group(settings.admin_group));
   check_not_open_to_all(settings.limits_file);
-  batch::Jobs(directory).configure(settings);
+  jobs::Jobs(directory).configure(settings);
 }
 
 void check_not_open_to_all(const std::string& file) {

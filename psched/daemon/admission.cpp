@@ -6,8 +6,8 @@
 
 #include "config/text.h"
 #include "kernel_iface/clock.h"
-#include "psched/batch/sessions.h"
 #include "psched/daemon/log.h"
+#include "psched/jobs/sessions.h"
 
 namespace psched::daemon {
 namespace {
@@ -33,8 +33,8 @@ const gang::Reservation* Admission::reservation_of(UserId uid, const Ancestry& a
   for (const auto& [id, reservation] : core_.standing.reservations) {
     if (!reservation.session || reservation.uid != uid || ancestry.empty()) continue;
     if (!mark) mark = kernel::mark_of(ancestry[0].id.pid);
-    if (mark->spoilt && job.empty()) batch::refuse_spoilt_mark();
-    if (mark->number != 0 && batch::session_named_by(mark->number) == reservation.session) {
+    if (mark->spoilt && job.empty()) jobs::refuse_spoilt_mark();
+    if (mark->number != 0 && jobs::session_named_by(mark->number) == reservation.session) {
       return &reservation;
     }
   }

@@ -77,7 +77,7 @@ class Core {
   Settings settings;
   std::optional<gid_t> administrators;
   gang::Scheduler scheduler;
-  batch::Jobs jobs;
+  jobs::Jobs jobs;
   Names names{loop};
   Roll roll;
   Archive archive;

@@ -12,8 +12,8 @@
 
 #include "gang/api/request.h"
 #include "kernel_iface/backend.h"
-#include "psched/batch/jobs.h"
 #include "psched/daemon/spare_directory.h"
+#include "psched/jobs/jobs.h"
 #include "psched/protocol/records.h"
 #include "psched/protocol/run_directory.h"
 
@@ -37,7 +37,7 @@ struct Entry {
   unsigned edition = 0;
   std::string boot;
   gang::Posting posting;
-  batch::Terms terms;
+  jobs::Terms terms;
   std::vector<std::string> programs;
   std::uint32_t gid = 0;
   int session = 0;

@@ -1,8 +1,8 @@
-#include "psched/batch/membership.h"
+#include "psched/jobs/membership.h"
 
 #include <gmock/gmock.h>
 
-namespace psched::batch {
+namespace psched::jobs {
 namespace {
 
 TEST(Membership, AJobSpansHostsOnlyIfRootSaidSo) {
@@ -18,4 +18,4 @@ TEST(Membership, AJobSpansHostsOnlyIfRootSaidSo) {
 }
 
 }  // namespace
-}  // namespace psched::batch
+}  // namespace psched::jobs

@@ -9,7 +9,7 @@
 #include "limits/limits.h"
 #include "pbsif/job_table.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 
 // The session that this process is in.
 pbsif::Session session_of(const kernel::ProcessStat& member);
@@ -38,4 +38,4 @@ Marking mark_session(std::vector<kernel::ProcessStat> members, std::uint64_t mar
 // Every limit of a command domain has one.
 std::optional<kernel::Rlimit> rlimit_for(limits::Resource resource);
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

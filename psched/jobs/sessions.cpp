@@ -1,11 +1,11 @@
-#include "psched/batch/sessions.h"
+#include "psched/jobs/sessions.h"
 
 #include <algorithm>
 #include <system_error>
 
 #include "config/error.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 namespace {
 
 // No pid takes more.
@@ -95,4 +95,4 @@ std::optional<kernel::Rlimit> rlimit_for(limits::Resource resource) {
   }
 }
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

@@ -1,4 +1,4 @@
-#include "psched/batch/jobs.h"
+#include "psched/jobs/jobs.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -9,10 +9,10 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/descriptor.h"
-#include "psched/batch/membership.h"
-#include "psched/batch/sessions.h"
+#include "psched/jobs/membership.h"
+#include "psched/jobs/sessions.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 namespace {
 
 using limits::Domain;
@@ -253,4 +253,4 @@ protocol::JobReport Jobs::report(const std::string& job,
   return report;
 }
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

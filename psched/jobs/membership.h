@@ -8,7 +8,7 @@
 #include "pbsif/job_table.h"
 #include "psched/protocol/messages.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 
 struct Membership {
   const pbsif::JobTable::value_type* row = nullptr;  // Null outside any job.
@@ -28,4 +28,4 @@ Membership find_by_mark(const pbsif::JobTable& table, pid_t pid, UserId uid);
 std::optional<std::uint64_t> check_step(const Membership& member, UserId uid,
                                         const protocol::StepTask& claim, unsigned tasks);
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

@@ -1,13 +1,13 @@
-#include "psched/batch/membership.h"
+#include "psched/jobs/membership.h"
 
 #include <algorithm>
 #include <map>
 
 #include "config/error.h"
 #include "config/text.h"
-#include "psched/batch/sessions.h"
+#include "psched/jobs/sessions.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 
 Membership find_by_session(const pbsif::JobTable& table,
                            const std::vector<kernel::ProcessStat>& ancestry) {
@@ -77,4 +77,4 @@ std::optional<std::uint64_t> check_step(const Membership& member, UserId uid,
   return step->spanning ? number : std::nullopt;
 }
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

@@ -17,7 +17,7 @@
 #include "psched/protocol/messages.h"
 #include "psched/protocol/run_directory.h"
 
-namespace psched::batch {
+namespace psched::jobs {
 
 struct Applicant {
   Apid apid{};
@@ -92,4 +92,4 @@ class Jobs {
   std::map<std::string, unsigned> peak_loads_;  // By job.
 };
 
-}  // namespace psched::batch
+}  // namespace psched::jobs

@@ -1,0 +1,1 @@
+psched_library(psched_jobs USES psched_job_table psched_protocol)
