@@ -1,3 +1,5 @@
+include(CheckCXXSourceRuns)
+
 # Has TARGET, and each library of ours that it links, compile fmt in.
 function(psched_compile_fmt_in target)
   get_target_property(imported ${target} IMPORTED)
@@ -17,11 +19,20 @@ endfunction()
 # costs. Distributions ship no libfmt.a, so such a program takes fmt's header-only form. That adds
 # seconds to every file that is compiled, which is why the other targets keep to the shared library.
 function(psched_link_statically program)
-  if(NOT PSCHED_SANITIZE)
-    target_link_options(${program} PRIVATE ${ARGN})
-    set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
-    set_property(GLOBAL APPEND PROPERTY PSCHED_STATIC_PROGRAMS ${program})
+  if(PSCHED_SANITIZE OR CMAKE_CROSSCOMPILING)
+    return()
   endif()
+  # Some systems lack libc.a. Some compilers always add a run path, with which a static PIE crashes.
+  string(MAKE_C_IDENTIFIER "PSCHED_RUNS_WITH${ARGN}" runs)
+  set(CMAKE_REQUIRED_LINK_OPTIONS ${ARGN})
+  check_cxx_source_runs("int main() { delete new int; }" ${runs})
+  if(NOT ${runs})
+    message(STATUS "${program} is linked dynamically, and starts more slowly: ${ARGN} does not work")
+    return()
+  endif()
+  target_link_options(${program} PRIVATE ${ARGN})
+  set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
+  set_property(GLOBAL APPEND PROPERTY PSCHED_STATIC_PROGRAMS ${program})
 endfunction()
 
 psched_subfolders()
