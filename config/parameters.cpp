@@ -41,7 +41,11 @@ Declaration<Owner> declare(const char* path, double Owner::*field, double least,
           "float",
           fmt::format("{} to {}", least, most),
           help,
-          [=](const Owner& owner) { return fmt::format("{:#}", owner.*field); },
+          [=](const Owner& owner) {
+            // Not "{:#}", which writes 1.0 or 1. as fmt's release has it.
+            const std::string text = fmt::format("{}", owner.*field);
+            return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+          },
           [=](Owner& owner, std::string_view text) {
             const double value = parse_real(text);
             if (value < least || value > most) {
