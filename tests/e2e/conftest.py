@@ -1,4 +1,4 @@
-"""The fixtures of the end-to-end tests. harness.py has what they hand out."""
+"""The fixtures of the end-to-end tests. helpers/harness.py has what they hand out."""
 
 import contextlib
 import os

@@ -31,7 +31,7 @@ __all__ = [
     "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Json", "Terminal", "alive",
     "backend_problem", "children", "cpu_seconds", "makes_progress", "program", "wait_until"]
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[3]
 BUILD = (SOURCE / os.environ.get("PSCHED_BUILD", "build")).resolve()
 BACKENDS = ("cgroup2", "cgroup1", "signals")
 

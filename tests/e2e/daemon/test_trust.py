@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gangs import ONE_CPU, history, own_apid, spinner
-from harness import alive, cpu_seconds, makes_progress, program, wait_until
+from harness import SOURCE, alive, cpu_seconds, makes_progress, program, wait_until
 
 pytestmark = [pytest.mark.root, pytest.mark.asan]
 
@@ -19,7 +19,7 @@ IN_A_CHILD = "import os\nif os.fork() == 0:\n  {}\nos.wait()"
 
 
 def own_launcher(daemon, shepherd, afterwards="", request=None, uid=ANN):
-    source = Path(__file__).with_name("own_launcher.py").read_text()
+    source = (SOURCE / "tests/e2e/helpers/own_launcher.py").read_text()
     return daemon.start("/usr/bin/python3", "-c", source, json.dumps(request or {"parts": [{}]}),
                         shepherd, afterwards, uid=uid)
 

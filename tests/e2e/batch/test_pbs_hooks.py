@@ -4,14 +4,13 @@ import json
 import shlex
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from batch_jobs import LAUNCHED, USE_QUEUE_LIMITS, Session, described_machine, published, query
 from harness import SOURCE
 
-SERVER = [sys.executable, "-B", str(Path(__file__).parent / "pbs_stand_in" / "server.py")]
+SERVER = [sys.executable, "-B", str(SOURCE / "tests/e2e/helpers/pbs_stand_in/server.py")]
 
 
 class Pbs:
