@@ -56,6 +56,27 @@ std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
 
 }  // namespace
 
+std::string ApteamRecord::unified_group() const {
+  return kind == BackendKind::cgroup2 ? freezer : "";
+}
+
+std::vector<std::string> ApteamRecord::legacy_groups() const {
+  std::vector<std::string> paths;
+  for (const Cgroup& group : groups_of(*this)) {
+    if (group.path() != unified_group()) paths.push_back(group.path());
+  }
+  return paths;
+}
+
+bool ApteamRecord::is_well_formed(const std::string& name) const {
+  const auto is_its_group = [&](const std::string& path) {
+    return path.empty() || (path.starts_with('/') && Cgroup(path).name() == name);
+  };
+  return std::ranges::all_of(roots, [](ProcessId root) { return root.pid > 1; }) &&
+         is_its_group(freezer) && is_its_group(cpuset) && is_its_group(memory) &&
+         (kind == BackendKind::signals || !freezer.empty());
+}
+
 void thaw_group(const Cgroup& group) {
   if (group.has("cgroup.freeze")) Freezer::cgroup2(group)->thaw();
   if (group.has("freezer.state")) Freezer::cgroup1(group)->thaw();
@@ -106,6 +127,9 @@ std::shared_ptr<Apteam> Apteam::gather(const ApteamRecord& record) {
 
 Apteam::Apteam(ApteamRecord record) : record_(std::move(record)), freezer_(open_freezer(record_)) {}
 
+Apteam::Apteam(ApteamRecord record, std::unique_ptr<Freezer> freezer)
+    : record_(std::move(record)), freezer_(std::move(freezer)) {}
+
 std::optional<MemoryControl> Apteam::memory() const {
   if (record_.memory.empty()) return std::nullopt;
   return MemoryControl(Cgroup(record_.memory));
@@ -144,14 +168,14 @@ bool Apteam::any_thread_runnable() const {
 }
 
 void Apteam::confine(const CpuSet& cpus) const {
-  if (!record_.cpuset.empty()) Cgroup(record_.cpuset).write("cpuset.cpus", format_ids(cpus));
+  if (can_be_confined()) Cgroup(record_.cpuset).write("cpuset.cpus", format_ids(cpus));
 }
 
 void Apteam::confine(const NumaSet& numa) const {
-  if (!record_.cpuset.empty()) Cgroup(record_.cpuset).write("cpuset.mems", format_ids(numa));
+  if (can_be_confined()) Cgroup(record_.cpuset).write("cpuset.mems", format_ids(numa));
 }
 
-bool Apteam::dissolve() const {
+bool Apteam::destroy() const {
   if (!freezer_->processes().empty()) {
     freezer_->kill();
     if (!freezer_->processes().empty()) return false;

@@ -28,6 +28,13 @@ struct ApteamRecord {
   std::map<std::string, std::string> carried;
 
   bool is_shepherd(ProcessId id) const { return shepherd && !roots.empty() && roots[0] == id; }
+  // The v2 group that a process can be born in, if any, and the v1 groups that it can enter.
+  std::string unified_group() const;
+  std::vector<std::string> legacy_groups() const;
+  // Whether Backend::plan(name) could have made it.
+  bool is_well_formed(const std::string& name) const;
+
+  bool operator==(const ApteamRecord&) const = default;
   PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, carried)
 };
 
@@ -51,6 +58,7 @@ class Apteam {
   static std::shared_ptr<Apteam> gather(const ApteamRecord& record);
   // One whose groups are gone is found by its roots.
   explicit Apteam(ApteamRecord record);
+  Apteam(ApteamRecord record, std::unique_ptr<Freezer> freezer);
 
   const ApteamRecord& record() const { return record_; }
   Freezer& freezer() const { return *freezer_; }
@@ -61,13 +69,14 @@ class Apteam {
   std::vector<Member> members(const std::vector<pid_t>& pes) const;
   bool any_thread_runnable() const;
 
+  bool can_be_confined() const { return !record_.cpuset.empty(); }
   // Both do nothing without a cpuset. The first may reset every thread's own affinity, and the
   // second moves pages and blocks all cpuset writes on the machine meanwhile.
   void confine(const CpuSet& cpus) const;
   void confine(const NumaSet& numa) const;
 
   // Kills what is left and removes the groups. False if something has yet to die: call it again.
-  bool dissolve() const;
+  bool destroy() const;
 
  private:
   ApteamRecord record_;

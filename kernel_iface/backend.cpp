@@ -28,7 +28,7 @@ constexpr std::array kCarriedLimits{"memory.max", "memory.high", "memory.swap.ma
                                     "cpu.max"};
 
 // Orders limits of one kind. cpu.max is "QUOTA PERIOD"; the others are one number.
-double generosity(std::string_view limit) {
+double amount_allowed(std::string_view limit) {
   const auto words = split_blanks(limit);
   const auto amount = static_cast<double>(leading_number(limit));
   return words.size() < 2 ? amount : amount / static_cast<double>(leading_number(words[1]));
@@ -39,7 +39,7 @@ bool encloses(const Cgroup& outer, const Cgroup& inner) {
 }
 
 // Parents come before their children.
-std::vector<Cgroup> groups_beneath(const Cgroup& top) {
+std::vector<Cgroup> descendants_of(const Cgroup& top) {
   std::vector<Cgroup> groups = top.children();
   for (std::size_t next = 0; next < groups.size(); ++next) {
     const std::vector<Cgroup> children = groups[next].children();
@@ -49,7 +49,7 @@ std::vector<Cgroup> groups_beneath(const Cgroup& top) {
 }
 
 void remove_tree(const Cgroup& top) {
-  const std::vector<Cgroup> groups = groups_beneath(top);
+  const std::vector<Cgroup> groups = descendants_of(top);
   std::for_each(groups.rbegin(), groups.rend(), [](const Cgroup& group) { group.remove(); });
   top.remove();
 }
@@ -59,9 +59,9 @@ void move_members(const Cgroup& from, const Cgroup& to) {
 }
 
 // A child that does nothing, for as long as this object lives.
-class Dummy {
+class IdleChild {
  public:
-  Dummy() : pid_(fork()) {
+  IdleChild() : pid_(fork()) {
     if (pid_ < 0) throw_errno("cannot fork");
     if (pid_ > 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -69,9 +69,9 @@ class Dummy {
     pause();
     _exit(0);
   }
-  Dummy(const Dummy&) = delete;
-  Dummy& operator=(const Dummy&) = delete;
-  ~Dummy() {
+  IdleChild(const IdleChild&) = delete;
+  IdleChild& operator=(const IdleChild&) = delete;
+  ~IdleChild() {
     kill(pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);
   }
@@ -84,20 +84,20 @@ class Dummy {
 
 }  // namespace
 
-std::multimap<std::string, Cgroup> Footprint::apteams() const {
+std::multimap<std::string, Cgroup> CgroupTrees::apteams() const {
   std::multimap<std::string, Cgroup> found;
-  for (const std::string& tree : trees) {
-    for (const Cgroup& group : groups_beneath(Cgroup(tree))) {
+  for (const std::string& tree : paths) {
+    for (const Cgroup& group : descendants_of(Cgroup(tree))) {
       if (group.name().starts_with("app")) found.emplace(group.name(), group);
     }
   }
   return found;
 }
 
-void Footprint::remove() const {
-  for (const std::string& tree : trees) remove_tree(Cgroup(tree));
-  if (lodging.empty()) return;
-  const Cgroup leaf(lodging);
+void CgroupTrees::remove() const {
+  for (const std::string& tree : paths) remove_tree(Cgroup(tree));
+  if (own_leaf.empty()) return;
+  const Cgroup leaf(own_leaf);
   if (leaf.parent().children().size() > 1) return;
   leaf.parent().try_write("cgroup.subtree_control", "-cpuset -memory -pids -cpu");
   move_members(leaf, leaf.parent());
@@ -113,10 +113,10 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
     try {
       tried == BackendKind::cgroup2 ? backend.set_up_unified(root, name)
                                     : backend.set_up_legacy(root, name);
-      backend.prove();
+      backend.test_freeze();
       return backend;
     } catch (const std::exception& error) {
-      backend.footprint_.remove();
+      backend.trees_.remove();
       // Whoever names a root means cgroups, and should not quietly get signals instead.
       if (!kind && (root.empty() || !Hierarchy::unified())) continue;
       throw Error("the {} back end does not work here: {}; run as root, or change {}",
@@ -126,22 +126,22 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
   return {};
 }
 
-Backend::Tree Backend::plant(const Hierarchy& hierarchy, const std::string& root,
-                             const std::string& name) {
+Backend::Tree Backend::make_tree(const Hierarchy& hierarchy, const std::string& root,
+                                 const std::string& name) {
   std::optional<Cgroup> base = hierarchy.group_of(getpid());
   // On a hybrid system the configured root need only be in the freezer's hierarchy.
   if (!root.empty() && (!freezer_ || hierarchy.group(root).exists())) base = hierarchy.group(root);
   if (!base) throw Error("our own cgroup is not mounted");
   Tree tree{hierarchy, base->child(name)};
   tree.group.make();
-  footprint_.trees.push_back(tree.group.path());
+  trees_.paths.push_back(tree.group.path());
   return tree;
 }
 
 void Backend::set_up_unified(const std::string& root, const std::string& name) {
   const auto hierarchy = Hierarchy::unified();
   if (!hierarchy) throw Error("cgroup v2 is not mounted");
-  freezer_ = plant(*hierarchy, root, name);
+  freezer_ = make_tree(*hierarchy, root, name);
   const Cgroup& tree = freezer_->group;
   take_controllers(tree.parent(), !root.empty());
   const bool delegates = delegate(tree, wanted_controllers());
@@ -156,7 +156,7 @@ void Backend::set_up_unified(const std::string& root, const std::string& name) {
 void Backend::set_up_legacy(const std::string& root, const std::string& name) {
   const auto hierarchy = Hierarchy::legacy("freezer");
   if (!hierarchy) throw Error("the v1 freezer is not mounted");
-  freezer_ = plant(*hierarchy, root, name);
+  freezer_ = make_tree(*hierarchy, root, name);
   add_legacy_cpuset(root, name);
 }
 
@@ -164,13 +164,13 @@ void Backend::set_up_legacy(const std::string& root, const std::string& name) {
 // to us, or if it holds only us and our guardian; a login shell's group is not ours to rearrange.
 void Backend::take_controllers(const Cgroup& base, bool configured) {
   const std::vector<pid_t> members = base.members();
-  const bool crowded = !members.empty() && base.has("cgroup.type");
-  if (crowded && !configured && members.size() > 1 + descendants(getpid()).size()) return;
-  if (crowded && !base.read("cgroup.controllers").empty()) {
+  const bool has_members = !members.empty() && base.has("cgroup.type");
+  if (has_members && !configured && members.size() > 1 + descendants(getpid()).size()) return;
+  if (has_members && !base.read("cgroup.controllers").empty()) {
     const Cgroup leaf = base.child("psched.leaf");
     leaf.make();
     move_members(base, leaf);
-    if (!configured) footprint_.lodging = leaf.path();
+    if (!configured) trees_.own_leaf = leaf.path();
   }
   delegate(base, wanted_controllers());
 }
@@ -179,7 +179,7 @@ void Backend::add_legacy_cpuset(const std::string& root, const std::string& name
   const auto hierarchy = Hierarchy::legacy("cpuset");
   if (!hierarchy) return;
   try {
-    Tree tree = plant(*hierarchy, root, name);
+    Tree tree = make_tree(*hierarchy, root, name);
     inherit_cpuset(tree.group);
     cpuset_ = std::move(tree);
   } catch (const std::exception&) {
@@ -187,13 +187,13 @@ void Backend::add_legacy_cpuset(const std::string& root, const std::string& name
   }
 }
 
-void Backend::prove() const {
+void Backend::test_freeze() const {
   std::shared_ptr<Apteam> team;
   bool froze = false;
   {
-    const Dummy dummy;
+    const IdleChild child;
     ApteamRecord record = plan("trial", getpid());
-    record.roots = {dummy.id()};
+    record.roots = {child.id()};
     Apteam::prepare(record, {});
     team = Apteam::gather(record);
     team->freezer().freeze();
@@ -203,7 +203,7 @@ void Backend::prove() const {
     }
     team->freezer().thaw();
   }
-  team->dissolve();
+  team->destroy();
   if (!froze) throw Error("a trial process would not freeze");
 }
 
@@ -248,7 +248,7 @@ void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t 
       const std::string enabled = tree.read("cgroup.subtree_control");
       if (std::ranges::count(split_blanks(enabled), file.substr(0, file.find('.'))) == 0) continue;
       const auto [kept, added] = record.carried.emplace(file, limit);
-      if (generosity(limit) < generosity(kept->second)) kept->second = limit;
+      if (amount_allowed(limit) < amount_allowed(kept->second)) kept->second = limit;
       if (origin.empty()) origin = left->path();
     }
   }

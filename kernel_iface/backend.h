@@ -11,16 +11,22 @@
 namespace psched::kernel {
 
 // The groups that a daemon made, for whoever leaves last to remove.
-struct Footprint {
-  std::vector<std::string> trees;
+struct CgroupTrees {
+  std::vector<std::string> paths;
   // The leaf that the daemon moved itself into so that its own group could delegate, if it had to.
-  std::string lodging;
+  std::string own_leaf;
 
   // The apteams' groups that are there now, by name. One may have a group in each tree.
   std::multimap<std::string, Cgroup> apteams() const;
   // Apteams that still have members stay, and so does the tree above them.
   void remove() const;
-  PSCHED_FIELDS(trees, lodging)
+
+  // As PSCHED_FIELDS, with the keys that released daemons store.
+  using Reflected = void;
+  static void each_field(auto& self, auto&& visit) {
+    visit("trees", self.paths);
+    visit("lodging", self.own_leaf);
+  }
 };
 
 class Backend {
@@ -30,8 +36,9 @@ class Backend {
   static Backend choose(std::optional<BackendKind> kind, const std::string& root,
                         const std::string& name);
 
-  BackendKind kind() const { return kind_; }
-  const Footprint& footprint() const { return footprint_; }
+  // For people. Code asks what a back end, or an apteam's freezer, can do.
+  std::string name() const { return std::string(name_of(kind_)); }
+  const CgroupTrees& trees() const { return trees_; }
   bool controls_memory() const { return controls_memory_; }
   // What it cannot enforce, a sentence each.
   std::vector<std::string> caveats() const;
@@ -48,19 +55,19 @@ class Backend {
   };
 
   Backend() = default;
-  Tree plant(const Hierarchy& hierarchy, const std::string& root, const std::string& name);
+  Tree make_tree(const Hierarchy& hierarchy, const std::string& root, const std::string& name);
   void set_up_unified(const std::string& root, const std::string& name);
   void set_up_legacy(const std::string& root, const std::string& name);
   void take_controllers(const Cgroup& base, bool configured);
   void add_legacy_cpuset(const std::string& root, const std::string& name);
-  void prove() const;
+  void test_freeze() const;
   void carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const;
 
   BackendKind kind_ = BackendKind::signals;
   std::optional<Tree> freezer_;
   std::optional<Tree> cpuset_;
   bool controls_memory_ = false;
-  Footprint footprint_;
+  CgroupTrees trees_;
 };
 
 }  // namespace psched::kernel

@@ -33,7 +33,7 @@ std::vector<Mount> mounts() {
 }
 
 // What is left of `path` beneath `top`, if it lies there.
-std::optional<std::string_view> beneath(std::string_view top, std::string_view path) {
+std::optional<std::string_view> relative_to(std::string_view top, std::string_view path) {
   if (!path.starts_with(top)) return std::nullopt;
   path.remove_prefix(top.size());
   if (!path.empty() && path[0] != '/') return std::nullopt;
@@ -122,7 +122,7 @@ std::optional<Hierarchy> Hierarchy::legacy(const char* controller) {
 }
 
 Cgroup Hierarchy::group(std::string_view name) const {
-  name = beneath(mount_, name).value_or(beneath(mounted_root_, name).value_or(name));
+  name = relative_to(mount_, name).value_or(relative_to(mounted_root_, name).value_or(name));
   while (name.starts_with('/')) name.remove_prefix(1);
   while (name.ends_with('/')) name.remove_suffix(1);
   return name.empty() ? top() : top().child(name);

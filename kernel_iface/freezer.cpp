@@ -40,8 +40,8 @@ class CgroupFreezer : public Freezer {
  public:
   explicit CgroupFreezer(const Cgroup& group) : group_(group), dumps_(group) {}
 
-  void freeze() final { settle(true); }
-  void thaw() final { settle(false); }
+  void freeze() final { change_to(true); }
+  void thaw() final { change_to(false); }
   bool frozen() final {
     const std::scoped_lock lock(mutex_);
     return dumps_.has_stopped_others() || group_is_frozen();
@@ -71,7 +71,7 @@ class CgroupFreezer : public Freezer {
   virtual void set_frozen(bool frozen) = 0;
   virtual bool group_is_frozen() = 0;
 
-  void settle(bool frozen) {
+  void change_to(bool frozen) {
     const std::scoped_lock lock(mutex_);
     set_frozen(frozen);
     dumps_.continue_others();
@@ -89,6 +89,7 @@ class UnifiedFreezer final : public CgroupFreezer {
         control_(group, "cgroup.freeze", O_WRONLY),
         events_(group, "cgroup.events", O_RDONLY) {}
 
+  bool remembers_cpu_time() const override { return true; }
   Duration cpu_time() override {
     return Duration(keyed_number(group().read("cpu.stat"), "usage_usec "));
   }

@@ -32,6 +32,13 @@ class Freezer {
   virtual bool freeze_sparing_core_dumps();
   virtual std::optional<Duration> review_core_dumps() { return std::nullopt; }
 
+  // Whether a child that is forked while its parent is being frozen is sure to be frozen too.
+  virtual bool freezes_new_children() const { return true; }
+  // Whether cpu_time() still counts the processes that nobody in the apteam has reaped.
+  virtual bool remembers_cpu_time() const { return false; }
+  // Notes who the members are now, where the kernel does not keep that list itself.
+  virtual void find_members() {}
+
   virtual std::vector<pid_t> processes() = 0;
   // Also of processes that have ended, as far as the back end can know.
   virtual Duration cpu_time();

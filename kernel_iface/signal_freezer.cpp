@@ -44,6 +44,12 @@ class SignalFreezer final : public Freezer {
     return !refresh();
   }
 
+  bool freezes_new_children() const override { return false; }
+  void find_members() override {
+    const std::scoped_lock lock(mutex_);
+    refresh();
+  }
+
   std::vector<pid_t> processes() override {
     const std::scoped_lock lock(mutex_);
     refresh();

@@ -7,11 +7,12 @@
 
 #include "config/parameters.h"
 #include "config/spelling.h"
+#include "kernel_iface/realtime.h"
 #include "kernel_iface/topology.h"
 #include "psched/cli/program.h"
 #include "psched/daemon/daemon.h"
-#include "psched/daemon/guardian.h"
-#include "psched/daemon/log.h"
+#include "psched/daemon/recovery/guardian.h"
+#include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
 namespace {
@@ -56,9 +57,9 @@ Hardware checked_hardware(const Options& options, const Settings& settings,
 void report_check(const Settings& settings, const Hardware& hardware) {
   const auto backend = kernel::Backend::choose(settings.backend, settings.cgroup_root,
                                                fmt::format("psched.check{}", getpid()));
-  backend.footprint().remove();
+  backend.trees().remove();
   cli::print(fmt::format("The configuration is good: {}, with the {} back end.\n",
-                         counted(hardware.cpus.size(), "CPU"), name_of(backend.kind())));
+                         counted(hardware.cpus.size(), "CPU"), backend.name()));
   for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
 }
 
@@ -93,19 +94,19 @@ int serve(const Options& options) {
   }
 
   umask(022);
-  DirectoryClaim claim(directory, options.personal);
+  DirectoryLock lock(directory, options.personal);
   const kernel::Descriptor signals = take_signals();
   raise_descriptor_limit();
 
+  const Setup setup{directory, geteuid(), options.personal, settings, hardware};
   // A daemon whose files are deleted hands over to a new one, just as at a restart.
   for (bool first = true;; first = false) {
     Watchdog watchdog(directory, settings);
-    const Setup setup{
-        directory, options.personal, settings, hardware,
-        kernel::Backend::choose(settings.backend, settings.cgroup_root, directory.cgroup_name())};
-    Roll(directory).add(setup.backend.footprint());
+    const auto backend =
+        kernel::Backend::choose(settings.backend, settings.cgroup_root, directory.cgroup_name());
+    AppJournal(directory).add(backend.trees());
     kernel::run_eagerly();
-    Daemon daemon(setup, claim, watchdog, signals.get());
+    Daemon daemon(setup, backend, lock, watchdog, signals.get());
     if (first) notify_systemd("READY=1");
     if (first && options.personal) report_ready();
     if (daemon.run() == Daemon::Exit::stop) return 0;

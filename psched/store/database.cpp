@@ -71,15 +71,15 @@ Database::Database(const std::string& path, bool alone) : sqlite_(path) {
   }
 }
 
-std::optional<std::string> Database::state(const std::string& name) const {
+std::optional<std::string> Database::value_of(const std::string& name) const {
   Statement select = sqlite_.prepare("SELECT value FROM state WHERE name = ?");
   return select.with(name).step() ? std::optional(select.text(0)) : std::nullopt;
 }
 
-Standing Database::standing() const {
-  const auto text = state("standing");
+PersistentState Database::persistent_state() const {
+  const auto text = value_of("standing");
   try {
-    return text ? protocol::from_json_text<Standing>(*text) : Standing{};
+    return text ? protocol::from_json_text<PersistentState>(*text) : PersistentState{};
   } catch (const Error& error) {
     throw Damaged("{}", error.what());
   }
@@ -118,7 +118,7 @@ void Database::write(const Changes& changes) {
 void Database::apply(const Changes& changes) {
   Statement set = sqlite_.prepare("REPLACE INTO state VALUES (?, ?)");
   set.with("last_apid", stored(std::max(changes.last_apid, last_apid()))).step();
-  if (changes.standing) set.with("standing", protocol::to_json_text(*changes.standing)).step();
+  if (changes.state) set.with("standing", protocol::to_json_text(*changes.state)).step();
 
   Statement add = sqlite_.prepare(
       "REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");

@@ -23,8 +23,8 @@ struct Override {
   PSCHED_FIELDS(path, value, configured)
 };
 
-// All that stands until somebody changes it.
-struct Standing {
+// What administrators and batch systems have set, which outlives the daemon.
+struct PersistentState {
   std::vector<Override> overrides;  // Oldest first.
   std::map<Nid, gang::NodeAttributes> nodes;
   std::map<ResId, gang::Reservation> reservations;
@@ -36,7 +36,7 @@ struct Standing {
 
 // Written whole or not at all.
 struct Changes {
-  std::optional<Standing> standing;
+  std::optional<PersistentState> state;
   std::vector<protocol::Account> accounts;
   Apid last_apid{};
   std::optional<WallTime> prune_before;
@@ -50,7 +50,7 @@ class Database {
   // Opened `alone`, it admits no other reader, and in return can be read on a full disk.
   explicit Database(const std::string& path, bool alone = false);
 
-  Standing standing() const;
+  PersistentState persistent_state() const;
   Apid last_apid() const;
   std::vector<protocol::Account> history(const protocol::HistoryFilter& filter,
                                          unsigned most) const;
@@ -58,7 +58,7 @@ class Database {
   void write(const Changes& changes);
 
  private:
-  std::optional<std::string> state(const std::string& name) const;
+  std::optional<std::string> value_of(const std::string& name) const;
   void apply(const Changes& changes);
 
   Sqlite sqlite_;

@@ -19,7 +19,7 @@
 #include "kernel_iface/topology.h"
 #include "psched/client/connection.h"
 #include "psched/daemon/daemon.h"
-#include "psched/daemon/log.h"
+#include "psched/daemon/runtime/log.h"
 
 namespace psched::fuzz {
 namespace {
@@ -99,7 +99,7 @@ class Sender {
 };
 
 // The daemon would start this program as its guardian.
-class NoGuardian final : public daemon::Supervision {
+class NoGuardian final : public daemon::Supervisor {
   Duration period() const override { return std::chrono::seconds(1); }
   void beat() override {}
   int guardian_link() const override { return never_.get(); }
@@ -113,9 +113,8 @@ const daemon::Setup& setup() {
     std::ignore = signal(SIGPIPE, SIG_IGN);
     Settings settings{.slice_ms = 2, .cpu_oversubscription = 2, .log_level = LogLevel::error};
     return daemon::Setup{
-        protocol::RunDirectory(fmt::format("/dev/shm/psched-fuzz.{}", getpid())), false, settings,
-        kernel::load_hardware(PSCHED_SOURCE_DIR "/tests/fixtures/four-nodes.xml", {}),
-        kernel::Backend::choose(BackendKind::signals, "", "")};
+        protocol::RunDirectory(fmt::format("/dev/shm/psched-fuzz.{}", getpid())), geteuid(), false, settings,
+        kernel::load_hardware(PSCHED_SOURCE_DIR "/tests/fixtures/four-nodes.xml", {})};
   }();
   return made;
 }
@@ -149,9 +148,10 @@ void require_empty_lists(const protocol::RunDirectory& directory) {
 
 void run_daemon(std::promise<void>& listening) {
   const kernel::Descriptor no_signals(eventfd(0, EFD_CLOEXEC));
-  NoGuardian supervision;
-  daemon::DirectoryClaim claim(setup().directory, false);
-  daemon::Daemon daemon(setup(), claim, supervision, no_signals.get());
+  const auto backend = kernel::Backend::choose(BackendKind::signals, "", "");
+  NoGuardian supervisor;
+  daemon::DirectoryLock lock(setup().directory, false);
+  daemon::Daemon daemon(setup(), backend, lock, supervisor, no_signals.get());
   listening.set_value();
   daemon.run();
 }

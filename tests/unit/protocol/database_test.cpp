@@ -51,11 +51,11 @@ TEST(Database, OneOfSchemaVersion1OpensWhole) {
       .execute(kernel::read_file(PSCHED_SOURCE_DIR "/tests/fixtures/database-1.sql"));
   const Database database(scratch.file("db"));
   EXPECT_EQ(database.last_apid(), Apid{12});
-  const Standing standing = database.standing();
-  EXPECT_EQ(standing.overrides.at(0).value, "50");
-  EXPECT_EQ(standing.nodes.at(1).state, gang::NodeState::admindown);
-  EXPECT_EQ(standing.reservations.at(ResId{11}).places.at(0).cpus, std::vector<Cpu>{2});
-  EXPECT_EQ(standing.bookings.at(ResId{12}).end, second(2000));
+  const PersistentState state = database.persistent_state();
+  EXPECT_EQ(state.overrides.at(0).value, "50");
+  EXPECT_EQ(state.nodes.at(1).state, gang::NodeState::admindown);
+  EXPECT_EQ(state.reservations.at(ResId{11}).places.at(0).cpus, std::vector<Cpu>{2});
+  EXPECT_EQ(state.bookings.at(ResId{12}).end, second(2000));
   const protocol::Account account = database.history({}, 9).at(0);
   EXPECT_EQ(account.command, "solver");
   EXPECT_TRUE(account.cpus == CpuSet::range(0, 3));

@@ -1,0 +1,48 @@
+#include "psched/daemon/apps/account.h"
+
+namespace psched::daemon {
+namespace {
+
+// aprun's status is its own to choose, but the words in the accounts are ours.
+std::optional<std::string> reported_ending(const protocol::Finished& report) {
+  if (report.status < 0 || report.status > UINT8_MAX) return std::nullopt;
+  const bool believable =
+      (report.status == 1 && report.ending == "launch failed") ||
+      (report.status > 128 && report.ending == fmt::format("signal {}", report.status - 128));
+  return believable ? report.ending : fmt::format("exit {}", report.status);
+}
+
+std::string how_it_ended(const Application& app, const Ending& ending) {
+  if (!app.record.termination_reason.empty()) return app.record.termination_reason;
+  if (ending.report) return reported_ending(*ending.report).value_or("aprun gave no status");
+  if (app.record.ended && app.clients.empty()) return "ended while the daemon was down";
+  if (!app.record.started) return "withdrawn before it started";
+  return app.record.aprun ? "aprun was killed" : "its tasks ended";
+}
+
+}  // namespace
+
+protocol::Account account_of(const Application& app, const Ending& ending) {
+  const AppRecord& record = app.record;
+  protocol::Account account{.apid = app.apid(),
+                            .uid = app.uid(),
+                            .user = record.posting.user,
+                            .job = record.terms.job,
+                            .command = app.command(),
+                            .pes = app.request().pes(),
+                            .nodes = gang::nodes_of(record.places),
+                            .cpus = gang::cpus_of(record.places),
+                            .posted = record.posted,
+                            .ended = record.ended.value_or(ending.when),
+                            .time_limit = app.request().time,
+                            .in_slices = record.in_slices,
+                            .cpu_time = ending.cpu_time,
+                            .peak_memory = record.peak_memory,
+                            .migrations = record.migrations,
+                            .ending = how_it_ended(app, ending)};
+  if (record.started) account.started = record.posted + (*record.started - record.posting.posted);
+  if (ending.report && reported_ending(*ending.report)) account.status = ending.report->status;
+  return account;
+}
+
+}  // namespace psched::daemon

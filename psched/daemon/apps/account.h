@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "psched/daemon/apps/application.h"
+
+namespace psched::daemon {
+
+// What is known of an application's end beyond its record.
+struct Ending {
+  WallTime when;
+  Duration cpu_time{};
+  std::optional<protocol::Finished> report;  // aprun's, if it lived to send one.
+};
+
+protocol::Account account_of(const Application& app, const Ending& ending);
+
+}  // namespace psched::daemon

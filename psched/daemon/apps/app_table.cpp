@@ -1,0 +1,86 @@
+#include "psched/daemon/apps/app_table.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace psched::daemon {
+
+const Application* AppTable::find(Apid apid) const {
+  const auto found = applications_.find(apid);
+  return found == applications_.end() ? nullptr : &found->second;
+}
+
+Application* AppTable::find(Apid apid) {
+  const auto found = applications_.find(apid);
+  return found == applications_.end() ? nullptr : &found->second;
+}
+
+Application* AppTable::find_sliced(Apid apid) {
+  Application* app = find(apid);
+  return app != nullptr && is_sliced(app->state()) ? app : nullptr;
+}
+
+Application& AppTable::living(Apid apid) {
+  Application* app = find(apid);
+  if (app != nullptr && app->alive()) return *app;
+  throw Rejection(protocol::Cause::unknown, "there is no application {}; apstat lists them", apid);
+}
+
+Application& AppTable::posted_by(const Client& client) {
+  if (Application* app = client.apid ? find(*client.apid) : nullptr) return *app;
+  throw Rejection(protocol::Cause::unknown, "this connection has no application");
+}
+
+std::optional<Apid> AppTable::enclosing(const std::vector<kernel::ProcessStat>& ancestry) const {
+  for (const kernel::ProcessStat& process : ancestry) {
+    const auto found = by_root_.find(process.id.pid);
+    const Application* app = found == by_root_.end() ? nullptr : find(found->second);
+    if (app != nullptr && std::ranges::count(app->record.team.roots, process.id) > 0) {
+      return app->apid();
+    }
+  }
+  return std::nullopt;
+}
+
+int AppTable::count_posted(UserId uid) const {
+  const auto found = posted_.find(uid);
+  return found == posted_.end() ? 0 : found->second;
+}
+
+bool AppTable::save(Application& app) {
+  app.record.in_slices = app.in_slices(loop_.now());
+  return storage_.save(app.record);
+}
+
+void AppTable::save_all() {
+  for (auto& [apid, app] : applications_) {
+    if (app.alive()) save(app);
+  }
+}
+
+Application& AppTable::add(AppRecord record) {
+  const Apid apid = record.posting.apid;
+  for (const kernel::ProcessId root : record.team.roots) by_root_[root.pid] = apid;
+  return applications_.try_emplace(apid, std::move(record)).first->second;
+}
+
+void AppTable::set_state(Application& app, State next) {
+  if (is_posted(std::exchange(app.state_, next))) --posted_[app.uid()];
+  if (is_posted(next)) ++posted_[app.uid()];
+}
+
+void AppTable::set_shepherd(Application& app, kernel::ProcessId shepherd) {
+  app.record.team.roots = {shepherd};
+  by_root_[shepherd.pid] = app.apid();
+}
+
+void AppTable::remove(Apid apid) {
+  for (const kernel::ProcessId root : applications_.at(apid).record.team.roots) {
+    const auto listed = by_root_.find(root.pid);
+    if (listed != by_root_.end() && listed->second == apid) by_root_.erase(listed);
+  }
+  applications_.erase(apid);
+  for (const auto& forget : forgetters_) forget(apid);
+}
+
+}  // namespace psched::daemon

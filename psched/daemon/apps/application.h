@@ -1,0 +1,49 @@
+// One application, as far as more than one service needs to know it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "migrate/mover.h"
+#include "psched/daemon/apps/life.h"
+#include "psched/daemon/rpc/client.h"
+#include "psched/daemon/slicing/gang.h"
+#include "psched/daemon/storage/app_record.h"
+
+namespace psched::daemon {
+
+class Application {
+ public:
+  struct Move {
+    gang::Places to;
+    std::shared_ptr<migrate::Progress> progress;
+  };
+
+  explicit Application(AppRecord first) : record(std::move(first)) {}
+
+  Apid apid() const { return record.posting.apid; }
+  UserId uid() const { return record.posting.uid; }
+  const gang::Request& request() const { return record.posting.request; }
+  const std::string& command() const { return record.programs.at(0); }
+  State state() const { return state_; }
+  bool alive() const { return is_alive(state_); }
+  bool suspended() const { return record.suspension.any(); }
+  // -m, by PE; zero for none.
+  std::vector<Bytes> memory_claims() const;
+  Duration in_slices(Time now) const { return gang ? gang->in_slices(now) : record.in_slices; }
+  // Sends an event to its aprun, or to each task of a Slurm step, if they are connected.
+  void tell(const protocol::FromDaemon& event) const;
+
+  AppRecord record;  // AppTable::save() writes it down.
+  GangPtr gang;      // From when its apteam is whole until that is destroyed.
+  std::vector<std::weak_ptr<Client>> clients;
+  std::optional<Move> move;
+
+ private:
+  friend class AppTable;
+  State state_ = State::arriving;
+};
+
+}  // namespace psched::daemon

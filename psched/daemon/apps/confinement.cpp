@@ -1,0 +1,35 @@
+#include "psched/daemon/apps/confinement.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace psched::daemon {
+
+kernel::Confinement confinement_of(const Application& app, const Hardware& hardware) {
+  kernel::Confinement confinement;
+  if (!hardware.described) {
+    confinement.cpus = gang::cpus_of(app.record.places);
+    if (app.request().strict_memory) confinement.numa = gang::numa_of(app.record.places);
+  }
+  // The monitor holds each PE to its -m. This stops one that grows faster than the monitor looks,
+  // and leaves room for the shepherd and the kernel's own tables.
+  const std::vector<Bytes> claims = app.memory_claims();
+  if (std::ranges::count(claims, 0) == 0) {
+    const Bytes claimed = std::accumulate(claims.begin(), claims.end(), Bytes{0});
+    confinement.memory = claimed + claimed / 32 + 32 * kMiB;
+  }
+  return confinement;
+}
+
+kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {
+  const auto most = [](const auto& limit, std::uint64_t needed_by_shepherd = 0) {
+    return limit ? std::optional(std::max(limit->value, needed_by_shepherd)) : std::nullopt;
+  };
+  kernel::HardLimits hard{most(limits.cpu_time), most(limits.file_size),
+                          most(limits.virtual_memory, 256 * kMiB), most(limits.core_size)};
+  // A second later than the PEs' soft limit, whose signal tells them why.
+  if (hard.cpu_time && *hard.cpu_time < UINT64_MAX) ++*hard.cpu_time;
+  return hard;
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,140 @@
+#include "psched/daemon/apps/lifecycle.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+
+Application& Lifecycle::post(AppRecord record) {
+  const Apid apid = record.posting.apid;
+  const std::size_t roots = std::max<std::size_t>(record.team.roots.size(), 1);
+  Runtime runtime(use_.loop, use_.descriptors.for_application(record.posting.uid, roots));
+  if (!watch_processes(record, runtime)) throw Error("the process that connected has ended");
+  use_.scheduler.post(record);
+  runtimes_.emplace(apid, std::move(runtime));
+  Application& app = use_.apps.add(std::move(record));
+  feed(apid, Event::accepted);
+  return app;
+}
+
+void Lifecycle::feed(Apid apid, Event event, EventData data) {
+  queue_.push_back({apid, event, std::move(data)});
+  if (std::exchange(stepping_, true)) return;
+  for (; !queue_.empty(); queue_.pop_front()) {
+    const Pending& next = queue_.front();
+    if (Application* app = use_.apps.find(next.apid)) advance(*app, next.event, next.data);
+  }
+  stepping_ = false;
+}
+
+void Lifecycle::guard(Apid apid, const Task& work) try {
+  work();
+} catch (const std::exception& error) {
+  fail(apid, error.what());
+}
+
+void Lifecycle::advance(Application& app, Event event, const EventData& data) {
+  const auto [next, actions] = step(app.state(), event);
+  use_.apps.set_state(app, next);
+  for (const Action action : actions) {
+    try {
+      perform(action, app, data);
+    } catch (const std::exception& error) {
+      if (app.alive()) return fail(app.apid(), error.what());
+      // It is ending already, and the remaining actions are what ends it.
+      log::error("application {}: {} failed: {}", app.apid(), name_of(action), error.what());
+    }
+  }
+  if (next == State::awaiting_report && !runtime_of(app).aprun) feed(app.apid(), Event::aprun_gone);
+  if (next != State::closed) return;
+  runtimes_.erase(app.apid());
+  use_.apps.remove(app.apid());
+  use_.changes.note();
+}
+
+void Lifecycle::perform(Action action, Application& app, const EventData& data) {
+  switch (action) {
+    case Action::announce_post:
+      return use_.followers.announce(app.apid(), protocol::Change::posted);
+    case Action::plan_apteam:
+      return plan_apteam(app, data.places);
+    case Action::make_groups:
+      return make_groups(app);
+    case Action::invite_shepherd:
+      send_invitation(app);
+      return await_shepherd(app, use_.loop.now());
+    case Action::repeat_invitation:
+      return send_invitation(app);
+    case Action::requeue:
+      return requeue(app);
+    case Action::take_shepherd:
+      return take_shepherd(app, data.shepherd);
+    case Action::let_be_placed:
+      use_.apps.save(app);
+      return use_.scheduler.release(app.apid());
+    case Action::gather_roots:
+      return gather_roots(app);
+    case Action::hand_to_slicer:
+      return hand_to_slicer(app, data.team);
+    case Action::request_first_slice:
+      return use_.slices.request(app);
+    case Action::send_start:
+      return send_start(app);
+    case Action::record_pes:
+      return record_pes(app, data.pids);
+    case Action::let_run_unsliced:
+      return let_run_unsliced(app, data.reason);
+    case Action::deliver_signal:
+      return deliver_signal(app, data.signal);
+    case Action::tell_cancelled:
+      return app.tell(protocol::Cancelled{data.signal});
+    case Action::begin_grace:
+      return begin_grace(app, data.reason);
+    case Action::give_reason:
+      app.record.termination_reason = data.reason;
+      return tell_reason(app, data.reason);
+    case Action::repeat_reason:
+      if (const std::string& why = app.record.termination_reason; !why.empty()) {
+        app.tell(protocol::Notice{why, true});
+      }
+      return;
+    case Action::note_report:
+      return note_report(app, data.report);
+    case Action::leave_lists:
+      return leave_lists(app);
+    case Action::destroy_apteam:
+      return destroy_apteam(app, {});
+    case Action::forget_gang:
+      app.gang.reset();
+      return use_.usage.stop_measuring(app.apid());
+    case Action::write_account:
+      return write_account(app);
+  }
+}
+
+// Watches aprun and the roots, as far as it has them. False if it has lost either already.
+bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
+  const Apid apid = record.posting.apid;
+  if (record.aprun && !runtime.aprun) {
+    runtime.aprun = use_.kernel.watch(*record.aprun, [this, apid] {
+      runtimes_.at(apid).aprun.reset();
+      feed(apid, Event::aprun_gone);
+    });
+    if (!runtime.aprun) return false;
+  }
+  if (!runtime.roots.empty() || (record.aprun && record.team.roots.empty())) return true;
+  for (const kernel::ProcessId root : record.team.roots) {
+    const auto listed = runtime.roots.emplace(runtime.roots.end());
+    *listed = use_.kernel.watch(root, [this, apid, listed] {
+      auto& roots = runtimes_.at(apid).roots;
+      roots.erase(listed);
+      feed(apid, roots.empty() ? Event::over : Event::root_ended);
+    });
+    if (!*listed) runtime.roots.erase(listed);
+  }
+  return !runtime.roots.empty();
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,140 @@
+// Runs each application's state machine (life.h): it takes events from the handlers, the scheduler
+// and the kernel, and carries out the actions. Nothing else changes an application's state.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "psched/daemon/apps/account.h"
+#include "psched/daemon/apps/app_table.h"
+#include "psched/daemon/apps/binder.h"
+#include "psched/daemon/apps/followers.h"
+#include "psched/daemon/apps/scheduler_link.h"
+#include "psched/daemon/monitor/usage.h"
+#include "psched/daemon/runtime/descriptor_budget.h"
+#include "psched/daemon/runtime/kernel.h"
+#include "psched/daemon/runtime/setup.h"
+#include "psched/daemon/slicing/slice_requests.h"
+
+namespace psched::daemon {
+
+// What comes with an event. Each has at most one of these.
+struct EventData {
+  gang::Places places;        // placed
+  pid_t shepherd = 0;         // shepherd_offered
+  ApteamPtr team;             // gathered, found_running
+  std::vector<int> pids;      // pes_named
+  int signal = 0;             // The three signals.
+  std::string reason;         // told_to_end, failed, found_outside
+  protocol::Finished report;  // reported
+};
+
+class Lifecycle {
+ public:
+  struct Dependencies {
+    const Setup& setup;
+    const Settings& settings;
+    Loop& loop;
+    Kernel& kernel;
+    Storage& storage;
+    DescriptorBudget& descriptors;
+    Changes& changes;
+    AppTable& apps;
+    SchedulerLink& scheduler;
+    SliceRequests& slices;
+    Usage& usage;
+    Binder& binder;
+    Followers& followers;
+  };
+
+  explicit Lifecycle(Dependencies dependencies) : use_(dependencies) {}
+
+  // Puts it on the posted list. Throws, changing nothing, if it could never be placed.
+  Application& post(AppRecord record);
+  // Takes over what an earlier daemon left in the journal.
+  void adopt(AppRecord record);
+
+  // An action that fails ends the application, with the reason, so this does not throw. An event
+  // for an application that is gone is dropped.
+  void feed(Apid apid, Event event, EventData data = {});
+  void fail(Apid apid, std::string reason) {
+    feed(apid, Event::failed, {.reason = std::move(reason)});
+  }
+  // Runs `work` for an application, and ends that with the reason if it throws.
+  void guard(Apid apid, const Task& work);
+
+  // Since this daemon started.
+  std::uint64_t count_placed() const { return placed_; }
+  std::uint64_t count_exited() const { return exited_; }
+
+ private:
+  // What is kept for an application only while this daemon runs.
+  struct Runtime {
+    Runtime(Loop& loop, DescriptorBudget::Lease lease)
+        : descriptors(std::move(lease)), timer(loop) {}
+
+    DescriptorBudget::Lease descriptors;
+    std::unique_ptr<WatchedProcess> aprun;
+    std::list<std::unique_ptr<WatchedProcess>> roots;
+    // A state has at most one thing to wait for: the shepherd, the end of grace, or a last process.
+    Timer timer;
+    // Of the children that aprun had reaped when the shepherd joined. None if the apteam
+    // itself remembers the time of processes that have ended.
+    std::optional<Duration> reaped_cpu_time;
+    // It goes in the record only when the time of grace is up, or the guardian would kill at once.
+    std::string grace_reason;
+    Ending ending;
+  };
+  struct Pending {
+    Apid apid{};
+    Event event{};
+    EventData data;
+  };
+
+  // lifecycle.cpp
+  void advance(Application& app, Event event, const EventData& data);
+  void perform(Action action, Application& app, const EventData& data);
+  Runtime& runtime_of(const Application& app) { return runtimes_.at(app.apid()); }
+  bool watch_processes(const AppRecord& record, Runtime& runtime);
+
+  // lifecycle_adoption.cpp
+  void take_over(Application& app, const ApteamPtr& team);
+  static void let_run_unsliced(const Application& app, const std::string& reason);
+
+  // lifecycle_launch.cpp
+  void plan_apteam(Application& app, const gang::Places& places);
+  void save_before_step(Application& app);
+  void make_groups(Application& app);
+  void send_invitation(const Application& app) const;
+  void await_shepherd(const Application& app, Time since);
+  void requeue(Application& app);
+  void take_shepherd(Application& app, pid_t pid);
+  void gather_roots(Application& app);
+  void hand_to_slicer(Application& app, const ApteamPtr& team);
+  void send_start(Application& app);
+  void record_pes(Application& app, const std::vector<int>& pids);
+
+  // lifecycle_end.cpp
+  void deliver_signal(const Application& app, int signal);
+  void begin_grace(Application& app, const std::string& reason);
+  static void tell_reason(const Application& app, const std::string& reason);
+  void note_report(const Application& app, const protocol::Finished& report);
+  void leave_lists(Application& app);
+  void destroy_apteam(const Application& app, Duration pause);
+  void take_remains(Application& app, const Remains& remains, Duration pause);
+  void write_account(Application& app);
+
+  Dependencies use_;
+  std::map<Apid, Runtime> runtimes_;
+  // Events that actions cause wait here until the step that caused them is complete.
+  std::deque<Pending> queue_;
+  bool stepping_ = false;
+  std::uint64_t placed_ = 0;
+  std::uint64_t exited_ = 0;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,90 @@
+// The actions for signals, for every way to end, and for the account.
+
+#include "psched/daemon/apps/lifecycle.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "config/spelling.h"
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+
+void Lifecycle::deliver_signal(const Application& app, int signal) {
+  for (const auto& root : runtime_of(app).roots) {
+    app.record.team.shepherd ? root->relay(signal) : root->signal(signal);
+  }
+}
+
+void Lifecycle::tell_reason(const Application& app, const std::string& reason) {
+  log::info("ending application {} of {}: {}", app.apid(), app.record.posting.user, reason);
+  app.tell(protocol::Notice{reason, true});
+}
+
+void Lifecycle::begin_grace(Application& app, const std::string& reason) {
+  Runtime& runtime = runtime_of(app);
+  runtime.grace_reason = reason;
+  runtime.timer.after(std::chrono::seconds(use_.settings.kill_grace_seconds),
+                      [this, apid = app.apid()] { feed(apid, Event::over); });
+  tell_reason(app, reason);
+  deliver_signal(app, SIGTERM);
+  if (!app.suspended()) use_.slices.force(app);
+}
+
+void Lifecycle::note_report(const Application& app, const protocol::Finished& report) {
+  Runtime& runtime = runtime_of(app);
+  runtime.ending.report = report;
+  // Where the apteam forgets the processes that have ended, their reaper still knows their time.
+  if (!runtime.aprun || !runtime.reaped_cpu_time) return;
+  if (const auto aprun = use_.kernel.stat(app.record.aprun.value().pid)) {
+    use_.usage.count_cpu_time(app, aprun->children_cpu_time - *runtime.reaped_cpu_time);
+  }
+}
+
+void Lifecycle::leave_lists(Application& app) {
+  Runtime& runtime = runtime_of(app);
+  AppRecord& record = app.record;
+  if (!record.places.empty()) ++exited_;
+  if (record.termination_reason.empty()) record.termination_reason = runtime.grace_reason;
+  record.in_slices = app.in_slices(use_.loop.now());
+  runtime.ending.when = use_.loop.wall_now();
+  runtime.roots.clear();
+  runtime.timer.cancel();
+  if (app.move) app.move->progress->abandoned = true;
+  use_.usage.end_slices(app.apid());
+  use_.scheduler.remove(record);
+}
+
+// A process takes a moment to die, and one in uninterruptible sleep may take for ever, so this
+// tries again after ever longer pauses and never waits.
+void Lifecycle::destroy_apteam(const Application& app, Duration pause) {
+  use_.kernel.destroy(app.record.team, app.gang ? app.gang->shared_team() : nullptr,
+                      [this, apid = app.apid(), pause](const Remains& remains) {
+                        if (Application* same = use_.apps.find(apid))
+                          take_remains(*same, remains, pause);
+                      });
+}
+
+void Lifecycle::take_remains(Application& app, const Remains& remains, Duration pause) {
+  use_.usage.count_cpu_time(app, remains.cpu_time);
+  if (std::string& reason = app.record.termination_reason;
+      remains.killed_at_memory_limit && reason.empty()) {
+    reason = fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
+                         format_size(app.request().parts.at(0).memory_per_pe));
+    app.tell(protocol::Notice{reason, true});
+  }
+  if (remains.gone) return feed(app.apid(), Event::destroyed);
+  const Duration next = std::clamp<Duration>(pause * 2, Duration(200), std::chrono::seconds(1));
+  runtime_of(app).timer.after(next, [this, &app, next] { destroy_apteam(app, next); });
+}
+
+void Lifecycle::write_account(Application& app) {
+  Ending& ending = runtime_of(app).ending;
+  ending.cpu_time = use_.usage.of(app.apid()).cpu_time;
+  const protocol::Account& account = app.record.account.emplace(account_of(app, ending));
+  use_.apps.save(app);
+  use_.storage.add(account);
+  use_.followers.announce(app.apid(), protocol::Change::ended, account.ending);
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,143 @@
+// The actions of an application's way from the posted list to running.
+
+#include "psched/daemon/apps/lifecycle.h"
+
+#include <utility>
+
+#include "config/spelling.h"
+#include "psched/daemon/apps/confinement.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr auto kLookForAprunEvery = std::chrono::milliseconds(25);
+constexpr auto kTimeToOfferShepherd = std::chrono::seconds(10);
+
+std::string apteam_not_made(const std::string& failure) {
+  return fmt::format("its apteam could not be made: {}", failure);
+}
+
+}  // namespace
+
+void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
+  AppRecord& record = app.record;
+  record.places = record.first_places = places;
+  ++placed_;
+  const pid_t origin = record.aprun ? record.aprun->pid : record.team.roots.at(0).pid;
+  kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
+  planned.roots = record.team.roots;
+  planned.shepherd = record.team.shepherd;
+  record.team = std::move(planned);
+  use_.followers.announce(app.apid(), protocol::Change::launched,
+                          fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
+}
+
+// Nothing may be frozen that the guardian would not know to thaw.
+void Lifecycle::save_before_step(Application& app) {
+  if (use_.apps.save(app)) return;
+  throw Error("the daemon cannot write to {}; have room made there", use_.setup.directory.path());
+}
+
+void Lifecycle::make_groups(Application& app) {
+  save_before_step(app);
+  const Event made =
+      app.record.team.roots.empty() ? Event::groups_made : Event::groups_made_for_roots;
+  use_.kernel.make_groups(app.record.team, confinement_of(app, use_.setup.hardware),
+                          [this, apid = app.apid(), made](const std::string& failure) {
+                            failure.empty() ? feed(apid, made)
+                                            : fail(apid, apteam_not_made(failure));
+                          });
+}
+
+// Only the daemon's own user may write to the cgroups, and so start a shepherd in them.
+void Lifecycle::send_invitation(const Application& app) const {
+  const kernel::ApteamRecord& team = app.record.team;
+  app.tell(app.uid() == use_.setup.owner
+               ? protocol::Placed{team.unified_group(), team.legacy_groups()}
+               : protocol::Placed{});
+}
+
+void Lifecycle::await_shepherd(const Application& app, Time since) {
+  runtime_of(app).timer.after(kLookForAprunEvery, [this, &app, since] {
+    const auto aprun = use_.kernel.stat(app.record.aprun.value().pid);
+    const bool absent =
+        (aprun && aprun->stopped()) || use_.loop.now() - since > kTimeToOfferShepherd;
+    absent ? feed(app.apid(), Event::aprun_absent) : await_shepherd(app, since);
+  });
+}
+
+// Its aprun will answer the invitation when it runs again. Until then it holds no place.
+void Lifecycle::requeue(Application& app) {
+  app.record.places = app.record.first_places = {};
+  --placed_;
+  use_.scheduler.requeue(app.record, "its aprun is stopped, or does not answer");
+  use_.apps.save(app);
+}
+
+void Lifecycle::take_shepherd(Application& app, pid_t pid) {
+  Runtime& runtime = runtime_of(app);
+  runtime.timer.cancel();
+  const kernel::ProcessId aprun = app.record.aprun.value();
+  const auto shepherd = use_.kernel.child_of(aprun, pid, app.uid());
+  if (!shepherd || use_.apps.enclosing({{.id = *shepherd}})) {
+    throw Error("process {} is not a free child of aprun", pid);
+  }
+  use_.apps.set_shepherd(app, *shepherd);
+  if (const auto stat = use_.kernel.stat(aprun.pid))
+    runtime.reaped_cpu_time = stat->children_cpu_time;
+}
+
+void Lifecycle::gather_roots(Application& app) {
+  save_before_step(app);
+  use_.kernel.gather_roots(
+      app.record.team, hard_limits_of(app.record.terms.limits),
+      [this, apid = app.apid()](const ApteamPtr& team, const std::string& failure) {
+        if (!failure.empty()) return fail(apid, apteam_not_made(failure));
+        const Application* same = use_.apps.find(apid);
+        const bool named = same != nullptr && !same->record.pids.empty();
+        feed(apid, named ? Event::found_running : Event::gathered, {.team = team});
+      });
+}
+
+void Lifecycle::hand_to_slicer(Application& app, const ApteamPtr& team) {
+  AppRecord& record = app.record;
+  app.gang = std::make_shared<Gang>(app.apid(), team, record.in_slices);
+  // It may have got another kind of apteam than was planned.
+  if (std::exchange(record.team, team->record()) != team->record()) use_.apps.save(app);
+  if (team->freezer().remembers_cpu_time()) runtime_of(app).reaped_cpu_time.reset();
+  use_.slices.may_be_running(app);
+  if (!watch_processes(record, runtime_of(app))) return feed(app.apid(), Event::over);
+  if (record.needs_rebind && !record.pids.empty()) use_.binder.rebind(app);
+  use_.usage.measure(app);
+}
+
+void Lifecycle::send_start(Application& app) {
+  AppRecord& record = app.record;
+  record.started = record.started.value_or(use_.loop.now());
+  if (!record.aprun) {
+    // A step's tasks are its PEs. A restart must know that before they run.
+    for (const kernel::ProcessId task : record.team.roots) record.pids.push_back(task.pid);
+    use_.apps.save(app);
+    use_.usage.measure(app);
+    feed(app.apid(), Event::pes_named, {.pids = record.pids});
+  }
+  app.tell(protocol::Start{record.places, !use_.setup.hardware.described, record.terms.limits});
+}
+
+void Lifecycle::record_pes(Application& app, const std::vector<int>& pids) {
+  AppRecord& record = app.record;
+  // Only a malleable application's PEs ever change.
+  const bool again = !record.pids.empty();
+  if (again && (app.request().least_pes == 0 || pids == record.pids)) return;
+  record.pids = pids;
+  record.started = record.started.value_or(use_.loop.now());
+  if (!app.gang) return;
+  if ((again || record.needs_rebind) && !app.move) use_.binder.rebind(app);
+  use_.apps.save(app);
+  use_.usage.measure(app);
+  // PEs that were forked just after their slice ended may not be stopped yet.
+  if (!app.gang->team().freezer().freezes_new_children()) use_.slices.may_be_running(app);
+  use_.changes.note();
+}
+
+}  // namespace psched::daemon

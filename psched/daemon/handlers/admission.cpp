@@ -1,0 +1,148 @@
+#include "psched/daemon/handlers/admission.h"
+
+#include <utility>
+
+namespace psched::daemon {
+
+void Admission::check_may_post(const Client& client, const Ancestry& ancestry) const {
+  const Peer& peer = client.peer();
+  if (client.apid && use_.apps.find(*client.apid) != nullptr) {
+    throw Error("this connection already has an application; open another");
+  }
+  if (use_.setup.owner != 0 && peer.uid != use_.setup.owner) {
+    throw Rejection(
+        protocol::Cause::denied,
+        "the daemon in {} is user {}'s own, and cannot stop and start your processes; unset "
+        "PSCHED_DIR to get one of yours",
+        use_.setup.directory.path(), use_.setup.owner);
+  }
+  if (const auto outer = use_.apps.enclosing(ancestry)) {
+    throw Error(
+        "aprun cannot run inside an application (this is application {}): it would be frozen "
+        "whenever its own PEs could run; start it from outside, or run the program directly",
+        *outer);
+  }
+  if (use_.apps.count_posted(peer.uid) >= use_.settings.posted_per_user) {
+    throw Rejection(protocol::Cause::busy,
+                    "you have {} applications posted, the most that /Global/PostedPerUser allows; "
+                    "wait for some to start",
+                    use_.apps.count_posted(peer.uid));
+  }
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
+  const Peer& peer = client->peer();
+  const kernel::ProcessId sender = use_.kernel.process_of(peer);
+  if (const auto apid = posted_before(sender)) {
+    return use_.aprun_messages.handle(client, protocol::Reattach{*apid});
+  }
+  const Ancestry ancestry = use_.kernel.ancestry(peer.pid);
+  check_may_post(*client, ancestry);
+  AppRecord record = use_.applicants.draft(*client, ancestry, post);
+  if (post.task) return add_task(client, std::move(record), *post.task, sender);
+  record.aprun = sender;
+  post_for({client}, std::move(record));
+}
+
+// No task is answered until all have come.
+void Admission::add_task(const ClientPtr& client, AppRecord record, const protocol::StepTask& task,
+                         kernel::ProcessId process) {
+  const unsigned pes = record.posting.request.pes();
+  if (task.pe >= pes) throw Error("task {} is not one of this step's {}", task.pe, pes);
+  const auto key = std::pair(client->peer().uid, task.step);
+  steps_[key][task.pe] = {client, process};
+  if (steps_[key].size() > pes || steps_[key].rbegin()->first >= pes) {
+    steps_[key].erase(task.pe);
+    throw Error("the tasks of this step disagree about their number");
+  }
+  if (steps_[key].size() < pes) {
+    // Slurm ends a whole step when it cannot start, and this is how we hear of that.
+    return client->on_hangup([this, key, pe = task.pe, process] {
+      const auto step = steps_.find(key);
+      if (step == steps_.end() || step->second[pe].second != process) return;
+      step->second.erase(pe);
+      if (step->second.empty()) steps_.erase(step);
+    });
+  }
+
+  std::vector<ClientPtr> clients;
+  for (const auto step = steps_.extract(key); const auto& [pe, member] : step.mapped()) {
+    clients.push_back(member.first);
+    record.team.roots.push_back(member.second);
+  }
+  record.team.shepherd = false;
+  try {
+    post_for(clients, std::move(record));
+  } catch (const std::exception& error) {
+    for (const ClientPtr& one : clients) one->reply(protocol::Failure{.text = error.what()});
+  }
+}
+
+void Admission::post_for(const std::vector<ClientPtr>& clients, AppRecord record) {
+  const Apid apid = record.posting.apid = use_.storage.next_apid();
+  Application& app = use_.lifecycle.post(std::move(record));
+  use_.storage.count_used(apid);
+  for (const ClientPtr& client : clients) {
+    client->apid = apid;
+    app.clients.push_back(client);
+  }
+  use_.changes.when_decided([this, apid, clients] { answer_post(apid, clients); });
+}
+
+void Admission::answer_post(Apid apid, const std::vector<ClientPtr>& clients) {
+  Application* app = use_.apps.find(apid);
+  // One that was launched at once is in the journal already.
+  const bool waits = app != nullptr && is_posted(app->state());
+  if (waits) use_.apps.save(*app);
+  for (const ClientPtr& client : clients)
+    client->reply(protocol::Posted{apid, use_.setup.personal});
+  if (waits) app->tell(protocol::Waiting{use_.scheduler.reason(apid)});
+}
+
+void Admission::expect_repeated_posts() {
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (app.record.aprun && app.record.team.roots.empty())
+      adopted_by_aprun_[app.record.aprun->pid] = apid;
+  }
+}
+
+std::optional<Apid> Admission::posted_before(kernel::ProcessId aprun) {
+  const auto adopted = adopted_by_aprun_.extract(aprun.pid);
+  const Application* app = adopted ? use_.apps.find(adopted.mapped()) : nullptr;
+  if (app == nullptr || app->record.aprun != aprun || !app->clients.empty()) return std::nullopt;
+  return app->apid();
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
+  gang::FitResult result;
+  try {
+    const AppRecord record = use_.applicants.draft(
+        *client, use_.kernel.ancestry(client->peer().pid), {.request = request.request});
+    result = use_.scheduler.assess(record.posting);
+    if (result.fit == gang::Fit::now) {
+      // Asking counts it against its job, so it is taken off again.
+      if (auto obstacle = use_.jobs.admit(Apid{}, request.request, record.terms)) {
+        result.fit = gang::Fit::later;
+        result.reason = std::move(*obstacle);
+      }
+      use_.jobs.release(Apid{});
+    }
+  } catch (const Error& error) {
+    const auto* rejection = dynamic_cast<const Rejection*>(&error);
+    if (rejection != nullptr && rejection->cause() == protocol::Cause::busy) throw;
+    result = {.fit = gang::Fit::never, .reason = error.what()};
+  }
+  client->reply(protocol::Assessment{result});
+}
+
+void Admission::handle(const ClientPtr& client, const protocol::QueryJob& query) {
+  const Ancestry ancestry = use_.kernel.ancestry(client->peer().pid);
+  const auto* reservation = query.job.empty()
+                                ? use_.applicants.reservation_of(client->peer().uid, ancestry, "")
+                                : nullptr;
+  if (reservation == nullptr) return client->reply(use_.jobs.report(query.job, ancestry));
+  client->reply(
+      protocol::JobReport{.job = reservation->job, .shape = reservation->request.parts.at(0)});
+}
+
+}  // namespace psched::daemon

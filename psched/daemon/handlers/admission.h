@@ -1,0 +1,55 @@
+// Takes in new applications, and answers those who only ask what they would get.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/handlers/applicants.h"
+#include "psched/daemon/handlers/aprun_messages.h"
+
+namespace psched::daemon {
+
+class Admission {
+ public:
+  struct Dependencies {
+    const Setup& setup;
+    const Settings& settings;
+    const Kernel& kernel;
+    Storage& storage;
+    Changes& changes;
+    const gang::Scheduler& scheduler;
+    jobs::Jobs& jobs;
+    AppTable& apps;
+    const Applicants& applicants;
+    Lifecycle& lifecycle;
+    AprunMessages& aprun_messages;
+  };
+
+  explicit Admission(Dependencies dependencies) : use_(dependencies) {}
+
+  void handle(const ClientPtr& client, const protocol::Post& post);
+  void handle(const ClientPtr& client, const protocol::DryRun& request);
+  void handle(const ClientPtr& client, const protocol::QueryJob& query);
+
+  // After adoption. An aprun whose answer the last daemon never sent will post again.
+  void expect_repeated_posts();
+
+ private:
+  // The tasks of a Slurm step that have come so far, by PE.
+  using Tasks = std::map<unsigned, std::pair<ClientPtr, kernel::ProcessId>>;
+
+  std::optional<Apid> posted_before(kernel::ProcessId aprun);
+  void check_may_post(const Client& client, const Ancestry& ancestry) const;
+  void add_task(const ClientPtr& client, AppRecord record, const protocol::StepTask& task,
+                kernel::ProcessId process);
+  void post_for(const std::vector<ClientPtr>& clients, AppRecord record);
+  void answer_post(Apid apid, const std::vector<ClientPtr>& clients);
+
+  Dependencies use_;
+  std::map<std::pair<UserId, std::string>, Tasks> steps_;
+  std::map<pid_t, Apid> adopted_by_aprun_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,104 @@
+#include "psched/daemon/handlers/applicants.h"
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "psched/daemon/runtime/log.h"
+#include "psched/jobs/sessions.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr std::size_t kLongestProgramName = 255;
+
+}  // namespace
+
+bool names_decide(const Settings& settings) {
+  return !settings.limits_file.empty() ||
+         std::ranges::any_of(settings.partitions,
+                             [](const auto& partition) { return !partition.second.users.empty(); });
+}
+
+const gang::Reservation* Applicants::reservation_of(UserId uid, const Ancestry& ancestry,
+                                                    const std::string& job) const {
+  for (const auto& [id, reservation] : use_.reservations) {
+    if (!reservation.session || (reservation.uid != uid && reservation.uid != kUnknownUser))
+      continue;
+    if ((!job.empty() && reservation.job == job) ||
+        std::ranges::count(ancestry, *reservation.session, &kernel::ProcessStat::session) > 0) {
+      return &reservation;
+    }
+  }
+  // It may have left the session and lost its parents. Anyone can copy a mark, hence the same user.
+  std::optional<kernel::Mark> mark;
+  for (const auto& [id, reservation] : use_.reservations) {
+    if (!reservation.session || reservation.uid != uid || ancestry.empty()) continue;
+    if (!mark) mark = use_.kernel.job_mark(ancestry[0].id.pid);
+    if (mark->spoilt && job.empty()) jobs::refuse_spoilt_mark();
+    if (mark->number != 0 && jobs::session_named_by(mark->number) == reservation.session) {
+      return &reservation;
+    }
+  }
+  return nullptr;
+}
+
+AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
+                            const protocol::Post& post) const {
+  const Peer& peer = client.peer();
+  // Under a number, it would escape the limits that its name has.
+  if (names_decide(use_.settings)) answered(client.user);
+  if (ancestry.empty()) throw Error("the process that connected has ended");
+  if (post.request.priority > 0)
+    use_.authority.require_administrator(peer, "give a priority above 0");
+  AppRecord record{.boot = use_.kernel.boot_id(),
+                   .posting = {.request = post.request,
+                               .uid = peer.uid,
+                               .user = client.user_name(),
+                               .groups = client.user.value_or(DirectoryEntry{}).groups,
+                               .posted = use_.loop.now()},
+                   .gid = peer.groups.at(0),
+                   .session = ancestry[0].session,
+                   .pins_itself = post.pins_itself,
+                   .posted = use_.loop.wall_now()};
+  gang::Posting& posting = record.posting;
+  for (std::size_t part = 0; part < post.request.parts.size(); ++part) {
+    const std::string name = part < post.programs.size() ? post.programs[part] : "?";
+    record.programs.push_back(printable(name.substr(0, kLongestProgramName)));
+  }
+
+  record.terms = use_.jobs.terms({.request = post.request,
+                                  .uid = peer.uid,
+                                  .user = posting.user,
+                                  .groups = posting.groups,
+                                  .ancestry = ancestry,
+                                  .cpu_time = post.cpu_time,
+                                  .core_size = post.core_size,
+                                  .task = post.task});
+  posting.spanning_job = record.terms.spanning_job;
+  if (!record.terms.warning.empty()) log::warning("{}", record.terms.warning);
+  record.suspension.batch = use_.suspensions.job_is_suspended(record.terms.job);
+  if (const auto* reservation = reservation_of(peer.uid, ancestry, record.terms.job)) {
+    if (reservation->released)
+      throw Error("this job's reservation, {}, has been released", reservation->id);
+    posting.reservation = reservation->id;
+    record.suspension.batch = record.suspension.batch || reservation->switched_out;
+  }
+  posting.batch = !record.terms.job.empty() || posting.reservation || post.task;
+
+  posting.confined = cpus_of_job(peer.pid);
+  return record;
+}
+
+// A cpuset that shares no CPU with ours is not a job's: it keeps logins off the managed CPUs.
+std::optional<CpuSet> Applicants::cpus_of_job(pid_t pid) const {
+  const Hardware& hardware = use_.setup.hardware;
+  auto cpus = hardware.described ? std::nullopt : use_.kernel.cpuset_of(pid);
+  const auto allowed = [&](const auto& cpu) { return cpus->contains(cpu.id); };
+  if (cpus && (std::ranges::none_of(hardware.cpus, allowed) ||
+               std::ranges::all_of(hardware.cpus, allowed))) {
+    cpus.reset();
+  }
+  return cpus;
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,47 @@
+// Works out on what terms a request is made: who is asking, from which batch job and reservation,
+// and under which limits. All of that comes from the kernel and from root, not from the request.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psched/daemon/apps/suspensions.h"
+#include "psched/daemon/rpc/authority.h"
+#include "psched/daemon/runtime/kernel.h"
+#include "psched/daemon/runtime/setup.h"
+
+namespace psched::daemon {
+
+using Ancestry = std::vector<kernel::ProcessStat>;
+
+// Whether a user's name or groups can decide what they may do.
+bool names_decide(const Settings& settings);
+
+class Applicants {
+ public:
+  struct Dependencies {
+    const Setup& setup;
+    const Settings& settings;
+    const Loop& loop;
+    const Kernel& kernel;
+    const Authority& authority;
+    const jobs::Jobs& jobs;
+    const std::map<ResId, gang::Reservation>& reservations;
+    const Suspensions& suspensions;
+  };
+
+  explicit Applicants(Dependencies dependencies) : use_(dependencies) {}
+
+  // A new application's record, but for its apid and its processes. Throws if it is not allowed.
+  AppRecord draft(const Client& client, const Ancestry& ancestry, const protocol::Post& post) const;
+  // Null if it is in none. `job` may be empty.
+  const gang::Reservation* reservation_of(UserId uid, const Ancestry& ancestry,
+                                          const std::string& job) const;
+
+ private:
+  std::optional<CpuSet> cpus_of_job(pid_t pid) const;
+
+  Dependencies use_;
+};
+
+}  // namespace psched::daemon

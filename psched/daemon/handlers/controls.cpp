@@ -1,0 +1,118 @@
+#include "psched/daemon/handlers/controls.h"
+
+#include <csignal>
+
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+bool asks_to_end(int signal) {
+  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+         signal == SIGABRT;
+}
+
+// Whether it would end a process that has set no handlers.
+bool fatal_by_default(int signal) {
+  return signal != SIGCHLD && signal != SIGCONT && signal != SIGURG && signal != SIGWINCH &&
+         signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU && signal != SIGSTOP;
+}
+
+Event event_for(int signal) {
+  if (signal == SIGKILL) return Event::kill_signal;
+  return fatal_by_default(signal) ? Event::fatal_signal : Event::harmless_signal;
+}
+
+void require_scheduled(const Application& app) {
+  if (is_scheduled(app.state())) return;
+  throw Error("application {} runs on CPUs outside /Machine/Cpus, and can only be signalled",
+              app.apid());
+}
+
+}  // namespace
+
+Application& Controls::owned(const Client& client, Apid apid) const {
+  Application& app = use_.apps.living(apid);
+  use_.authority.require_owner(client.peer(), app.record.posting);
+  return app;
+}
+
+void Controls::handle(const ClientPtr& client, const protocol::Signal& request) {
+  const Application& app = owned(*client, request.apid);
+  const int signal = request.signal;
+  if (signal < 0 || signal >= NSIG)
+    throw Error("there is no signal {}; kill -l lists them", signal);
+  if (signal != 0) {
+    use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
+    if (has_started(app.state())) give_time_to_handle(app, signal, client->peer());
+  }
+  // At once, as kill(2) does: waiting for a snapshot each time would make a long list slow to
+  // empty.
+  client->reply(protocol::Done{});
+}
+
+void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {
+  give_time_to_handle(use_.apps.posted_by(*client), news.signal, client->peer());
+}
+
+// Signals wait until a suspended application is resumed, except those that ask it to end.
+void Controls::give_time_to_handle(const Application& app, int signal, const Peer& sender) {
+  if (!is_sliced(app.state())) return;
+  const bool is_administrator = use_.authority.is_administrator(sender);
+  if (app.suspended() &&
+      !(asks_to_end(signal) && use_.suspensions.grant_signal_grace(app, is_administrator))) {
+    return;
+  }
+  use_.slices.request_for_signal(app, fatal_by_default(signal), sender.uid, is_administrator);
+}
+
+void Controls::handle(const ClientPtr& client, const protocol::Suspend& request) {
+  Application& app = owned(*client, request.apid);
+  Suspension suspension = app.record.suspension;
+  if (request.by_terminal) {
+    suspension.terminal = request.on;
+  } else if (use_.authority.is_administrator(client->peer())) {
+    suspension.administrator = request.on;
+    suspension.owner = suspension.owner && request.on;
+  } else if (!request.on && suspension.imposed()) {
+    throw Rejection(protocol::Cause::denied,
+                    "permission denied: application {} was suspended by {}, and only they can "
+                    "resume it",
+                    app.apid(), suspension.batch ? "its batch system" : "an administrator");
+  } else {
+    suspension.owner = request.on;
+  }
+  if (request.on) require_scheduled(app);
+  use_.suspensions.set(app, suspension);
+
+  protocol::Done done;
+  if (!request.on && !request.by_terminal && suspension.any()) {
+    done.text = fmt::format("application {} is still {}", app.apid(), describe(suspension));
+  }
+  use_.changes.reply_when_applied(client, done);
+}
+
+void Controls::handle(const ClientPtr& client, const protocol::Prime& request) {
+  use_.authority.require_administrator(client->peer(), "make an application prime");
+  Application& app = use_.apps.living(request.apid);
+  require_scheduled(app);
+  use_.scheduler.prime(app.apid(), request.on);
+  app.record.prime = request.on;
+  use_.apps.save(app);
+  log::info("application {} is {} prime", app.apid(), request.on ? "now" : "no longer");
+  use_.changes.reply_when_applied(client);
+}
+
+void Controls::handle(const ClientPtr& client, const protocol::Prioritize& request) {
+  Application& app = owned(*client, request.apid);
+  require_scheduled(app);
+  int& priority = app.record.posting.request.priority;
+  if (request.priority > priority)
+    use_.authority.require_administrator(client->peer(), "raise a priority");
+  use_.scheduler.prioritize(app.apid(), request.priority);
+  priority = request.priority;
+  use_.apps.save(app);
+  use_.changes.reply_when_applied(client);
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,37 @@
+// What owners and administrators can do to a live application: signal, suspend and rank it.
+#pragma once
+
+#include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/apps/suspensions.h"
+#include "psched/daemon/rpc/authority.h"
+
+namespace psched::daemon {
+
+class Controls {
+ public:
+  struct Dependencies {
+    const Authority& authority;
+    Changes& changes;
+    gang::Scheduler& scheduler;
+    AppTable& apps;
+    Lifecycle& lifecycle;
+    Suspensions& suspensions;
+    SliceRequests& slices;
+  };
+
+  explicit Controls(Dependencies dependencies) : use_(dependencies) {}
+
+  void handle(const ClientPtr& client, const protocol::Signal& request);
+  void handle(const ClientPtr& client, const protocol::Wake& news);
+  void handle(const ClientPtr& client, const protocol::Suspend& request);
+  void handle(const ClientPtr& client, const protocol::Prime& request);
+  void handle(const ClientPtr& client, const protocol::Prioritize& request);
+
+ private:
+  Application& owned(const Client& client, Apid apid) const;
+  void give_time_to_handle(const Application& app, int signal, const Peer& sender);
+
+  Dependencies use_;
+};
+
+}  // namespace psched::daemon

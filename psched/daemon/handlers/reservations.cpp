@@ -1,0 +1,225 @@
+#include "psched/daemon/handlers/reservations.h"
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+using protocol::Cause;
+
+std::string as_label(const std::string& text) {
+  constexpr std::size_t kLongest = 255;
+  return printable(text.substr(0, kLongest));
+}
+
+gang::Posting posting_for(const gang::Reservation& reservation, const DirectoryEntry& user,
+                          Time now) {
+  return {.apid = reservation.apid,
+          .request = reservation.request,
+          .uid = reservation.uid,
+          .user = reservation.user,
+          .groups = user.groups,
+          .batch = true,
+          .posted = now};
+}
+
+}  // namespace
+
+Reservations::Reservations(Dependencies dependencies) : use_(dependencies) {
+  const auto lost = [](ResId id, const Task& restore) {
+    try {
+      restore();
+      return false;
+    } catch (const std::exception& error) {
+      log::warning("reservation {} no longer suits the machine, and is dropped: {}", id,
+                   error.what());
+      return true;
+    }
+  };
+  std::erase_if(use_.saved.reservations(), [&](const auto& kept) {
+    return lost(kept.first, [&] {
+      // No client is waiting yet, so this lookup may block.
+      const DirectoryEntry user = use_.directory.user_now(std::to_string(kept.second.uid));
+      use_.scheduler.reserve(kept.first, posting_for(kept.second, user, use_.loop.now()),
+                             kept.second.places);
+    });
+  });
+  std::erase_if(use_.saved.bookings(), [&](const auto& kept) {
+    return kept.second.end <= use_.loop.wall_now() || lost(kept.first, [&] { book(kept.second); });
+  });
+}
+
+gang::Reservation& Reservations::reservation(ResId id) {
+  const auto found = use_.saved.reservations().find(id);
+  if (found == use_.saved.reservations().end()) {
+    throw Rejection(Cause::unknown, "there is no reservation {}; apstat -r lists them", id);
+  }
+  return found->second;
+}
+
+std::vector<Application*> Reservations::applications_in(ResId id) {
+  std::vector<Application*> members;
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (may_have_processes(app.state()) && app.record.posting.reservation == id)
+      members.push_back(use_.apps.find(apid));
+  }
+  return members;
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::Reserve& request) {
+  use_.authority.require_administrator(client->peer(), "make a reservation");
+  const std::string name = request.user.empty() ? std::to_string(client->peer().uid) : request.user;
+  use_.directory.find_user(name, kNameNeeded, [this, client, request](const auto& user) {
+    client->serve([&] { reserve(client, request, answered(user)); });
+  });
+}
+
+void Reservations::reserve(const ClientPtr& client, const protocol::Reserve& request,
+                           const DirectoryEntry& user) {
+  gang::Reservation made{.apid = use_.storage.next_apid(),
+                         .uid = user.id.value_or(kUnknownUser),
+                         .user = user.name,
+                         .account = as_label(request.account),
+                         .job = as_label(request.job),
+                         .request = request.request,
+                         .made = use_.loop.wall_now()};
+  made.id = ResId(number(made.apid));
+  if (request.promise_for) {
+    made.promised_until = made.made + *request.promise_for;
+    drop_promise(made.job);
+  }
+
+  const gang::Posting posting = posting_for(made, user, use_.loop.now());
+  const gang::FitResult result = use_.scheduler.assess(posting);
+  if (result.fit != gang::Fit::now) {
+    throw Rejection(result.fit == gang::Fit::later ? Cause::busy : Cause::refused, "{}",
+                    result.reason);
+  }
+  made.places = use_.scheduler.reserve(made.id, posting);
+  use_.storage.count_used(made.apid);
+  use_.saved.reservations()[made.id] = made;
+  use_.saved.save_and_reply(client, protocol::Reserved{made.id, gang::nodes_of(made.places)});
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::Confirm& request) {
+  use_.authority.require_administrator(client->peer(), "confirm a reservation");
+  gang::Reservation& confirmed = reservation(request.id);
+  if (confirmed.session.value_or(request.session) != request.session) {
+    throw Error("reservation {} is confirmed already, for session {}", request.id,
+                *confirmed.session);
+  }
+  if (!std::exchange(confirmed.session, request.session)) ++confirmed_;
+  if (confirmed.job.empty()) confirmed.job = as_label(request.job);
+  use_.saved.save_and_reply(client);
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::Release& request) {
+  use_.authority.require_administrator(client->peer(), "release a reservation");
+  std::vector<Application*> members;
+  if (use_.saved.bookings().erase(request.id) > 0) {
+    use_.scheduler.release(request.id);
+  } else {
+    reservation(request.id).released = true;
+    members = applications_in(request.id);
+    for (Application* app : members) {
+      use_.lifecycle.fail(app->apid(),
+                          fmt::format("its reservation, {}, was released", request.id));
+    }
+    drop_expired();
+  }
+  use_.saved.save_and_reply(client, protocol::Released{static_cast<unsigned>(members.size())});
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::Switch& request) {
+  use_.authority.require_administrator(client->peer(), "switch a reservation");
+  reservation(request.id).switched_out = request.out;
+  for (Application* app : applications_in(request.id))
+    use_.suspensions.set_by_batch_system(*app, request.out);
+  use_.saved.save_and_reply(client);
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& news) {
+  use_.authority.require_administrator(client->peer(), "speak for a batch job");
+  if (news.job.empty()) throw Error("a job's id cannot be empty");
+  use_.jobs.read_table();
+  using protocol::JobNews;
+  if (news.news == JobNews::published || news.news == JobNews::withdrawn)
+    drop_promise(as_label(news.job));
+  if (news.news != JobNews::published) {
+    use_.suspensions.set_job(news.job, news.news == JobNews::suspended);
+  }
+  use_.changes.reply_when_applied(client);
+}
+
+void Reservations::drop_promise(const std::string& job) {
+  for (auto& [id, kept] : use_.saved.reservations()) {
+    if (kept.promised_until && kept.job == job) kept.released = true;
+  }
+  drop_expired();
+}
+
+void Reservations::handle(const ClientPtr& client, const protocol::Book& request) {
+  use_.authority.require_administrator(client->peer(), "reserve nodes");
+  if (request.end <= std::max(request.start, use_.loop.wall_now())) {
+    throw Error("the reservation would be over before it began; give a later start or a length");
+  }
+  use_.directory.find_user(request.user, kNameNeeded, [this, client, request](const auto& user) {
+    client->serve([&] { book(client, request, answered(user)); });
+  });
+}
+
+void Reservations::book(const ClientPtr& client, const protocol::Book& request,
+                        const DirectoryEntry& user) {
+  if (!user.id) {
+    throw Error("there is no user '{}'; give one that exists, or a number", excerpt(request.user));
+  }
+  gang::Booking booking{.id = ResId(number(use_.storage.next_apid())),
+                        .uid = *user.id,
+                        .user = user.name,
+                        .nodes = request.nodes,
+                        .start = request.start,
+                        .end = request.end};
+  book(booking);
+  use_.storage.count_used(Apid(number(booking.id)));
+  use_.saved.bookings()[booking.id] = booking;
+  use_.saved.save_and_reply(client, protocol::Reserved{booking.id, booking.nodes});
+}
+
+void Reservations::book(const gang::Booking& booking) {
+  use_.scheduler.book(booking.id, booking.uid, booking.nodes, on_steady_clock(booking.start),
+                      on_steady_clock(booking.end));
+}
+
+void Reservations::drop_expired() {
+  const WallTime now = use_.loop.wall_now();
+  const auto drop = [this](ResId id) {
+    use_.scheduler.release(id);
+    return true;
+  };
+  const std::size_t dropped =
+      std::erase_if(
+          use_.saved.reservations(),
+          [&](const auto& kept) {
+            const auto& [id, reservation] = kept;
+            const bool lapsed = reservation.promised_until.value_or(WallTime::max()) <= now;
+            return (lapsed || reservation.released) && applications_in(id).empty() && drop(id);
+          }) +
+      std::erase_if(use_.saved.bookings(),
+                    [&](const auto& kept) { return kept.second.end <= now && drop(kept.first); });
+  if (dropped == 0) return;
+  use_.saved.save();
+  use_.changes.note();
+}
+
+std::optional<Time> Reservations::next_expiry() const {
+  WallTime first = WallTime::max();
+  for (const auto& [id, kept] : use_.saved.reservations()) {
+    first = std::min(first, kept.promised_until.value_or(first));
+  }
+  for (const auto& [id, kept] : use_.saved.bookings()) first = std::min(first, kept.end);
+  return first == WallTime::max() ? std::nullopt : std::optional(on_steady_clock(first));
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,55 @@
+#include "psched/daemon/monitor/enforcer.h"
+
+#include <algorithm>
+
+namespace psched::daemon {
+
+Enforcer::Enforcer(Dependencies dependencies) : use_(dependencies) {
+  use_.monitor.on_measurements([this](const Measurements& measurements) { take(measurements); });
+}
+
+void Enforcer::measure_outside_load() {
+  if (const auto load = use_.usage.read_outside_load()) {
+    use_.scheduler.report_outside(*load);
+    use_.changes.note();
+  }
+}
+
+void Enforcer::take(const Measurements& measurements) {
+  for (const auto& change : measurements.asleep) {
+    if (const Application* app = use_.apps.find_sliced(change.first)) {
+      use_.lifecycle.guard(app->apid(), [&] { take_sleep(*app, change.second); });
+    }
+  }
+  for (const auto& reading : measurements.memory) {
+    if (Application* app = use_.apps.find_sliced(reading.first)) {
+      const Duration cpu_time = measurements.cpu_time.at(app->apid());
+      use_.lifecycle.guard(app->apid(), [&] { take_reading(*app, reading.second, cpu_time); });
+    }
+  }
+  use_.changes.note();
+}
+
+void Enforcer::take_sleep(const Application& app, bool asleep) {
+  use_.usage.set_asleep(app.apid(), asleep);
+  use_.scheduler.report_asleep(app.apid(), asleep);
+  if (!asleep && app.gang->running()) use_.slices.request(app);
+}
+
+void Enforcer::take_reading(Application& app, const MemoryReading& reading, Duration cpu_time) {
+  if (app.move || reading.migrations != app.record.migrations) return;
+  use_.usage.set_memory(app.apid(), reading);
+  use_.usage.count_cpu_time(app, cpu_time);
+  app.record.peak_memory = std::max(app.record.peak_memory, reading.resident);
+  const Duration in_slices = app.in_slices(use_.loop.now());
+  use_.scheduler.report_memory(app.apid(), reading.use);
+  use_.scheduler.report_time(app.apid(), in_slices);
+
+  // How far a crash may set back its time in slices. With no time limit only its account would
+  // miss that, and can bear more.
+  const auto unsaved = std::chrono::seconds(app.request().time ? 2 : 60);
+  if (in_slices - app.record.in_slices > unsaved) use_.apps.save(app);
+  if (!reading.violation.empty()) use_.lifecycle.fail(app.apid(), reading.violation);
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,35 @@
+// Acts on the monitor's measurements: it tells the scheduler, and ends what has broken a limit.
+#pragma once
+
+#include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/monitor/usage.h"
+
+namespace psched::daemon {
+
+class Enforcer {
+ public:
+  struct Dependencies {
+    Loop& loop;
+    Monitor& monitor;
+    Changes& changes;
+    gang::Scheduler& scheduler;
+    AppTable& apps;
+    Usage& usage;
+    SliceRequests& slices;
+    Lifecycle& lifecycle;
+  };
+
+  explicit Enforcer(Dependencies dependencies);
+
+  // Tells the scheduler of the load outside psched, if that has changed.
+  void measure_outside_load();
+
+ private:
+  void take(const Measurements& measurements);
+  void take_sleep(const Application& app, bool asleep);
+  void take_reading(Application& app, const MemoryReading& reading, Duration cpu_time);
+
+  Dependencies use_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,55 @@
+#include "psched/daemon/monitor/usage.h"
+
+#include <utility>
+
+namespace psched::daemon {
+
+Usage::Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices,
+             AppTable& apps)
+    : described_(hardware.described), loop_(loop), monitor_(monitor), slices_(slices), apps_(apps) {
+  apps.on_removal([this](Apid apid) { measured_.erase(apid); });
+}
+
+void Usage::measure(const Application& app) {
+  const AppRecord& record = app.record;
+  slices_.describe(app.apid(), app.command(), gang::cpus_of(record.places), loop_.now());
+  const bool pins_to_old_cpus = record.pins_itself && !described_ && !app.move &&
+                                record.first_places != record.places &&
+                                app.request().least_pes == 0;
+  monitor_.watch({.gang = app.gang,
+                  .places = record.places,
+                  .pids = record.pids,
+                  .claims = app.memory_claims(),
+                  .resident_limit = record.terms.resident,
+                  .limits = record.terms.limits,
+                  .first_places = pins_to_old_cpus ? record.first_places : gang::Places(),
+                  .migrations = record.migrations});
+}
+
+const Usage::Measured& Usage::of(Apid apid) const {
+  static const Measured kNothing;
+  const auto found = measured_.find(apid);
+  return found == measured_.end() ? kNothing : found->second;
+}
+
+void Usage::count_cpu_time(const Application& app, Duration total) {
+  Duration& counted = measured_[app.apid()].cpu_time;
+  if (total <= counted) return;
+  outside_.count(gang::cpus_of(app.record.places), total - std::exchange(counted, total));
+}
+
+std::optional<gang::OutsideLoad> Usage::read_outside_load() {
+  if (described_) return std::nullopt;
+  gang::MemoryUse ours;
+  for (const auto& [apid, app] : apps_.all()) {
+    if (!app.alive()) continue;
+    const MemoryReading& memory = of(apid).memory;
+    // Pages that have moved since they were last read would pass for somebody else's.
+    if (app.move || (!memory.use.empty() && memory.migrations != app.record.migrations))
+      return std::nullopt;
+    for (const auto& [node, size] : memory.use) ours[node] += size;
+  }
+  return outside_.read(ours, loop_.now());
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,51 @@
+// What each application has been measured to use, and what that leaves to processes outside psched.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "psched/daemon/apps/app_table.h"
+#include "psched/daemon/monitor/monitor.h"
+#include "psched/daemon/monitor/outside_gauge.h"
+#include "psched/daemon/slicing/slice_log.h"
+
+namespace psched::daemon {
+
+class Usage {
+ public:
+  struct Measured {
+    bool asleep = false;
+    MemoryReading memory;
+    Duration cpu_time{};
+  };
+
+  Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices, AppTable& apps);
+
+  // Has the monitor and the log of slices follow it. Again after a change to its places or pids.
+  void measure(const Application& app);
+  void end_slices(Apid apid) { slices_.forget(apid, loop_.now()); }
+  void stop_measuring(Apid apid) { monitor_.forget(apid); }
+
+  // All zero until it has been measured.
+  const Measured& of(Apid apid) const;
+  void set_asleep(Apid apid, bool asleep) { measured_[apid].asleep = asleep; }
+  void set_memory(Apid apid, const MemoryReading& reading) { measured_[apid].memory = reading; }
+  // After a move, which measures this itself.
+  void set_local_share(Apid apid, double share) { measured_[apid].memory.local_share = share; }
+  // `total` is all that it has used so far.
+  void count_cpu_time(const Application& app, Duration total);
+
+  // None unless it can be told now, and has changed enough to matter.
+  std::optional<gang::OutsideLoad> read_outside_load();
+
+ private:
+  bool described_;
+  Loop& loop_;
+  Monitor& monitor_;
+  SliceLog& slices_;
+  const AppTable& apps_;
+  std::map<Apid, Measured> measured_;
+  OutsideGauge outside_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,90 @@
+#include "psched/daemon/reconciler.h"
+
+#include <utility>
+
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+std::optional<Time> earliest(std::initializer_list<std::optional<Time>> times) {
+  std::optional<Time> first;
+  for (const auto& time : times) {
+    if (time && (!first || *time < *first)) first = time;
+  }
+  return first;
+}
+
+}  // namespace
+
+Reconciler::Reconciler(Dependencies dependencies) : use_(dependencies), timer_(use_.loop) {
+  use_.changes.reconcile_ = [this] { reconcile(); };
+}
+
+void Reconciler::reconcile() {
+  Changes& changes = use_.changes;
+  if (!changes.pending_) return;
+  decide();
+  for (const Task& task : std::exchange(changes.after_decision_, {})) task();
+  const std::uint64_t order = use_.slicer.send_orders(!changes.after_applying_.empty());
+  for (Task& task : std::exchange(changes.after_applying_, {}))
+    waiters_.push_back({order, std::move(task)});
+  publish_if_allowed();
+}
+
+// Acting on a decision can be a change in its turn.
+void Reconciler::decide() {
+  bool& pending = use_.changes.pending_;
+  while (std::exchange(pending, false)) {
+    use_.reservations.drop_expired();
+    const Time now = use_.loop.now();
+    for (const gang::Action& action : use_.scheduler.decide(now)) {
+      Application* app =
+          use_.apps.find(std::visit([](const auto& any) { return any.apid; }, action));
+      if (app != nullptr && app->alive())
+        use_.lifecycle.guard(app->apid(), [&] { act(*app, action); });
+    }
+    if (!pending) use_.moves.balance(now);
+  }
+}
+
+void Reconciler::act(Application& app, const gang::Action& action) {
+  if (const auto* launch = std::get_if<gang::Launch>(&action)) {
+    use_.lifecycle.feed(app.apid(), Event::placed, {.places = launch->places});
+  } else if (const auto* adapt = std::get_if<gang::Adapt>(&action)) {
+    use_.resizing.adapt(app, adapt->places);
+  } else if (const auto* end = std::get_if<gang::Terminate>(&action)) {
+    use_.lifecycle.feed(app.apid(), Event::told_to_end, {.reason = end->reason});
+  } else {
+    const std::string& text = std::get<gang::Tell>(action).text;
+    log::info("application {}: {}", app.apid(), text);
+    app.tell(protocol::Notice{text});
+  }
+}
+
+void Reconciler::publish_if_allowed() {
+  const Time allowed = use_.publisher.next_allowed();
+  const bool too_soon = use_.loop.now() < allowed;
+  timer_.at(
+      earliest({use_.scheduler.next_decision(), use_.moves.next_look(),
+                use_.reservations.next_expiry(), too_soon ? std::optional(allowed) : std::nullopt}),
+      [this] { on_timer(); });
+  if (too_soon) return;
+  use_.publisher.publish(use_.status);
+  while (!waiters_.empty() && use_.slicer.done(waiters_.front().order)) {
+    use_.loop.post(std::move(waiters_.front().task));
+    waiters_.pop_front();
+  }
+}
+
+// The scheduler only estimates who has run for how long, and must not end anyone on an estimate.
+void Reconciler::on_timer() {
+  for (const gang::Timetable::Gang& gang : use_.scheduler.timetable().gangs) {
+    const Application* app = use_.apps.find_sliced(gang.apid);
+    if (app == nullptr || !app->request().time) continue;
+    use_.scheduler.report_time(gang.apid, app->in_slices(use_.loop.now()));
+  }
+  use_.changes.note();
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,152 @@
+#include "psched/daemon/rpc/request_bounds.h"
+
+#include <algorithm>
+
+#include "config/error.h"
+#include "config/spelling.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr std::size_t kLongestName = 300;  // A PBS job's id is a number and a host's name.
+constexpr std::size_t kLongestValue = 4096;
+constexpr std::size_t kMostLabels = 256;
+constexpr std::size_t kMostLabelBytes = 8192;
+constexpr Bytes kMostMemoryPerPe = Bytes{1} << 46U;
+
+void check_length(std::string_view what, const std::string& text, std::size_t most = kLongestName) {
+  if (text.size() <= most) return;
+  throw Error("{} may have at most {} characters, and '{}' has {}", what, most, excerpt(text),
+              text.size());
+}
+
+void check_labels(const gang::Request& request) {
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (const gang::Part& part : request.parts) {
+    for (const auto* labels : {&part.hard_labels, &part.soft_labels}) {
+      count += labels->size();
+      for (const std::string& label : *labels) bytes += label.size();
+    }
+  }
+  if (count <= kMostLabels && bytes <= kMostLabelBytes) return;
+  throw Error("an application may name at most {} labels, of {} in all; give fewer with -h and -s",
+              kMostLabels, describe_size(kMostLabelBytes));
+}
+
+void check_counts(const gang::Request& request) {
+  std::uint64_t cpus = 0;
+  for (const gang::Part& part : request.parts) {
+    if (part.pes == 0 || part.depth == 0) throw Error("-n and -d must be at least 1");
+    if (part.memory_per_pe > kMostMemoryPerPe) throw Error("request exceeds max memory; lower -m");
+    cpus += std::min<std::uint64_t>(std::uint64_t{part.pes} * part.depth, UINT32_MAX);
+  }
+  if (cpus >= UINT32_MAX) throw Error("no machine has so many CPUs; lower -n or -d");
+}
+
+std::uint64_t span_of_lists(const gang::Part& part) {
+  std::uint64_t span = part.excluded.span() + (part.nodes ? part.nodes->span() : 0) +
+                       (part.numa ? part.numa->span() : 0);
+  for (const CpuSet& cpus : part.pinned) span += cpus.span();
+  return span;
+}
+
+void check_text(const protocol::Finished& report) { check_length("an ending", report.ending); }
+void check_text(const protocol::Book& request) { check_length("a user's name", request.user); }
+void check_text(const protocol::Confirm& request) { check_length("a job's id", request.job); }
+void check_text(const protocol::JobChanged& news) { check_length("a job's id", news.job); }
+void check_text(const protocol::QueryJob& query) { check_length("a job's id", query.job); }
+void check_text(const protocol::ListParameters& query) { check_length("a path", query.path); }
+
+void check_text(const protocol::QueryHistory& query) {
+  check_length("a user's name", query.filter.user);
+}
+
+void check_text(const protocol::SetParameter& request) {
+  check_length("a path", request.path);
+  check_length("a type", request.value_type);
+  check_length("a value", request.value.value_or(""), kLongestValue);
+}
+
+void check_text(const protocol::SetNodes& request) {
+  if (request.labels.size() > kMostLabels) throw Error("a node has label0 to label3");
+  for (const auto& [index, label] : request.labels) check_length("a label", label);
+}
+
+}  // namespace
+
+RequestBounds::RequestBounds(std::size_t cpus)
+    : most_parts_(std::clamp<std::size_t>(cpus, 128, 1024)),
+      most_pes_(std::max<std::size_t>(4 * cpus, 1024)),
+      most_listed_(2 * (kMaxId + 1) + cpus * cpus) {}
+
+void RequestBounds::check(const protocol::ToDaemon& request) const {
+  std::visit(
+      [this](const auto& message) {
+        if constexpr (requires { check_text(message); }) check_text(message);
+        if constexpr (requires { this->check_fields(message); }) this->check_fields(message);
+      },
+      request);
+}
+
+void RequestBounds::check(const gang::Request& request) const {
+  if (request.parts.empty() || request.parts.size() > most_parts_) {
+    throw Error("on this machine an application has from 1 to {} programs", most_parts_);
+  }
+  check_counts(request);
+  check_labels(request);
+  check_length("a partition's name", request.partition);
+  std::uint64_t listed = 0;
+  for (const gang::Part& part : request.parts) {
+    check_length("an architecture", part.architecture);
+    listed += span_of_lists(part);
+  }
+  if (listed > most_listed_) {
+    throw Error(
+        "its lists of nodes and CPUs span {} numbers, and at most {} are allowed; name only what "
+        "this machine has in -L, -E, -sl and -cc",
+        listed, most_listed_);
+  }
+  check_pinned(request);
+}
+
+// Other PEs need a CPU each, so the machine bounds them. Pinned ones may share.
+void RequestBounds::check_pinned(const gang::Request& request) const {
+  std::uint64_t pes = 0;
+  std::uint64_t cpus = 0;
+  for (const gang::Part& part : request.parts) {
+    if (part.pinned.empty()) continue;
+    pes += std::max<std::size_t>(part.pes, part.pinned.size());
+    if (pes > most_pes_) {
+      throw Error("on this machine -cc lists may place at most {} PEs; lower -n, or shorten them",
+                  most_pes_);
+    }
+    const std::size_t rounds = (part.pes + part.pinned.size() - 1) / part.pinned.size();
+    for (const CpuSet& set : part.pinned) cpus += std::uint64_t{set.size()} * rounds;
+  }
+  if (cpus > most_listed_) {
+    throw Error("-cc lists may give the PEs at most {} CPUs in all; give each fewer", most_listed_);
+  }
+}
+
+void RequestBounds::check_fields(const protocol::Post& post) const {
+  check(post.request);
+  if (post.programs.size() > most_parts_) throw Error("there are more names than programs");
+  for (const std::string& name : post.programs) check_length("a program", name, kLongestValue);
+  if (post.task) check_length("a step's id", post.task->step);
+}
+
+void RequestBounds::check_fields(const protocol::Started& news) const {
+  if (news.pids.size() > most_pes_) throw Error("at most {} PEs may be named", most_pes_);
+}
+
+void RequestBounds::check_fields(const protocol::DryRun& request) const { check(request.request); }
+
+void RequestBounds::check_fields(const protocol::Reserve& request) const {
+  check(request.request);
+  check_length("a user's name", request.user);
+  check_length("an account", request.account);
+  check_length("a job's id", request.job);
+}
+
+}  // namespace psched::daemon

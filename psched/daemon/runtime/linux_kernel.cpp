@@ -1,0 +1,148 @@
+#include "psched/daemon/runtime/linux_kernel.h"
+
+#include <unistd.h>
+
+#include "config/error.h"
+#include "kernel_iface/realtime.h"
+#include "migrate/pins.h"
+#include "psched/daemon/runtime/log.h"
+#include "psched/protocol/messages.h"
+
+namespace psched::daemon {
+namespace {
+
+class WatchedPidfd final : public WatchedProcess {
+ public:
+  WatchedPidfd(EventLoop& loop, kernel::Process process, Task ended)
+      : process_(std::move(process)), watch_(loop, process_.fd()) {
+    watch_.when_readable(std::move(ended));
+  }
+
+  void signal(int number) const override { process_.signal(number); }
+  void relay(int number) const override { process_.queue_signal(protocol::relay_signal(), number); }
+
+ private:
+  kernel::Process process_;
+  Watch watch_;
+};
+
+// What `work` throws, as text; empty if it throws nothing.
+std::string failure_of(const Task& work) try {
+  work();
+  return {};
+} catch (const std::exception& error) {
+  return error.what();
+}
+
+ApteamPtr gather_apteam(const kernel::ApteamRecord& record) try {
+  return kernel::Apteam::gather(record);
+} catch (const std::system_error& error) {
+  // Without root, we may move a process only within the subtree that was delegated to us, and the
+  // same user's next login may lie outside it.
+  if (geteuid() == 0 || error.code() != std::errc::permission_denied) throw;
+  kernel::Apteam(record).destroy();
+  return kernel::Apteam::gather({.roots = record.roots, .shepherd = record.shepherd});
+}
+
+}  // namespace
+
+LinuxKernel::~LinuxKernel() {
+  for (const Mover& mover : movers_) mover.progress->abandoned = true;
+}
+
+kernel::ProcessId LinuxKernel::process_of(const Peer& peer) const {
+  const auto found = peer.pid > 0 ? kernel::Process::open(peer.pid) : std::nullopt;
+  if (!found || kernel::real_user(peer.pid) != peer.uid || found->ended()) {
+    throw Error(
+        "the daemon cannot see the process that connected; run it in the daemon's pid namespace, "
+        "and not set-uid");
+  }
+  return found->id();
+}
+
+std::optional<kernel::ProcessId> LinuxKernel::child_of(kernel::ProcessId parent, pid_t child,
+                                                       UserId uid) const {
+  const auto process = child > 0 ? kernel::Process::open(child) : std::nullopt;
+  const auto found = process ? stat(child) : std::nullopt;
+  // Asked last: while both live, what was read by their pids was theirs.
+  const bool is_child = found && found->parent == parent.pid && kernel::real_user(child) == uid &&
+                        !process->ended() && kernel::Process::open(parent);
+  return is_child ? std::optional(process->id()) : std::nullopt;
+}
+
+std::unique_ptr<WatchedProcess> LinuxKernel::watch(kernel::ProcessId process, Task ended) {
+  auto opened = kernel::Process::open(process);
+  if (!opened) return nullptr;
+  return std::make_unique<WatchedPidfd>(loop_, std::move(*opened), std::move(ended));
+}
+
+ApteamPtr LinuxKernel::open_apteam(const kernel::ApteamRecord& record) {
+  return std::make_shared<kernel::Apteam>(record);
+}
+
+void LinuxKernel::make_groups(const kernel::ApteamRecord& record,
+                              const kernel::Confinement& confinement, Prepared then) {
+  cgroup_worker_.post([this, record, confinement, then = std::move(then)] {
+    const std::string failure = failure_of([&] { kernel::Apteam::prepare(record, confinement); });
+    loop_.post([then, failure] { then(failure); });
+  });
+}
+
+void LinuxKernel::gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& limits,
+                               Gathered then) {
+  cgroup_worker_.post([this, record, limits, then = std::move(then)] {
+    ApteamPtr team;
+    const std::string failure = failure_of([&] {
+      team = gather_apteam(record);
+      for (const kernel::ProcessId root : record.roots) kernel::lower_hard_limits(root, limits);
+    });
+    loop_.post([then, team, failure] { then(team, failure); });
+  });
+}
+
+void LinuxKernel::rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
+                         const gang::Places& places, bool strict_memory, Task then) {
+  cgroup_worker_.post([=, this, then = std::move(then)]() mutable {
+    const std::string failure = failure_of([&] {
+      migrate::rebind(*team, pes, places);
+      if (strict_memory) team->confine(gang::numa_of(places));
+    });
+    if (!failure.empty()) log::debug("an application could not be bound anew: {}", failure);
+    loop_.post(std::move(then));
+  });
+}
+
+void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
+                          std::function<void(const Remains&)> then) {
+  cgroup_worker_.post([this, record, team, then = std::move(then)] {
+    Remains remains;
+    const std::string failure = failure_of([&] {
+      const ApteamPtr opened = team ? team : open_apteam(record);
+      remains.cpu_time = opened->freezer().cpu_time();
+      remains.killed_at_memory_limit = opened->memory() && opened->memory()->killed_at_limit();
+      remains.gone = opened->destroy();
+    });
+    if (!failure.empty()) log::debug("an application could not be cleared up yet: {}", failure);
+    loop_.post([then, remains] { then(remains); });
+  });
+}
+
+void LinuxKernel::move(const ApteamPtr& team, const migrate::Relocation& relocation,
+                       const std::shared_ptr<migrate::Progress>& progress,
+                       std::function<void(const migrate::Outcome&)> then) {
+  const auto mover = movers_.insert(movers_.end(), {progress});
+  mover->thread = std::jthread([=, this, then = std::move(then)] {
+    pthread_setname_np(pthread_self(), "mover");
+    if (relocation.changes_numa()) kernel::run_ordinarily();
+    migrate::Outcome outcome;
+    const std::string failure =
+        failure_of([&] { outcome = migrate::carry_out(*team, relocation, *progress); });
+    if (!failure.empty()) outcome.trouble = failure;
+    loop_.post([this, mover, then, outcome] {
+      movers_.erase(mover);
+      then(outcome);
+    });
+  });
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,128 @@
+#include "psched/daemon/services.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace psched::daemon {
+namespace {
+
+// Gives a request to the one service that has a handle() for it.
+template <class Request, class Service, class... Others>
+void offer(const ClientPtr& client, const Request& request, Service& service, Others&... others) {
+  if constexpr (requires { service.handle(client, request); }) {
+    service.handle(client, request);
+  } else {
+    offer(client, request, others...);
+  }
+}
+
+template <class... Kinds>
+bool is_one_of(const protocol::ToDaemon& request) {
+  return (std::holds_alternative<Kinds>(request) || ...);
+}
+
+}  // namespace
+
+Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> records)
+    : ports_(std::move(ports)),
+      settings_(setup.configured),
+      authority_(setup.owner),
+      changes_(ports_.loop),
+      saved_(ports_.storage, changes_, ports_.kernel.boot_id()),
+      scheduler_(setup.hardware, settings_),
+      jobs_(setup.directory),
+      apps_(ports_.loop, ports_.storage),
+      followers_(ports_.loop),
+      slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
+      usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_),
+      binder_(ports_.kernel, apps_, setup.hardware),
+      scheduler_link_(scheduler_, jobs_, apps_, changes_),
+      suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
+      lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
+                  changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
+      applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, jobs_,
+                   saved_.get().reservations, suspensions_}),
+      aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
+      admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
+                  apps_, applicants_, lifecycle_, aprun_messages_}),
+      controls_(
+          {authority_, changes_, scheduler_, apps_, lifecycle_, suspensions_, slice_requests_}),
+      resizing_({settings_, ports_.loop, authority_, changes_, scheduler_, apps_, usage_, binder_,
+                 slice_requests_, followers_}),
+      moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, changes_, scheduler_, apps_,
+              lifecycle_, usage_, slice_log_, followers_}),
+      parameters_({setup.configured, settings_, ports_.directory, authority_, changes_, saved_,
+                   scheduler_, jobs_, scheduler_link_}),
+      nodes_({authority_, saved_, scheduler_, apps_, moves_}),
+      reservations_({ports_.loop, ports_.storage, ports_.directory, authority_, changes_, saved_,
+                     scheduler_, jobs_, apps_, lifecycle_, suspensions_}),
+      slicer_link_({settings_, ports_.loop, ports_.slicer, ports_.monitor, ports_.pager, changes_,
+                    scheduler_, apps_, slice_requests_, slice_log_, lifecycle_}),
+      queries_(ports_.loop, ports_.storage, slicer_link_, slice_log_),
+      enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, apps_, usage_, slice_requests_,
+                 lifecycle_}),
+      status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
+               scheduler_, apps_, usage_, [this] { return counters(); }}),
+      reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
+                   resizing_, moves_, reservations_, slicer_link_, status_}) {
+  adopt(std::move(records));
+  changes_.note();
+  reconciler_.reconcile();
+}
+
+void Services::adopt(std::vector<AppRecord> records) {
+  for (AppRecord& record : records) {
+    bool& suspended = record.suspension.batch;
+    suspended = jobs_.missed_suspension(record.terms.job).value_or(suspended);
+    if (suspended && !record.terms.job.empty()) suspensions_.set_job(record.terms.job, true);
+  }
+  // Those that run come first, so that the posted ones find the machine as they left it.
+  std::stable_partition(records.begin(), records.end(),
+                        [](const AppRecord& record) { return !record.places.empty(); });
+  for (AppRecord& record : records) lifecycle_.adopt(std::move(record));
+  admission_.expect_repeated_posts();
+}
+
+void Services::dispatch(const ClientPtr& client, const protocol::ToDaemon& request) {
+  // The sender's name may decide the limits of the first kind, and is logged for the second.
+  const bool launches = is_one_of<protocol::Post, protocol::DryRun>(request);
+  if (!launches &&
+      !is_one_of<protocol::Command, protocol::SetParameter, protocol::Migrate>(request)) {
+    return route(client, request);
+  }
+  ports_.directory.identify(client->peer(),
+                            launches && names_decide(settings_) ? kNameNeeded : kNameWanted,
+                            [this, client, request](const std::optional<DirectoryEntry>& user) {
+                              client->user = user;
+                              client->serve([&] { route(client, request); });
+                            });
+}
+
+void Services::route(const ClientPtr& client, const protocol::ToDaemon& request) {
+  std::visit(
+      [&](const auto& message) {
+        offer(client, message, admission_, aprun_messages_, controls_, resizing_, moves_,
+              parameters_, nodes_, reservations_, queries_, followers_, *this);
+      },
+      request);
+}
+
+void Services::handle(const ClientPtr& client, const protocol::Command& command) {
+  const bool reloads = command.order == protocol::Order::reload_limits;
+  authority_.require_administrator(client->peer(),
+                                   reloads ? "reload the limits" : "shut the daemon down");
+  if (reloads) reload_limits();
+  client->reply(protocol::Done{});
+  if (!reloads) ports_.shut_down(fmt::format("{} shut it down", client->user_name()));
+}
+
+gang::Counters Services::counters() const {
+  gang::Counters all = slice_log_.counters();
+  all.placed = lifecycle_.count_placed();
+  all.exited = lifecycle_.count_exited();
+  all.confirmed = reservations_.count_confirmed();
+  all.migrations = moves_.count_done();
+  return all;
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,93 @@
+// The daemon's logic, wired together. It has no socket or thread of its own, and meets the world
+// through its Ports, so a unit test can run it whole on a fake kernel and clock.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "psched/daemon/handlers/admission.h"
+#include "psched/daemon/handlers/controls.h"
+#include "psched/daemon/handlers/nodes.h"
+#include "psched/daemon/handlers/parameters.h"
+#include "psched/daemon/handlers/queries.h"
+#include "psched/daemon/monitor/enforcer.h"
+#include "psched/daemon/reconciler.h"
+
+namespace psched::daemon {
+
+struct Ports {
+  Loop& loop;
+  Kernel& kernel;
+  Storage& storage;
+  Directory& directory;
+  Slicer& slicer;
+  Monitor& monitor;
+  Publisher& publisher;
+  DescriptorBudget& descriptors;
+  Pager* pager = nullptr;
+  std::function<void(const std::string& why)> shut_down;
+};
+
+class Services {
+ public:
+  // Takes over what an earlier daemon left, and publishes the first status.
+  Services(const Setup& setup, Ports ports, std::vector<AppRecord> records);
+
+  // Replies, then or later, unless the request takes no reply. What it throws is the reply.
+  void dispatch(const ClientPtr& client, const protocol::ToDaemon& request);
+
+  const Settings& settings() const { return settings_; }
+  const AppTable& applications() const { return apps_; }
+  bool has_reservations() const { return !saved_.get().reservations.empty(); }
+
+  void reload_limits() { parameters_.reload_limits(); }
+  void measure_outside_load() { enforcer_.measure_outside_load(); }
+  // For the next daemon. The second is needed only if the database has been lost.
+  void save_applications() { apps_.save_all(); }
+  void save_state() { saved_.save(); }
+
+  void handle(const ClientPtr& client, const protocol::Command& command);
+
+ private:
+  void adopt(std::vector<AppRecord> records);
+  void route(const ClientPtr& client, const protocol::ToDaemon& request);
+  gang::Counters counters() const;
+
+  Ports ports_;
+
+  // Each piece of state, in the order in which they depend on one another.
+  Settings settings_;
+  Authority authority_;
+  Changes changes_;
+  SavedState saved_;
+  gang::Scheduler scheduler_;
+  jobs::Jobs jobs_;
+  AppTable apps_;
+  Followers followers_;
+  SliceLog slice_log_;
+  SliceRequests slice_requests_;
+  Usage usage_;
+  Binder binder_;
+  SchedulerLink scheduler_link_;
+  Suspensions suspensions_;
+  Lifecycle lifecycle_;
+
+  // Whatever acts on them.
+  Applicants applicants_;
+  AprunMessages aprun_messages_;
+  Admission admission_;
+  Controls controls_;
+  Resizing resizing_;
+  Moves moves_;
+  Parameters parameters_;
+  Nodes nodes_;
+  Reservations reservations_;
+  SlicerLink slicer_link_;
+  Queries queries_;
+  Enforcer enforcer_;
+  StatusReport status_;
+  Reconciler reconciler_;
+};
+
+}  // namespace psched::daemon

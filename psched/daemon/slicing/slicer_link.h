@@ -1,0 +1,52 @@
+// The control thread's side of the slicer: it sends the timetable, and follows what came of it.
+#pragma once
+
+#include <set>
+
+#include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/monitor/monitor.h"
+#include "psched/daemon/slicing/pager.h"
+#include "psched/daemon/slicing/slice_log.h"
+#include "psched/daemon/slicing/slicer.h"
+
+namespace psched::daemon {
+
+class SlicerLink {
+ public:
+  struct Dependencies {
+    const Settings& settings;
+    Loop& loop;
+    Slicer& slicer;
+    Monitor& monitor;
+    Pager* pager;  // Null without swap or cgroup v2's memory controller.
+    Changes& changes;
+    const gang::Scheduler& scheduler;
+    const AppTable& apps;
+    SliceRequests& requests;
+    SliceLog& log;
+    Lifecycle& lifecycle;
+  };
+
+  explicit SlicerLink(Dependencies dependencies);
+
+  // After the scheduler has decided. Returns the order to wait for in order to see it take effect.
+  std::uint64_t send_orders(bool awaited);
+  bool done(std::uint64_t order) const { return order <= orders_done_; }
+  // Takes in the switches since the last call.
+  void catch_up();
+
+ private:
+  gang::Timetable timetable_of_ready_gangs() const;
+  void watch_for_sleep();
+  void direct_pager() const;
+
+  Dependencies use_;
+  gang::Timetable sent_;
+  std::set<Apid> contended_;
+  std::uint64_t orders_sent_ = 0;
+  std::uint64_t orders_done_ = 0;
+  Time missed_deadline_logged_;
+  Timer next_listen_;
+};
+
+}  // namespace psched::daemon

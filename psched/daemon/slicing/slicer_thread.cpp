@@ -1,0 +1,208 @@
+#include "psched/daemon/slicing/slicer_thread.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "config/error.h"
+#include "kernel_iface/clock.h"
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr Duration kFirstReview = std::chrono::milliseconds(1);
+
+template <class T>
+void move_onto(std::vector<T>& list, std::vector<T>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+  more.clear();
+}
+
+}  // namespace
+
+SlicerThread::SlicerThread(Loop& loop)
+    : loop_(loop), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wakeup_) throw_errno("cannot make an eventfd");
+  thread_ = std::thread([this] { run(); });
+}
+
+std::uint64_t SlicerThread::send(Order order) {
+  {
+    const std::scoped_lock lock(mutex_);
+    inbox_.push_back(std::move(order));
+    due_ = std::min(due_.load(), kernel::now());
+  }
+  eventfd_write(wakeup_.get(), 1);
+  return ++orders_sent_;
+}
+
+Slicer::Report SlicerThread::take_report() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(outbox_, {.orders_done = outbox_.orders_done});
+}
+
+bool SlicerThread::listen() {
+  const std::scoped_lock lock(mutex_);
+  return listening_ = outbox_.turns.empty();
+}
+
+SlicerThread::~SlicerThread() {
+  stopping_ = true;
+  eventfd_write(wakeup_.get(), 1);
+  thread_.join();
+}
+
+bool SlicerThread::stuck(Time now, Duration limit) const { return due_.load() < now - limit; }
+
+void SlicerThread::run() {
+  pthread_setname_np(pthread_self(), "slicer");
+  if (!kernel::run_in_real_time()) {
+    log::info("slicing without real-time priority, so switches may be a few milliseconds late");
+  }
+  while (!stopping_) {
+    std::vector<Order> orders;
+    {
+      const std::scoped_lock lock(mutex_);
+      orders.swap(inbox_);
+    }
+    const bool awaited = std::ranges::any_of(orders, &Order::awaited);
+    const std::vector<Apid> maybe_running = take_in(std::move(orders));
+    gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
+    for (const Apid apid : maybe_running) {
+      if (!gang_of(apid).running() && std::ranges::count(change.thaw, apid) == 0) {
+        change.freeze.push_back(apid);
+      }
+    }
+    carry_out(change);
+    hand_in_report(std::exchange(first_slice_given_, false) || awaited);
+    std::optional<Time> next = next_switch();
+    if (const auto review = review_core_dumps()) next = std::min(*review, next.value_or(*review));
+    sleep_until(next);
+  }
+}
+
+// Returns the gangs that may be running, as far as they are in the timetable.
+std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
+  std::vector<Apid> maybe_running;
+  for (Order& order : orders) {
+    freeze_deadline_ = order.freeze_deadline;
+    for (GangPtr& gang : order.maybe_running) {
+      maybe_running.push_back(gang->apid());
+      members_.try_emplace(maybe_running.back(), Member{std::move(gang)});
+    }
+    if (order.timetable) {
+      const auto& listed = order.timetable->gangs;
+      std::erase_if(members_, [&](const auto& member) {
+        return !std::ranges::binary_search(listed, member.first, {}, &gang::Timetable::Gang::apid);
+      });
+      rotation_.follow(std::move(*order.timetable));
+    }
+    for (const Apid apid : order.wanting_slice_now) {
+      if (members_.contains(apid)) rotation_.request_slice(apid);
+    }
+    ++report_.orders_done;
+  }
+  std::erase_if(maybe_running, [&](Apid apid) { return !members_.contains(apid); });
+  return maybe_running;
+}
+
+void SlicerThread::carry_out(const gang::Switch& change) {
+  const Time began = kernel::now();
+  // The old gangs stop first: a rank that spins would take CPU time from the new ones.
+  for (const Apid apid : change.freeze) {
+    if (gang_of(apid).team().freezer().freeze_sparing_core_dumps()) {
+      core_dump_reviews_[apid] = kernel::now() + kFirstReview;
+    }
+  }
+  await_freeze(change.freeze, began);
+  const Time frozen = kernel::now();
+  for (const Apid apid : change.thaw) gang_of(apid).team().freezer().thaw();
+  const Time thawed = kernel::now();
+  spent_switching_ += thawed - began;
+
+  bool made_way = false;
+  for (const Apid apid : change.freeze) {
+    if (!gang_of(apid).running()) continue;
+    made_way = true;
+    gang_of(apid).set_running(false, frozen);
+    report_.turns.push_back({apid, false, frozen});
+  }
+  for (const Apid apid : change.thaw) {
+    gang_of(apid).set_running(true, thawed);
+    report_.turns.push_back({apid, true, thawed});
+    if (!std::exchange(members_.at(apid).has_run, true)) first_slice_given_ = true;
+  }
+  if (made_way && !change.thaw.empty()) report_.handovers.push_back({thawed, thawed - began});
+}
+
+// The kernel's own notice of a freeze comes milliseconds late when they are frequent, so we look.
+// Sleeping between looks also lends our CPU to a task that needs it in order to stop.
+void SlicerThread::await_freeze(std::vector<Apid> unconfirmed, Time began) {
+  constexpr Duration kShortestPause{20};
+  while (true) {
+    std::erase_if(unconfirmed, [&](Apid apid) { return gang_of(apid).team().freezer().frozen(); });
+    const Duration waited = kernel::now() - began;
+    if (unconfirmed.empty() || waited >= freeze_deadline_) break;
+    std::this_thread::sleep_for(
+        std::min(std::max(kShortestPause, waited / 8), freeze_deadline_ - waited));
+  }
+  move_onto(report_.missed_deadline, unconfirmed);
+}
+
+// Returns when the next is due.
+std::optional<Time> SlicerThread::review_core_dumps() {
+  std::optional<Time> soonest;
+  for (auto each = core_dump_reviews_.begin(); each != core_dump_reviews_.end();) {
+    auto& [apid, due] = *each;
+    if (due <= kernel::now()) {
+      const std::optional<Duration> rest = members_.contains(apid)
+                                               ? gang_of(apid).team().freezer().review_core_dumps()
+                                               : std::nullopt;
+      if (!rest) {
+        each = core_dump_reviews_.erase(each);
+        continue;
+      }
+      due = kernel::now() + *rest;
+    }
+    soonest = std::min(due, soonest.value_or(due));
+    ++each;
+  }
+  return soonest;
+}
+
+void SlicerThread::hand_in_report(bool urgent) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!report_.turns.empty() && std::exchange(listening_, false)) urgent = true;
+    outbox_.orders_done = report_.orders_done;
+    move_onto(outbox_.turns, report_.turns);
+    move_onto(outbox_.handovers, report_.handovers);
+    move_onto(outbox_.missed_deadline, report_.missed_deadline);
+    if (inbox_.empty()) due_ = next_switch().value_or(Time::max());
+  }
+  if (urgent) loop_.post([this] { news_(); });
+}
+
+std::optional<Time> SlicerThread::next_switch() const {
+  const std::optional<Time> when = rotation_.next_switch();
+  return when ? std::optional(*when + spent_switching_) : std::nullopt;
+}
+
+void SlicerThread::sleep_until(std::optional<Time> when) {
+  // Even if the rotation is overdue: a real-time thread that never sleeps would own its CPU.
+  constexpr Duration kShortestSleep{50};
+  timespec span{};
+  if (when) {
+    const auto left = std::max(*when - kernel::now(), kShortestSleep).count();
+    span = {.tv_sec = left / 1'000'000, .tv_nsec = left % 1'000'000 * 1000};
+  }
+  pollfd watched{.fd = wakeup_.get(), .events = POLLIN};
+  eventfd_t wakeups = 0;
+  if (ppoll(&watched, 1, when ? &span : nullptr, nullptr) > 0)
+    eventfd_read(wakeup_.get(), &wakeups);
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,110 @@
+#include "psched/daemon/status/status_report.h"
+
+#include <unistd.h>
+
+#include "config/text.h"
+#include "config/version.h"
+
+namespace psched::daemon {
+
+gang::Snapshot StatusReport::snapshot() const {
+  const Time now = use_.loop.now();
+  gang::Snapshot shown{.version = std::string(version()),
+                       .host = use_.setup.hardware.host,
+                       .backend = use_.kernel.backend_name(),
+                       .caveats = caveats(),
+                       .personal = use_.setup.personal,
+                       .daemon_pid = getpid(),
+                       .last_apid = use_.storage.last_apid(),
+                       .up_since = up_since_,
+                       .taken = now,
+                       .taken_wall = use_.loop.wall_now(),
+                       .slice = use_.settings.slice(),
+                       .nodes = use_.scheduler.nodes(),
+                       .parties = use_.scheduler.parties(),
+                       .counters = use_.counters()};
+  const std::vector<Apid> posted = use_.scheduler.posted();
+  shown.posted.reserve(posted.size());
+  for (const Apid apid : posted) shown.posted.push_back(status_of(use_.apps.all().at(apid), now));
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (app.alive() && !is_posted(app.state())) shown.launched.push_back(status_of(app, now));
+  }
+  for (const auto& [id, one] : use_.saved.reservations) shown.reservations.push_back(one);
+  for (const auto& [id, one] : use_.saved.bookings) shown.bookings.push_back(one);
+  return shown;
+}
+
+std::vector<std::string> StatusReport::caveats() const {
+  std::vector<std::string> sentences = use_.kernel.caveats();
+  if (use_.setup.personal) {
+    sentences.emplace_back(
+        "This is a personal daemon: it cannot coordinate with other users' applications.");
+  }
+  if (use_.setup.hardware.described) {
+    sentences.emplace_back("The machine is only described: processes are sliced, but not bound.");
+  }
+  if (!use_.storage.problem().empty()) {
+    sentences.push_back(
+        printable(fmt::format("Nothing is being stored: {}.", use_.storage.problem())));
+  }
+  return sentences;
+}
+
+gang::AppStatus StatusReport::status_of(const Application& app, Time now) const {
+  const AppRecord& record = app.record;
+  const MemoryReading& memory = use_.usage.of(app.apid()).memory;
+  gang::AppStatus status{
+      .apid = app.apid(),
+      .uid = app.uid(),
+      .gid = record.gid,
+      .user = record.posting.user,
+      .domain = record.terms.domain,
+      .limits = record.terms.listed,
+      .job = printable(record.terms.job),
+      .session = record.session,
+      .resid = record.posting.reservation.value_or(ResId(number(app.apid()))),
+      .partition = is_scheduled(app.state()) ? use_.scheduler.partition(app.apid()) : "",
+      .priority = app.request().priority,
+      .prime = record.prime,
+      .places = record.places,
+      .pids = record.pids,
+      .posted = record.posting.posted,
+      .started = record.started,
+      .in_slices = app.in_slices(now),
+      .time_limit = app.request().time,
+      .resident = memory.resident,
+      .local_share = memory.local_share,
+      .migrations = record.migrations};
+  std::tie(status.state, status.reason) = state_of(app);
+  for (std::size_t at = 0; at < record.programs.size(); ++at) {
+    const gang::Part& part = app.request().parts.at(at);
+    status.commands.push_back(
+        {record.programs[at], part.pes, part.depth, part.pes_per_node, part.memory_per_pe});
+  }
+  if (app.move) {
+    const Bytes total = app.move->progress->total;
+    status.move = {gang::nodes_of(record.places), gang::nodes_of(app.move->to),
+                   std::min<Bytes>(app.move->progress->moved, total), total};
+  }
+  return status;
+}
+
+std::pair<gang::AppState, std::string> StatusReport::state_of(const Application& app) const {
+  using gang::AppState;
+  const Suspension& suspension = app.record.suspension;
+  if (app.move) return {AppState::migrating, "it is being moved"};
+  if (suspension.any()) return {AppState::suspended, describe(suspension)};
+  if (app.state() == State::unmanaged) {
+    return {AppState::running, "it is not sliced, as its CPUs are no longer in /Machine/Cpus"};
+  }
+  std::string reason = printable(use_.scheduler.reason(app.apid()));
+  if (is_posted(app.state())) return {AppState::posted, std::move(reason)};
+  if (app.gang && app.gang->running()) {
+    return {AppState::running,
+            use_.usage.of(app.apid()).asleep ? "asleep, so others run beside it" : ""};
+  }
+  if (reason.empty()) reason = app.gang ? "waiting for its slice" : "its apteam is being made";
+  return {AppState::waiting, std::move(reason)};
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,56 @@
+// Gathers the status that psview, apstat and psched_fit show.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gang/api/scheduler.h"
+#include "psched/daemon/apps/app_table.h"
+#include "psched/daemon/monitor/usage.h"
+#include "psched/daemon/runtime/kernel.h"
+#include "psched/daemon/runtime/setup.h"
+
+namespace psched::daemon {
+
+class StatusReport {
+ public:
+  struct Dependencies {
+    const Setup& setup;
+    const Settings& settings;
+    const Loop& loop;
+    const Kernel& kernel;
+    const Storage& storage;
+    const store::PersistentState& saved;
+    const gang::Scheduler& scheduler;
+    const AppTable& apps;
+    const Usage& usage;
+    std::function<gang::Counters()> counters;
+  };
+
+  explicit StatusReport(Dependencies dependencies)
+      : use_(std::move(dependencies)), up_since_(use_.loop.now()) {}
+
+  // The scheduler must have decided.
+  gang::Snapshot snapshot() const;
+  gang::Capacity capacity() const { return use_.scheduler.capacity(); }
+
+ private:
+  gang::AppStatus status_of(const Application& app, Time now) const;
+  std::pair<gang::AppState, std::string> state_of(const Application& app) const;
+  std::vector<std::string> caveats() const;
+
+  Dependencies use_;
+  Time up_since_;
+};
+
+// Where the status goes. StatusFiles is the real one.
+class Publisher : public Interface {
+ public:
+  virtual void publish(const StatusReport& report) = 0;
+  // With thousands of applications a snapshot takes milliseconds, so the next has to wait.
+  virtual Time next_allowed() const = 0;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,52 @@
+#include "psched/daemon/storage/app_record.h"
+
+#include <algorithm>
+
+#include "config/error.h"
+
+namespace psched::daemon {
+namespace {
+
+void require(bool holds, std::string_view field) {
+  if (!holds) throw Error("its '{}' is wrong", field);
+}
+
+bool are_valid(const gang::Places& places) {
+  return std::ranges::all_of(places, [](const gang::Place& place) {
+    return place.nid <= kMaxId && place.numa <= kMaxId && !place.cpus.empty() &&
+           std::ranges::max(place.cpus) <= kMaxId;
+  });
+}
+
+bool is_valid(const gang::Request& request) {
+  const auto in_range = [](unsigned count) { return count >= 1 && count <= kMaxId + 1; };
+  return !request.parts.empty() && std::ranges::all_of(request.parts, [&](const gang::Part& part) {
+    return in_range(part.pes) && in_range(part.depth) && part.memory_per_pe <= Bytes{1} << 47U;
+  }) && request.parts.size() <= 1024;
+}
+
+}  // namespace
+
+std::string describe(const Suspension& suspension) {
+  if (suspension.batch) return "suspended by its batch system";
+  if (suspension.administrator) return "suspended by an administrator, until psmgr resume";
+  if (suspension.owner) return "suspended by its owner, until psmgr resume";
+  return "suspended from its terminal, until fg or bg";
+}
+
+std::string apteam_name(Apid apid) { return fmt::format("app{}", apid); }
+
+void check_record(const AppRecord& record) {
+  const gang::Posting& posting = record.posting;
+  require(number(posting.apid) > 0 && number(posting.apid) < UINT64_MAX / 4, "apid");
+  require(is_valid(posting.request), "request");
+  require(record.programs.size() == posting.request.parts.size(), "programs");
+  require(record.team.is_well_formed(apteam_name(posting.apid)), "team");
+  require(!record.aprun || record.aprun->pid > 0, "aprun");
+  require(are_valid(record.places) && are_valid(record.first_places), "places");
+  require(record.pids.empty() || !record.places.empty(), "pids");
+  require(record.in_slices >= Duration::zero(), "in_slices");
+  require(!record.account || record.account->apid == posting.apid, "account");
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,100 @@
+// All that the guardian, or the next daemon, needs to know of one application.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gang/api/request.h"
+#include "kernel_iface/apteam.h"
+#include "psched/jobs/jobs.h"
+#include "psched/protocol/records.h"
+
+namespace psched::daemon {
+
+// Who has suspended an application. It runs when nobody has.
+struct Suspension {
+  bool terminal = false;
+  bool owner = false;
+  bool administrator = false;
+  bool batch = false;
+
+  bool any() const { return terminal || owner || administrator || batch; }
+  // Its owner cannot lift it.
+  bool imposed() const { return administrator || batch; }
+  PSCHED_FIELDS(terminal, owner, administrator, batch)
+};
+
+// As "suspended by an administrator", with the way out.
+std::string describe(const Suspension& suspension);
+
+struct AppRecord {
+  unsigned version = 0;  // Counts the times that it has been saved.
+  std::string boot;
+  gang::Posting posting;
+  jobs::Terms terms;
+  std::vector<std::string> programs;
+  std::uint32_t gid = 0;
+  int session = 0;
+  bool pins_itself = false;
+  WallTime posted;
+
+  // None for a Slurm step.
+  std::optional<kernel::ProcessId> aprun;
+  // Until it is launched, this has only a step's tasks.
+  kernel::ApteamRecord team;
+  gang::Places places;
+  gang::Places first_places;
+  // Its threads may be anywhere, as in the middle of a move.
+  bool needs_rebind = false;
+  std::vector<int> pids;
+  std::optional<Time> started;
+  Duration in_slices{};
+  Bytes peak_memory = 0;
+  unsigned migrations = 0;
+  Suspension suspension;
+  bool prime = false;
+
+  // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
+  std::string termination_reason;
+  std::optional<WallTime> ended;  // If the guardian saw it end.
+  // It is over, and stays in the journal only until this is in the database.
+  std::optional<protocol::Account> account;
+
+  // As PSCHED_FIELDS, with the keys that released daemons store.
+  using Reflected = void;
+  static void each_field(auto& self, auto&& visit) {
+    visit("edition", self.version);
+    visit("boot", self.boot);
+    visit("posting", self.posting);
+    visit("terms", self.terms);
+    visit("programs", self.programs);
+    visit("gid", self.gid);
+    visit("session", self.session);
+    visit("pins_itself", self.pins_itself);
+    visit("posted", self.posted);
+    visit("aprun", self.aprun);
+    visit("team", self.team);
+    visit("places", self.places);
+    visit("first_places", self.first_places);
+    visit("unsettled", self.needs_rebind);
+    visit("pids", self.pids);
+    visit("started", self.started);
+    visit("in_slices", self.in_slices);
+    visit("peak_memory", self.peak_memory);
+    visit("migrations", self.migrations);
+    visit("holds", self.suspension);
+    visit("prime", self.prime);
+    visit("verdict", self.termination_reason);
+    visit("ended", self.ended);
+    visit("account", self.account);
+  }
+};
+
+// Of its cgroups.
+std::string apteam_name(Apid apid);
+
+// Throws unless a daemon could have written it. Acting on one that is wrong could kill a stranger.
+void check_record(const AppRecord& record);
+
+}  // namespace psched::daemon

@@ -1,0 +1,167 @@
+#include "psched/daemon/storage/archive.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernel_iface/clock.h"
+#include "kernel_iface/descriptor.h"
+#include "kernel_iface/kernel_text.h"
+#include "kernel_iface/ownership.h"
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+// One sync then serves all the applications that ended meanwhile.
+constexpr auto kBatchDelay = std::chrono::milliseconds(250);
+constexpr auto kRetryDelay = std::chrono::seconds(10);
+constexpr unsigned kAccountsPerPage = 1000;
+
+// The one fact that must survive the database itself, so that no apid is ever used twice.
+std::string apid_file(const std::string& database) { return database + ".last-apid"; }
+
+void note_last_apid(const std::string& database, Apid apid) {
+  const kernel::Descriptor file(
+      open(apid_file(database).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (file) kernel::write_all(file.get(), fmt::format("{:<20}\n", number(apid)));
+}
+
+}  // namespace
+
+Archive::Archive(Loop& control, std::string path, const AppJournal& journal)
+    : control_(control), path_(std::move(path)), journal_(journal), batch_(control) {
+  mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0755);
+  last_apid_ = Apid(kernel::leading_number(kernel::try_read_file(apid_file(path_)).value_or("")));
+  const auto inherit = [this](store::Database& database) {
+    inherited_ = database.persistent_state();
+    last_apid_ = std::max(last_apid_, database.last_apid());
+  };
+  note(attempt(inherit));
+  if (problem_.empty()) return;
+  try {
+    database_.reset();
+    store::Database readable_on_a_full_disk(path_, /*alone=*/true);
+    inherit(readable_on_a_full_disk);
+  } catch (const Error&) {
+    // The first problem is the one to report.
+  }
+}
+
+Archive::~Archive() {
+  write_now();
+  worker_.finish();
+}
+
+void Archive::count_used(Apid apid) {
+  if (apid <= last_apid_) return;
+  last_apid_ = apid;
+  write_soon();
+}
+
+void Archive::save(const store::PersistentState& state, Saved saved) {
+  gathered_.state = state;
+  write_now(std::move(saved));
+}
+
+void Archive::add(protocol::Account account) {
+  gathered_.accounts.push_back(std::move(account));
+  write_soon();
+}
+
+void Archive::prune(WallTime before) {
+  gathered_.prune_before = before;
+  write_soon();
+}
+
+void Archive::find(const protocol::HistoryFilter& filter, Found found) {
+  if (batch_.pending()) write_now();
+  worker_.post([this, filter, found = std::move(found)]() mutable {
+    std::vector<protocol::Account> accounts;
+    const std::string problem = attempt(
+        [&](store::Database& database) { accounts = database.history(filter, kAccountsPerPage); });
+    control_.post([found = std::move(found), accounts = std::move(accounts), problem]() mutable {
+      found(std::move(accounts), problem);
+    });
+  });
+}
+
+void Archive::write_soon() {
+  if (!batch_.pending()) batch_.after(kBatchDelay, [this] { write_now(); });
+}
+
+void Archive::write_now(Saved saved) {
+  batch_.cancel();
+  gathered_.last_apid = last_apid_;
+  worker_.post([this, changes = std::exchange(gathered_, {}), saved = std::move(saved)] {
+    control_.post([this, saved, problem = write(changes)] {
+      note(problem);
+      if (!problem.empty() && !batch_.pending()) batch_.after(kRetryDelay, [this] { write_now(); });
+      if (saved) saved(problem);
+    });
+  });
+}
+
+void Archive::note(const std::string& problem) {
+  if (problem == problem_) return;
+  problem_ = problem;
+  if (problem.empty()) return log::info("{} can be written again", path_);
+  log::error("{}; slicing goes on, and what is unwritten is kept and tried again", problem);
+}
+
+std::string Archive::attempt(const std::function<void(store::Database&)>& work) {
+  for (bool replaced = false;; replaced = true) {
+    try {
+      if (database_ && access(path_.c_str(), F_OK) != 0) {
+        database_.reset();
+        unwritten_.state = newest_state_.value_or(inherited_);
+      }
+      if (!database_) {
+        if (const auto why = kernel::foreign_writer_along(path_); why && geteuid() == 0) {
+          throw Error("{}", *why);
+        }
+        // A reader's locks could hold up our writes, so only its owner may open it.
+        const kernel::Descriptor created(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+      }
+      work(database_ ? *database_ : database_.emplace(path_));
+      return {};
+    } catch (const store::Damaged& damage) {
+      if (replaced) return fmt::format("the database {} is damaged: {}", path_, damage.what());
+      set_aside(damage);
+    } catch (const Error& error) {
+      return fmt::format("the database {} cannot be used: {}", path_, error.what());
+    }
+  }
+}
+
+std::string Archive::write(store::Changes changes) {
+  if (geteuid() != 0 || !kernel::foreign_writer_along(path_))
+    note_last_apid(path_, changes.last_apid);
+  unwritten_.last_apid = changes.last_apid;
+  if (changes.state) unwritten_.state = newest_state_ = std::move(changes.state);
+  if (changes.prune_before) unwritten_.prune_before = changes.prune_before;
+  std::move(changes.accounts.begin(), changes.accounts.end(),
+            std::back_inserter(unwritten_.accounts));
+  return attempt([this](store::Database& database) {
+    database.write(unwritten_);
+    for (const protocol::Account& account : unwritten_.accounts) journal_.erase(account.apid);
+    unwritten_ = {};
+  });
+}
+
+void Archive::set_aside(const store::Damaged& damage) {
+  database_.reset();
+  const std::string kept =
+      fmt::format("{}.damaged-{}", path_, kernel::wall_now().time_since_epoch().count());
+  if (rename(path_.c_str(), kept.c_str()) != 0) return;
+  for (const char* suffix : {"-wal", "-shm"}) {
+    std::ignore = rename((path_ + suffix).c_str(), (kept + suffix).c_str());
+  }
+  log::error(
+      "the database {} is damaged ({}); it is kept as {}, and a new one takes its place. "
+      "sqlite3's .recover may get its history back",
+      path_, damage.what(), kept);
+  unwritten_.state = newest_state_.value_or(inherited_);
+}
+
+}  // namespace psched::daemon

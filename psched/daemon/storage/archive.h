@@ -1,0 +1,62 @@
+// Keeps the database up to date from a thread of its own, and carries on when the disk does not:
+// what could not be written is kept and tried again, and a damaged file is set aside, not lost.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "psched/daemon/runtime/event_loop.h"
+#include "psched/daemon/storage/app_journal.h"
+#include "psched/daemon/storage/storage.h"
+
+namespace psched::daemon {
+
+class Archive final : public Storage {
+ public:
+  // Reads what an earlier daemon left.
+  Archive(Loop& control, std::string path, const AppJournal& journal);
+  // Writes what is left.
+  ~Archive() override;
+
+  bool save(AppRecord& record) override { return journal_.save(record); }
+  void add(protocol::Account account) override;
+  void find(const protocol::HistoryFilter& filter, Found found) override;
+  const store::PersistentState& inherited() const override { return inherited_; }
+  void save(const store::PersistentState& state, Saved saved) override;
+  Apid last_apid() const override { return last_apid_; }
+  void count_used(Apid apid) override;
+  const std::string& problem() const override { return problem_; }
+
+  // Deletes the accounts that ended before then.
+  void prune(WallTime before);
+
+ private:
+  void write_soon();
+  void write_now(Saved saved = {});
+  void note(const std::string& problem);
+
+  // These run on the worker, and in the constructor before it has any work.
+  std::string attempt(const std::function<void(store::Database&)>& work);
+  std::string write(store::Changes changes);
+  void set_aside(const store::Damaged& damage);
+
+  Loop& control_;
+  const std::string path_;
+  const AppJournal& journal_;
+  store::PersistentState inherited_;
+  Apid last_apid_{};
+  store::Changes gathered_;
+  std::string problem_;
+  Timer batch_;
+
+  // The worker's own.
+  std::optional<store::Database> database_;
+  store::Changes unwritten_;
+  // For a database that replaces a damaged one.
+  std::optional<store::PersistentState> newest_state_;
+
+  Worker worker_{"archive"};
+};
+
+}  // namespace psched::daemon

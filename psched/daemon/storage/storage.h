@@ -1,0 +1,40 @@
+// What the services write down and look up. Archive is the real one. Callbacks run on the loop, and
+// their `problem` is empty while all is well.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "psched/daemon/runtime/interface.h"
+#include "psched/daemon/storage/app_record.h"
+#include "psched/store/database.h"
+
+namespace psched::daemon {
+
+class Storage : public Interface {
+ public:
+  using Saved = std::function<void(const std::string& problem)>;
+  using Found = std::function<void(std::vector<protocol::Account>, const std::string& problem)>;
+
+  // It is in the journal on return. False if it could not be written.
+  virtual bool save(AppRecord& record) = 0;
+  // The application's record leaves the journal once this is in the database.
+  virtual void add(protocol::Account account) = 0;
+  virtual void find(const protocol::HistoryFilter& filter, Found found) = 0;
+
+  // As an earlier daemon left it.
+  virtual const store::PersistentState& inherited() const = 0;
+  virtual void save(const store::PersistentState& state, Saved saved) = 0;
+
+  // Reservations and bookings are numbered among the applications.
+  virtual Apid last_apid() const = 0;
+  virtual void count_used(Apid apid) = 0;
+  // It is not used up until count_used(), so a request that is refused costs no number.
+  Apid next_apid() const { return Apid(number(last_apid()) + 1); }
+
+  // Why the database cannot be written.
+  virtual const std::string& problem() const = 0;
+};
+
+}  // namespace psched::daemon

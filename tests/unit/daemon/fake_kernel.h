@@ -1,0 +1,189 @@
+// A kernel of made-up processes and apteams, in which any call can be made to fail or to wait.
+#pragma once
+
+#include <csignal>
+#include <map>
+#include <set>
+
+#include "config/error.h"
+#include "psched/daemon/runtime/kernel.h"
+
+namespace psched::daemon {
+
+class FakeKernel final : public Kernel {
+ public:
+  struct Process {
+    pid_t parent = 0;
+    UserId uid = 0;
+    bool stopped = false;
+    std::vector<int> signals;
+    std::weak_ptr<Task> on_end;
+  };
+  struct Group {
+    bool frozen = false;
+    std::vector<pid_t> members;
+    gang::Places bound_to;
+  };
+
+  explicit FakeKernel(Loop& loop) : loop_(loop) {}
+
+  pid_t spawn(UserId uid, pid_t parent = 0) {
+    processes[++last_pid_] = {parent, uid};
+    return last_pid_;
+  }
+  void end(pid_t pid) {
+    const auto gone = processes.extract(pid);
+    if (!gone) return;
+    loop_.post([weak = gone.mapped().on_end] {
+      if (const auto task = weak.lock()) (*task)();
+    });
+  }
+  // Lets the calls that `paused` has held up go on.
+  void resume() {
+    paused = false;
+    for (Task& task : std::exchange(waiting_, {})) loop_.post(std::move(task));
+  }
+  void forget_calls() { waiting_.clear(); }
+
+  std::map<pid_t, Process> processes;
+  std::map<std::string, Group> groups;
+  std::set<std::string> failing;  // The names of calls.
+  bool paused = false;
+  bool unkillable = false;
+  Duration cpu_time{};
+  unsigned rebinds = 0;
+
+  std::string backend_name() const override { return "fake"; }
+  std::vector<std::string> caveats() const override { return {}; }
+  std::string boot_id() const override { return "boot"; }
+
+  kernel::ProcessId process_of(const Peer& peer) const override {
+    return stat(peer.pid).value().id;
+  }
+  std::optional<kernel::ProcessId> child_of(kernel::ProcessId parent, pid_t child,
+                                            UserId uid) const override {
+    check("child_of");
+    const auto found = processes.find(child);
+    if (found == processes.end() || found->second.parent != parent.pid || found->second.uid != uid)
+      return std::nullopt;
+    return kernel::ProcessId{child};
+  }
+  std::optional<kernel::ProcessStat> stat(pid_t pid) const override {
+    const auto found = processes.find(pid);
+    if (found == processes.end()) return std::nullopt;
+    return kernel::ProcessStat{.id = {pid},
+                               .state = found->second.stopped ? 'T' : 'S',
+                               .parent = found->second.parent,
+                               .session = pid};
+  }
+  std::vector<kernel::ProcessStat> ancestry(pid_t pid) const override {
+    std::vector<kernel::ProcessStat> line;
+    for (auto next = stat(pid); next; next = stat(next->parent)) line.push_back(*next);
+    return line;
+  }
+  kernel::Mark job_mark(pid_t /*pid*/) const override { return {}; }
+  std::optional<CpuSet> cpuset_of(pid_t /*pid*/) const override { return std::nullopt; }
+  std::unique_ptr<WatchedProcess> watch(kernel::ProcessId process, Task ended) override {
+    check("watch");
+    if (!processes.contains(process.pid)) return nullptr;
+    return std::make_unique<Watched>(*this, process.pid, std::move(ended));
+  }
+
+  kernel::ApteamRecord plan_apteam(const std::string& name, pid_t /*origin*/) const override {
+    check("plan_apteam");
+    return {.kind = BackendKind::cgroup2, .freezer = "/" + name};
+  }
+  ApteamPtr open_apteam(const kernel::ApteamRecord& record) override {
+    return std::make_shared<kernel::Apteam>(record,
+                                            std::make_unique<Freezer>(*this, record.freezer));
+  }
+  void make_groups(const kernel::ApteamRecord& record, const kernel::Confinement& /*confinement*/,
+                   Prepared then) override {
+    later([=, this] {
+      groups[record.freezer];
+      then(failure_of("make_groups"));
+    });
+  }
+  void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& /*limits*/,
+                    Gathered then) override {
+    later([=, this] {
+      for (const kernel::ProcessId root : record.roots)
+        groups.at(record.freezer).members.push_back(root.pid);
+      then(open_apteam(record), failure_of("gather_roots"));
+    });
+  }
+  void rebind(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/, const gang::Places& places,
+              bool /*strict_memory*/, Task then) override {
+    ++rebinds;
+    later([=, this] {
+      groups.at(team->record().freezer).bound_to = places;
+      then();
+    });
+  }
+  void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,
+               std::function<void(const Remains&)> then) override {
+    later([=, this] {
+      if (const auto group =
+              unkillable ? decltype(groups)::node_type() : groups.extract(record.freezer)) {
+        for (const pid_t pid : group.mapped().members) end(pid);
+      }
+      then({.gone = !unkillable, .cpu_time = cpu_time});
+    });
+  }
+  void move(const ApteamPtr& /*team*/, const migrate::Relocation& /*relocation*/,
+            const std::shared_ptr<migrate::Progress>& progress,
+            std::function<void(const migrate::Outcome&)> then) override {
+    check("move");
+    later([=] { then({.arrived = !progress->abandoned}); });
+  }
+
+ private:
+  class Watched final : public WatchedProcess {
+   public:
+    Watched(FakeKernel& kernel, pid_t pid, Task ended)
+        : kernel_(kernel), pid_(pid), ended_(std::make_shared<Task>(std::move(ended))) {
+      kernel.processes.at(pid).on_end = ended_;
+    }
+    void signal(int number) const override { kernel_.processes.at(pid_).signals.push_back(number); }
+    void relay(int number) const override { signal(number); }
+
+   private:
+    FakeKernel& kernel_;
+    pid_t pid_;
+    std::shared_ptr<Task> ended_;
+  };
+
+  class Freezer final : public kernel::Freezer {
+   public:
+    Freezer(FakeKernel& kernel, std::string group) : kernel_(kernel), group_(std::move(group)) {}
+    void freeze() override { set(true); }
+    void thaw() override { set(false); }
+    bool frozen() override { return true; }
+    bool remembers_cpu_time() const override { return true; }
+    std::vector<pid_t> processes() override { return {}; }
+
+   private:
+    void set(bool frozen) {
+      if (kernel_.groups.contains(group_)) kernel_.groups.at(group_).frozen = frozen;
+    }
+
+    FakeKernel& kernel_;
+    std::string group_;
+  };
+
+  std::string failure_of(const std::string& call) const {
+    return failing.contains(call) ? call + " broke" : "";
+  }
+  void check(const std::string& call) const {
+    if (failing.contains(call)) throw Error("{}", failure_of(call));
+  }
+  void later(Task task) {
+    paused ? waiting_.push_back(std::move(task)) : loop_.post(std::move(task));
+  }
+
+  Loop& loop_;
+  pid_t last_pid_ = 100;
+  std::vector<Task> waiting_;
+};
+
+}  // namespace psched::daemon
