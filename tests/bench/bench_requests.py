@@ -30,7 +30,7 @@ def cost_ms(daemon: Daemon, kind: str, fields: Fields) -> float:
         cost = control_ms(daemon) - before
         if answer["type"] == "posted":
             wire.sendall(Wire.line("finished"))
-            wait_until(lambda: wire.answer()["type"] == "done")
+            wait_until(lambda: str(wire.answer()["type"]) == "done")
     return cost
 
 
@@ -43,7 +43,7 @@ def fill_history_and_trace(daemon: Daemon) -> None:
                              [(apid + 10_000 + n, *rest) for n in range(2000)])
     daemon.boot()
     jobs = [spinner(daemon), spinner(daemon)]
-    wait_until(lambda: daemon.view()["counters"]["switches"] > 2100, 60)
+    wait_until(lambda: int(daemon.view()["counters"]["switches"]) > 2100, 60)
     for job in jobs:
         job.kill()
         daemon.wait_gone(job.apid)

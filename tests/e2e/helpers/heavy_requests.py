@@ -6,7 +6,7 @@ from gangs import CPUS
 
 Fields = dict[str, Any]
 
-ONE = {"parts": [{}]}
+ONE: Fields = {"parts": [{}]}
 LONG = "x" * 500_000
 EVERY_OTHER = ",".join(map(str, range(2, 24_002, 2)))
 FAR_NODES = ",".join(map(str, range(40_000, 64_000, 2)))
@@ -22,7 +22,7 @@ REFUSED: dict[str, tuple[str, Fields, str]] = {
     "sparse CPU lists": (*_dry_run({"pinned": ["0,65535"] * 100}), "span"),
     "many CPU lists": (*_dry_run({"pinned": ["0"] * 90_000}), "-cc lists"),
     "PEs that share a CPU": (*_dry_run({"pes": 65_536, "pinned": ["0"]}), "-cc lists"),
-    "many programs": (*_dry_run(*[{}] * 90_000), "programs"),
+    "many programs": (*_dry_run(*[Fields()] * 90_000), "programs"),
     "many values": (*_dry_run({"soft_labels": [""] * 240_000}), "fewer values"),
     "many labels": ("post", {"request": {"parts": [{"soft_labels": [""] * 9000}]}}, "labels"),
     "a long label": ("post", {"request": {"parts": [{"soft_labels": [LONG]}]}}, "labels"),
@@ -48,7 +48,8 @@ ACCEPTED: dict[str, tuple[str, Fields]] = {
     "1,024 pinned PEs": ("post", {"request": {"parts": [
         {"pes": 1024, "memory_per_pe": 1 << 20, "pinned": [str(CPUS[0])] * 1024}]}}),
     "128 programs": ("post", {"request": {"parts": [
-        {"memory_per_pe": 1 << 20, "pinned": [str(CPUS[0])]}] * 128}, "programs": ["x" * 4096] * 128}),
+        {"memory_per_pe": 1 << 20, "pinned": [str(CPUS[0])]}] * 128},
+        "programs": ["x" * 4096] * 128}),
     "every node listed": ("post", {"request": {"parts": [
         {"nodes": "0-65535", "excluded": "9000-65535"}]}}),
     "12,000 nodes": ("post", {"request": {"parts": [{"nodes": "0," + EVERY_OTHER}]}}),
