@@ -14,6 +14,8 @@ from harness import makes_progress, wait_until
 
 CPUS = len(os.sched_getaffinity(0))
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
+# What is typed ahead of the prompt is echoed before it, and the output then follows on its line.
+PROMPT = r"\$ $"
 FORWARDED = [signal.Signals[f"SIG{name}"]
              for name in "HUP INT QUIT TERM ABRT USR1 USR2 URG WINCH".split()]
 
@@ -27,14 +29,19 @@ for number in signal.valid_signals() - {9, 19, 20, 21, 22}:
 print("ready", flush=True)
 while True:
     try:
-        print("got", *os.read(reader, 1), flush=True)
+        os.write(1, b"got %d\\n" % os.read(reader, 1)[0])
     except BlockingIOError:
         pass
 """)
 
 
 def received(job):
-    return [int(line[4:]) for line in job.out.splitlines() if line.startswith("got ")]
+    """A line counts once it has its newline: the last may be half written."""
+    return [int(number) for number in re.findall(r"^got (\d+)\n", job.out, re.MULTILINE)]
+
+
+def wait_received(job, number):
+    wait_until(lambda: number in received(job), what=lambda: f"{number!r} in {job.out!r}")
 
 
 def freeze_behind_another(daemon, apid):
@@ -53,7 +60,7 @@ def test_each_signal_arrives_once(daemon, backend):
     job.wait_output("ready")
     for number in FORWARDED:
         os.killpg(job.pid, number)
-        job.wait_output(f"^got {number.value}$")
+        wait_received(job, number)
     assert received(job) == FORWARDED
 
 
@@ -62,7 +69,7 @@ def test_a_signal_reaches_a_gang_that_waits_for_its_slice(daemon, backend):
     job.wait_output("ready")
     freeze_behind_another(daemon, job.apid)
     job.send_signal(signal.SIGUSR1)
-    job.wait_output("^got 10$")
+    wait_received(job, signal.SIGUSR1)
     if backend != "signals":
         assert received(job) == [signal.SIGUSR1]
 
@@ -71,7 +78,7 @@ def test_a_pe_that_has_left_the_process_group_gets_signals_too(daemon):
     job = daemon.launch("-q", "setsid", *COUNTER)
     job.wait_output("ready")
     job.send_signal(signal.SIGUSR2)
-    job.wait_output("^got 12$")
+    wait_received(job, signal.SIGUSR2)
 
 
 @pytest.mark.parametrize("state", ["posted", "running", "waiting", "suspended"])
@@ -139,6 +146,7 @@ def test_an_interactive_python_has_its_prompt_and_its_keys(daemon, backend):
 
     shell.type(CTRL_Z)
     shell.expect("Stopped")
+    shell.expect(PROMPT)
     daemon.wait_state(apid, "suspended")
     shell.type("echo $((7 * 8)); fg\n")
     shell.expect("^56$")
@@ -149,7 +157,7 @@ def test_an_interactive_python_has_its_prompt_and_its_keys(daemon, backend):
     shell.type(CTRL_C)
     shell.expect("KeyboardInterrupt\n>>> ")
     shell.type("exit(5)\n")
-    shell.expect(r"\$ $")
+    shell.expect(PROMPT)
     shell.type("echo status $?\n")
     shell.expect("status 5")
 
@@ -223,8 +231,8 @@ def test_a_killed_application_does_not_leave_the_terminal_raw(daemon):
     assert " icanon " in terminal.finish().stdout.replace("\n", " ")
 
 
-@pytest.mark.parametrize("program", ["echo ready; exec sleep 600",
-                                     "read word; echo ready; exec sleep 600"])
+# hog says "ready" itself. A shell that said so could still catch SIGINT, and lose it at its exec.
+@pytest.mark.parametrize("program", ["exec hog", "read word; exec hog"])
 def test_ctrl_c_ends_a_script_that_loops(daemon, program):
     terminal = daemon.terminal(
         "bash", "-c", f"for round in 1 2; do aprun -q sh -c '{program}'; echo onward; done")
@@ -245,7 +253,7 @@ def test_aprun_dies_of_a_signal_only_if_it_got_it_and_the_application_died_of_it
         assert "resources" in job.finish(check=False).stdout
         return job.returncode
 
-    assert ending("echo ready; exec sleep 600") == -number
+    assert ending("exec hog") == -number
     assert not list(daemon.scratch.glob("core*"))
     handles = f"trap 'exit {128 + number}' {number:d}; echo ready; while :; do :; done"
     assert ending(handles) == 128 + number
@@ -257,7 +265,7 @@ def test_an_ignored_signal_is_not_forwarded(daemon):
     job.wait_output("ready")
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGUSR1):
         job.send_signal(number)
-    job.wait_output("^got 10$")
+    wait_received(job, signal.SIGUSR1)
     assert received(job) == [signal.SIGUSR1]
 
 
@@ -311,7 +319,8 @@ def test_sigtstp_from_a_script_suspends_the_application(daemon):
     job = daemon.launch("spin")
     pid, = daemon.pids(job.apid)
     job.send_signal(signal.SIGTSTP)
-    assert os.WSTOPSIG(os.waitpid(job.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+    stop = wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG))
+    assert stop.si_status == signal.SIGTSTP
     daemon.wait_state(job.apid, "suspended")
     job.send_signal(signal.SIGCONT)
     daemon.wait_state(job.apid, "running")
@@ -320,6 +329,7 @@ def test_sigtstp_from_a_script_suspends_the_application(daemon):
 
 def test_a_command_substitution_can_read_the_terminal(daemon):
     shell = daemon.terminal()
+    shell.expect(PROMPT)
     shell.type("echo \"<$(aprun -q sh -c 'echo $((6 * 7)) >&2; head -1')>\"\n")
     shell.expect("^42$")
     shell.type("word\n")
