@@ -29,7 +29,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(params=BACKENDS)
 def backend(request):
-    """Runs the test once for each back end."""
+    """Runs the test once for each back end. It skips only one that the machine cannot have."""
     if problem := backend_problem(request.param):
         pytest.skip(problem)
     return request.param

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from gangs import ONE_CPU, STILL, history, own_apid, spinner, two_on_one_cpu
-from harness import alive, children, makes_progress, wait_until
+from harness import alive, children, makes_progress, stopped, wait_until
 from wire import Wire
 
 pytestmark = pytest.mark.asan
@@ -27,7 +27,14 @@ def sliced_again(daemon, jobs):
     found = wait_until(lambda: (now := states()) and set(now.values()) == {"running", "waiting"}
                        and now)
     assert set(found) == {job.apid for job in jobs}
-    assert not makes_progress(next(job.pe for job in jobs if found[job.apid] == "waiting"))
+    # A process freezes only when it next runs, which on a busy machine is after psview says so.
+    waiting = next(job.pe for job in jobs if found[job.apid] == "waiting")
+    wait_until(lambda: not makes_progress(waiting), what="the waiting application to be frozen")
+
+
+def halt(process):
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: stopped(process.pid))
 
 
 def copies_of_records(daemon):
@@ -88,7 +95,7 @@ def test_an_idle_personal_daemon_leaves_when_its_directory_is_deleted(make_daemo
 def test_nothing_is_lost_with_both_the_directory_and_the_daemon(make_daemon, backend):
     daemon = make_daemon(backend, {**STILL, **ONE_CPU})
     jobs = two_on_one_cpu(daemon)
-    daemon.process.send_signal(signal.SIGSTOP)
+    halt(daemon.process)
     delete(daemon.directory)
     daemon.kill()
     assert makes_progress(jobs[1].pe, within=5)
@@ -124,15 +131,15 @@ def test_each_guardian_that_is_killed_is_replaced(make_daemon):
     assert makes_progress(waiting.pe, within=5)
 
 
-def damaged(entry, how):
+def damaged(record, how):
     if how == "bytes":
         return "\x00\x7f{ no record"
     *path, last = how.split("=")[0].split(".")
-    record = entry
+    part = record
     for key in path:
-        record = record[int(key) if key.isdigit() else key]
-    record[last] = json.loads(how.split("=")[1])
-    return json.dumps(entry)
+        part = part[int(key) if key.isdigit() else key]
+    part[last] = json.loads(how.split("=")[1])
+    return json.dumps(record)
 
 
 DAMAGE = ["bytes", "places.0.cpus=[70000]", "places.0.cpus=[]", "posting.request.parts=[]",
@@ -147,7 +154,7 @@ def test_a_bad_record_is_set_aside_and_its_application_runs_on(make_daemon, back
     jobs = [daemon.launch("spin") for _ in DAMAGE]
     daemon.psmgr("set /Gang/SliceMs 5")
     pes = [daemon.pids(job.apid)[0] for job in jobs]
-    daemon.process.send_signal(signal.SIGSTOP)
+    halt(daemon.process)
     written = set()
     for job, how in zip(jobs, DAMAGE):
         record = daemon.directory / f"apteams/{job.apid}"
@@ -284,19 +291,19 @@ def test_a_restart_with_too_few_descriptors_ends_no_application(make_daemon, bac
 def test_a_stopped_aprun_that_is_still_posted_holds_no_place(make_daemon, backend, how):
     daemon = make_daemon(backend, {**ONE_CPU, "/Gang/CpuOversubscription": 1})
     first = spinner(daemon)
-    stopped = daemon.launch("-q", "echo", "second", start_new_session=False, process_group=0)
-    stopped.send_signal(how)
-    os.waitid(os.P_PID, stopped.pid, os.WSTOPPED | os.WNOWAIT)
+    second = daemon.launch("-q", "echo", "second", start_new_session=False, process_group=0)
+    second.send_signal(how)
+    wait_until(lambda: stopped(second.pid))
     behind = daemon.launch("-q", "echo", "third")
     first.kill()
     assert behind.finish().stdout == "third\n"
-    assert [app["apid"] for app in daemon.view()["posted"]] == [stopped.apid]
+    assert [app["apid"] for app in daemon.view()["posted"]] == [second.apid]
 
     blocker = spinner(daemon)
-    stopped.send_signal(signal.SIGCONT)
-    wait_until(lambda: daemon.state(stopped.apid) == "posted"
-               and "stopped" not in daemon.app(stopped.apid)["reason"])
+    second.send_signal(signal.SIGCONT)
+    wait_until(lambda: daemon.state(second.apid) == "posted"
+               and "stopped" not in daemon.app(second.apid)["reason"])
     daemon.restart()
-    assert stopped.out == ""
+    assert second.out == ""
     blocker.kill()
-    assert stopped.finish().stdout == "second\n"
+    assert second.finish().stdout == "second\n"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import stat_of, wait_until
 
 KILLS = int(os.environ.get("PSCHED_CHAOS_KILLS", 12))
 SEED = int(os.environ.get("PSCHED_CHAOS_SEED", 1))
@@ -29,7 +29,6 @@ class Chaos:
         self.daemon = daemon
         self.random = random.Random(SEED)
         self.jobs = {}
-        self.seen = []
         self.killed = set()
         self.done = collections.Counter()
         self.slowest_thaw = 0
@@ -37,10 +36,6 @@ class Chaos:
     def psmgr(self, line):
         """It may be refused: the application may have ended, or the node may be taken."""
         self.daemon.run("psmgr", "-c", line, check=False)
-
-    def look(self):
-        self.seen = self.daemon.apps()
-        return self.seen
 
     def some_app(self):
         apps = self.daemon.apps()
@@ -76,16 +71,21 @@ class Chaos:
 
     def crash(self):
         # One that the balancer is moving shows as migrating even if it is suspended.
-        wait_until(lambda: all(app["state"] != "migrating" for app in self.look()))
-        suspended = [app for app in self.seen if app["state"] == "suspended"]
+        def view_without_moves():
+            view = self.daemon.view()
+            return all(app["state"] != "migrating" for app in view["launched"]) and view
+        view = wait_until(view_without_moves)
+        seen = [*view["posted"], *view["launched"]]
+        suspended = [app for app in seen if app["state"] == "suspended"]
         # Whatever this starts is under way when the daemon dies.
         racer = self.daemon.start("psmgr", "-c", f"migrate {self.some_app()} 0")
         self.launch()
+        # Not a wait: the moment of the kill is what is varied.
         time.sleep(self.random.uniform(0, 0.02))
         began = time.monotonic()
         self.daemon.kill()
         wait_until(lambda: not self.frozen_besides(suspended),
-                   what=lambda: f"{self.frozen_besides(suspended)} to be thawed, of {self.seen}")
+                   what=lambda: f"{self.frozen_besides(suspended)} to be thawed, of {seen}")
         self.slowest_thaw = max(self.slowest_thaw, time.monotonic() - began)
         racer.finish(check=False)
         racer.close()
@@ -97,9 +97,8 @@ class Chaos:
                   for file in glob(f"{top}/app*/cgroup.freeze") + glob(f"{top}/app*/freezer.state")
                   if read(file).strip() in ("1", "FROZEN", "FREEZING")]
         # Each aprun leads a session, which names even a PE that was stopped before its exec.
-        stats = (read(f"/proc/{pid}/stat").rpartition(")")[2].split()
-                 for pid in self.daemon.processes())
-        sessions = [f"session {stat[3]}" for stat in stats if stat[:1] == ["T"]]
+        stats = map(stat_of, self.daemon.processes())
+        sessions = [f"session {stat.session}" for stat in stats if stat.state == "T"]
         excused = {name for app in apps
                    for name in (f"app{app['apid']}", f"session {app['session']}")}
         return {*groups, *sessions} - excused

@@ -10,9 +10,13 @@ from pathlib import Path
 import pytest
 
 from gangs import history, own_apid
-from harness import SOURCE, alive, wait_until
+from harness import BACKENDS, SOURCE, alive, backend_problem, wait_until
 
 NOBODY = 61_001
+
+
+def test_auto_takes_the_best_back_end_that_the_machine_has(daemon):
+    assert daemon.view()["backend"] == next(name for name in BACKENDS if not backend_problem(name))
 
 
 @pytest.mark.parametrize("content", [

@@ -136,7 +136,7 @@ def test_a_stranger_with_a_reused_pid_is_left_alone(make_daemon):
     job.finish(check=False)
     daemon.stop()
 
-    # As if the daemon had died with this on its roll, and every pid in it had since been reused.
+    # As if the daemon had died with this in its journal, and every pid in it had since been reused.
     stranger = daemon.start("spin")
     entry["aprun"]["pid"] = entry["team"]["roots"][0]["pid"] = entry["pids"][0] = stranger.pid
     record.write_text(json.dumps(entry))

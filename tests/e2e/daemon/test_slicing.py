@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gangs import CPUS, ONE_CPU, STILL, spinner, two_on_one_cpu
-from harness import SOURCE, alive, makes_progress, wait_until
+from harness import SOURCE, alive, cpuset_problem, makes_progress, wait_until
 
 FOUR_NODES = SOURCE / "tests/fixtures/four-nodes.xml"
 
@@ -114,10 +114,12 @@ def test_a_suspended_job_can_be_ended(daemon, backend, number):
     assert not alive(job.pe)
 
 
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_a_cpuset_holds_a_program_that_tries_to_leave(make_daemon, backend):
+    if problem := cpuset_problem(backend):
+        pytest.skip(problem)
     daemon = make_daemon(backend, ONE_CPU)
-    if len(CPUS) < 2 or any("leave its CPUs" in line for line in daemon.view()["caveats"]):
-        pytest.skip("needs two CPUs and cpusets")
+    assert not any("leave its CPUs" in line for line in daemon.view()["caveats"])
     everywhere = ",".join(map(str, CPUS))
     assert daemon.aprun("-q", "taskset", "-c", everywhere, "nproc",
                         env={"OMP_NUM_THREADS": ""}).stdout == "1\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gangs import ONE_CPU, history, own_apid, spinner
-from harness import SOURCE, alive, cpu_seconds, makes_progress, program, wait_until
+from harness import SOURCE, alive, cpu_seconds, makes_progress, program, stat_of, wait_until
 
 pytestmark = [pytest.mark.root, pytest.mark.asan]
 
@@ -86,7 +86,8 @@ def share_of_first(first, second, seconds=1.5):
     def used():
         return [cpu_seconds(pid) - old for pid, old in zip((first, second), before)]
     wait_until(lambda: sum(used()) >= seconds, 60)
-    return used()[0] / sum(used())
+    ours, theirs = used()
+    return ours / (ours + theirs)
 
 
 def stubborn_spinner(daemon, uid=ANN):
@@ -99,7 +100,8 @@ def stubborn_spinner(daemon, uid=ANN):
 PESTERING = {
     "URG": "apkill -URG {apid}", "TERM": "apkill {apid}", "aprun": "kill -USR1 {pid}",
     "resume": "psmgr -c 'suspend {apid}'; psmgr -c 'resume {apid}'",
-    "reprieve": "psmgr -c 'suspend {apid}'; apkill {apid}; psmgr -c 'resume {apid}'"}
+    "TERM while suspended":
+        "psmgr -c 'suspend {apid}'; apkill {apid}; psmgr -c 'resume {apid}'"}
 
 
 def pester(daemon, job, how, times=20):
@@ -152,8 +154,7 @@ def test_a_lookup_that_hangs_holds_up_only_those_whose_limits_need_it(make_daemo
     daemon = limited_daemon(make_daemon, "user ann all pmppt=77")
     hanging = slow_directory(daemon)
     ann = daemon.start("aprun", "-q", "sh", "-c", "ulimit -t", uid=ANN)
-    wait_until(lambda: "names\n" in [comm.read_text() for comm in
-                                     Path(f"/proc/{daemon.pid}/task").glob("*/comm")])
+    wait_until(lambda: "names" in daemon.run("ps", "-L", "-o", "comm=", daemon.pid).stdout.split())
     assert daemon.aprun("-q", "echo", "in", uid=BOB).stdout == "in\n"
     assert ann.poll() is None
     hanging.unlink()
@@ -209,7 +210,7 @@ def test_a_limits_file_that_anyone_can_write_is_refused(make_daemon):
 
 
 def order_to_kill(victim):
-    started = int(Path(f"/proc/{victim.pid}/stat").read_text().rsplit(")", 1)[1].split()[19])
+    started = stat_of(victim.pid).started
     return json.dumps({
         "edition": 1, "boot": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
         "posting": {"apid": 7, "request": {"parts": [{}]}}, "programs": ["x"], "verdict": "planted",

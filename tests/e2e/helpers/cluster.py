@@ -26,7 +26,9 @@ def cluster_problem() -> str | None:
     for name in ("slurmctld", "slurmd", "srun", "munged", "ip"):
         if not shutil.which(name, path=_PATH):
             return f"{name} is not installed"
-    return None if PLUGIN.exists() else "the plugin is not built; it needs libslurm-dev"
+    if not PLUGIN.exists() and not Path("/usr/include/slurm/spank.h").exists():
+        return "the plugin needs libslurm-dev"
+    return None
 
 
 @dataclass
@@ -53,6 +55,7 @@ def two_hosts(backend: str = "auto", settings: Mapping[str, object] | None = Non
         folder = tempfile.TemporaryDirectory(prefix="psched-slurm.", dir="/tmp")
         cluster = Cluster(Path(cleanup.enter_context(folder)), [])
         if with_psched:
+            assert PLUGIN.exists(), f"Slurm's headers are installed, but {PLUGIN} is not built"
             for node, cpu in zip(("n1", "n2"), sorted(os.sched_getaffinity(0))):
                 host = Daemon(backend, {"/Machine/Cpus": cpu, **(settings or {})})
                 cluster.hosts.append(cleanup.enter_context(host))

@@ -24,12 +24,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from host import backend_problem, cpuset_problem
 from processes import (
-    Command, Terminal, alive, children, cpu_seconds, makes_progress, processes_with, wait_until)
+    Command, Terminal, alive, children, cpu_seconds, makes_progress, processes_with, stat_of,
+    stopped, wait_until)
 
 __all__ = [
     "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Json", "Terminal", "alive",
-    "backend_problem", "children", "cpu_seconds", "makes_progress", "program", "wait_until"]
+    "backend_problem", "children", "cpu_seconds", "cpuset_problem", "makes_progress", "program",
+    "stat_of", "stopped", "wait_until"]
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = (SOURCE / os.environ.get("PSCHED_BUILD", "build")).resolve()
@@ -61,14 +64,6 @@ def program(name: str, uid: int | None = None) -> str:
         if path.exists():
             return str(path)
     raise FileNotFoundError(f"{name} is not built in {BUILD}")
-
-
-@functools.cache
-def backend_problem(backend: str) -> str | None:
-    """Why this back end cannot be used here, if it cannot."""
-    with contextlib.closing(Daemon()) as probe:
-        check = probe.run("psched", "--check", "--set", f"/Kernel/Backend={backend}", check=False)
-    return None if check.returncode == 0 else check.stderr.strip() or "psched --check failed"
 
 
 def _remove_cgroup(group: Path) -> None:

@@ -14,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -48,12 +48,24 @@ def wait_until(condition: Callable[[], T | None], timeout: float = 10,
         pause = min(pause * 1.5, 0.05)
 
 
-def _stat(pid: int) -> list[str]:
-    """The fields of /proc/PID/stat from the state on; none if the process is gone."""
+class Stat(NamedTuple):
+    """Some of /proc/PID/stat. The times are in clock ticks."""
+
+    state: str = "X"
+    parent: int = 0
+    session: int = 0
+    reaped_cpu_time: int = 0
+    started: int = 0
+
+
+def stat_of(pid: int) -> Stat:
+    """A process that is gone has the state X, for dead."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rsplit(")", 1)[1].split()
+        fields = Path(f"/proc/{pid}/stat").read_text(errors="replace").rsplit(")", 1)[1].split()
     except (OSError, IndexError):
-        return []
+        return Stat()
+    return Stat(state=fields[0], parent=int(fields[1]), session=int(fields[3]),
+                reaped_cpu_time=int(fields[13]) + int(fields[14]), started=int(fields[19]))
 
 
 def _all_pids() -> list[int]:
@@ -62,11 +74,15 @@ def _all_pids() -> list[int]:
 
 def alive(pid: int) -> bool:
     """A zombie is not."""
-    return _stat(pid)[:1] not in ([], ["Z"], ["X"])
+    return stat_of(pid).state not in ("Z", "X")
+
+
+def stopped(pid: int) -> bool:
+    return stat_of(pid).state == "T"
 
 
 def children(pid: int) -> list[int]:
-    return [child for child in _all_pids() if _stat(child)[1:2] == [str(pid)]]
+    return [child for child in _all_pids() if stat_of(child).parent == pid]
 
 
 def processes_with(variable: str) -> list[int]:

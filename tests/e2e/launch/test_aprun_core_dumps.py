@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Command, Daemon, children, cpu_seconds, makes_progress, wait_until
+from harness import (
+    Command, Daemon, children, cpu_seconds, makes_progress, stat_of, stopped, wait_until)
 
 CPUS = sorted(os.sched_getaffinity(0))
 CORES = ("-q", "-c", "core=unlimited")
@@ -29,10 +30,6 @@ def assert_whole(folder: Path, megabytes: int) -> None:
     step, count = struct.unpack_from("=HH", head, 54)
     segments = [struct.unpack_from("=8xQ16xQ", head, table + at * step) for at in range(count)]
     assert core.stat().st_size >= max(offset + size for offset, size in segments) > megabytes << 20
-
-
-def is_stopped(pid: int) -> bool:
-    return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text()
 
 
 def rivals_on_one_cpu(daemon: Daemon, *argv: object) -> tuple[Command, int, int]:
@@ -72,8 +69,8 @@ def test_dumping_in_a_loop_wins_no_time(make_daemon, backend, way):
     _, rival, pe = rivals_on_one_cpu(daemon, "crash", way, 50)
 
     def used() -> tuple[float, float]:
-        reaped = Path(f"/proc/{pe}/stat").read_text().split()[15:17]
-        return cpu_seconds(rival), cpu_seconds(pe) + sum(map(int, reaped)) / 100
+        reaped = stat_of(pe).reaped_cpu_time / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(rival), cpu_seconds(pe) + reaped
 
     wait_until(lambda: sum(used()) > 1, 60)
     before = used()
@@ -89,6 +86,6 @@ def test_nothing_stays_stopped_if_the_daemon_dies_during_a_dump(make_daemon, bac
     pe, = daemon.pids(job.apid)
     wait_until(lambda: list(daemon.scratch.glob("core*")), 60, "the dump to begin")
     daemon.start("aprun", "spin")
-    wait_until(lambda: is_stopped(pe) and children(pe), what="the PE to be stopped")
+    wait_until(lambda: stopped(pe) and children(pe), what="the PE to be stopped")
     daemon.kill()
-    wait_until(lambda: makes_progress(pe) and not is_stopped(pe), what="the PE to go on")
+    wait_until(lambda: makes_progress(pe) and not stopped(pe), what="the PE to go on")

@@ -52,7 +52,7 @@ def test_needrestart_passes_over_the_applications_unit_alone():
 def test_tmpfiles_does_not_age_a_personal_daemons_directory(tmp_path):
     need("systemd-tmpfiles")
     root = tmp_path / "root"
-    kept, aged = (root / "tmp" / name / "roll" for name in ("psched-1000-0a1b2c3d", "other"))
+    kept, aged = (root / "tmp" / name / "record" for name in ("psched-1000-0a1b2c3d", "other"))
     for path in (kept, aged):
         path.parent.mkdir(parents=True)
         path.touch()
