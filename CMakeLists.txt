@@ -28,7 +28,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # Parsing the libraries' headers once for a folder, not once for a file, makes a cold build and
-# clang-tidy several times faster.
+# clang-tidy several times faster. `scripts/lint includes` checks that each file also stands alone.
 option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
@@ -52,42 +52,7 @@ endif()
 find_package(Boost 1.74 REQUIRED)
 find_package(fmt 9.1 REQUIRED)
 
-# psched_library(NAME [SOURCES file...] [USES target...]): a static library of this folder, made of
-# all its .cpp files unless told otherwise. A target sees a top folder's headers only through a
-# link that this function exports, so including a folder that it does not use fails to compile.
-function(psched_library name)
-  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
-  if(NOT arg_SOURCES)
-    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.cpp)
-    list(FILTER arg_SOURCES EXCLUDE REGEX "main\\.cpp$")
-  endif()
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  string(REGEX REPLACE "/.*" "" top ${folder})
-  set(view ${PROJECT_BINARY_DIR}/include/${top})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${top} ${view}/${top} SYMBOLIC)
-
-  add_library(${name} STATIC ${arg_SOURCES})
-  target_include_directories(${name} PUBLIC ${view})
-  target_link_libraries(${name} PUBLIC ${arg_USES})
-endfunction()
-
-# psched_program(NAME SOURCES file... USES target...): an installed command.
-function(psched_program name)
-  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
-  add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE ${arg_USES})
-  install(TARGETS ${name})
-endfunction()
-
-# Adds each subfolder that has a CMakeLists.txt.
-macro(psched_subfolders)
-  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-  foreach(list IN LISTS lists)
-    cmake_path(GET list PARENT_PATH subfolder)
-    add_subdirectory(${subfolder})
-  endforeach()
-endmacro()
+include(cmake/targets.cmake)
 
 foreach(folder config limits gang kernel_iface migrate pbsif psched packaging)
   add_subdirectory(${folder})

@@ -1,3 +1,4 @@
+// A hash whose values may be stored, or compared between releases.
 #pragma once
 
 #include <cstdint>

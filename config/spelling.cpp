@@ -122,8 +122,8 @@ bool parse_bool(std::string_view text) {
 }
 
 Bytes parse_size(std::string_view text, Bytes bare_unit) {
-  const std::string spelt = lowered(trim(text));
-  std::string_view rest = spelt;
+  const std::string lower = lowered(trim(text));
+  std::string_view rest = lower;
   const auto amount = take_amount(rest);
   const auto unit = rest.empty() ? static_cast<double>(bare_unit) : size_unit(rest);
   if (!amount || !unit) {
@@ -149,9 +149,9 @@ std::string describe_size(Bytes size) {
 }
 
 Duration parse_duration(std::string_view text) {
-  const std::string spelt = lowered(trim(text));
-  auto seconds = clock_seconds(spelt);
-  if (!seconds) seconds = unit_seconds(spelt);
+  const std::string lower = lowered(trim(text));
+  auto seconds = clock_seconds(lower);
+  if (!seconds) seconds = unit_seconds(lower);
   if (!seconds) {
     throw Error("'{}' is not a time; write it as in 90, 1:30:00 or 1h30m", excerpt(text));
   }

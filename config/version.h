@@ -1,3 +1,4 @@
+// psched's version, which only version.cpp is rebuilt for.
 #pragma once
 
 #include <string_view>

@@ -21,8 +21,9 @@ ProcessorLimit ProcessorLimit::of(const Limits& limits) {
 
 Processors ProcessorLimit::normalise(Processors use, unsigned ssps_per_msp) const {
   if (mppssp && !mppe) return use;
-  const std::uint64_t loose = std::min(use.ssps, mppssp.value_or(0));
-  return {.msps = use.msps + (use.ssps - loose + ssps_per_msp - 1) / ssps_per_msp, .ssps = loose};
+  const std::uint64_t unpacked = std::min(use.ssps, mppssp.value_or(0));
+  return {.msps = use.msps + (use.ssps - unpacked + ssps_per_msp - 1) / ssps_per_msp,
+          .ssps = unpacked};
 }
 
 bool ProcessorLimit::allows(Processors use, unsigned ssps_per_msp) const {

@@ -12,7 +12,7 @@ namespace {
 constexpr Bytes kPageBytes = 4 * kKiB;
 
 // A reservation as ALPS has them: a batch job's, or the one that a plain aprun makes for itself.
-struct Holding {
+struct AlpsReservation {
   gang::Reservation reservation;
   std::vector<const gang::AppStatus*> applications;
 };
@@ -22,12 +22,12 @@ struct Allocations {
   std::map<Nid, std::map<ResId, Bytes>> memory;
 };
 
-WallTime on_the_wall(const gang::Snapshot& snapshot, Time moment) {
-  return snapshot.taken_wall + (moment - snapshot.taken);
+WallTime wall_time(const gang::Snapshot& snapshot, Time when) {
+  return snapshot.taken_wall + (when - snapshot.taken);
 }
 
-std::uint64_t unix_seconds(WallTime moment) {
-  return std::chrono::floor<std::chrono::seconds>(moment.time_since_epoch()).count();
+std::uint64_t unix_seconds(WallTime when) {
+  return std::chrono::floor<std::chrono::seconds>(when.time_since_epoch()).count();
 }
 
 gang::Reservation own_reservation(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
@@ -35,31 +35,31 @@ gang::Reservation own_reservation(const gang::Snapshot& snapshot, const gang::Ap
                         .user = app.user,
                         .job = app.job,
                         .places = app.places,
-                        .made = on_the_wall(snapshot, app.posted)};
+                        .made = wall_time(snapshot, app.posted)};
   for (const gang::CommandStatus& command : app.commands) {
     own.request.parts.push_back({.pes = command.pes, .memory_per_pe = command.memory_per_pe});
   }
   return own;
 }
 
-std::map<ResId, Holding> holdings_of(const gang::Snapshot& snapshot) {
-  std::map<ResId, Holding> holdings;
-  for (const gang::Reservation& each : snapshot.reservations) holdings[each.id].reservation = each;
+std::map<ResId, AlpsReservation> alps_reservations(const gang::Snapshot& snapshot) {
+  std::map<ResId, AlpsReservation> by_id;
+  for (const gang::Reservation& each : snapshot.reservations) by_id[each.id].reservation = each;
   for (const gang::AppStatus& app : snapshot.launched) {
-    const auto [holding, is_new] = holdings.try_emplace(app.resid);
-    if (is_new) holding->second.reservation = own_reservation(snapshot, app);
-    holding->second.applications.push_back(&app);
+    const auto [entry, is_new] = by_id.try_emplace(app.resid);
+    if (is_new) entry->second.reservation = own_reservation(snapshot, app);
+    entry->second.applications.push_back(&app);
   }
-  return holdings;
+  return by_id;
 }
 
-Allocations allocations_of(const std::map<ResId, Holding>& holdings) {
+Allocations allocations_of(const std::map<ResId, AlpsReservation>& by_id) {
   Allocations allocations;
-  for (const auto& [id, holding] : holdings) {
-    const gang::Places& places = holding.reservation.places;
+  for (const auto& [id, entry] : by_id) {
+    const gang::Places& places = entry.reservation.places;
     for (const Cpu cpu : gang::cpus_of(places)) allocations.cpus[cpu].push_back(id);
     std::size_t pe = 0;
-    for (const gang::Part& part : holding.reservation.request.parts) {
+    for (const gang::Part& part : entry.reservation.request.parts) {
       for (const std::size_t end = std::min(pe + part.pes, places.size()); pe < end; ++pe) {
         if (part.memory_per_pe > 0) allocations.memory[places[pe].nid][id] += part.memory_per_pe;
       }
@@ -126,7 +126,7 @@ void add_application(Element applications, const gang::Snapshot& snapshot,
                      const gang::AppStatus& app) {
   Element application = applications.add("Application").set("application_id", number(app.apid));
   application.set("user_id", app.uid).set("group_id", app.gid);
-  application.set("time_stamp", unix_seconds(on_the_wall(snapshot, app.posted)));
+  application.set("time_stamp", unix_seconds(wall_time(snapshot, app.posted)));
   Element commands = application.add("CommandArray");
   for (const gang::CommandStatus& command : app.commands) {
     commands.add("Command")
@@ -140,8 +140,8 @@ void add_application(Element applications, const gang::Snapshot& snapshot,
 }
 
 void add_reservation(Element reservations, Basil version, const gang::Snapshot& snapshot,
-                     const Holding& holding) {
-  const gang::Reservation& reservation = holding.reservation;
+                     const AlpsReservation& entry) {
+  const gang::Reservation& reservation = entry.reservation;
   Element element = reservations.add("Reservation").set("reservation_id", reservation.id);
   element.set("user_name", reservation.user)
       .set("account_name", reservation.account.empty() ? "DEFAULT" : reservation.account);
@@ -150,9 +150,9 @@ void add_reservation(Element reservations, Basil version, const gang::Snapshot& 
       .set("batch_id", reservation.job.empty() ? "UNKNOWN" : reservation.job)
       .set("reservation_mode", reservation.request.exclusive ? "EXCLUSIVE" : "SHARED")
       .set("gpc_mode", "NONE");
-  if (holding.applications.empty()) return;
+  if (entry.applications.empty()) return;
   const Element applications = element.add("ApplicationArray");
-  for (const auto* app : holding.applications) add_application(applications, snapshot, *app);
+  for (const auto* app : entry.applications) add_application(applications, snapshot, *app);
 }
 
 }  // namespace
@@ -162,8 +162,8 @@ void add_inventory(Element data, Basil version, const gang::Snapshot& snapshot) 
   if (version >= Basil::v1_1) {
     inventory.set("timestamp", unix_seconds(snapshot.taken_wall)).set("mpp_host", snapshot.host);
   }
-  const std::map<ResId, Holding> holdings = holdings_of(snapshot);
-  Allocations allocations = allocations_of(holdings);
+  const std::map<ResId, AlpsReservation> by_id = alps_reservations(snapshot);
+  Allocations allocations = allocations_of(by_id);
 
   Element nodes = inventory.add("NodeArray");
   if (version >= Basil::v1_2) nodes.set("changecount", change_count(snapshot));
@@ -171,8 +171,8 @@ void add_inventory(Element data, Basil version, const gang::Snapshot& snapshot) 
     if (!node.cpus.empty()) add_node(nodes, version, node, allocations);
   }
   const Element reservations = inventory.add("ReservationArray");
-  for (const auto& [id, holding] : holdings) {
-    add_reservation(reservations, version, snapshot, holding);
+  for (const auto& [id, entry] : by_id) {
+    add_reservation(reservations, version, snapshot, entry);
   }
 }
 

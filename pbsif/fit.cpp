@@ -55,15 +55,15 @@ gang::FitResult probe(const gang::Capacity& capacity, const Resources& resources
             fmt::format("mppwidth and mppdepth come to {}, more than the job's own {}",
                         describe(wanted), describe(limit))};
   }
-  gang::FitResult verdict = gang::fit(capacity, *request);
+  gang::FitResult result = gang::fit(capacity, *request);
   // The reason speaks of aprun's flags, and is read by someone who has only called qsub.
-  if (verdict.fit == gang::Fit::never && request->msp) {
-    verdict.reason += " (for qsub, mppe counts MSPs and mppssp single CPUs)";
-  } else if (verdict.fit == gang::Fit::never && limit.mppe > 0U && lacks_msps(capacity)) {
-    verdict.reason += fmt::format(" (for qsub, each mppe is {} CPUs; mppssp counts single ones)",
-                                  capacity.ssps_per_msp);
+  if (result.fit == gang::Fit::never && request->msp) {
+    result.reason += " (for qsub, mppe counts MSPs and mppssp single CPUs)";
+  } else if (result.fit == gang::Fit::never && limit.mppe > 0U && lacks_msps(capacity)) {
+    result.reason += fmt::format(" (for qsub, each mppe is {} CPUs; mppssp counts single ones)",
+                                 capacity.ssps_per_msp);
   }
-  return verdict;
+  return result;
 }
 
 unsigned batch_share(const gang::Capacity& capacity, limits::Resource unit) {

@@ -22,7 +22,7 @@ using FileStatus = struct stat;
 using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 constexpr off_t kLargestTable = 64 * kMiB;
-constexpr std::chrono::seconds kLockPatience{5};
+constexpr std::chrono::seconds kLockTimeout{5};
 
 FileStatus directory_status(const std::string& path) {
   const std::string directory = path.substr(0, path.rfind('/') + 1) + '.';
@@ -54,12 +54,12 @@ Stream lock_table(const std::string& path, uid_t owner) {
   if (lock && fchown(fileno(lock.get()), owner, -1) != 0) throw_errno("cannot set up {}", name);
   if (!lock && errno == EEXIST) lock = open_stream(name, 0, 0);
   if (!lock) throw_errno("cannot open {}", name);
-  const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kLockTimeout;
   while (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) throw_errno("cannot lock {}", name);
     if (std::chrono::steady_clock::now() > deadline) {
       throw Error("another writer has held {} for {} s; continue or kill it", name,
-                  kLockPatience.count());
+                  kLockTimeout.count());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -67,13 +67,13 @@ Stream lock_table(const std::string& path, uid_t owner) {
 }
 
 void replace_file(const std::string& path, std::string_view bytes) {
-  const std::string draft = path + ".new";
-  unlink(draft.c_str());
-  const Stream file = open_stream(draft, O_CREAT | O_EXCL, 0600);
+  const std::string temporary = path + ".new";
+  unlink(temporary.c_str());
+  const Stream file = open_stream(temporary, O_CREAT | O_EXCL, 0600);
   // Whatever the umask, the daemon has to read what root writes.
   if (!file || fchmod(fileno(file.get()), 0644) != 0 ||
       std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+      std::fflush(file.get()) != 0 || rename(temporary.c_str(), path.c_str()) != 0) {
     throw_errno("cannot write the job table {}", path);
   }
 }

@@ -114,12 +114,12 @@ void Resources::add(std::string_view list) {
   }
 }
 
-void Resources::set(std::string_view spelt, std::string_view value) {
-  const std::string name = lowered(spelt);
+void Resources::set(std::string_view typed_name, std::string_view value) {
+  const std::string name = lowered(typed_name);
   if (std::ranges::count(kPbsNames, name) != 0) return;
   if (std::ranges::count(kOurNames, name) == 0) {
     const auto meant = closest(name, {kOurNames.begin(), kOurNames.end()});
-    throw Error("there is no resource '{}'; {}", printable(spelt),
+    throw Error("there is no resource '{}'; {}", printable(typed_name),
                 meant ? fmt::format("did you mean {}?", *meant) : "--help lists them");
   }
   try {

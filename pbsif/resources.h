@@ -35,7 +35,7 @@ class Resources {
   std::optional<Duration> cpu_time() const;
 
  private:
-  void set(std::string_view spelt, std::string_view value);
+  void set(std::string_view typed_name, std::string_view value);
 
   std::map<std::string, std::string> values_;
 };

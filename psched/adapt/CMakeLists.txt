@@ -1,3 +1,6 @@
+# wire.h, for the shepherd.
+psched_library(psched_adapt_wire)
+
 # MPICH and Open MPI share no ABI, so the library is built once for each that is installed.
 file(RELATIVE_PATH prefix_from_pc /prefix/${CMAKE_INSTALL_LIBDIR}/pkgconfig /prefix)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

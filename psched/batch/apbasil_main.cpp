@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "pbsif/basil.h"
-#include "psched/batch/patience.h"
+#include "psched/batch/daemon_timeout.h"
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
 #include "psched/jobs/sessions.h"
@@ -65,7 +65,7 @@ class DaemonBackend : public pbsif::BasilBackend {
   template <class Reply>
   Reply ask(const protocol::ToDaemon& request, std::optional<ResId> about = std::nullopt) {
     try {
-      return connection().ask<Reply>(request, kPatience);
+      return connection().ask<Reply>(request, kDaemonTimeout);
     } catch (const client::Refusal& refusal) {
       if (about && refusal.cause() == protocol::Cause::unknown)
         throw BasilFailure::no_entry(*about);

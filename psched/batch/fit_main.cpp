@@ -3,7 +3,7 @@
 #include "config/text.h"
 #include "pbsif/fit.h"
 #include "pbsif/job_table.h"
-#include "psched/batch/patience.h"
+#include "psched/batch/daemon_timeout.h"
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
 #include "psched/protocol/status_file.h"
@@ -44,7 +44,7 @@ gang::FitResult promise(const protocol::RunDirectory& directory, const FitOption
                           .job = *options.hold,
                           .request = request,
                           .promise_for = options.hold_for.value_or(kUsualHold)},
-        kPatience);
+        kDaemonTimeout);
     return {};
   } catch (const client::Refusal& refusal) {
     if (refusal.cause() == protocol::Cause::busy) return {gang::Fit::later, refusal.what()};
@@ -53,13 +53,13 @@ gang::FitResult promise(const protocol::RunDirectory& directory, const FitOption
   }
 }
 
-int tell(const gang::FitResult& verdict, std::string_view when_it_fits) {
-  if (verdict.fit == gang::Fit::now) {
+int print_result(const gang::FitResult& result, std::string_view when_it_fits) {
+  if (result.fit == gang::Fit::now) {
     cli::print(fmt::format("fits now{}\n", when_it_fits));
     return 0;
   }
-  const bool later = verdict.fit == gang::Fit::later;
-  cli::print(fmt::format("{}: {}\n", later ? "not now" : "never", verdict.reason));
+  const bool later = result.fit == gang::Fit::later;
+  cli::print(fmt::format("{}: {}\n", later ? "not now" : "never", result.reason));
   return later ? 1 : 3;
 }
 
@@ -78,12 +78,13 @@ int answer_fit(const FitOptions& options) {
   }
 
   const auto request = pbsif::request_of(*options.resources, capacity);
-  const gang::FitResult verdict = pbsif::probe(capacity, *options.resources);
-  if (!request) return tell(verdict, ": it asks for no processors");
-  if (!options.hold || verdict.fit == gang::Fit::never) return tell(verdict, "");
-  return tell(promise(directory, options, *request),
-              fmt::format("; held for job {} until it is published, or for {}", *options.hold,
-                          format_duration(options.hold_for.value_or(kUsualHold))));
+  const gang::FitResult result = pbsif::probe(capacity, *options.resources);
+  if (!request) return print_result(result, ": it asks for no processors");
+  if (!options.hold || result.fit == gang::Fit::never) return print_result(result, "");
+  return print_result(
+      promise(directory, options, *request),
+      fmt::format("; held for job {} until it is published, or for {}", *options.hold,
+                  format_duration(options.hold_for.value_or(kUsualHold))));
 }
 
 void declare_fit(cli::Program& program, FitOptions& options) {

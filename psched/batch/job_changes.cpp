@@ -8,8 +8,8 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/clock.h"
+#include "psched/batch/daemon_timeout.h"
 #include "psched/batch/job_verbs.h"
-#include "psched/batch/patience.h"
 #include "psched/jobs/jobs.h"
 #include "psched/jobs/sessions.h"
 
@@ -68,7 +68,7 @@ std::vector<std::string> group_names(const std::string& user) {
 void limit_commands(client::Connection& daemon, limits::Domain domain, const std::string& user,
                     const Processes& members) {
   const auto setting = daemon.ask<protocol::Parameters>(
-      protocol::ListParameters{.path = "/Global/LimitsFile", .exact = true}, kPatience);
+      protocol::ListParameters{.path = "/Global/LimitsFile", .exact = true}, kDaemonTimeout);
   const std::string& path = setting.parameters.at(0).value;
   if (path.empty()) return;
   // Only soft limits, so that an application started from here can get its own domain's.
@@ -147,7 +147,7 @@ void JobVerbs::publish(const std::string& id, const Publication& publication) co
   });
 
   if_daemon_is_up([&](client::Connection& daemon) {
-    daemon.ask(protocol::JobChanged{id, protocol::JobNews::published}, kPatience);
+    daemon.ask(protocol::JobChanged{id, protocol::JobNews::published}, kDaemonTimeout);
     limit_commands(daemon, domain, user, members);
   });
 }
@@ -156,7 +156,7 @@ void JobVerbs::withdraw(const std::string& id) const {
   if (access(directory_.path().c_str(), F_OK) != 0 && errno == ENOENT) return;
   update([&](pbsif::JobTable& table) { table.erase(id); });
   if_daemon_is_up([&](client::Connection& daemon) {
-    daemon.ask(protocol::JobChanged{id, protocol::JobNews::withdrawn}, kPatience);
+    daemon.ask(protocol::JobChanged{id, protocol::JobNews::withdrawn}, kDaemonTimeout);
   });
 }
 
@@ -172,7 +172,7 @@ void JobVerbs::suspend(const std::string& id, bool on) const {
   const auto job = before.find(id);
   try {
     const auto news = on ? protocol::JobNews::suspended : protocol::JobNews::resumed;
-    client::Connection::open(directory_).ask(protocol::JobChanged{id, news}, kPatience);
+    client::Connection::open(directory_).ask(protocol::JobChanged{id, news}, kDaemonTimeout);
   } catch (const client::Refusal&) {
     throw;
   } catch (const std::exception& error) {

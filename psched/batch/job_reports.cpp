@@ -6,8 +6,8 @@
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
+#include "psched/batch/daemon_timeout.h"
 #include "psched/batch/job_verbs.h"
-#include "psched/batch/patience.h"
 #include "psched/jobs/sessions.h"
 
 namespace psched::batch {
@@ -74,7 +74,7 @@ pbsif::JobTable JobVerbs::table() const {
 
 std::string JobVerbs::query(const std::string& id, bool json) const {
   const auto report = client::Connection::open(directory_)
-                          .ask<protocol::JobReport>(protocol::QueryJob{id}, kPatience);
+                          .ask<protocol::JobReport>(protocol::QueryJob{id}, kDaemonTimeout);
   return json ? report_as_json(report) : report_as_text(report);
 }
 

@@ -36,7 +36,7 @@ Error::Cause public_cause(protocol::Cause cause) {
 }
 
 // Lets no exception out whose type the caller cannot name.
-auto guarded(auto work) {
+auto with_public_errors(auto work) {
   try {
     return work();
   } catch (const client::Refusal& refusal) {
@@ -127,12 +127,12 @@ Events::~Events() = default;
 int Events::fd() const { return stream_->connection.fd(); }
 
 Event Events::next() {
-  return guarded([this] { return public_event(stream_->connection.receive()); });
+  return with_public_errors([this] { return public_event(stream_->connection.receive()); });
 }
 
 std::optional<Event> Events::next(std::chrono::milliseconds patience) {
   using std::chrono::milliseconds;
-  return guarded([&]() -> std::optional<Event> {
+  return with_public_errors([&]() -> std::optional<Event> {
     const Time asked = kernel::now();
     while (true) {
       if (const auto message = stream_->connection.try_receive()) return public_event(*message);
@@ -153,11 +153,13 @@ struct Client::Daemon {
 
   template <class Reply = protocol::Done>
   Reply ask(const protocol::ToDaemon& request) const {
-    return guarded([&] { return client::Connection::open(directory).ask<Reply>(request); });
+    return with_public_errors(
+        [&] { return client::Connection::open(directory).ask<Reply>(request); });
   }
 };
 
-Client::Client() : daemon_(std::make_unique<Daemon>(guarded(protocol::RunDirectory::find))) {}
+Client::Client()
+    : daemon_(std::make_unique<Daemon>(with_public_errors(protocol::RunDirectory::find))) {}
 Client::Client(const std::string& run_directory)
     : daemon_(std::make_unique<Daemon>(protocol::RunDirectory(run_directory))) {}
 Client::Client(Client&& other) noexcept = default;
@@ -165,7 +167,7 @@ Client& Client::operator=(Client&& other) noexcept = default;
 Client::~Client() = default;
 
 Machine Client::machine() {
-  return guarded([&status = daemon_->status, this] {
+  return with_public_errors([&status = daemon_->status, this] {
     if (!status) status.emplace(daemon_->directory);
     Machine machine = public_machine(status->read());
     machine.stale = status->stale();
@@ -174,7 +176,7 @@ Machine Client::machine() {
 }
 
 Events Client::follow(std::optional<Apid> only) {
-  return guarded([&] {
+  return with_public_errors([&] {
     auto connection = client::Connection::open(daemon_->directory);
     connection.ask(only ? protocol::Follow{psched::Apid{*only}} : protocol::Follow{});
     return Events(std::make_unique<Events::Stream>(Events::Stream{std::move(connection)}));

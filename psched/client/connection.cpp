@@ -90,15 +90,15 @@ std::optional<std::string> Connection::next_line() {
   return line;
 }
 
-protocol::FromDaemon Connection::receive(std::optional<Duration> patience) {
+protocol::FromDaemon Connection::receive(std::optional<Duration> timeout) {
   const Time asked = kernel::now();
   while (true) {
     if (auto message = try_receive()) return std::move(*message);
     int limit_ms = -1;
-    if (patience) {
-      const Duration left = asked + *patience - kernel::now();
+    if (timeout) {
+      const Duration left = asked + *timeout - kernel::now();
       if (left <= Duration::zero()) {
-        throw Error("the psched daemon has not answered in {}", format_duration(*patience));
+        throw Error("the psched daemon has not answered in {}", format_duration(*timeout));
       }
       limit_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
     }

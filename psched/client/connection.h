@@ -38,8 +38,8 @@ class Connection {
 
   // Never fails: if the daemon is gone, the next receive says so.
   void send(const protocol::ToDaemon& message);
-  // Waits for the next message, or gives up after `patience` with an Error.
-  protocol::FromDaemon receive(std::optional<Duration> patience = std::nullopt);
+  // Waits for the next message, or gives up after `timeout` with an Error.
+  protocol::FromDaemon receive(std::optional<Duration> timeout = std::nullopt);
   // The next message if a whole one has come. Call it until it returns none before polling fd().
   // Both pass over the messages that only a later release knows.
   std::optional<protocol::FromDaemon> try_receive();
@@ -47,9 +47,9 @@ class Connection {
 
   // For a connection that gets no events: sends, and returns the reply or throws Refusal.
   template <class Reply = protocol::Done>
-  Reply ask(const protocol::ToDaemon& request, std::optional<Duration> patience = std::nullopt) {
+  Reply ask(const protocol::ToDaemon& request, std::optional<Duration> timeout = std::nullopt) {
     send(request);
-    protocol::FromDaemon answer = receive(patience);
+    protocol::FromDaemon answer = receive(timeout);
     if (auto* reply = std::get_if<Reply>(&answer)) return std::move(*reply);
     if (const auto* failure = std::get_if<protocol::Failure>(&answer)) throw Refusal(*failure);
     throw Error("the daemon sent an answer that does not fit the question; is it another release?");

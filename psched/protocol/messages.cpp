@@ -23,9 +23,9 @@ std::string type_of(const Json& message) {
   const Json* version = find_member(message, "version");
   const Json* type = find_member(message, "type");
   expect(version != nullptr && type != nullptr, "a version and a type");
-  if (const int spoken = integer_from<int>(*version); spoken != kVersion) {
+  if (const int theirs = integer_from<int>(*version); theirs != kVersion) {
     throw Error("the other end speaks protocol {} and this one {}; use programs of one release",
-                spoken, kVersion);
+                theirs, kVersion);
   }
   return Decoder({}).read<std::string>(*type);
 }

@@ -55,21 +55,21 @@ class StatusWriter<T>::File {
  public:
   File(const std::string& path, const T& first, const std::string& elsewhere)
       : path_(path), file_(elsewhere.empty() ? path : elsewhere) {
-    const std::string draft = file_ + ".new";
-    unlink(draft.c_str());
-    fd_ = kernel::Descriptor::open(draft, O_RDWR | O_CREAT | O_EXCL);
+    const std::string temporary = file_ + ".new";
+    unlink(temporary.c_str());
+    fd_ = kernel::Descriptor::open(temporary, O_RDWR | O_CREAT | O_EXCL);
     // Readers test this lock to see that we live. It is taken before any of them can open the file.
     const flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fcntl(fd_.get(), F_OFD_SETLK, &whole) != 0 || fchmod(fd_.get(), 0644) != 0 ||
         !kernel::write_all(fd_.get(), std::string(kHeaderRoom, '\0'))) {
-      throw_errno("cannot write {}", draft);
+      throw_errno("cannot write {}", temporary);
     }
-    region_ = {ipc::file_mapping(draft.c_str(), ipc::read_write), ipc::read_write};
+    region_ = {ipc::file_mapping(temporary.c_str(), ipc::read_write), ipc::read_write};
     header().magic = kMagic;
     header().layout = layout_hash<T>();
     publish(first);
     publish(first);  // So that both slots have their room.
-    if (rename(draft.c_str(), file_.c_str()) != 0) throw_errno("cannot write {}", file_);
+    if (rename(temporary.c_str(), file_.c_str()) != 0) throw_errno("cannot write {}", file_);
     if (file_ == path) return;
     const std::string link = path + ".new";
     unlink(link.c_str());

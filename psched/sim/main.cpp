@@ -10,9 +10,9 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/cli/program.h"
-#include "psched/sim/formats.h"
-#include "psched/sim/hosts.h"
-#include "psched/sim/report.h"
+#include "psched/sim/experiment/report.h"
+#include "psched/sim/replay/hosts.h"
+#include "psched/sim/traces/formats.h"
 
 namespace psched::sim {
 namespace {
@@ -167,7 +167,7 @@ void check_has_jobs(const Workload& workload, const std::string& trace) {
 void run_showing_progress(const Workload& workload, std::vector<Run>& runs) {
   const bool terminal = isatty(STDERR_FILENO) == 1;
   int tenths = 0;
-  carry_out(workload, runs, [&](double done) {
+  run_all(workload, runs, [&](double done) {
     if (terminal) {
       fmt::print(stderr, "\rreplaying: {:.0f}%", 100 * done);
     } else if (const auto now = static_cast<int>(10 * done); std::exchange(tenths, now) != now) {

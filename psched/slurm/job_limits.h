@@ -19,7 +19,7 @@ struct Job {
   bool spanning = false;
 };
 
-// Adds the caller's session to the job. Both throw with psched_job's own words.
+// Adds the caller's session to the job. Both throw with psched_job's message.
 void publish(const protocol::RunDirectory& directory, const Job& job);
 void withdraw(const protocol::RunDirectory& directory, std::uint32_t job);
 

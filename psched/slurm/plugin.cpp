@@ -161,7 +161,7 @@ void job_epilog(const Call& call) {
 }
 
 // No exception may reach Slurm.
-int guarded(void (*hook)(const Call&), spank_t spank, int count, char** arguments) {
+int call_hook(void (*hook)(const Call&), spank_t spank, int count, char** arguments) {
   try {
     hook(Call(spank, {arguments, static_cast<std::size_t>(count)}));
     return ESPANK_SUCCESS;
@@ -189,12 +189,12 @@ int slurm_spank_init_post_opt(spank_t spank, int ac, char** argv) {
 }
 
 int slurm_spank_task_init(spank_t spank, int ac, char** argv) {
-  return psched::slurm::guarded(psched::slurm::start_task, spank, ac, argv);
+  return psched::slurm::call_hook(psched::slurm::start_task, spank, ac, argv);
 }
 
 // A failure here would drain the node, which a row left in the table does not warrant.
 int slurm_spank_job_epilog(spank_t spank, int ac, char** argv) {
-  psched::slurm::guarded(psched::slurm::job_epilog, spank, ac, argv);
+  psched::slurm::call_hook(psched::slurm::job_epilog, spank, ac, argv);
   return ESPANK_SUCCESS;
 }
 }

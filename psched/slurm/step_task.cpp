@@ -5,13 +5,13 @@
 #include "kernel_iface/clock.h"
 #include "kernel_iface/process.h"
 #include "psched/client/connection.h"
-#include "psched/launch/process_limits.h"
+#include "psched/protocol/process_limits.h"
 
 namespace psched::slurm {
 namespace {
 
 // Long enough for a restart.
-constexpr Duration kPatience = std::chrono::seconds(10);
+constexpr Duration kOutageTimeout = std::chrono::seconds(10);
 constexpr Duration kRetry = std::chrono::milliseconds(50);
 
 struct Admission {
@@ -46,7 +46,7 @@ Admission post_until_started(const protocol::RunDirectory& directory, const prot
       return await_start(*daemon);
     } catch (const client::DaemonDown&) {
       if (daemon) last_seen = kernel::now();
-      if (kernel::now() - last_seen > kPatience) throw;
+      if (kernel::now() - last_seen > kOutageTimeout) throw;
     }
     std::this_thread::sleep_for(kRetry);
   }
@@ -65,7 +65,7 @@ Apid join(const protocol::RunDirectory& directory, const Task& task) {
   const Admission admission = post_until_started(directory, post);
   const protocol::Start& start = admission.start;
   if (start.bind) kernel::set_affinity(0, CpuSet::of(start.places.at(task.identity.pe).cpus));
-  launch::impose(start.limits);
+  protocol::apply_limits(start.limits);
   return admission.apid;
 }
 

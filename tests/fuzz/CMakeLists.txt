@@ -12,7 +12,7 @@ function(psched_fuzzer name)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
 endfunction()
 
-psched_fuzzer(aprun psched_aprun_core)
+psched_fuzzer(aprun psched_launch_options)
 psched_fuzzer(basil psched_basil pugixml::pugixml)
 psched_fuzzer(configuration psched_config)
 psched_fuzzer(limits psched_limits)

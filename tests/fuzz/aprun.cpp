@@ -1,6 +1,6 @@
 // aprun's arguments, one on each line. Leading APRUN_ words are its environment.
 #include "fuzz.h"
-#include "psched/launch/command_line.h"
+#include "psched/launch/options/command_line.h"
 
 void psched::fuzz::exercise(std::string_view input) {
   std::vector<std::string> environment;

@@ -7,13 +7,13 @@
 #include <cstdlib>
 
 #include "config/version.h"
-#include "psched/launch/pmi.h"
-#include "psched/launch/pmix/channel.h"
-#include "psched/launch/pmix/door.h"
+#include "psched/launch/common/warn.h"
+#include "psched/launch/mpi/mpi_event.h"
+#include "psched/launch/mpi/pmix_channel.h"
 #include "psched/launch/pmix/info_list.h"
+#include "psched/launch/pmix/listener_override.h"
 #include "psched/launch/pmix/name_service.h"
 #include "psched/launch/pmix/worlds.h"
-#include "psched/launch/say.h"
 
 namespace psched::launch::pmix {
 namespace {
@@ -74,7 +74,8 @@ void start_library(pmix_server_module_t& module, const std::string& scratch) {
   settings.add(PMIX_SERVER_TMPDIR, scratch);
   settings.add(PMIX_SYSTEM_TMPDIR, scratch);
   check(PMIx_server_init(&module, settings.data(), settings.size()), "start libpmix");
-  if (!door_is_kept()) throw Error("this libpmix listens in a way that would let other users in");
+  if (!listener_is_overridden())
+    throw Error("this libpmix listens in a way that would let other users in");
 }
 
 // libpmix's threads are at work, and its orderly end can hang; so nothing is taken down.
@@ -83,7 +84,7 @@ void or_die(Step step) {
   try {
     step();
   } catch (const std::exception& error) {
-    say(fmt::format("the PMIx server: {}", error.what()));
+    warn(fmt::format("the PMIx server: {}", error.what()));
     std::_Exit(1);
   }
 }
@@ -91,12 +92,12 @@ void or_die(Step step) {
 [[noreturn]] void serve(const std::string& scratch) {
   pmix_server_module_t module = callbacks();
   Worlds worlds(scratch);
-  keep_door(kListener, [&] { or_die([&] { add_ordered_worlds(worlds); }); });
+  override_listener(kListener, [&] { or_die([&] { add_ordered_worlds(worlds); }); });
   or_die([&] {
     if (mkdir(scratch.c_str(), S_IRWXU) != 0) throw_errno("cannot make {}", scratch);
     start_library(module, scratch);
   });
-  open_door();
+  start_accepting();
 
   pollfd hang_up{.fd = kChannel};
   while (poll(&hang_up, 1, -1) <= 0) continue;

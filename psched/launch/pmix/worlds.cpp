@@ -8,8 +8,8 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/launch/common/warn.h"
 #include "psched/launch/pmix/info_list.h"
-#include "psched/launch/say.h"
 
 namespace psched::launch::pmix {
 namespace {
@@ -43,8 +43,8 @@ void describe_rank(InfoList& job, pmix_rank_t rank, std::uint32_t appnum) {
 
 void on_registered(pmix_status_t status, void* /*context*/) {
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
-  say(fmt::format("the PMIx server: cannot register the application: {}",
-                  PMIx_Error_string(status)));
+  warn(fmt::format("the PMIx server: cannot register the application: {}",
+                   PMIx_Error_string(status)));
   std::_Exit(1);
 }
 
@@ -69,7 +69,7 @@ void Worlds::add(std::string_view order) {
   for (pmix_rank_t rank = 0; rank < size; ++rank) describe_rank(job, rank, appnums[rank]);
 
   // From release 5 on we are on libpmix's own thread, so the blocking forms would never return. It
-  // takes these in order, and before the client that is at the door.
+  // takes these in order, and before the client that is being accepted.
   pmix_proc_t process{};
   words[0].copy(process.nspace, PMIX_MAX_NSLEN);
   check(PMIx_server_register_nspace(process.nspace, static_cast<int>(size), job.data(), job.size(),

@@ -13,7 +13,7 @@ class Worlds {
  public:
   explicit Worlds(std::string scratch) : scratch_(std::move(scratch)) {}
 
-  // `order` is as channel.h has it.
+  // `order` is as mpi/pmix_channel.h has it.
   void add(std::string_view order);
 
   // From the `server_object` of a callback: the rank, counted on through the worlds.

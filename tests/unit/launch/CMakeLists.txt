@@ -1,1 +1,1 @@
-psched_unit_tests(launch psched_aprun_core)
+psched_unit_tests(launch psched_launch_aprun)

@@ -1,1 +1,1 @@
-psched_unit_tests(pbsif psched_probe psched_basil psched_jobs)
+psched_unit_tests(pbsif psched_probe psched_basil)

@@ -1,1 +1,1 @@
-psched_unit_tests(protocol psched_protocol psched_store)
+psched_unit_tests(protocol psched_protocol)

@@ -1,0 +1,146 @@
+#include "psched/commands/common/status_json.h"
+
+#include "psched/commands/common/json.h"
+#include "psched/commands/common/snapshot_queries.h"
+#include "psched/commands/common/times.h"
+
+namespace psched::commands {
+namespace {
+
+Json node_json(const gang::NodeStatus& node) {
+  return {{"nid", node.nid},
+          {"cpus", node.cpus},
+          {"memory_mb", node.memory / kMiB},
+          {"state", name_of(node.attributes.state)},
+          {"name", node_name(node)},
+          {"numa", array_of(node.numa)},
+          {"cores", node.cores},
+          {"clock_mhz", node.clock_mhz},
+          {"memory_charged_mb", node.memory_charged / kMiB},
+          {"memory_reserved_mb", node.memory_reserved / kMiB},
+          {"role", name_of(node.attributes.role)},
+          {"labels", node.attributes.labels},
+          {"partition", node.partition},
+          {"outside_load", node.outside_load}};
+}
+
+Json pes_json(const gang::Places& places, const std::vector<int>& pids) {
+  Json pes = Json::array();
+  for (std::size_t pe = 0; pe < places.size(); ++pe) {
+    pes.push_back({{"pe", pe},
+                   {"pid", pe < pids.size() ? Json(pids[pe]) : Json()},
+                   {"nid", places[pe].nid},
+                   {"cpus", places[pe].cpus},
+                   {"numa", places[pe].numa}});
+  }
+  return pes;
+}
+
+Json part_json(const gang::CommandStatus& command) {
+  return {{"program", command.program},
+          {"pes", command.pes},
+          {"depth", command.depth},
+          {"pes_per_node", command.pes_per_node},
+          {"memory_per_pe_mb", command.memory_per_pe / kMiB}};
+}
+
+Json limit_json(const gang::LimitStatus& limit) {
+  return {{"name", limit.name}, {"value", limit.value}, {"source", limit.source}};
+}
+
+Json move_json(const gang::MoveStatus& move) {
+  return {{"from", array_of(move.from)},
+          {"to", array_of(move.to)},
+          {"moved_bytes", move.moved},
+          {"total_bytes", move.total}};
+}
+
+Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
+  const auto date = [&](Time when) { return iso_time(wall_time(snapshot, when)); };
+  return {{"apid", number(app.apid)},
+          {"user", app.user},
+          {"command", command_of(app)},
+          {"state", name_of(app.state)},
+          {"reason", app.reason},
+          {"domain", app.domain},
+          {"pes", pes_json(app.places, app.pids)},
+          {"uid", app.uid},
+          {"job", app.job},
+          {"session", app.session},
+          {"resid", number(app.resid)},
+          {"parts", array_of(app.commands, part_json)},
+          {"limits", array_of(app.limits, limit_json)},
+          {"partition", app.partition},
+          {"priority", app.priority},
+          {"prime", app.prime},
+          {"posted", date(app.posted)},
+          {"started", or_null(app.started, date)},
+          {"in_slices_s", to_seconds(app.in_slices)},
+          {"time_limit_s", or_null(app.time_limit, to_seconds)},
+          {"resident_mb", app.resident / kMiB},
+          {"local_share", or_null(app.local_share)},
+          {"migrations", app.migrations},
+          {"move", or_null(app.move, move_json)}};
+}
+
+Json reservation_json(const gang::Reservation& reservation) {
+  return {{"resid", number(reservation.id)},
+          {"apid", number(reservation.apid)},
+          {"user", reservation.user},
+          {"account", reservation.account},
+          {"job", reservation.job},
+          {"pes", pes_json(reservation.places, {})},
+          {"confirmed", reservation.session.has_value()},
+          {"session", or_null(reservation.session)},
+          {"switched_out", reservation.switched_out},
+          {"released", reservation.released},
+          {"made", iso_time(reservation.made)},
+          {"promised_until", or_null(reservation.promised_until, iso_time)}};
+}
+
+Json booking_json(const gang::Booking& booking) {
+  return {{"resid", number(booking.id)},
+          {"user", booking.user},
+          {"nodes", array_of(booking.nodes)},
+          {"start", iso_time(booking.start)},
+          {"end", iso_time(booking.end)}};
+}
+
+Json counters_json(const gang::Counters& counters) {
+  return {{"placed", counters.placed},
+          {"exited", counters.exited},
+          {"confirmed", counters.confirmed},
+          {"migrations", counters.migrations},
+          {"switches", counters.switches},
+          {"missed_freezes", counters.missed_freezes},
+          {"switch_median_us", counters.switch_median.count()},
+          {"switch_p99_us", counters.switch_p99.count()}};
+}
+
+}  // namespace
+
+std::string status_json(const gang::Snapshot& snapshot, bool stale) {
+  const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
+  return dumped({{"schema", kJsonSchema},
+                 {"backend", snapshot.backend},
+                 {"nodes", array_of(snapshot.nodes, node_json)},
+                 {"posted", array_of(snapshot.posted, app)},
+                 {"launched", array_of(snapshot.launched, app)},
+                 {"parties", snapshot.parties},
+                 {"stale", stale},
+                 {"version", snapshot.version},
+                 {"host", snapshot.host},
+                 {"personal", snapshot.personal},
+                 {"daemon_pid", snapshot.daemon_pid},
+                 {"caveats", snapshot.caveats},
+                 {"up_since", iso_time(wall_time(snapshot, snapshot.up_since))},
+                 {"taken", iso_time(snapshot.taken_wall)},
+                 {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
+                 {"last_apid", number(snapshot.last_apid)},
+                 {"reservations", array_of(snapshot.reservations, reservation_json)},
+                 {"bookings", array_of(snapshot.bookings, booking_json)},
+                 {"counters", counters_json(snapshot.counters)}}) +
+         '\n';
+}
+
+}  // namespace psched::commands

@@ -1,0 +1,27 @@
+// Dates and times of day, as the commands print and read them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/units.h"
+
+namespace psched::commands {
+
+// "2007-05-02T08:46:21.000Z"
+std::string iso_time(WallTime when);
+// In the local time zone, by strftime's `pattern`.
+std::string local_time(WallTime when, const char* pattern = "%F %T");
+// ALPS's "0h04m".
+std::string alps_age(Duration age);
+// The two largest units, as in "3m20s"; under a minute, "4.2s".
+std::string short_duration(Duration span);
+
+// Which side of now a bare duration or a bare time of day is on.
+enum class Tense : unsigned char { past, future };
+
+// "now", "today", "yesterday", "tomorrow"; ISO 8601, local unless it names an offset; "14:30";
+// "90m", "+90m", "-90m", "90m ago"; or "@SECONDS" since 1970.
+WallTime parse_time(std::string_view text, WallTime now, Tense tense);
+
+}  // namespace psched::commands

@@ -1,0 +1,158 @@
+// psmgr: parameters, and what an administrator does to applications and to the daemon.
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "config/text.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/process.h"
+#include "psched/cli/program.h"
+#include "psched/client/connection.h"
+#include "psched/client/status.h"
+#include "psched/commands/psmgr/prompt.h"
+#include "psched/commands/psmgr/verbs.h"
+
+namespace psched::commands {
+namespace {
+
+// None if the daemon is in a pid namespace that we cannot see into.
+std::optional<kernel::Process> daemon_behind(const client::Connection& connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(connection.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return kernel::Process::open(peer.pid);
+}
+
+bool is_shutdown(const protocol::ToDaemon& request) {
+  const auto* command = std::get_if<protocol::Command>(&request);
+  return command != nullptr && command->order == protocol::Order::shutdown;
+}
+
+// A connection for each request, so that a prompt outlives a restart of the daemon.
+void ask_daemon(const protocol::ToDaemon& request) {
+  auto connection = client::Connection::open(protocol::RunDirectory::find());
+  const auto leaving = is_shutdown(request) ? daemon_behind(connection) : std::nullopt;
+  connection.send(request);
+  cli::print(describe_reply(request, connection.receive()));
+  if (leaving && !leaving->ended(std::chrono::minutes(1))) {
+    throw Error("the daemon, pid {}, has not gone after a minute; see its log", leaving->pid());
+  }
+}
+
+// False after quit.
+bool carry_out(const Instruction& instruction) {
+  cli::print(instruction.text);
+  if (instruction.request) ask_daemon(*instruction.request);
+  return !instruction.quits;
+}
+
+bool carry_out_line(std::string_view line) {
+  const Words words = split_words(line);
+  return words.empty() || carry_out(parse_instruction(words, kernel::wall_now()));
+}
+
+// Every line is parsed before the first is carried out, so that a slip of the pen changes nothing.
+void run_commands(const std::vector<std::string>& commands) {
+  std::vector<Instruction> script;
+  for (const std::string& command : commands) {
+    for (const std::string_view line : split(command, '\n')) {
+      const Words words = split_words(line);
+      if (!words.empty()) script.push_back(parse_instruction(words, kernel::wall_now()));
+    }
+  }
+  if (script.empty()) throw UsageError("-c needs a verb");
+  for (const Instruction& instruction : script) {
+    if (!carry_out(instruction)) return;
+  }
+}
+
+// Likewise.
+void run_text(const std::string& content) {
+  read_lines(content, "stdin", [](const Words& words) { parse_instruction(words, {}); });
+  bool goes_on = true;
+  read_lines(content, "stdin", [&](const Words& words) {
+    goes_on = goes_on && carry_out(parse_instruction(words, kernel::wall_now()));
+  });
+}
+
+std::string rest_of_input() { return {std::istreambuf_iterator<char>(std::cin), {}}; }
+
+// Each line as it comes: the writer may be waiting for its effect.
+void run_stream() {
+  std::string line;
+  for (unsigned number = 1; std::getline(std::cin, line); ++number) {
+    std::vector<Words> statements;
+    try {
+      read_lines(line, "", [&](const Words& words) { statements.push_back(words); });
+      for (const Words& words : statements) {
+        if (!carry_out(parse_instruction(words, kernel::wall_now()))) return;
+      }
+    } catch (const Error& error) {
+      std::string_view text = error.what();
+      if (text.starts_with(':')) text.remove_prefix(text.find(' ') + 1);  // read_lines' own count.
+      throw Error("stdin:{}: {}", number, text);
+    }
+  }
+}
+
+void run_input() {
+  struct stat input {};
+  const bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
+  const bool is_utf16 = std::cin.peek() >= 0xfe;
+  if (is_file || is_utf16) {
+    run_text(rest_of_input());
+  } else {
+    run_stream();
+  }
+}
+
+Words complete_word(std::string_view before, std::string_view partial) {
+  std::vector<Apid> apids;
+  try {
+    client::Status status;
+    const gang::Snapshot& snapshot = status.read();
+    for (const gang::AppStatus& app : snapshot.launched) apids.push_back(app.apid);
+    for (const gang::AppStatus& app : snapshot.posted) apids.push_back(app.apid);
+  } catch (const std::runtime_error&) {
+    // Verbs and paths complete without a daemon.
+  }
+  const std::vector<std::string_view> words = split_blanks(before);
+  return completions({words.begin(), words.end()}, partial, apids);
+}
+
+void run_prompt(const cli::Program& program) {
+  Prompt prompt(program.name(), complete_word);
+  while (const std::optional<std::string> line = prompt.read()) {
+    try {
+      if (!carry_out_line(*line)) return;
+    } catch (const std::runtime_error& error) {
+      program.warn(error.what());
+    }
+  }
+}
+
+int psmgr(int argc, char** argv) {
+  cli::Program program("psmgr", "Read and change psched's parameters, and steer applications.");
+  std::vector<std::string> commands;
+  program.option("-c,--command", "LINE", commands, "Carry out this line; may be repeated")
+      .repeated();
+  program.footer("Without -c it reads lines from standard input, or prompts.\n\nVerbs:\n" +
+                 verb_summary());
+  return program.run(argc, argv, [&] {
+    if (!commands.empty()) {
+      run_commands(commands);
+    } else if (isatty(STDIN_FILENO) != 0) {
+      run_prompt(program);
+    } else {
+      run_input();
+    }
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace psched::commands
+
+int main(int argc, char** argv) { return psched::commands::psmgr(argc, argv); }

@@ -1,0 +1,244 @@
+#include "psched/commands/psmgr/verbs.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/client/connection.h"
+#include "psched/commands/common/arguments.h"
+#include "psched/commands/common/table.h"
+#include "psched/commands/common/times.h"
+
+namespace psched::commands {
+namespace {
+
+// The words after the verb.
+struct Arguments {
+  Words words;
+  WallTime now;
+
+  const std::string& operator[](std::size_t at) const { return words.at(at); }
+  std::string or_else(std::string_view absent) const {
+    return words.empty() ? std::string(absent) : words.front();
+  }
+  Apid apid() const { return parse_apid(words.front()); }
+};
+
+struct Verb {
+  std::string_view name;
+  std::string_view operands;  // As help shows them; the count follows from them too.
+  std::string_view help;
+  Instruction (*parse)(const Arguments&);
+};
+
+Instruction parse_reserve(const Arguments& args) {
+  const WallTime start = parse_time(args[2], args.now, Tense::future);
+  return {protocol::Book{args[0], parse_nodes(args[1]), start, start + parse_duration(args[3])}};
+}
+
+Instruction parse_resize(const Arguments& args) {
+  const auto pes = same_letters(args[1], "auto") ? 0 : parse_integer(args[1], 1, kMaxId + 1);
+  return {protocol::Resize{args.apid(), static_cast<unsigned>(pes)}};
+}
+
+Instruction parse_reload(const Arguments& args) {
+  if (!same_letters(args.or_else("limits"), "limits")) {
+    throw Error("only the limits can be reloaded; write 'reload limits'");
+  }
+  return {protocol::Command{protocol::Order::reload_limits}};
+}
+
+Instruction parse_help(const Arguments& args);
+
+using A = const Arguments&;
+using I = Instruction;
+
+constexpr std::array kVerbs{
+    Verb{"get", "PATH", "Print a parameter's value",
+         [](A args) {
+           return I{protocol::ListParameters{args[0], true}};
+         }},
+    Verb{"list", "[PATH]", "Show values, defaults and meanings",
+         [](A args) {
+           return I{protocol::ListParameters{args.or_else("/"), false}};
+         }},
+    Verb{"set", "PATH VALUE", "Change a parameter",
+         [](A args) {
+           return I{protocol::SetParameter{args[0], args[1]}};
+         }},
+    Verb{"new", "TYPE PATH VALUE", "As set, and check the parameter's type",
+         [](A args) {
+           return I{protocol::SetParameter{args[1], args[2], args[0]}};
+         }},
+    Verb{"unset", "PATH", "Go back to the configured value",
+         [](A args) { return I{protocol::SetParameter{args[0]}}; }},
+    Verb{"suspend", "APID", "Give an application no slices",
+         [](A args) {
+           return I{protocol::Suspend{args.apid(), true}};
+         }},
+    Verb{"resume", "APID", "Give it slices again",
+         [](A args) {
+           return I{protocol::Suspend{args.apid(), false}};
+         }},
+    Verb{"migrate", "APID NIDS", "Move it, with its memory, to these nodes",
+         [](A args) {
+           return I{protocol::Migrate{args.apid(), parse_nodes(args[1])}};
+         }},
+    Verb{"prime", "APID", "Run it without slicing",
+         [](A args) {
+           return I{protocol::Prime{args.apid(), true}};
+         }},
+    Verb{"unprime", "APID", "Slice it like any other again",
+         [](A args) {
+           return I{protocol::Prime{args.apid(), false}};
+         }},
+    Verb{"priority", "APID N", "Set its priority; higher goes first",
+         [](A args) {
+           const auto priority = static_cast<int>(parse_integer(args[1], INT_MIN, INT_MAX));
+           return I{protocol::Prioritize{args.apid(), priority}};
+         }},
+    Verb{"resize", "APID N|auto", "Fix a malleable application's PEs, or free them", parse_resize},
+    Verb{"reserve", "USER NIDS START LENGTH", "Keep nodes for a user, as in: ann 0-3 14:00 2h",
+         parse_reserve},
+    Verb{"release", "RESID", "End a reservation",
+         [](A args) {
+           return I{protocol::Release{static_cast<ResId>(parse_integer(args[0], 1, INT64_MAX))}};
+         }},
+    Verb{"reload", "[limits]", "Read /Global/LimitsFile again", parse_reload},
+    Verb{"shutdown", "", "Stop the daemon, and wait until it has gone",
+         [](A) { return I{protocol::Command{protocol::Order::shutdown}}; }},
+    Verb{"help", "[VERB]", "List the verbs", parse_help},
+    Verb{"quit", "", "Leave psmgr; so does exit", [](A) { return I{.quits = true}; }},
+};
+
+Words verb_names() {
+  Words names;
+  for (const Verb& verb : kVerbs) names.emplace_back(verb.name);
+  return names;
+}
+
+const Verb* verb_or_null(std::string_view word) {
+  const std::string name = same_letters(word, "exit") ? "quit" : lowered(word);
+  const auto* verb = std::ranges::find(kVerbs, name, &Verb::name);
+  return verb == kVerbs.end() ? nullptr : verb;
+}
+
+const Verb& verb_named(std::string_view word) {
+  if (const Verb* verb = verb_or_null(word)) return *verb;
+  const std::optional<std::string> meant = closest(word, verb_names());
+  throw UsageError("'{}' is not a verb ({})", excerpt(word),
+                   meant ? "did you mean " + *meant + "?" : "'help' lists them");
+}
+
+std::string usage_of(const Verb& verb) {
+  return std::string(trim(fmt::format("{} {}", verb.name, verb.operands)));
+}
+
+std::string help_line(const Verb& verb) {
+  return fmt::format("  {:<31} {}\n", usage_of(verb), verb.help);
+}
+
+Instruction parse_help(const Arguments& args) {
+  return {.text = args.words.empty() ? verb_summary() : help_line(verb_named(args[0]))};
+}
+
+std::string quoted_if_needed(const std::string& value) {
+  const bool bare = !value.empty() && value.find(' ') == std::string::npos;
+  return bare ? printable(value) : '"' + printable(value) + '"';
+}
+
+// A line for each, so that grep finds all of it.
+std::string parameter_table(const std::vector<Parameter>& parameters) {
+  Table table({{"Path"}, {"Value"}, {"Default"}, {"Meaning"}}, 2);
+  for (const Parameter& parameter : parameters) {
+    table.add({printable(parameter.path), quoted_if_needed(parameter.value),
+               quoted_if_needed(parameter.default_value),
+               fmt::format("{} ({}{})", parameter.help,
+                           parameter.range.empty() ? parameter.type : parameter.range,
+                           parameter.changes_at_run_time ? "" : "; fixed at start")});
+  }
+  return table.text();
+}
+
+Words choices_for(std::string_view operand, const std::vector<Apid>& apids) {
+  if (operand == "[VERB]") return verb_names();
+  if (operand == "TYPE") return {"int", "float", "bool", "string"};
+  if (operand == "[limits]") return {"limits"};
+  Words choices;
+  if (operand == "APID") {
+    for (const Apid apid : apids) choices.push_back(std::to_string(number(apid)));
+  } else if (operand == "PATH" || operand == "[PATH]") {
+    for (const Parameter& parameter : declared_parameters()) choices.push_back(parameter.path);
+  }
+  return choices;
+}
+
+}  // namespace
+
+Instruction parse_instruction(const Words& words, WallTime now) {
+  const Verb& verb = verb_named(words.front());
+  const Arguments args{{words.begin() + 1, words.end()}, now};
+  const std::size_t most = split_blanks(verb.operands).size();
+  const std::size_t least = most - std::ranges::count(verb.operands, '[');
+  if (args.words.size() < least || args.words.size() > most) {
+    throw UsageError("too {} words for '{}'", args.words.size() < least ? "few" : "many",
+                     usage_of(verb));
+  }
+  try {
+    return verb.parse(args);
+  } catch (const Error& error) {
+    throw UsageError("{}: {}", verb.name, error.what());
+  }
+}
+
+std::string describe_reply(const protocol::ToDaemon& request, const protocol::FromDaemon& reply) {
+  if (const auto* failure = std::get_if<protocol::Failure>(&reply)) throw client::Refusal(*failure);
+  if (const auto* done = std::get_if<protocol::Done>(&reply)) {
+    Lines lines;
+    for (const std::string_view line : split(trim(done->text), '\n')) {
+      lines.push_back(printable(line));
+    }
+    return text_of(lines);
+  }
+  if (const auto* found = std::get_if<protocol::Parameters>(&reply)) {
+    const bool one = std::get<protocol::ListParameters>(request).exact;
+    return one ? printable(found->parameters.at(0).value) + '\n'
+               : parameter_table(found->parameters);
+  }
+  if (const auto* reserved = std::get_if<protocol::Reserved>(&reply)) {
+    const auto& asked = std::get<protocol::Book>(request);
+    return fmt::format("reservation {} keeps nodes {} for {} from {} to {}\n", reserved->id,
+                       format_ids(asked.nodes), printable(asked.user), local_time(asked.start),
+                       local_time(asked.end));
+  }
+  if (const auto* released = std::get_if<protocol::Released>(&reply)) {
+    if (released->claims == 0) return "";
+    return fmt::format("it goes when its {} ended\n",
+                       released->claims == 1 ? "application has" : "applications have");
+  }
+  throw Error("the daemon sent an answer that does not fit the question; is it another release?");
+}
+
+std::string verb_summary() {
+  std::string text;
+  for (const Verb& verb : kVerbs) text += help_line(verb);
+  return text;
+}
+
+Words completions(const Words& before, std::string_view partial, const std::vector<Apid>& apids) {
+  Words choices;
+  if (before.empty()) {
+    choices = verb_names();
+  } else if (const Verb* verb = verb_or_null(before.front())) {
+    const std::vector<std::string_view> operands = split_blanks(verb->operands);
+    if (before.size() <= operands.size()) choices = choices_for(operands[before.size() - 1], apids);
+  }
+  std::erase_if(choices, [partial](std::string_view choice) {
+    return !same_letters(choice.substr(0, partial.size()), partial);
+  });
+  return choices;
+}
+
+}  // namespace psched::commands

@@ -1,0 +1,77 @@
+// aprun's end of the daemon, which may die and come back at any time. This hides that: it
+// reconnects, and repeats whatever the daemon may have missed.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "psched/client/connection.h"
+#include "psched/launch/common/poller.h"
+
+namespace psched::launch {
+
+class DaemonLink {
+ public:
+  // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt.
+  using Handler = std::function<void(const protocol::FromDaemon&)>;
+
+  // Posts the application, or throws if there is no daemon to be had.
+  DaemonLink(protocol::RunDirectory directory, protocol::Post post, Handler handler);
+
+  // Its handlers, and retry(), throw if the application is refused before its start, or if the
+  // daemon then stays down, stays silent or keeps hanging up. After the start nothing does.
+  void watch(Poller& poller);
+  void retry();
+
+  // -1 while the daemon is away.
+  int fd() const { return connection_ ? connection_->fd() : -1; }
+
+  void tell_shepherd(pid_t pid) { send(protocol::Join{pid}); }
+  void tell_started(std::vector<int> pids);
+  void tell_adapted(unsigned pes);
+  void tell_stopped(bool stopped);
+  void wake(int signal);
+  // Waits, but briefly, until the application has left the daemon's lists.
+  void finish(const protocol::Finished& finished);
+
+ private:
+  enum class Asked : unsigned char { post, reattach, suspend, finish };
+
+  void connect(bool may_start);
+  void send(const protocol::ToDaemon& message, std::optional<Asked> asked = std::nullopt);
+  void receive();
+  void handle(const protocol::FromDaemon& message);
+  void handle_posted(const protocol::Posted& posted, Asked asked);
+  void handle_failure(const protocol::Failure& failure, Asked asked);
+  void disconnect();
+  void note_hangup();
+  bool awaits_posted() const;
+  void await_answers(Duration timeout);
+
+  protocol::RunDirectory directory_;
+  protocol::Post post_;
+  Handler on_message_;
+  std::optional<client::Connection> connection_;
+  std::deque<Asked> unanswered_;
+
+  // What the daemon has said.
+  std::optional<Apid> apid_;
+  bool may_start_daemon_ = true;
+  bool has_start_ = false;
+  bool forgotten_ = false;
+
+  // What it has been told.
+  std::optional<protocol::Started> started_;
+  std::optional<protocol::Adapted> adapted_;
+  bool stopped_ = false;
+
+  Time connected_at_;
+  unsigned quick_hangups_ = 0;  // In a row, by a daemon that stayed up.
+  std::string last_refusal_;
+  std::optional<Time> down_since_;
+  Time next_try_;
+  bool reported_down_ = false;
+};
+
+}  // namespace psched::launch

@@ -1,0 +1,379 @@
+#include "psched/launch/aprun/launcher.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <set>
+
+#include "kernel_iface/clock.h"
+#include "kernel_iface/self_process.h"
+#include "psched/launch/aprun/daemon_link.h"
+#include "psched/launch/aprun/dry_run.h"
+#include "psched/launch/aprun/outcome.h"
+#include "psched/launch/aprun/planning.h"
+#include "psched/launch/aprun/shepherd_link.h"
+#include "psched/launch/aprun/stop_request.h"
+#include "psched/launch/aprun/terminal.h"
+#include "psched/launch/common/batch_job.h"
+#include "psched/launch/common/usage.h"
+#include "psched/launch/common/warn.h"
+#include "psched/launch/shepherd/shepherd.h"
+
+namespace psched::launch {
+namespace {
+
+// When a thousand PEs fail alike, the first few messages are enough.
+constexpr unsigned kMostFailuresPrinted = 4;
+// For a batch system to get through the processes of a session, signalling each.
+constexpr Duration kSessionSignalTime = std::chrono::milliseconds(100);
+
+kernel::SignalQueue watch_signals() {
+  return kernel::SignalQueue({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2, SIGURG,
+                              SIGWINCH, SIGCONT, SIGTTIN, SIGTTOU, SIGPIPE,
+                              protocol::relay_signal()});
+}
+
+class Launcher {
+ public:
+  Launcher(const Plan& plan, const protocol::RunDirectory& directory)
+      : plan_(plan),
+        line_(plan.line),
+        daemon_(directory, post_for(plan.line), [this](const protocol::FromDaemon& message) {
+          std::visit([this](const auto& each) { this->handle(each); }, message);
+        }) {}
+
+  int run() {
+    while (!shepherd_ending() && !withdrawn_) {
+      Poller poller;
+      daemon_.watch(poller);
+      poller.watch(signals_.fd(), [this] { handle_signals(); });
+      poller.watch(stop_request_.fd(), [this] { stop(); });
+      if (!delayed_.empty()) poller.wake_within(delayed_.front().due - kernel::now());
+      if (terminal_) terminal_->watch(poller);
+      if (shepherd_)
+        shepherd_->watch(poller, [this](const Report& report) { handle_report(report); });
+      poller.wait();
+      forward_delayed();
+      if (was_killed_at_fork()) fork_shepherd({});
+      if (terminal_) terminal_->lend_if_wanted();
+      if (!shepherd_ending()) daemon_.retry();
+    }
+    return finish();
+  }
+
+ private:
+  struct Delayed {
+    Relay relay;
+    Time due;
+  };
+
+  std::optional<int> shepherd_ending() const {
+    return shepherd_ ? shepherd_->ending() : std::nullopt;
+  }
+
+  void fork_shepherd(const protocol::Placed& groups) {
+    forked_into_cgroup_ = !groups.unified_group.empty();
+    shepherd_.emplace(plan_, groups, merger_.get(), daemon_.fd());
+  }
+
+  // cgroup.kill takes in children that are just being born. The daemon can still move another.
+  bool was_killed_at_fork() const {
+    return forked_into_cgroup_ && !shepherd_ready_ && shepherd_ending() && !withdrawn_;
+  }
+
+  // From the daemon.
+
+  void handle(const protocol::Posted& posted) { apid_ = posted.apid; }
+
+  void handle(const protocol::Waiting& waiting) {
+    if (!start_) explain_wait(waiting.reason);
+  }
+
+  void handle(const protocol::Placed& groups) {
+    if (shepherd_ready_) daemon_.tell_shepherd(shepherd_->pid());
+    if (shepherd_ || withdrawn_) return;
+    if (line_.whole_lines) merger_ = std::make_unique<LineMerger>(line_.request.pes());
+    fork_shepherd(groups);
+  }
+
+  void handle(const protocol::Start& start) {
+    if (withdrawn_ || !shepherd_ || shepherd_ending()) return;
+    start_ = start;
+    pids_.resize(line_.request.pes());
+    unstarted_ = line_.spawn ? start.places.size() : pids_.size();
+    if (line_.debug) kernel::write_all(STDERR_FILENO, describe_places(start.places));
+    if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
+      terminal_.emplace(std::move(device), shepherd_->pid(),
+                        Terminal::Callbacks{[this](int signal) { signal_own_group(signal); },
+                                            [this] { explain_wait_for_terminal(); }});
+      other_children_.push_back(terminal_->helper_pid());
+    }
+    kernel::adopt_orphans(true);
+    shepherd_->order(protocol::Posted{apid_});
+    shepherd_->order(start);
+    if (merger_) merger_->start();
+    // A writer into our standard input should learn when PE 0 has stopped reading.
+    dup2(kernel::Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
+  }
+
+  void handle(const protocol::Notice& notice) {
+    if (notice.fatal || !line_.quiet) warn(notice.text);
+    if (notice.fatal && !start_) {
+      outcome_.launch_failed();
+      withdrawn_ = true;
+    }
+  }
+
+  void handle(const protocol::Cancelled& cancelled) { withdraw(cancelled.signal); }
+  void handle(const protocol::Adapt& adapt) {
+    if (start_) shepherd_->order(adapt);
+  }
+  void handle(const auto& /*not for aprun*/) const {}
+
+  void explain_wait(std::string_view reason) {
+    if (line_.quiet || isatty(STDERR_FILENO) == 0 || std::exchange(explained_wait_, true)) return;
+    warn(fmt::format("application {} waits: {}", number(apid_), reason));
+  }
+
+  void explain_wait_for_terminal() {
+    if (line_.quiet || std::exchange(explained_terminal_, true)) return;
+    warn(fmt::format("application {} waits for the terminal; fg gives it that", number(apid_)));
+  }
+
+  // From the shepherd.
+
+  void handle_report(const Report& report) {
+    switch (report.kind) {
+      case Report::ready:
+        shepherd_ready_ = true;
+        return daemon_.tell_shepherd(shepherd_->pid());
+      case Report::started:
+        pids_.at(report.pe) = report.value;
+        if (unstarted_ == 0 || --unstarted_ == 0) daemon_.tell_started(pids_);
+        return;
+      case Report::cannot_enter:
+      case Report::cannot_run:
+        return fail_launch(report);
+      case Report::failed:
+        return print_failure(outcome_.failed(report, start_->limits), is_silent_failure(report));
+      case Report::aborted:
+        return print_failure(outcome_.aborted(report));
+      case Report::unfinalized:
+        return print_failure(outcome_.unfinalized(report));
+      case Report::adapted:
+        return handle_new_width(report.value);
+      case Report::needs_scratch:
+        janitor_.emplace("apjanitor", 0, std::vector<int>{},
+                         [this](int socket) { remove_when_done(socket, plan_.scratch); });
+        return other_children_.push_back(janitor_->pid());
+    }
+  }
+
+  void handle_new_width(unsigned width) {
+    if (line_.spawn && width < pids_.size() && pids_[width] != 0) {
+      std::fill(pids_.begin() + width, pids_.end(), 0);
+      daemon_.tell_started(pids_);
+    }
+    daemon_.tell_adapted(width);
+  }
+
+  void fail_launch(const Report& report) {
+    const Segment& segment = line_.segments.at(plan_.appnums().at(report.pe));
+    const std::string cause = std::generic_category().message(report.value);
+    if (report.kind == Report::cannot_enter) {
+      print_failure(fmt::format("cannot work in {}: {}", segment.directory, cause));
+    } else {
+      // The program was there a moment ago.
+      print_failure(fmt::format("cannot run {}: {}{}", segment.argv.front(), cause,
+                                report.value == ENOENT ? " (is its interpreter missing?)" : ""));
+    }
+    outcome_.launch_failed();
+    failures_printed_ = kMostFailuresPrinted;
+  }
+
+  // Under -q, a lone PE that exits or loses its reader is as silent as it would be without aprun.
+  bool is_silent_failure(const Report& report) const {
+    const int status = report.value;
+    const bool plain = WIFEXITED(status) ? WEXITSTATUS(status) < 128 : WTERMSIG(status) == SIGPIPE;
+    return line_.quiet && pids_.size() == 1 && plain && !start_->limits.virtual_memory &&
+           !start_->limits.file_size;
+  }
+
+  void print_failure(const std::string& sentence, bool silent = false) {
+    if (!silent && failures_printed_++ < kMostFailuresPrinted) warn(sentence);
+  }
+
+  // From the kernel.
+
+  void handle_signals() {
+    while (const auto info = signals_.next()) {
+      const int signal = static_cast<int>(info->ssi_signo);
+      if (signal == SIGCONT) {
+        resume();
+      } else if (signal == SIGTTIN || signal == SIGTTOU) {
+        // Another program of our pipeline wants the terminal.
+        if (terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
+      } else if (signal != SIGPIPE && signal != protocol::relay_signal() &&
+                 !kernel::is_ignored(signal)) {
+        received_.insert(signal);
+        handle_signal(signal, static_cast<pid_t>(info->ssi_pid), info->ssi_code == SI_USER);
+      }
+    }
+  }
+
+  void handle_signal(int signal, pid_t sender, bool by_kill) {
+    if (shepherd_ending() || (by_kill && sender == getpid())) return;
+    if (!start_) {
+      if (signal != SIGURG && signal != SIGWINCH) withdraw(signal);
+    } else if (by_kill && in_batch_job() && (sender == 0 || getsid(sender) != getsid(0))) {
+      delayed_.push_back({{signal, sender}, kernel::now() + kSessionSignalTime});
+    } else {
+      forward({signal});
+    }
+  }
+
+  void forward_delayed() {
+    for (; !delayed_.empty() && delayed_.front().due <= kernel::now(); delayed_.pop_front()) {
+      forward(delayed_.front().relay);
+    }
+  }
+
+  void forward(const Relay& relay) {
+    shepherd_->relay(relay);
+    daemon_.wake(relay.signal);
+  }
+
+  // The terminal has signalled the PEs alone. Without aprun, the script or the pipeline around them
+  // would have had the signal too.
+  void signal_own_group(int signal) {
+    killpg(0, signal);
+    if (!kernel::is_ignored(signal)) daemon_.wake(signal);
+  }
+
+  void withdraw(int signal) {
+    if (std::exchange(withdrawn_, true)) return;
+    outcome_.ended_by(signal);
+    if (!line_.quiet)
+      warn("the application is withdrawn before its start: " + describe_signal(signal));
+  }
+
+  void stop() {
+    if (terminal_) terminal_->take_back();
+    daemon_.tell_stopped(true);
+    StopRequest::obey();
+    resume();
+  }
+
+  void resume() {
+    if (terminal_) terminal_->resume();
+    daemon_.tell_stopped(false);
+  }
+
+  // The end.
+
+  int finish() {
+    const int ending = shepherd_ending().value_or(0);
+    if (WIFEXITED(ending) && WEXITSTATUS(ending) != 0) outcome_.launch_failed();
+    if (WIFSIGNALED(ending) && !withdrawn_) {
+      outcome_.ended_by(WTERMSIG(ending));
+      kernel::kill_children(other_children_);
+    }
+    Usage usage = Usage::of_children().since(usage_before_);
+    if (shepherd_ && usage.largest_process == 0)
+      usage.largest_process = shepherd_->largest_process();
+    if (terminal_) {
+      terminal_->take_back();
+      if (outcome_.status() > 128) terminal_->restore_modes();
+      terminal_->drain_signals();
+    }
+    handle_signals();
+    daemon_.finish({outcome_.status(), outcome_.ending(), usage.cpu_time(), usage.largest_process});
+    terminal_.reset();
+    janitor_.reset();
+
+    // What remains is output, which a reader may hold up for ever.
+    unblock_signals();
+    if (const int cause = merger_ ? merger_->finish() : 0) {
+      warn("cannot write the application's output: " + std::generic_category().message(cause));
+      return std::max(outcome_.status(), 1);
+    }
+    if (start_ && !line_.quiet) print_summary(usage);
+    // A shell ends its script at Ctrl-C only if the command died of it.
+    if (const auto signal = outcome_.fatal_signal(); signal && received_.contains(*signal)) {
+      kernel::die_of(*signal);
+    }
+    return outcome_.status();
+  }
+
+  void unblock_signals() const {
+    while (signals_.next()) continue;
+    sigset_t mask = plan_.signal_mask;
+    for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&mask, signal);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  }
+
+  void print_summary(const Usage& usage) const {
+    kernel::write_all(STDERR_FILENO, outcome_.summary(apid_));
+    if (line_.resources_to) kernel::write_all(*line_.resources_to, usage.line(apid_));
+  }
+
+  const Plan& plan_;
+  const CommandLine& line_;
+  const Usage usage_before_ = Usage::of_children();
+  // Children that are no part of the application; a shell that execs aprun can leave it some.
+  std::vector<pid_t> other_children_ = kernel::own_children();
+  const kernel::SignalQueue signals_ = watch_signals();
+  const StopRequest stop_request_;
+  std::unique_ptr<LineMerger> merger_;
+  std::optional<ShepherdLink> shepherd_;
+  DaemonLink daemon_;
+  std::optional<Terminal> terminal_;
+  std::optional<HelperProcess> janitor_;
+
+  Apid apid_{};
+  bool forked_into_cgroup_ = false;
+  bool shepherd_ready_ = false;
+  std::optional<protocol::Start> start_;
+  std::vector<int> pids_;
+  std::size_t unstarted_ = 0;
+  bool withdrawn_ = false;  // Before its start.
+  std::set<int> received_;  // Signals.
+  std::deque<Delayed> delayed_;
+  Outcome outcome_;
+  unsigned failures_printed_ = 0;
+  bool explained_wait_ = false;
+  bool explained_terminal_ = false;
+};
+
+// Whatever we opened would otherwise be taken for a standard stream.
+void fill_closed_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+
+int launch(CommandLine line) {
+  if (kernel::descends_from(kShepherdName)) {
+    throw Error(
+        "cannot launch from inside an application: this aprun would be frozen with it, and might "
+        "wait for ever for the CPUs that it holds; run aprun from the shell or the job script");
+  }
+  fill_closed_streams();
+  const auto directory = protocol::RunDirectory::find();
+  const Plan plan = make_plan(std::move(line), directory);
+
+  // Ignored, it would have the kernel discard our children's statuses.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  // Each PE costs us up to four descriptors.
+  const rlimit most{plan.open_files.rlim_max, plan.open_files.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &most);
+  return Launcher(plan, directory).run();
+}
+
+}  // namespace psched::launch

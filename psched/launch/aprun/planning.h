@@ -1,0 +1,16 @@
+// From a command line to what the shepherd inherits and what the daemon is sent.
+#pragma once
+
+#include "psched/launch/shepherd/plan.h"
+#include "psched/protocol/messages.h"
+#include "psched/protocol/run_directory.h"
+
+namespace psched::launch {
+
+// Throws Error for whatever can be seen to be wrong before posting.
+Plan make_plan(CommandLine line, const protocol::RunDirectory& directory);
+
+// `line` is a plan's, so its request is complete.
+protocol::Post post_for(const CommandLine& line);
+
+}  // namespace psched::launch

@@ -1,0 +1,1 @@
+psched_library(psched_launch_common USES psched_kernel)

@@ -1,0 +1,1 @@
+psched_library(psched_launch_mpi USES psched_launch_common psched_adapt_wire)

@@ -1,0 +1,1 @@
+psched_library(psched_launch_options USES psched_gang)

@@ -1,0 +1,70 @@
+// aprun's arguments, as a pure function of the words and the environment. What depends on files,
+// on the machine or on a batch job is only noted here; aprun/request.h looks it up.
+#pragma once
+
+#include <unistd.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gang/api/request.h"
+
+namespace psched::launch {
+
+inline constexpr unsigned kMaxPes = 1U << 24;
+
+// The CPUs of the application that a PE may run on.
+enum class Binding : unsigned char { own, numa_node, none };
+enum class HugePages : unsigned char { no, preferred, required };
+
+// -L or -E.
+struct NodeList {
+  NodeSet nids;
+  std::vector<std::string> names;  // Of hosts or nodes.
+};
+
+// One program and its options: what stands between two colons.
+struct Segment {
+  gang::Part part;  // Without nodes and pinned CPUs, which come from the fields below.
+  std::vector<std::string> argv;
+  std::string directory;
+  Binding binding = Binding::own;
+  HugePages huge_pages = HugePages::no;
+  std::vector<NodeList> candidates;  // One for each -L. Only one of them is used.
+  NodeList excluded;
+  std::string node_file;
+  std::string cpu_list;
+  std::string cpu_file;
+};
+
+struct CommandLine {
+  std::vector<Segment> segments;
+  gang::Request request;                 // Without its parts.
+  std::vector<std::string> environment;  // NAME=value
+  std::optional<Duration> cpu_time;
+  std::optional<Bytes> core_size;
+  std::optional<int> resources_to = STDOUT_FILENO;  // Where the closing line goes.
+  bool one_program = false;                         // ':' is an argument like any other.
+  bool from_batch_job = false;
+  bool quiet = false;
+  bool whole_lines = false;
+  bool debug = false;
+  bool spawn = false;  // A malleable application's PEs start and exit, instead of sleeping.
+  bool dry_run = false;
+  bool json = false;
+  // With either of these, the rest is not read.
+  bool help = false;
+  bool version = false;
+};
+
+// For a complaint about what follows a ':'.
+inline constexpr std::string_view kColonHint = " (if the ':' is an argument, give --one-program)";
+
+using Getenv = std::function<const char*(const char* name)>;
+
+// `words` are the arguments after aprun's name. Throws UsageError.
+CommandLine parse_command_line(const std::vector<std::string>& words, const Getenv& getenv);
+
+}  // namespace psched::launch

@@ -1,0 +1,117 @@
+#include "psched/launch/shepherd/pe_environment.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "kernel_iface/descriptor.h"
+#include "kernel_iface/process.h"
+#include "psched/launch/common/batch_job.h"
+
+namespace psched::launch {
+namespace {
+
+// Scripts use the low descriptors for redirections of their own.
+constexpr int kFirstSocket = 100;
+
+void set_variable(const std::string& name, const std::string& value) {
+  setenv(name.c_str(), value.c_str(), 1);
+}
+
+void set_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
+
+// Those of an srun or an mpiexec above us would lead the PEs into another world.
+void forget_outer_launcher() {
+  std::vector<std::string> stale;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const bool is_setting = text.starts_with("PMIX_MCA_") || text.starts_with("PMIX_INSTALL_");
+    if (text.starts_with("PMI_") || text.starts_with("PSCHED_ADAPT_") ||
+        (text.starts_with("PMIX_") && !is_setting)) {
+      stale.emplace_back(text.substr(0, text.find('=')));
+    }
+  }
+  for (const std::string& name : stale) unsetenv(name.c_str());
+}
+
+bool has_gpu_or_fabric() {
+  const auto has_device = [](const char* kind) {
+    return !kernel::list_directory(fmt::format("/sys/class/{}", kind)).empty();
+  };
+  return has_device("infiniband") || has_device("cxi") || has_device("kfd") ||
+         access("/dev/nvidiactl", F_OK) == 0;
+}
+
+// One host needs no TCP, which would open ports.
+void choose_transports(const Plan& plan) {
+  set_default("UCX_TLS", "^tcp");
+  set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
+  if (plan.line.spawn) {
+    set_default("OMPI_MCA_pml", "ob1");
+    set_default("OMPI_MCA_btl", "self,vader,tcp");
+    set_default("OMPI_MCA_btl_tcp_if_include", "lo");
+    set_variable("OMPI_MCA_async_mpi_finalize", "1");
+  } else if (has_gpu_or_fabric() || std::getenv("OMPI_MCA_mtl") != nullptr) {
+    set_default("OMPI_MCA_btl", "^tcp,ofi,openib,uct,usnic");
+  } else {
+    // Trying the others would double the time that Open MPI takes to start.
+    set_default("OMPI_MCA_pml", "ob1");
+    set_default("OMPI_MCA_btl", "self,vader");
+  }
+}
+
+void ask_for_huge_pages(HugePages mode) {
+  if (mode == HugePages::no) return;
+  // 1 is transparent huge pages; 2 is the kernel's reserved pool.
+  const int source = mode == HugePages::required ? 2 : 1;
+  const char* others = std::getenv("GLIBC_TUNABLES");
+  set_variable("GLIBC_TUNABLES",
+               fmt::format("glibc.malloc.hugetlb={}{}{}", source, others != nullptr ? ":" : "",
+                           others != nullptr ? others : ""));
+}
+
+void apply_wiring(const Wiring& wiring) {
+  for (const auto& [name, value] : wiring.variables) set_variable(name, value);
+  for (const auto& [name, socket] : wiring.sockets) {
+    const int high = fcntl(socket.get(), F_DUPFD, kFirstSocket);
+    set_variable(name, std::to_string(high >= 0 ? high : dup(socket.get())));
+  }
+}
+
+}  // namespace
+
+void prepare_environment(const Plan& plan, Apid apid) {
+  forget_outer_launcher();
+  if (thread_count_is_from_pbs()) unsetenv("OMP_NUM_THREADS");
+  for (const std::string& assignment : plan.line.environment) {
+    const std::size_t equals = assignment.find('=');
+    set_variable(assignment.substr(0, equals), assignment.substr(equals + 1));
+  }
+  set_variable("ALPS_APP_ID", std::to_string(number(apid)));
+  // Without it, a personal daemon would be looked for under the PE's narrower confinement.
+  set_default("PSCHED_DIR", plan.run_directory);
+
+  // Open MPI takes an unknown launcher for none, and would bind its ranks anew.
+  set_variable("OMPI_MCA_schizo", "ompi");
+  set_variable("OMPI_MCA_hwloc_base_binding_policy", "none");
+  // MPICH 5 would take the PMIx variables as meant for it, and its own client cannot use them.
+  set_default("MPIR_CVAR_PMI_VERSION", "1");
+  // UCX would catch SIGHUP to turn on its logging, and the program would outlive its terminal.
+  set_default("UCX_DEBUG_SIGNO", "0");
+  choose_transports(plan);
+  // This component visits every CPU and then restores the old binding, which would undo a move.
+  set_default("HWLOC_COMPONENTS", "-x86");
+}
+
+void set_pe_environment(unsigned pe, const Segment& segment, std::size_t threads,
+                        const Wiring& wiring) {
+  apply_wiring(wiring);
+  set_variable("ALPS_APP_PE", std::to_string(pe));
+  set_variable("ALPS_APP_DEPTH", std::to_string(segment.part.depth));
+  set_default("OMP_NUM_THREADS", std::to_string(threads));
+  ask_for_huge_pages(segment.huge_pages);
+}
+
+}  // namespace psched::launch

@@ -1,0 +1,103 @@
+#include "psched/launch/shepherd/pe_starter.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "config/error.h"
+#include "kernel_iface/process.h"
+#include "kernel_iface/self_process.h"
+#include "psched/launch/common/warn.h"
+#include "psched/launch/shepherd/pe_environment.h"
+#include "psched/protocol/process_limits.h"
+
+namespace psched::launch {
+namespace {
+
+constexpr int kNotStarted = 127;
+
+[[noreturn]] void give_up(int reports, const Report& why) {
+  send_report(reports, why);
+  _exit(kNotStarted);
+}
+
+}  // namespace
+
+PeStarter::PeStarter(const Plan& plan, protocol::Start start, int reports, const LineMerger* merger)
+    : plan_(plan),
+      start_(std::move(start)),
+      reports_(reports),
+      merger_(merger),
+      appnums_(plan.appnums()) {}
+
+void PeStarter::move_to(gang::Places places) { start_.places = std::move(places); }
+
+pid_t PeStarter::fork_pe(unsigned pe, const Wiring& wiring) const {
+  const pid_t shepherd = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start PE {}", pe);
+  if (child > 0) return child;
+  kernel::die_with_parent(shepherd);
+  become_pe(pe, wiring);
+}
+
+void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
+  const Segment& segment = plan_.line.segments[appnums_[pe]];
+  bind_to_place(pe, segment.binding);
+  redirect_streams(pe);
+
+  const gang::Place& place = start_.places[std::min<std::size_t>(pe, start_.places.size() - 1)];
+  const std::size_t threads = plan_.line.request.msp ? place.cpus.size() : segment.part.depth;
+  set_pe_environment(pe, segment, threads, wiring);
+  if (!segment.directory.empty()) {
+    if (chdir(segment.directory.c_str()) != 0) give_up(reports_, {Report::cannot_enter, pe, errno});
+    if (const char* here = get_current_dir_name()) setenv("PWD", here, 1);
+  }
+
+  std::vector<std::string> words = segment.argv;
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+
+  setrlimit(RLIMIT_NOFILE, &plan_.open_files);
+  protocol::apply_limits(start_.limits);
+  send_report(reports_, {Report::started, pe, getpid()});
+  if (plan_.ignores_sigchld) std::ignore = std::signal(SIGCHLD, SIG_IGN);
+  pthread_sigmask(SIG_SETMASK, &plan_.signal_mask, nullptr);
+  // Unlike execv, this gives a script without a #! line to the shell.
+  execvp(plan_.executables[appnums_[pe]].c_str(), argv.data());
+  give_up(reports_, {Report::cannot_run, pe, errno});
+}
+
+// The apteam may have been moved since Start, and then the daemon binds the PE; so a refusal here
+// is no failure.
+void PeStarter::bind_to_place(unsigned pe, Binding binding) const {
+  if (!start_.bind) return;
+  const gang::Places& places = start_.places;
+  const bool is_spare = pe >= places.size();
+  CpuSet cpus;
+  for (std::size_t other = 0; other < places.size(); ++other) {
+    if (other == pe || is_spare || binding == Binding::none ||
+        (binding == Binding::numa_node && places[other].numa == places[pe].numa)) {
+      cpus |= CpuSet::of(places[other].cpus);
+    }
+  }
+  kernel::set_affinity(0, cpus);
+  // A malleable application's nodes change with its width, and the kernel would then map a PE's
+  // policy onto another PE's node. Its cpuset alone confines it.
+  const gang::Request& request = plan_.line.request;
+  if (request.strict_memory && request.least_pes == 0 && !kernel::bind_memory(places[pe].numa)) {
+    warn(fmt::format("-ss: PE {} cannot be confined to the memory of NUMA node {}: {}", pe,
+                     places[pe].numa, std::generic_category().message(errno)));
+  }
+}
+
+void PeStarter::redirect_streams(unsigned pe) const {
+  if (pe != 0) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (merger_ != nullptr) merger_->redirect(pe);
+}
+
+}  // namespace psched::launch

@@ -1,0 +1,78 @@
+#include "psched/launch/shepherd/pe_tracker.h"
+
+#include <algorithm>
+
+namespace psched::launch {
+
+void PeTracker::add(unsigned pe, pid_t pid) {
+  alive_.emplace(pid, members_.size());
+  members_.push_back({pe});
+}
+
+std::optional<unsigned> PeTracker::rank_of(pid_t pid) const {
+  const auto found = alive_.find(pid);
+  return found == alive_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void PeTracker::note(const MpiEvent& event) {
+  Member& member = members_.at(event.rank);
+  if (member.mpi == Mpi::aborted) return;
+  if (event.kind == MpiEvent::aborted) {
+    member.mpi = Mpi::aborted;
+    record_failure({Report::aborted, member.pe, event.code},
+                   std::max<std::size_t>(alive_.size(), 1) - 1);
+    return;
+  }
+  member.mpi = event.kind == MpiEvent::initialized ? Mpi::initialized : Mpi::finalized;
+  if (first_unfinalized_ && member.mpi == Mpi::initialized) must_end_ = true;
+}
+
+void PeTracker::note_exit(unsigned rank, int wait_status, Duration cpu_time) {
+  std::erase_if(alive_, [&](const auto& each) { return each.second == rank; });
+  const Member& member = members_.at(rank);
+  if (member.mpi == Mpi::aborted) return;
+  if (wait_status != 0) {
+    record_failure({Report::failed, member.pe, wait_status, 0, cpu_time}, alive_.size());
+  } else if (member.mpi != Mpi::finalized && !first_unfinalized_) {
+    first_unfinalized_ = member;
+    if (somebody_waits_in_mpi()) must_end_ = true;
+  }
+}
+
+std::vector<pid_t> PeTracker::alive() const {
+  std::vector<pid_t> pids;
+  pids.reserve(alive_.size());
+  for (const auto& [pid, rank] : alive_) pids.push_back(pid);
+  return pids;
+}
+
+PeTracker::Step PeTracker::advance(Duration ran) {
+  ending_for_ += ran;
+  if (told_to_end_) return ending_for_ < kGrace + kGraceAfterSignal ? Step::wait : Step::kill;
+  if (ending_for_ < kGrace) return Step::wait;
+  // What is left then was never a PE, and nobody waits for it.
+  if (all_gone()) return Step::kill;
+  // A program whose PEs all skip MPI_Finalize at about the same time has harmed nobody.
+  if (!failed_ && first_unfinalized_) {
+    record_failure({Report::unfinalized, first_unfinalized_->pe,
+                    first_unfinalized_->mpi == Mpi::initialized ? 1 : 0},
+                   alive_.size());
+  }
+  told_to_end_ = true;
+  return had_sigterm_ ? Step::wait : Step::terminate;
+}
+
+void PeTracker::record_failure(Report why, std::size_t others) {
+  if (told_to_end_) return;
+  why.others = failed_ ? 0 : static_cast<int>(others);
+  must_end_ = failed_ = true;
+  reports_.push_back(why);
+}
+
+bool PeTracker::somebody_waits_in_mpi() const {
+  return std::any_of(alive_.begin(), alive_.end(), [&](const auto& each) {
+    return members_[each.second].mpi == Mpi::initialized;
+  });
+}
+
+}  // namespace psched::launch

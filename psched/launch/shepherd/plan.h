@@ -1,0 +1,35 @@
+// All that is settled before aprun posts. The shepherd inherits it.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "psched/launch/options/command_line.h"
+
+namespace psched::launch {
+
+struct Plan {
+  CommandLine line;
+  std::vector<std::string> executables;  // One for each segment.
+  std::string run_directory;
+  // Where Open MPI keeps its files. It is made only for a program that turns out to need it.
+  std::string scratch;
+  // aprun changes these for itself; the PEs get them as they were.
+  sigset_t signal_mask{};
+  bool ignores_sigchld = false;
+  rlimit open_files{};
+
+  // For each PE, the number of its segment.
+  std::vector<unsigned> appnums() const {
+    std::vector<unsigned> numbers;
+    for (unsigned at = 0; at < line.segments.size(); ++at) {
+      numbers.insert(numbers.end(), line.segments[at].part.pes, at);
+    }
+    return numbers;
+  }
+};
+
+}  // namespace psched::launch

@@ -1,0 +1,294 @@
+#include "psched/launch/shepherd/shepherd.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "config/error.h"
+#include "kernel_iface/clock.h"
+#include "kernel_iface/process.h"
+#include "kernel_iface/self_process.h"
+#include "psched/launch/common/batch_job.h"
+#include "psched/launch/common/usage.h"
+#include "psched/launch/common/warn.h"
+#include "psched/launch/mpi/adapt_port.h"
+#include "psched/launch/mpi/pmi_port.h"
+#include "psched/launch/mpi/pmix_port.h"
+#include "psched/launch/shepherd/pe_environment.h"
+#include "psched/launch/shepherd/pe_starter.h"
+#include "psched/launch/shepherd/pe_tracker.h"
+#include "psched/launch/shepherd/relay.h"
+
+namespace psched::launch {
+namespace {
+
+constexpr Duration kTick = std::chrono::milliseconds(10);
+
+class Orders {
+ public:
+  explicit Orders(kernel::Descriptor socket) : socket_(std::move(socket)) {}
+
+  int fd() const { return socket_.get(); }
+  // Waits for more. False once aprun is dead.
+  bool read_more() {
+    std::array<char, 16384> block{};
+    const ssize_t got = read(fd(), block.data(), block.size());
+    if (got > 0) unread_.append(block.data(), got);
+    return got > 0;
+  }
+  std::optional<protocol::FromDaemon> take() {
+    const std::size_t end = unread_.find('\n');
+    if (end == std::string::npos) return std::nullopt;
+    const std::string line = unread_.substr(0, end);
+    unread_.erase(0, end + 1);
+    return protocol::decode_reply(line);
+  }
+  template <class Message>
+  std::optional<Message> await() {
+    do {
+      while (auto order = take()) {
+        if (auto* wanted = std::get_if<Message>(&*order)) return std::move(*wanted);
+      }
+    } while (read_more());
+    return std::nullopt;
+  }
+
+ private:
+  kernel::Descriptor socket_;
+  std::string unread_;
+};
+
+class Shepherd {
+ public:
+  Shepherd(const Plan& plan, Apid apid, const protocol::Start& start, Orders& orders, int reports,
+           const LineMerger* merger)
+      : plan_(plan),
+        name_(fmt::format("psched-{}-{}", number(apid), getpid())),
+        first_width_(static_cast<unsigned>(start.places.size())),
+        orders_(orders),
+        reports_(reports),
+        starter_(plan, start, reports, merger),
+        pmi_(name_, plan.appnums(), [this](const MpiEvent& event) { tracker_.note(event); }),
+        pmix_(
+            plan.scratch, [this](const MpiEvent& event) { tracker_.note(event); },
+            [reports] { send_report(reports, {Report::needs_scratch}); }) {}
+
+  // Returns when whatever is left is to be killed.
+  void run() {
+    start_application();
+    while (!done_) {
+      handle_orders();
+      Poller poller;
+      poller.watch(orders_.fd(), [this] { done_ = !orders_.read_more(); });
+      pmi_.watch(poller);
+      pmix_.watch(poller);
+      if (adapt_) adapt_->watch(poller);
+      poller.watch(signals_.fd(), [this] { handle_signals(); });
+      poller.watch(own_signals_.fd(), [this] { note_own_signals(); });
+      if (tracker_.is_ending()) poller.wake_within(kTick);
+      poller.wait();
+      if (tracker_.is_ending()) advance_shutdown();
+      for (const Report& report : tracker_.take_reports()) send_report(reports_, report);
+    }
+  }
+
+ private:
+  void start_application() {
+    std::vector<unsigned> sizes;
+    for (const gang::Part& part : plan_.line.request.parts) sizes.push_back(part.pes);
+    if (plan_.line.spawn) sizes = {first_width_};
+    if (plan_.line.request.least_pes > 0) {
+      const auto settled = [this](unsigned width) {
+        send_report(reports_, {Report::adapted, 0, static_cast<int>(width)});
+      };
+      adapt_.emplace(first_width_, plan_.line.request.pes(), plan_.line.spawn,
+                     AdaptPort::Callbacks{[this](Resizer::Pes pes) { add_pes(pes); }, settled});
+    }
+    // Whoever has signalled the session so far has missed the PEs.
+    note_own_signals();
+    senders_.clear();
+    start_world(0, sizes, first_width_);
+    // A writer into our standard input should learn when PE 0 has stopped reading.
+    dup2(kernel::Descriptor::open("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  }
+
+  void add_pes(Resizer::Pes pes) {
+    if (!tracker_.is_ending()) start_world(pes.first, {pes.end - pes.first}, 0);
+  }
+
+  void start_world(unsigned first_pe, const std::vector<unsigned>& sizes, unsigned at_work) {
+    pmix_.begin_world(fmt::format("{}-{}", name_, worlds_++), sizes);
+    const unsigned size = std::accumulate(sizes.begin(), sizes.end(), 0U);
+    for (unsigned rank = 0; rank < size; ++rank) {
+      const unsigned pe = first_pe + rank;
+      // Every PE is offered both protocols, since nothing tells which MPI library it will load, and
+      // one that finds neither silently runs as a world of one.
+      Wiring wiring;
+      if (!plan_.line.spawn) pmi_.wire(rank, wiring);
+      pmix_.wire(rank, wiring);
+      if (adapt_) adapt_->wire(pe, at_work, wiring);
+      tracker_.add(pe, starter_.fork_pe(pe, wiring));
+    }
+  }
+
+  void handle_orders() {
+    while (const auto order = orders_.take()) {
+      const auto* adapt = std::get_if<protocol::Adapt>(&*order);
+      if (!adapt_ || adapt == nullptr || adapt->places.empty()) continue;
+      starter_.move_to(adapt->places);
+      adapt_->want(static_cast<unsigned>(adapt->places.size()));
+    }
+  }
+
+  void handle_signals() {
+    while (const auto signal = signals_.next()) {
+      if (signal->ssi_signo == SIGCHLD) {
+        reap();
+      } else if (signal->ssi_code == SI_QUEUE) {
+        forward_signal(Relay::unpack(signal->ssi_int));
+      }
+    }
+  }
+
+  void note_own_signals() {
+    while (const auto signal = own_signals_.next()) {
+      const auto sender = static_cast<pid_t>(signal->ssi_pid);
+      if (sender != getpid()) senders_[static_cast<int>(signal->ssi_signo)] = sender;
+    }
+  }
+
+  void forward_signal(const Relay& relay) {
+    note_own_signals();
+    const auto own = senders_.find(relay.signal);
+    if (own == senders_.end() || own->second != relay.sender) return signal_pes(relay.signal);
+    senders_.erase(own);
+    if (relay.signal == SIGTERM) tracker_.note_sigterm();
+    for (const pid_t pid : tracker_.alive()) {
+      if (getsid(pid) != getsid(0)) kill(pid, relay.signal);
+    }
+  }
+
+  // The whole process group gets it, as from a terminal, and so does a PE that has left the group.
+  void signal_pes(int signal) {
+    if (signal == SIGTERM) tracker_.note_sigterm();
+    const pid_t group = getpid();
+    // These would hit us too.
+    const bool singly = signal == SIGKILL || signal == SIGSTOP;
+    if (!singly) killpg(group, signal);
+    for (const pid_t pid : singly ? kernel::descendants(group) : tracker_.alive()) {
+      const auto process = kernel::Process::open(pid);
+      const bool in_group = getpgid(pid) == group;
+      if (process && (in_group ? singly : tracker_.rank_of(pid).has_value()))
+        process->signal(signal);
+    }
+  }
+
+  void reap() {
+    int status = 0;
+    rusage usage{};
+    pid_t pid = 0;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+      if (pid == pmix_.server()) {
+        server_ended_ = true;
+        if (!tracker_.all_gone() && !WIFSIGNALED(status)) throw Error("the PMIx server has failed");
+      }
+      const std::optional<unsigned> rank = tracker_.rank_of(pid);
+      if (!rank) continue;
+      // Whether it finalized or aborted decides what its exit means, so read that first.
+      pmi_.drain(*rank);
+      pmix_.drain();
+      tracker_.note_exit(*rank, status, Usage::of(usage).cpu_time());
+    }
+    if (pid < 0) done_ = true;
+  }
+
+  void advance_shutdown() {
+    if (tracker_.all_gone() && pmix_.server() != 0 && !server_ended_) kill(pmix_.server(), SIGKILL);
+    switch (tracker_.advance(time_run())) {
+      case PeTracker::Step::terminate:
+        signal_pes(SIGTERM);
+        break;
+      case PeTracker::Step::kill:
+        if (!kill_all_but_core_dumps()) done_ = true;
+        break;
+      case PeTracker::Step::wait:
+        break;
+    }
+  }
+
+  // False, and it kills none, unless one is dumping core.
+  static bool kill_all_but_core_dumps() {
+    std::vector<pid_t> others = kernel::descendants(getpid());
+    if (std::erase_if(others, kernel::is_dumping_core) == 0) return false;
+    for (const pid_t pid : others) {
+      const auto process = kernel::Process::open(pid);
+      if (process && !kernel::is_dumping_core(pid)) process->signal(SIGKILL);
+    }
+    return true;
+  }
+
+  // Since the last call. A long gap means that we were frozen. Under the signals back end only the
+  // PEs are stopped; time then passes slowly, since they may also be stopped for good.
+  Duration time_run() {
+    const Time now = kernel::now();
+    const Duration gap = std::min(now - std::exchange(last_tick_, now).value_or(now), 2 * kTick);
+    const std::vector<pid_t> pes = tracker_.alive();
+    const auto first = pes.empty() ? std::nullopt : kernel::stat_process(pes.front());
+    return first && first->state == 'T' ? gap / 8 : gap;
+  }
+
+  const Plan& plan_;
+  std::string name_;
+  unsigned first_width_;
+  unsigned worlds_ = 0;
+  Orders& orders_;
+  int reports_;
+  kernel::SignalQueue signals_{{SIGCHLD, protocol::relay_signal()}};
+  // Those that aprun forwards. They do nothing to us, but show who has signalled the session.
+  kernel::SignalQueue own_signals_{
+      {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2, SIGURG, SIGWINCH}};
+  std::map<int, pid_t> senders_;  // By signal, until aprun's copy of it comes.
+  PeStarter starter_;
+  PeTracker tracker_;
+  PmiPort pmi_;
+  PmixPort pmix_;
+  std::optional<AdaptPort> adapt_;
+  std::optional<Time> last_tick_;
+  bool server_ended_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descriptor reports,
+                     const LineMerger* merger) {
+  kernel::block_all_signals();
+  kernel::set_process_name(kShepherdName);
+  // pkill -f aprun must not pass for a signal to the whole session.
+  if (in_batch_job()) kernel::set_command_line(kShepherdName);
+  kernel::adopt_orphans(true);
+  send_report(reports.get(), {Report::ready});
+  int status = 0;
+  try {
+    Orders from_aprun(std::move(orders));
+    const auto posted = from_aprun.await<protocol::Posted>();
+    const auto start = from_aprun.await<protocol::Start>();
+    if (posted && start) {
+      prepare_environment(plan, posted->apid);
+      Shepherd(plan, posted->apid, *start, from_aprun, reports.get(), merger).run();
+    }
+  } catch (const std::exception& error) {
+    warn(error.what());
+    status = 1;
+  }
+  kernel::kill_children();
+  _exit(status);
+}
+
+}  // namespace psched::launch

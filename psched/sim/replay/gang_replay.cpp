@@ -1,0 +1,193 @@
+// Plays the daemon's part: posts each job when it was submitted, carries out the scheduler's
+// actions and the balancer's moves, one move at a time, and reports what a daemon would measure.
+#include <map>
+#include <utility>
+
+#include "config/error.h"
+#include "gang/policy/relocation.h"
+#include "migrate/balancer.h"
+#include "psched/sim/replay/replay.h"
+#include "psched/sim/replay/slices.h"
+
+namespace psched::sim {
+namespace {
+
+class GangReplay {
+ public:
+  GangReplay(const Workload& workload, const Scenario& scenario, Progress& progress)
+      : jobs_(workload.jobs),
+        scenario_(scenario),
+        costs_(scenario.costs),
+        progress_(progress),
+        scheduler_(hardware_for(scenario), scenario.settings),
+        slices_(costs_.gang_switch) {
+    outcome_.ended.resize(jobs_.size());
+  }
+
+  Outcome run() {
+    while (ended_ < jobs_.size()) {
+      take_events();
+      decide();
+      if (ended_ < jobs_.size()) now_ = slices_.run(now_, next_event());
+    }
+    outcome_.switches = slices_.switches();
+    return std::move(outcome_);
+  }
+
+ private:
+  struct Moving {
+    Apid apid{};
+    Bytes bytes = 0;
+    Duration takes{};
+    Time ends;
+  };
+
+  const Job& job_of(Apid apid) const { return jobs_[number(apid)]; }
+
+  Time next_event() const {
+    std::optional<Time> next = scheduler_.next_decision();
+    gang::bring_forward(next, moving_ ? moving_->ends : balancer_.next_look());
+    if (posted_ < jobs_.size()) gang::bring_forward(next, Time(jobs_[posted_].submitted));
+    if (!next && slices_.busy_cpus() == 0) throw Error("with these settings some jobs never run");
+    return next.value_or(Time::max());
+  }
+
+  void take_events() {
+    std::vector<Apid> done;
+    for (const Slices::Runner& runner : slices_.runners()) {
+      if (runner.done()) done.push_back(runner.apid);
+      scheduler_.report_time(runner.apid, std::chrono::floor<Duration>(
+                                              std::chrono::duration<double>(runner.in_slices)));
+    }
+    for (const Apid apid : done) finish(apid);
+    if (moving_ && moving_->ends <= now_) {
+      scheduler_.end_move(moving_->apid, true);
+      balancer_.report(moving_->apid, true, moving_->bytes, moving_->takes, now_);
+      moving_.reset();
+    }
+    while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_) post(Apid{posted_++});
+  }
+
+  void post(Apid apid) {
+    const Job& job = job_of(apid);
+    gang::Request request{.parts = {{.pes = job.cpus}}, .time = job.estimate};
+    if (job.malleable) {
+      request.least_pes = (job.cpus + costs_.malleable_range - 1) / costs_.malleable_range;
+      request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
+      request.time.reset();  // It holds only for the width that it was given for.
+    }
+    const UserId uid = uids_.try_emplace(job.user, uids_.size()).first->second;
+    try {
+      scheduler_.post(
+          {.apid = apid, .request = request, .uid = uid, .user = job.user, .posted = now_});
+    } catch (const Error& error) {
+      throw Error("job {} would be refused with these settings: {}", job.id, error.what());
+    }
+  }
+
+  void finish(Apid apid) {
+    if (moving_ && moving_->apid == apid) moving_.reset();
+    scheduler_.exit(apid);
+    balancer_.forget(apid);
+    slices_.remove(apid);
+    outcome_.ended[number(apid)] = now_.time_since_epoch();
+    ++ended_;
+    ++progress_;
+  }
+
+  void decide() {
+    for (bool acted = true; acted;) {
+      const std::vector<gang::Action> actions = scheduler_.decide(now_);
+      for (const gang::Action& action : actions)
+        std::visit([&](const auto& one) { act(one); }, action);
+      acted = !actions.empty() || scheduler_.next_decision() == now_ || start_move();
+    }
+    if (std::exchange(version_, scheduler_.state().version) == scheduler_.state().version) return;
+    slices_.follow(scheduler_.timetable(), now_);
+    outcome_.use.push_back({now_.time_since_epoch(), slices_.busy_cpus()});
+  }
+
+  void act(const gang::Launch& launch) {
+    slices_.add({.apid = launch.apid, .work = to_seconds(job_of(launch.apid).run)});
+    take_places(launch.apid, launch.places);
+  }
+
+  void act(const gang::Adapt& adapt) {
+    take_places(adapt.apid, adapt.places);
+    slices_.runner(adapt.apid).pause += to_seconds(costs_.resize);
+    ++outcome_.resizes;
+  }
+
+  // A job's estimate is never below its run time, and memory is never short.
+  void act(const gang::Terminate&) {}
+  void act(const gang::Tell&) {}
+
+  void take_places(Apid apid, const gang::Places& places) {
+    const Job& job = job_of(apid);
+    Slices::Runner& runner = slices_.runner(apid);
+    runner.cpus = static_cast<unsigned>(places.size());
+    if (job.malleable) {
+      runner.speed = speed_up(job, runner.cpus) / speed_up(job, job.cpus);
+      scheduler_.adapted(apid, runner.cpus);
+    }
+    gang::MemoryUse use;
+    for (const gang::Place& place : places)
+      use[place.numa] += costs_.memory_per_cpu * job.cpus / runner.cpus;
+    scheduler_.report_memory(apid, use);
+  }
+
+  double speed_up(const Job& job, unsigned cpus) const {
+    const double serial = std::min(1.0, (1 / costs_.efficiency - 1) / std::max(1U, job.cpus - 1));
+    return 1 / (serial + (1 - serial) / cpus);
+  }
+
+  bool start_move() {
+    if (moving_) return false;
+    const std::optional<migrate::Move> move = balancer_.propose(scheduler_, now_);
+    if (!move) return false;
+    const Bytes bytes = bytes_to_move(scheduler_.state().find(move->apid), move->to);
+    const std::chrono::duration<double> copying(static_cast<double>(bytes) /
+                                                static_cast<double>(costs_.moved_per_second));
+    const Duration takes = costs_.move + std::chrono::ceil<Duration>(copying);
+    scheduler_.begin_move(move->apid, move->to);
+    moving_ = {move->apid, bytes, takes, now_ + takes};
+    ++outcome_.migrations;
+    return true;
+  }
+
+  const std::vector<Job>& jobs_;
+  const Scenario& scenario_;
+  const Costs& costs_;
+  Progress& progress_;
+  gang::Scheduler scheduler_;
+  migrate::Balancer balancer_;
+  Slices slices_;
+  std::map<std::string, UserId> uids_;
+  std::optional<Moving> moving_;
+  Time now_;
+  std::size_t posted_ = 0;
+  std::size_t ended_ = 0;
+  std::uint64_t version_ = 0;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Hardware hardware_for(const Scenario& scenario) {
+  // Traces seldom record memory, so there is enough for it never to decide anything.
+  constexpr Bytes kMemoryPerCpu = 4096 * kGiB;
+  Hardware hardware{.swap = kMemoryPerCpu, .host = "simulated"};
+  for (Cpu cpu = 0; cpu < scenario.cpus; ++cpu) {
+    const NumaId node = cpu / scenario.cpus_per_node;
+    if (node == hardware.numa.size()) hardware.numa.push_back({.id = node});
+    hardware.numa.back().memory += kMemoryPerCpu;
+    hardware.cpus.push_back({.id = cpu, .core = cpu, .l3 = node, .package = node, .numa = node});
+  }
+  return hardware;
+}
+
+Outcome replay_gang(const Workload& workload, const Scenario& scenario, Progress& progress) {
+  return GangReplay(workload, scenario, progress).run();
+}
+
+}  // namespace psched::sim

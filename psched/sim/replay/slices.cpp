@@ -1,0 +1,141 @@
+#include "psched/sim/replay/slices.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "config/error.h"
+#include "config/spelling.h"
+
+namespace psched::sim {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// Less than a tick of the clock.
+constexpr double kNoWork = 1e-7;
+
+Duration at_most(Duration most, double seconds) {
+  return seconds < to_seconds(most) ? std::chrono::ceil<Duration>(Seconds(seconds)) : most;
+}
+
+void give_time(Slices::Runner& runner, double seconds) {
+  const double paused = std::min(runner.pause, seconds);
+  runner.pause -= paused;
+  runner.in_slices += seconds - paused;
+  runner.work -= (seconds - paused) * runner.speed;
+}
+
+}  // namespace
+
+bool Slices::Runner::done() const { return work < kNoWork; }
+
+void Slices::add(const Runner& runner) {
+  runners_.insert(std::ranges::upper_bound(runners_, runner.apid, {}, &Runner::apid), runner);
+  fresh_.push_back(runner.apid);
+}
+
+void Slices::remove(Apid apid) {
+  runners_.erase(std::ranges::lower_bound(runners_, apid, {}, &Runner::apid));
+}
+
+Slices::Runner& Slices::runner(Apid apid) {
+  return *std::ranges::lower_bound(runners_, apid, {}, &Runner::apid);
+}
+
+void Slices::follow(const gang::Timetable& timetable, Time now) {
+  for (Runner& each : runners_) each.share = each.thaws_per_second = 0;
+  period_ = {};
+  switches_per_second_ = 0;
+  for (const gang::Timetable::Lane& lane : timetable.lanes) measure_shares(lane);
+  rotation_.follow(timetable);
+  for (const Apid apid : std::exchange(fresh_, {})) {
+    rotation_.request_slice(apid);
+    steady_from_ = now + period_;
+  }
+  switch_gangs(now);
+}
+
+void Slices::measure_shares(const gang::Timetable::Lane& lane) {
+  Duration period{};
+  for (const gang::Timetable::Party& party : lane.parties) period += party.slice;
+  period_ = std::max(period_, period);
+  const std::size_t count = lane.parties.size();
+  for (const gang::Timetable::Party& party : lane.parties) {
+    if (count == 1 || to_seconds(party.slice) > switch_cost_) continue;
+    throw Error(
+        "a switch takes all of a {} slice, so nothing would run; lower --switch-cost or raise "
+        "/Gang/SliceMs",
+        format_duration(party.slice));
+  }
+  if (count > 1) switches_per_second_ += static_cast<double>(count) / to_seconds(period);
+  for (std::size_t at = 0; at < count; ++at) {
+    const std::vector<Apid>& before = lane.parties[(at + count - 1) % count].gangs;
+    for (const Apid apid : lane.parties[at].gangs) {
+      Runner& each = runner(apid);
+      each.share += to_seconds(lane.parties[at].slice) / to_seconds(period);
+      if (std::ranges::find(before, apid) == before.end())
+        each.thaws_per_second += 1 / to_seconds(period);
+    }
+  }
+}
+
+void Slices::switch_gangs(Time now) {
+  const gang::Switch change = rotation_.advance(now - skipped_, {});
+  for (const Apid apid : change.freeze) runner(apid).thawed = false;
+  for (const Apid apid : change.thaw) {
+    Runner& each = runner(apid);
+    each.thawed = true;
+    if (!change.freeze.empty()) each.pause = std::max(each.pause, switch_cost_);
+  }
+  switches_ += change.freeze.empty() ? 0 : 1;
+}
+
+Time Slices::run(Time now, Time limit) {
+  while (now < limit && std::ranges::none_of(runners_, &Runner::done)) {
+    const std::optional<Time> next = rotation_.next_switch();
+    if (next && now >= steady_from_) now += fast_forward(limit - now);
+    const Time switch_at = next ? *next + skipped_ : Time::max();
+    now += step(std::min(limit, switch_at) - now);
+    if (now == switch_at) switch_gangs(now);
+  }
+  return now;
+}
+
+// The part of the time that it runs for, less what switches cost it.
+double Slices::mean_speed(const Runner& runner) const {
+  return runner.share - runner.thaws_per_second * switch_cost_;
+}
+
+// Stops a rotation short of the first ending, which is then found slice by slice.
+Duration Slices::fast_forward(Duration most) {
+  Duration span = most;
+  for (const Runner& each : runners_) {
+    if (each.share == 0) continue;
+    span = at_most(span,
+                   (each.pause + each.work / each.speed) / mean_speed(each) - to_seconds(period_));
+  }
+  if (span < period_) return {};
+  for (Runner& each : runners_) give_time(each, to_seconds(span) * mean_speed(each));
+  switches_ += to_seconds(span) * switches_per_second_;
+  skipped_ += span;
+  return span;
+}
+
+Duration Slices::step(Duration most) {
+  Duration span = most;
+  for (const Runner& each : runners_) {
+    if (each.thawed) span = at_most(span, each.pause + each.work / each.speed);
+  }
+  for (Runner& each : runners_) {
+    if (each.thawed) give_time(each, to_seconds(span));
+  }
+  return span;
+}
+
+double Slices::busy_cpus() const {
+  double busy = 0;
+  for (const Runner& each : runners_) busy += each.cpus * mean_speed(each);
+  return busy;
+}
+
+}  // namespace psched::sim

@@ -1,0 +1,61 @@
+#include "psched/commands/psmgr/verbs.h"
+
+#include <gmock/gmock.h>
+
+#include "config/text.h"
+#include "error_of.h"
+#include "machines.h"
+
+namespace psched::commands {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+template <class Request>
+Request request_of(std::string_view line) {
+  return std::get<Request>(parse_instruction(split_words(line), kWallNow).request.value());
+}
+
+TEST(Verbs, BecomeRequests) {
+  const auto made = request_of<protocol::SetParameter>("NEW int /Global/UseQueueLimits 1 # PBS");
+  EXPECT_EQ(std::tie(made.value_type, made.path, made.value),
+            std::tuple("int", "/Global/UseQueueLimits", "1"));
+  EXPECT_EQ(request_of<protocol::SetParameter>("set /Global/LimitsFile ''").value, "");
+  EXPECT_EQ(request_of<protocol::SetParameter>("unset /Gang/SliceMs").value, std::nullopt);
+  EXPECT_EQ(request_of<protocol::ListParameters>("list").path, "/");
+  EXPECT_EQ(request_of<protocol::Migrate>("Migrate 7 1,4-5").nodes, (NodeSet{1, 4, 5}));
+  EXPECT_FALSE(request_of<protocol::Suspend>("resume 7").on);
+  EXPECT_FALSE(request_of<protocol::Prime>("unprime 7").on);
+  EXPECT_EQ(request_of<protocol::Prioritize>("priority 7 -3").priority, -3);
+  EXPECT_EQ(request_of<protocol::Resize>("resize 7 AUTO").pes, 0);
+  const auto booked = request_of<protocol::Book>("reserve ann 0-3 +10m 2h");
+  EXPECT_EQ(std::pair(booked.start, booked.end), std::pair(kWallNow + 10min, kWallNow + 130min));
+}
+
+TEST(Verbs, MistakesAreNamed) {
+  for (const auto& [line, words] : std::vector<std::pair<std::string, std::string>>{
+           {"migrat 7 1", "did you mean migrate?"},
+           {"frobnicate", "'help' lists them"},
+           {"set /Gang/SliceMs", "too few words for 'set PATH VALUE'"},
+           {"shutdown now", "too many words"},
+           {"suspend seven", "'seven' is not an apid"},
+           {"migrate 7 ''", "nodes is empty"},
+           {"resize 7 0", "resize: "},
+           {"reload conf", "reload limits"}}) {
+    const Words typed = split_words(line);
+    EXPECT_THAT(error_of([&] { parse_instruction(typed, kWallNow); }), HasSubstr(words));
+  }
+}
+
+TEST(Verbs, CompleteByPosition) {
+  EXPECT_THAT(completions({}, "un", {}), ElementsAre("unset", "unprime"));
+  EXPECT_THAT(completions({"GET"}, "/gang/sl", {}), ElementsAre("/Gang/SliceMs"));
+  EXPECT_THAT(completions({"new", "int"}, "/Global/UseQ", {}),
+              ElementsAre("/Global/UseQueueLimits"));
+  EXPECT_THAT(completions({"suspend"}, "1", {Apid{12}, Apid{21}}), ElementsAre("12"));
+  EXPECT_THAT(completions({"suspend", "12"}, "", {Apid{12}}), ElementsAre());
+}
+
+}  // namespace
+}  // namespace psched::commands

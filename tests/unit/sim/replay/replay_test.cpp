@@ -1,0 +1,54 @@
+#include "psched/sim/replay/replay.h"
+
+#include <gmock/gmock.h>
+
+#include "psched/sim/experiment/experiment.h"
+#include "psched/sim/replay/hosts.h"
+#include "swf_line.h"
+
+namespace psched::sim {
+namespace {
+
+using std::chrono::seconds;
+using testing::ElementsAre;
+
+std::vector<double> endings(const Workload& workload, const Scenario& scenario) {
+  std::vector<Run> runs{{.scenario = scenario}};
+  run_all(workload, runs, [](double) {});
+  std::vector<double> ends;
+  for (const Duration end : runs.front().outcome.ended) ends.push_back(to_seconds(end));
+  return ends;
+}
+
+TEST(Replay, EachPolicyGivesWhatIsWorkedOutByHand) {
+  const Workload workload =
+      parse_workload(swf_line(1, 0, 100, 1) + swf_line(2, 0, 100, 2) + swf_line(3, 0, 10, 1), "");
+  Scenario scenario{
+      .policy = Policy::fcfs, .cpus = 2, .cpus_per_node = 2, .costs = {.gang_switch = {}}};
+  EXPECT_THAT(endings(workload, scenario), ElementsAre(100, 200, 210));
+  scenario.policy = Policy::easy;
+  EXPECT_THAT(endings(workload, scenario), ElementsAre(100, 200, 10));
+  scenario.policy = Policy::gang;
+  EXPECT_THAT(endings(workload, scenario),
+              testing::Pointwise(testing::DoubleNear(0.7), {200, 200, 20}));
+  scenario.costs.gang_switch = std::chrono::milliseconds(20);
+  EXPECT_NEAR(endings(workload, scenario).at(1), 200 / 0.9, 1);
+}
+
+TEST(Replay, AMalleableJobSoaksUpIdleCpus) {
+  Workload workload = parse_workload(swf_line(1, 0, 1000, 2) + swf_line(2, 0, 100, 2), "");
+  workload.jobs.front().malleable = true;
+  const auto ends =
+      endings(workload, {.cpus = 4, .cpus_per_node = 4, .costs = {.resize = {}, .efficiency = 1}});
+  EXPECT_THAT(ends, testing::Pointwise(testing::DoubleNear(0.5), {550, 100}));
+}
+
+TEST(Replay, ClockErrorCostsItsShareOfTheSlicesThatChangeJobs) {
+  EXPECT_EQ(spanning_efficiency({.hosts = 50}), 1);
+  // Half the boundaries change the job, and each loses the 20 ms between the furthest clocks.
+  EXPECT_NEAR(spanning_efficiency({.hosts = 50, .clock_error = std::chrono::milliseconds(10)}),
+              0.95, 0.005);
+}
+
+}  // namespace
+}  // namespace psched::sim

@@ -1,0 +1,1 @@
+psched_unit_tests(store psched_store)
