@@ -4,6 +4,7 @@
 #include <array>
 #include <bitset>
 #include <span>
+#include <utility>
 
 #include "psched/commands/common/snapshot_queries.h"
 

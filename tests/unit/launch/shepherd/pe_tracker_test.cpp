@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include "psched/launch/aprun/outcome.h"
+
 namespace psched::launch {
 namespace {
 
