@@ -15,33 +15,34 @@ using namespace std::chrono_literals;
 
 // A move must be expected to win back this many times its cost.
 constexpr double kPayback = 2;
-// After a move a gang rests for this many times its cost, and at least the shortest rest.
-constexpr int kRestFactor = 20;
-constexpr Duration kShortestRest = 1s;
-// It does not return to where it was for this many rests.
-constexpr int kRestsBeforeReturn = 10;
+// After a move a gang stays where it is for a cooldown of this many times the cost.
+constexpr int kCooldownFactor = 20;
+constexpr Duration kShortestCooldown = 1s;
+// It does not return to where it was for this many cooldowns.
+constexpr int kCooldownsBeforeReturn = 10;
 // Most of the shortest programs are gone by then.
 constexpr Duration kLeastAge = 20ms;
 // The time in slices that it takes to find a gang asleep, for each gang that has to be watched.
 constexpr Duration kWatchPerGang = 5ms;
 // While more are still being found asleep, the daemon is behind, and it takes this much longer.
-constexpr Duration kLullInFindings = 1s;
+constexpr Duration kQuietPeriod = 1s;
 constexpr int kWatchWhileBehind = 10;
 // So few are found asleep within a slice, and a wrong move costs less than waiting to be sure.
 constexpr std::size_t kGangsWatchedAtOnce = 8;
-// An administrator meant it.
-constexpr Duration kRestAfterOrder = 5min;
+// A move by hand is not to be undone soon.
+constexpr Duration kCooldownAfterOrder = 5min;
+// Each failed move in a row doubles the cooldown, up to this many times.
 constexpr unsigned kMostDoublings = 10;
 // How much a new measurement counts for against the earlier ones.
 constexpr double kLearningRate = 0.3;
 // A smaller move measures the overhead, not the speed of copying.
-constexpr Bytes kTellingMove = 4 * kMiB;
+constexpr Bytes kLeastBytesForRate = 4 * kMiB;
 // Examining a goal costs in proportion to the machine; this keeps a look under a millisecond.
 constexpr unsigned kCpusExamined = 1U << 15;
 
 bool is_for_slices(const Goal& goal) {
   return goal.purpose == Purpose::more_slices || goal.purpose == Purpose::empty_party ||
-         goal.purpose == Purpose::unstack;
+         goal.purpose == Purpose::leave_sleepers;
 }
 
 }  // namespace
@@ -61,7 +62,7 @@ class Balancer::Search {
     for (const Target& target : targets_for(state_, goal_)) {
       if (target.cpus.size() < app_.cpus.size()) continue;
       if (history_ != nullptr && (!forced || history_->failures > 0) &&
-          !reached(history_->rests_until))
+          !reached(history_->cooldown_until))
         break;
       auto to = places_in(target.cpus);
       if (!to || !(forced || (!goes_back(*to) && pays(target, *to)))) continue;
@@ -77,7 +78,7 @@ class Balancer::Search {
   }
 
  private:
-  // If not, it arranges to look again then.
+  // Whether that time has come. If not, it arranges to look again then.
   bool reached(Time time) {
     if (time > now_) gang::bring_forward(balancer_.next_look_, time);
     return time <= now_;
@@ -87,26 +88,27 @@ class Balancer::Search {
   bool known_awake() {
     const auto since = balancer_.candidates_.find(app_.apid());
     if (since == balancer_.candidates_.end()) return true;
-    const bool behind = now_ < balancer_.last_sleeper_found_ + kLullInFindings;
+    const bool behind = now_ < balancer_.last_sleeper_found_ + kQuietPeriod;
     const Duration watch =
-        kWatchPerGang * std::ssize(state_.launched) * (behind ? kWatchWhileBehind : 1);
+        kWatchPerGang * std::ssize(state_.launched()) * (behind ? kWatchWhileBehind : 1);
     const Duration left = watch - (app_.in_slices - since->second);
-    return left <= Duration::zero() || reached(now_ + std::clamp(left, kLeastAge, kLullInFindings));
+    return left <= Duration::zero() || reached(now_ + std::clamp(left, kLeastAge, kQuietPeriod));
   }
 
   // Its own NUMA nodes first, where no page has to move.
   std::optional<gang::Places> places_in(const CpuSet& cpus) const {
-    const CpuSet near = cpus & state_.machine.cpus_near(numa_of(app_.places));
-    auto to = relocate(state_, app_, near, gang::Wishes::kept);
-    if (!to && near != cpus) to = relocate(state_, app_, cpus, gang::Wishes::kept);
-    if (!to && state_.site.drained().intersects(app_.cpus)) {
-      to = relocate(state_, app_, cpus, gang::Wishes::overridden);
+    const CpuSet near = cpus & state_.machine().cpus_near(numa_of(app_.places));
+    auto to = relocate(state_, app_, near, gang::Constraints::kept);
+    if (!to && near != cpus) to = relocate(state_, app_, cpus, gang::Constraints::kept);
+    if (!to && state_.site().drained().intersects(app_.cpus)) {
+      to = relocate(state_, app_, cpus, gang::Constraints::overridden);
     }
     return to;
   }
 
   bool goes_back(const gang::Places& to) {
-    return history_ != nullptr && cpus_of(to) == history_->left && !reached(history_->shuns_until);
+    return history_ != nullptr && cpus_of(to) == history_->previous_cpus &&
+           !reached(history_->no_return_until);
   }
 
   // With no better knowledge, an application is expected to run for as long again as it has.
@@ -127,17 +129,17 @@ class Balancer::Search {
 
 std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now) {
   const gang::State& state = scheduler.state();
-  if (state.parties_stale) return std::nullopt;
-  const bool changed = std::exchange(version_seen_, state.version) != state.version;
+  if (state.needs_regrouping()) return std::nullopt;
+  const bool changed = std::exchange(version_seen_, state.version()) != state.version();
   if (!changed && (!next_look_ || now < *next_look_)) return std::nullopt;
   if (changed || !sweeping_) {
     examined_ = 0;
     look_after_sweep_.reset();
   }
 
-  const std::vector<Goal> goals = list_goals(state);
-  note_candidates(state, goals, now);
-  const std::size_t batch = std::max(8U, kCpusExamined / state.machine.cpus().size());
+  const std::vector<Goal> goals = list_goals(state, scheduler.lanes());
+  note_candidates(scheduler, goals, now);
+  const std::size_t batch = std::max(8U, kCpusExamined / state.machine().cpus().size());
   if (goals.size() <= batch) cursor_ = 0;
   next_look_ = look_after_sweep_;
   for (std::size_t step = 0; step < batch && examined_ < goals.size(); ++step, ++examined_) {
@@ -145,7 +147,7 @@ std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now
     if (!move) continue;
     History& history = histories_[move->apid];
     history.proposed = true;
-    history.leaving = scheduler.state().find(move->apid).cpus;
+    history.leaving = state.applications().find(move->apid).cpus;
     sweeping_ = false;
     return move;
   }
@@ -155,11 +157,13 @@ std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now
   return std::nullopt;
 }
 
-void Balancer::note_candidates(const gang::State& state, const std::vector<Goal>& goals, Time now) {
-  const auto sleepers = std::ranges::count(state.launched, true, &gang::Application::asleep);
+void Balancer::note_candidates(const gang::Scheduler& scheduler, const std::vector<Goal>& goals,
+                               Time now) {
+  const gang::State& state = scheduler.state();
+  const auto sleepers = std::ranges::count(state.launched(), true, &gang::Application::asleep);
   if (std::exchange(sleepers_, sleepers) < sleepers) last_sleeper_found_ = now;
   const auto before = std::exchange(candidates_, {});
-  if (!state.parties.has_sleepers() || state.launched.size() <= kGangsWatchedAtOnce) return;
+  if (!scheduler.lanes().has_sleepers || state.launched().size() <= kGangsWatchedAtOnce) return;
   for (const Goal& goal : goals) {
     const auto known = before.find(goal.app->apid());
     candidates_[goal.app->apid()] = known == before.end() ? goal.app->in_slices : known->second;
@@ -167,7 +171,7 @@ void Balancer::note_candidates(const gang::State& state, const std::vector<Goal>
 }
 
 void Balancer::report(Apid apid, bool arrived, Bytes moved, Duration took, Time now) {
-  if (arrived && moved >= kTellingMove) {
+  if (arrived && moved >= kLeastBytesForRate) {
     const double seconds = to_seconds(std::max({took - overhead_, took / 2, Duration{1}}));
     const double per_byte =
         std::lerp(1 / bytes_per_second_, seconds / static_cast<double>(moved), kLearningRate);
@@ -179,11 +183,13 @@ void Balancer::report(Apid apid, bool arrived, Bytes moved, Duration took, Time 
   History& history = histories_[apid];
   const bool ours = std::exchange(history.proposed, false);
   history.failures = arrived ? 0 : std::min(history.failures + 1, kMostDoublings);
-  const Duration rest = std::max(kShortestRest, took * kRestFactor) * (1 << history.failures);
-  history.rests_until = now + (ours || !arrived ? rest : std::max(rest, kRestAfterOrder));
+  const Duration cooldown =
+      std::max(kShortestCooldown, took * kCooldownFactor) * (1 << history.failures);
+  history.cooldown_until =
+      now + (ours || !arrived ? cooldown : std::max(cooldown, kCooldownAfterOrder));
   if (arrived) {
-    history.left = std::exchange(history.leaving, {});
-    history.shuns_until = now + rest * kRestsBeforeReturn;
+    history.previous_cpus = std::exchange(history.leaving, {});
+    history.no_return_until = now + cooldown * kCooldownsBeforeReturn;
   }
 }
 

@@ -19,8 +19,8 @@ struct Move {
 
 class Balancer {
  public:
-  // Call it after decide(), and at next_look(). Gangs on drained nodes and beneath a prime
-  // application come first, and are the only ones moved while /Migrate/Enabled is off.
+  // Call it after decide(), and at next_look(). Gangs that must leave their CPUs, as those on a
+  // drained node must, come first, and are the only ones moved while /Migrate/Enabled is off.
   std::optional<Move> propose(const gang::Scheduler& scheduler, Time now);
   std::optional<Time> next_look() const { return next_look_; }
 
@@ -31,17 +31,17 @@ class Balancer {
  private:
   class Search;
 
+  // What is remembered of a gang's moves, so that it is not moved back and forth.
   struct History {
-    Time rests_until;
-    // It does not go back to these CPUs before that time.
-    CpuSet left;
-    Time shuns_until;
+    Time cooldown_until;
+    CpuSet previous_cpus;
+    Time no_return_until;  // To those.
     unsigned failures = 0;
     bool proposed = false;  // The next report is of our own move.
-    CpuSet leaving;
+    CpuSet leaving;         // The CPUs that it had when that was proposed.
   };
 
-  void note_candidates(const gang::State& state, const std::vector<Goal>& goals, Time now);
+  void note_candidates(const gang::Scheduler& scheduler, const std::vector<Goal>& goals, Time now);
   Duration cost_of(Bytes bytes) const;
 
   std::unordered_map<Apid, History> histories_;
@@ -55,7 +55,7 @@ class Balancer {
   double bytes_per_second_ = 1e9;
 
   std::uint64_t version_seen_ = 0;
-  // Candidates are examined a few at a time: this is where to go on, and how many were seen.
+  // A sweep examines the goals a few at a time: this is where to go on, and how many it has seen.
   std::size_t cursor_ = 0;
   std::size_t examined_ = 0;
   bool sweeping_ = false;

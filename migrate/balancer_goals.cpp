@@ -2,70 +2,65 @@
 
 #include <algorithm>
 #include <numeric>
-#include <span>
 #include <utility>
 
 #include "gang/policy/relocation.h"
+#include "gang/state/room.h"
 
 namespace psched::migrate {
 namespace {
 
 using gang::Application;
-using gang::Lineup;
 using gang::Party;
+using gang::PartyList;
 using gang::State;
 
 // Only a drain overrides a -cc list.
 bool movable(const State& state, const Application& app) {
   return !app.moving() && !app.terminated && app.malleable.offered.empty() &&
-         (!app.pinned() || state.site.drained().intersects(app.cpus));
+         (!app.request().pinned() || state.site().drained().intersects(app.cpus));
 }
 
 bool must_leave(const State& state, const Application& app) {
-  return app.beneath || app.trespassing || state.site.drained().intersects(app.cpus);
+  return app.blocked_by_prime || app.blocked_by_booking ||
+         state.site().drained().intersects(app.cpus);
 }
 
 // A sleeper has no use for more slices, and takes none from the gangs beside it.
-bool serves_only_a_sleeper(const State& state, const Goal& goal) {
-  return goal.purpose == Purpose::unstack && goal.app->asleep && state.parties.has_sleepers();
-}
-
-std::span<Application* const> residents(const Party& party) {
-  return std::span(party.gangs).first(party.residents);
+bool serves_only_a_sleeper(const gang::Lanes& lanes, const Goal& goal) {
+  return goal.purpose == Purpose::leave_sleepers && goal.app->asleep && lanes.has_sleepers;
 }
 
 // Worth it only if, CPU for CPU, everything in the way has somewhere to go.
 void list_blockers(const State& state, std::vector<Goal>& goals) {
-  for (const gang::Claim& claim : state.claims) {
-    const CpuSet blocked = blocked_cpus(state, claim);
-    const gang::Partition& partition = state.site.partitions()[claim.partition];
-    const gang::Room room = state.open_room(state.claims);
+  for (const gang::Earmark& earmark : state.earmarks()) {
+    const CpuSet missing = unavailable_cpus(state, earmark);
+    const gang::Partition& partition = state.site().partitions()[earmark.partition];
+    const gang::Room room = open_room(state, state.earmarks());
     unsigned spare = 0;
-    for (const CpuSet& seat : room.seats.value_or(std::vector{room.cpus})) {
-      spare += (seat & room.cpus & partition.cpus).size();
+    for (const CpuSet& gap : room.party_gaps.value_or(std::vector{room.cpus})) {
+      spare += (gap & room.cpus & partition.cpus).size();
     }
-    if (blocked.empty() || spare < blocked.size()) continue;
-    const bool full = state.parties.full(partition);
-    const unsigned last = full ? state.parties.in(partition).back() : 0;
-    for (const Application* app : state.launched) {
-      if (app->prime || (full && app->home != last) || !app->cpus.intersects(blocked)) continue;
+    if (missing.empty() || spare < missing.size()) continue;
+    const std::optional<unsigned> party = earmarked_party(state, earmark);
+    for (const Application* app : state.launched()) {
+      if (app->prime || (party && app->home != party) || !app->cpus.intersects(missing)) continue;
       goals.push_back({Purpose::make_room, app});
     }
   }
 }
 
-void list_smallest_party(const State& state, const Lineup& lineup, std::vector<Goal>& goals) {
-  const auto size = [](const Party& party) { return party.resident_cpus.size(); };
-  const Party& smallest = *std::ranges::min_element(lineup, {}, size);
-  const CpuSet& lane = state.site.partition_of(*smallest.cpus.begin()).cpus;
-  const unsigned usable = (lane - state.site.drained() - state.prime_cpus).size();
+void list_smallest_party(const State& state, const PartyList& parties, std::vector<Goal>& goals) {
+  const auto size = [](const Party& party) { return party.resident_cpus().size(); };
+  const Party& smallest = *std::ranges::min_element(parties, {}, size);
+  const CpuSet& partition = state.site().partition_of(*smallest.cpus().begin()).cpus;
+  const unsigned usable = (partition - state.site().drained() - state.prime_cpus()).size();
   std::vector<unsigned> gaps;
-  for (const Party& party : lineup) {
+  for (const Party& party : parties) {
     if (&party != &smallest) gaps.push_back(usable - std::min(usable, size(party)));
   }
   if (std::reduce(gaps.begin(), gaps.end()) < size(smallest)) return;
-  std::vector<Application*> widest_first = smallest.gangs;
-  widest_first.resize(smallest.residents);
+  std::vector widest_first(smallest.residents().begin(), smallest.residents().end());
   std::ranges::stable_sort(widest_first, std::greater<>(),
                            [](const Application* app) { return app->cpus.size(); });
   for (const Application* app : widest_first) {
@@ -74,19 +69,19 @@ void list_smallest_party(const State& state, const Lineup& lineup, std::vector<G
     *gap -= app->cpus.size();
   }
   for (const Application* app : widest_first) {
-    goals.push_back({Purpose::empty_party, app, &lineup, &smallest});
+    goals.push_back({Purpose::empty_party, app, &parties, &smallest});
   }
 }
 
-void list_sliced(const State& state, Purpose purpose, const Lineup& lineup,
+void list_sliced(const State& state, Purpose purpose, const PartyList& parties,
                  std::vector<Goal>& goals) {
-  const CpuSet& lane = state.site.partition_of(*lineup.front().cpus.begin()).cpus;
-  const auto full = [&](const Party& party) { return party.cpus.includes(lane); };
-  if (state.site.partitions().size() == 1 && std::ranges::all_of(lineup, full)) return;
+  const CpuSet& partition = state.site().partition_of(*parties.front().cpus().begin()).cpus;
+  const auto full = [&](const Party& party) { return party.cpus().includes(partition); };
+  if (state.site().partitions().size() == 1 && std::ranges::all_of(parties, full)) return;
   // The newest parties first: their gangs have the least to lose in caches and memory.
-  for (auto party = lineup.rbegin(); party != lineup.rend(); ++party) {
-    for (const Application* app : residents(*party))
-      goals.push_back({purpose, app, &lineup, &*party});
+  for (auto party = parties.rbegin(); party != parties.rend(); ++party) {
+    for (const Application* app : party->residents())
+      goals.push_back({purpose, app, &parties, &*party});
   }
 }
 
@@ -96,10 +91,10 @@ std::vector<Target> freer_cpus(const Goal& goal, const CpuSet& reachable) {
   const unsigned width = app.cpus.size();
   std::vector<CpuSet> gaps;
   std::size_t turns = 0;
-  for (const Party& party : *goal.lineup) {
-    const bool runs = std::ranges::find(party.gangs, &app) != party.gangs.end();
+  for (const Party& party : *goal.parties) {
+    const bool runs = std::ranges::find(party.gangs(), &app) != party.gangs().end();
     turns += runs ? 1 : 0;
-    CpuSet gap = reachable - (runs ? party.cpus - app.cpus : party.cpus);
+    CpuSet gap = reachable - (runs ? party.cpus() - app.cpus : party.cpus());
     if (gap.size() >= width) gaps.push_back(std::move(gap));
   }
   std::vector<Target> targets;
@@ -113,21 +108,21 @@ std::vector<Target> freer_cpus(const Goal& goal, const CpuSet& reachable) {
     common = std::move(narrower);
     if (++count <= turns) continue;
     targets.push_back(
-        {common, static_cast<double>(count - turns) / static_cast<double>(goal.lineup->size())});
+        {common, static_cast<double>(count - turns) / static_cast<double>(goal.parties->size())});
   }
   std::ranges::reverse(targets);
   return targets;
 }
 
 // Where it could be launched today.
-std::vector<Target> open_seats(const State& state, const Application& app) {
-  const gang::Room room = state.room_for(app.posting, state.claims);
+std::vector<Target> open_gaps(const State& state, const Application& app) {
+  const gang::Room room = room_for(state, app.posting, state.earmarks());
   CpuSet kept = app.preempted ? CpuSet{} : app.cpus;
-  for (const gang::Claim& claim : state.claims) kept -= claim.cpus;
-  if (!room.seats || state.site.partition_of(*app.cpus.begin()).cpu_factor == 1)
+  for (const gang::Earmark& earmark : state.earmarks()) kept -= earmark.cpus;
+  if (!room.party_gaps || state.site().partition_of(*app.cpus.begin()).cpu_factor == 1)
     return {{room.cpus | kept, 1}};
   std::vector<Target> targets;
-  for (const CpuSet& seat : *room.seats) targets.push_back({seat & (room.cpus | app.cpus), 1});
+  for (const CpuSet& gap : *room.party_gaps) targets.push_back({gap & (room.cpus | app.cpus), 1});
   if (app.preempted) {
     for (Target& target : targets) target.cpus &= room.cpus;
   }
@@ -135,41 +130,40 @@ std::vector<Target> open_seats(const State& state, const Application& app) {
 }
 
 std::vector<Target> other_parties(const Goal& goal, const CpuSet& reachable) {
-  const auto parties = static_cast<double>(goal.lineup->size());
+  const double gain = 1 / static_cast<double>(goal.parties->size());
   std::vector<Target> targets;
-  for (const Party& party : *goal.lineup) {
-    CpuSet gap = reachable - party.resident_cpus;
+  for (const Party& party : *goal.parties) {
+    CpuSet gap = reachable - party.resident_cpus();
     if (&party == goal.home || gap.size() < goal.app->cpus.size()) continue;
-    targets.push_back({std::move(gap), 1 / parties});
+    targets.push_back({std::move(gap), gain});
   }
   return targets;
 }
 
 }  // namespace
 
-std::vector<Goal> list_goals(const State& state) {
+std::vector<Goal> list_goals(const State& state, const gang::Lanes& lanes) {
   std::vector<Goal> goals;
-  for (const Application* app : state.launched) {
+  for (const Application* app : state.launched()) {
     if (must_leave(state, *app)) goals.push_back({Purpose::leave, app});
   }
-  if (state.site.settings().migrate_enabled && !state.cpus.open().empty()) {
+  if (state.site().settings().migrate_enabled && !state.cpus().open().empty()) {
     list_blockers(state, goals);
-    for (const Application* app : state.launched) {
+    for (const Application* app : state.launched()) {
       if (app->preempted) goals.push_back({Purpose::resume, app});
     }
-    for (const Lineup& lineup : state.parties.awake()) {
-      if (lineup.size() < 2) continue;
-      list_smallest_party(state, lineup, goals);
-      list_sliced(state, Purpose::more_slices, lineup, goals);
+    for (const PartyList& parties : lanes.awake()) {
+      if (parties.size() < 2) continue;
+      list_smallest_party(state, parties, goals);
+      list_sliced(state, Purpose::more_slices, parties, goals);
     }
-    for (const Lineup& lineup : state.parties.everyone()) {
-      if (lineup.size() < 2 || !state.parties.has_sleepers() || state.cpus.unheld().empty())
-        continue;
-      list_sliced(state, Purpose::unstack, lineup, goals);
+    for (const PartyList& parties : lanes.everyone) {
+      if (parties.size() < 2 || !lanes.has_sleepers || state.cpus().unoccupied().empty()) continue;
+      list_sliced(state, Purpose::leave_sleepers, parties, goals);
     }
   }
   std::erase_if(goals, [&](const Goal& goal) {
-    return !movable(state, *goal.app) || serves_only_a_sleeper(state, goal);
+    return !movable(state, *goal.app) || serves_only_a_sleeper(lanes, goal);
   });
   return goals;
 }
@@ -179,16 +173,16 @@ std::vector<Target> targets_for(const State& state, const Goal& goal) {
   CpuSet reachable = reachable_cpus(state, app);
   switch (goal.purpose) {
     case Purpose::leave:
-      return {{reachable - state.site.drained(), 1}};
+      return {{reachable - state.site().drained(), 1}};
     case Purpose::resume:
     case Purpose::make_room:
-      return open_seats(state, app);
+      return open_gaps(state, app);
     case Purpose::more_slices:
-      return freer_cpus(goal, reachable - (state.cpus.disturbed() - app.cpus));
+      return freer_cpus(goal, reachable - (state.cpus().disturbed() - app.cpus));
     case Purpose::empty_party:
       return other_parties(goal, reachable);
-    case Purpose::unstack:
-      return freer_cpus(goal, reachable & (state.cpus.unheld() | app.cpus));
+    case Purpose::leave_sleepers:
+      return freer_cpus(goal, reachable & (state.cpus().unoccupied() | app.cpus));
   }
   return {};
 }
@@ -197,16 +191,18 @@ std::string describe(const State& state, const Goal& goal) {
   const Application& app = *goal.app;
   switch (goal.purpose) {
     case Purpose::leave:
-      if (app.beneath) return fmt::format("prime application {} has its CPUs", *app.beneath);
-      return app.trespassing ? "another user has booked its node" : "its node is being drained";
+      if (app.blocked_by_prime)
+        return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);
+      return app.blocked_by_booking ? "another user has booked its node"
+                                    : "its node is being drained";
     case Purpose::resume:
       return "it was preempted, and other CPUs have room for it";
     case Purpose::make_room:
-      return fmt::format("to make room for posted application {}", state.claims.front().holder);
+      return fmt::format("to make room for posted application {}", state.earmarks().front().apid);
     case Purpose::empty_party:
-      return fmt::format("to remove one of {} parties", goal.lineup->size());
+      return fmt::format("to remove one of {} parties", goal.parties->size());
     case Purpose::more_slices:
-    case Purpose::unstack:
+    case Purpose::leave_sleepers:
       break;
   }
   return "it shares its CPUs while others are idle";

@@ -4,23 +4,25 @@
 
 #include <vector>
 
+#include "gang/policy/timetabler.h"
 #include "gang/state/state.h"
 
 namespace psched::migrate {
 
 enum class Purpose : unsigned char {
-  leave,        // Its node is drained or booked, or a prime application has its CPUs.
-  make_room,    // It is in the way of the first posted application.
-  resume,       // It is preempted, and could run elsewhere.
-  more_slices,  // Other CPUs are free in more parties than its own.
-  empty_party,  // Its party's residents would all fit into the others.
-  unstack,      // It shares its CPUs with sleepers while others are wholly free.
+  leave,           // Its node is drained or booked, or a prime application has its CPUs.
+  make_room,       // It is in the way of the first posted application.
+  resume,          // It is preempted, and could run elsewhere.
+  more_slices,     // Other CPUs are free in more parties than its own.
+  empty_party,     // Its party's residents would all fit into the others.
+  leave_sleepers,  // It shares its CPUs with sleepers while others are wholly free.
 };
 
 struct Goal {
   Purpose purpose = Purpose::leave;
   const gang::Application* app = nullptr;
-  const gang::Lineup* lineup = nullptr;
+  // For the last three purposes: the parties that it takes turns in, and its own among them.
+  const gang::PartyList* parties = nullptr;
   const gang::Party* home = nullptr;
 };
 
@@ -30,7 +32,7 @@ struct Target {
 };
 
 // Cheap enough to list after every decision. The most pressing come first.
-std::vector<Goal> list_goals(const gang::State& state);
+std::vector<Goal> list_goals(const gang::State& state, const gang::Lanes& lanes);
 
 // The best first.
 std::vector<Target> targets_for(const gang::State& state, const Goal& goal);

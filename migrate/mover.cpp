@@ -17,7 +17,7 @@ namespace {
 constexpr Bytes kStep = 16 * kMiB;
 
 // One process's pages, and the PE that they follow.
-struct Holder {
+struct Process {
   pid_t pid = 0;
   unsigned pe = 0;
   std::vector<kernel::Mapping> mappings;
@@ -41,25 +41,25 @@ unsigned pe_of(const kernel::Member& member, const gang::Places& places) {
   return found == places.end() ? 0 : static_cast<unsigned>(found - places.begin());
 }
 
-std::vector<Holder> holders_of(const kernel::Apteam& team, const std::vector<pid_t>& pes,
-                               const gang::Places& places) {
-  std::vector<Holder> holders;
+std::vector<Process> processes_of(const kernel::Apteam& team, const std::vector<pid_t>& pes,
+                                  const gang::Places& places) {
+  std::vector<Process> processes;
   for (const kernel::Member& member : team.members(pes)) {
     // What the shepherd has, it shares with aprun, which stays where it is.
     if (team.record().is_shepherd(member.stat.id)) continue;
-    holders.push_back({.pid = member.stat.id.pid, .pe = pe_of(member, places)});
+    processes.push_back({.pid = member.stat.id.pid, .pe = pe_of(member, places)});
   }
-  return holders;
+  return processes;
 }
 
-void survey(Holder& holder) { holder.mappings = kernel::survey_pages(holder.pid); }
+void survey(Process& process) { process.mappings = kernel::survey_pages(process.pid); }
 
-Whereabouts tally(std::span<const Holder> holders, const gang::Places& places) {
+Whereabouts tally(std::span<const Process> processes, const gang::Places& places) {
   Whereabouts found;
   const NumaSet all = gang::numa_of(places);
-  for (const Holder& holder : holders) {
-    for (const kernel::Mapping& mapping : holder.mappings) {
-      const NumaSet home = mapping.shared ? all : NumaSet{places[holder.pe].numa};
+  for (const Process& process : processes) {
+    for (const kernel::Mapping& mapping : process.mappings) {
+      const NumaSet home = mapping.shared ? all : NumaSet{places[process.pe].numa};
       const Bytes astray = mapping.resident - mapping.resident_on(home);
       found.total += mapping.resident;
       found.astray += astray;
@@ -118,7 +118,7 @@ class PageMover {
   PageMover(const kernel::Apteam& team, const Relocation& relocation, Progress& progress)
       : relocation_(relocation),
         progress_(progress),
-        holders_(holders_of(team, relocation.pes, relocation.to)) {}
+        processes_(processes_of(team, relocation.pes, relocation.to)) {}
 
   Outcome run() {
     const Whereabouts before = look();
@@ -137,11 +137,11 @@ class PageMover {
   }
 
  private:
-  NumaId target_of(const Holder& holder) const { return relocation_.to[holder.pe].numa; }
+  NumaId target_of(const Process& process) const { return relocation_.to[process.pe].numa; }
 
   Whereabouts look() {
-    tbb::parallel_for_each(holders_, survey);
-    return tally(holders_, relocation_.to);
+    tbb::parallel_for_each(processes_, survey);
+    return tally(processes_, relocation_.to);
   }
 
   void take(const std::vector<Step>& steps) {
@@ -156,9 +156,10 @@ class PageMover {
 
   void move_private_pages() {
     std::vector<Step> steps;
-    for (const Holder& holder : holders_) {
-      for (const kernel::Mapping& mapping : holder.mappings) {
-        if (!mapping.shared) add_steps(holder.pid, mapping, std::nullopt, target_of(holder), steps);
+    for (const Process& process : processes_) {
+      for (const kernel::Mapping& mapping : process.mappings) {
+        if (!mapping.shared)
+          add_steps(process.pid, mapping, std::nullopt, target_of(process), steps);
       }
     }
     take(steps);
@@ -169,13 +170,13 @@ class PageMover {
   void move_shared_pages(NumaId from) {
     std::optional<NumaId> heir;
     for (const bool lived_there : {true, false}) {
-      for (const Holder& holder : holders_) {
-        if ((relocation_.from[holder.pe].numa == from) != lived_there) continue;
-        if (lived_there) heir = target_of(holder);
+      for (const Process& process : processes_) {
+        if ((relocation_.from[process.pe].numa == from) != lived_there) continue;
+        if (lived_there) heir = target_of(process);
         std::vector<Step> steps;
-        for (const kernel::Mapping& mapping : holder.mappings) {
+        for (const kernel::Mapping& mapping : process.mappings) {
           if (mapping.shared && heir && heir != from) {
-            add_steps(holder.pid, mapping, from, *heir, steps);
+            add_steps(process.pid, mapping, from, *heir, steps);
           }
         }
         take(steps);
@@ -195,10 +196,10 @@ class PageMover {
   // For what the steps cannot name: sparse mappings, shared pages that were astray already, and
   // pages that NUMA balancing hides from move_pages on some kernels.
   void sweep() {
-    for (const Holder& holder : holders_) {
-      const Whereabouts left = tally({&holder, 1}, relocation_.to);
+    for (const Process& process : processes_) {
+      const Whereabouts left = tally({&process, 1}, relocation_.to);
       if (left.astray == 0 || progress_.abandoned) continue;
-      note(kernel::move_process(holder.pid, left.astray_on, target_of(holder)));
+      note(kernel::move_process(process.pid, left.astray_on, target_of(process)));
     }
   }
 
@@ -216,7 +217,7 @@ class PageMover {
 
   const Relocation& relocation_;
   Progress& progress_;
-  std::vector<Holder> holders_;
+  std::vector<Process> processes_;
   std::atomic<int> failure_ = 0;
 };
 
@@ -256,9 +257,9 @@ Outcome carry_out(const kernel::Apteam& team, const Relocation& relocation, Prog
 
 Whereabouts locate_memory(const kernel::Apteam& team, const std::vector<pid_t>& pes,
                           const gang::Places& places) {
-  std::vector<Holder> holders = holders_of(team, pes, places);
-  std::ranges::for_each(holders, survey);
-  return tally(holders, places);
+  std::vector<Process> processes = processes_of(team, pes, places);
+  std::ranges::for_each(processes, survey);
+  return tally(processes, places);
 }
 
 }  // namespace psched::migrate

@@ -23,7 +23,8 @@ void repin(const kernel::Apteam& team, const gang::Places& from, const gang::Pla
 // short. A thread that is within its PE's place stays, and the others get all of that place.
 void rebind(const kernel::Apteam& team, const std::vector<pid_t>& pes, const gang::Places& places);
 
-// Brings home threads that have pinned themselves to the CPUs that the application had at first.
+// A runtime may pin a new thread to a CPU that the application had at `first`, before it moved.
+// This moves such threads to the matching CPUs of `current`.
 void repin_new_threads(const kernel::Apteam& team, const gang::Places& first,
                        const gang::Places& current);
 

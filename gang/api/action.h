@@ -23,7 +23,7 @@ struct Terminate {
   Apid apid{};
   std::string reason;
 };
-// A malleable application should take on this width. Until adapted() it holds the old places too.
+// A malleable application should take on this width. Until adapted() it keeps the old places too.
 struct Adapt {
   Apid apid{};
   Places places;

@@ -16,13 +16,13 @@ class Probe {
   Probe(const Capacity& capacity, const Request& request)
       : capacity_(capacity), request_(request) {}
 
-  FitResult verdict() const {
+  FitResult result() const {
     check_request(capacity_.outline, request_, capacity_.gasids);
     FitResult best{Fit::never,
                    fmt::format("there is no partition '{}'", excerpt(request_.partition))};
     for (const auto& [name, nodes] : capacity_.partitions) {
       if (!request_.partition.empty() && !same_letters(name, request_.partition)) continue;
-      FitResult there = verdict_in(name, nodes);
+      FitResult there = result_in(name, nodes);
       if (there.fit == Fit::now) return there;
       if (there.fit <= best.fit) best = std::move(there);
     }
@@ -30,21 +30,21 @@ class Probe {
   }
 
  private:
-  FitResult verdict_in(const std::string& name, const NodeSet& nodes) const {
-    const Outline& outline = capacity_.outline;
-    Territory territory{
-        describe_partition(name, capacity_.partitions.size() == 1), {}, outline.memory};
+  FitResult result_in(const std::string& name, const NodeSet& nodes) const {
+    const MachineSummary& summary = capacity_.outline;
+    UsableResources usable{
+        describe_partition(name, capacity_.partitions.size() == 1), {}, summary.memory};
     for (const Part& part : request_.parts) {
-      territory.units.push_back(units(part, nodes, capacity_.whole));
+      usable.units.push_back(units(part, nodes, capacity_.whole));
     }
-    std::vector<Need> needs = lay_out(outline, request_, territory);
-    if (needs.empty()) return {Fit::never, refusal(outline, request_, territory)};
+    std::vector<Need> needs = lay_out(summary, request_, usable);
+    if (needs.empty()) return {Fit::never, refusal(summary, request_, usable)};
 
     if (request_.accelerated && capacity_.open_gasids == 0)
       return later("global address space ids");
-    if (least_memory(outline, request_) > capacity_.open_memory.total) return later("memory");
+    if (least_memory(summary, request_) > capacity_.open_memory.total) return later("memory");
     const NodeSet open_nodes = request_.exclusive ? nodes & capacity_.unheld : nodes;
-    const std::uint64_t cpus = least_cpus(outline, request_);
+    const std::uint64_t cpus = least_cpus(summary, request_);
     const auto add_cpus = [](std::uint64_t sum, const Capacity::Supply& cell) {
       return sum + cell.cpus;
     };
@@ -55,9 +55,9 @@ class Probe {
       for (std::size_t part = 0; part < needs.size(); ++part) {
         needs[part].units = units(request_.parts[part], open_nodes, supply);
       }
-      if (allot(outline.cells, needs, capacity_.open_memory.pools)) return {};
+      if (allot(summary.cells, needs, capacity_.open_memory.pools)) return {};
       has_cpus = has_cpus ||
-                 (claims_memory(request_) && allot(outline.cells, needs, outline.memory.pools));
+                 (request_.declares_memory() && allot(summary.cells, needs, summary.memory.pools));
     }
     return later(has_cpus ? "memory" : "CPUs");
   }
@@ -105,11 +105,10 @@ FitResult fit(const Capacity& capacity, const Request& request) {
   if (capacity.outline.cells.empty())
     return {Fit::later, "the scheduler has described no machine yet"};
   try {
-    const auto pinned = [](const Part& part) { return !part.pinned.empty(); };
-    if (std::ranges::none_of(request.parts, pinned)) return Probe(capacity, request).verdict();
+    if (!request.pinned()) return Probe(capacity, request).result();
     Request counted_only = request;
     for (Part& part : counted_only.parts) part.pinned.clear();
-    return Probe(capacity, counted_only).verdict();
+    return Probe(capacity, counted_only).result();
   } catch (const Error& error) {
     return {Fit::never, error.what()};
   }

@@ -1,4 +1,5 @@
-// What is left of the machine, small enough to publish on its own and to ask in microseconds.
+// What is left of the machine, small enough to publish on its own and to ask in microseconds. A
+// batch system asks it through psched_fit, the fit probe, before it starts a job.
 #pragma once
 
 #include <map>
@@ -6,7 +7,7 @@
 #include <vector>
 
 #include "config/fields.h"
-#include "gang/api/outline.h"
+#include "gang/api/machine_summary.h"
 #include "gang/api/request.h"
 
 namespace psched::gang {
@@ -15,7 +16,7 @@ struct Capacity {
   unsigned ssps_per_msp = 4;
   // CPUs that take batch work, times their oversubscription factor.
   unsigned virtual_cpus = 0;
-  // Those of them that applications outside any batch job hold.
+  // Those of them that applications outside any batch job have.
   unsigned interactive_cpus = 0;
   // Applications on the posted list, if any of them waits for room that an exit would give it.
   unsigned backlog = 0;
@@ -28,7 +29,7 @@ struct Capacity {
 
     PSCHED_FIELDS(cpus, cores, msps)
   };
-  Outline outline;
+  MachineSummary outline;
   std::vector<Supply> whole;  // By cell.
   // What is open to a batch job and not kept for the backlog. Where no party can be added there is
   // one such list for each party's gap, and a request has to fit into one of them.

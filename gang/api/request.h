@@ -1,6 +1,7 @@
 // What an application asks for, and the places that it gets.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -52,6 +53,14 @@ struct Request {
     unsigned total = 0;
     for (const Part& part : parts) total += part.pes;
     return total;
+  }
+  // Whether any part gave a -cc list.
+  bool pinned() const {
+    return std::ranges::any_of(parts, [](const Part& part) { return !part.pinned.empty(); });
+  }
+  // Whether any part gave -m.
+  bool declares_memory() const {
+    return std::ranges::any_of(parts, [](const Part& part) { return part.memory_per_pe > 0; });
   }
   bool operator==(const Request&) const = default;
   PSCHED_FIELDS(parts, msp, accelerated, exclusive, strict_memory, specialized_cpus, least_pes,
@@ -105,7 +114,7 @@ struct Posting {
   bool batch = false;  // From a batch job; node roles tell these from interactive ones.
   // The CPUs that its batch job is confined to, if any.
   std::optional<CpuSet> confined;
-  // It claims from this reservation, and never goes beyond it.
+  // It runs in this reservation, and never goes beyond it.
   std::optional<ResId> reservation;
   // The batch job's id, if the application has parts on other hosts that must run in step.
   std::optional<std::uint64_t> spanning_job;
@@ -117,6 +126,7 @@ struct Posting {
 
 PSCHED_ENUM(Fit, now, later, never);
 
+// Whether a request would be launched at once, would wait, or would be refused.
 struct FitResult {
   Fit fit = Fit::now;
   std::string reason;  // Unless it fits now: why not, and for `never` what to change.

@@ -14,6 +14,7 @@
 #include "config/settings.h"
 #include "gang/api/action.h"
 #include "gang/api/capacity.h"
+#include "gang/api/deadline.h"
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
 #include "gang/api/timetable.h"
@@ -21,6 +22,8 @@
 namespace psched::gang {
 
 class State;
+struct Lanes;
+struct Policies;
 
 // What processes that bypass aprun take.
 struct OutsideLoad {
@@ -30,8 +33,9 @@ struct OutsideLoad {
 
 class Scheduler {
  public:
-  // Both throw if the settings do not suit the hardware.
+  // These three throw if the settings do not suit the hardware.
   Scheduler(const Hardware& hardware, const Settings& settings);
+  Scheduler(const Hardware& hardware, const Settings& settings, Policies policies);
   void configure(const Settings& settings);
   Scheduler(Scheduler&& other) noexcept;
   Scheduler& operator=(Scheduler&& other) noexcept;
@@ -59,8 +63,10 @@ class Scheduler {
   void report_outside(const OutsideLoad& load);
 
   // Moves. plan_move() throws with the reason if it cannot go to those nodes. From begin_move() to
-  // end_move() a gang holds both places' memory and gets no slices.
+  // end_move() a gang has both places' memory and gets no slices.
   Places plan_move(Apid apid, const NodeSet& nodes) const;
+  // The memory that would have to follow it to other NUMA nodes.
+  Bytes bytes_to_move(Apid apid, const Places& to) const;
   void begin_move(Apid apid, const Places& to);
   void end_move(Apid apid, bool arrived);
 
@@ -83,6 +89,8 @@ class Scheduler {
   std::optional<Time> next_decision() const;
 
   // What follows describes the state after the last decide().
+  // While this number stays the same, so does the timetable.
+  std::uint64_t version() const;
   const Timetable& timetable() const;
   // As the timetable has them, but as if no gang were asleep.
   std::vector<std::vector<Apid>> parties() const;
@@ -96,11 +104,14 @@ class Scheduler {
   std::string partition(Apid apid) const;
   std::vector<NodeStatus> nodes() const;
   Capacity capacity() const;
-  // For the balancer.
-  const State& state() const { return *state_; }
+
+  // Read-only views for the balancer, which is a policy too.
+  const State& state() const;
+  const Lanes& lanes() const;
 
  private:
-  std::unique_ptr<State> state_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace psched::gang

@@ -36,8 +36,8 @@ struct NodeStatus {
   unsigned clock_mhz = 0;
   NumaSet numa;
   Bytes memory = 0;
-  Bytes memory_reserved = 0;  // Held by reservations that no application has claimed.
-  Bytes memory_charged = 0;   // To the applications on it, by claim or by measure.
+  Bytes memory_reserved = 0;  // Reserved, and used by no application.
+  Bytes memory_charged = 0;   // To the applications on it, as declared or as measured.
   NodeAttributes attributes;
   std::string partition;
   // For each of `cpus`: the share of it, from 0 to 1, that processes outside psched take.
@@ -87,7 +87,7 @@ struct AppStatus {
   std::vector<LimitStatus> limits;
   std::string job;
   int session = 0;
-  // The reservation that it claims from, or a number of its own, as in ALPS.
+  // The reservation that it runs in, or a number of its own, as in ALPS.
   ResId resid{};
   std::string partition;
   int priority = 0;

@@ -1,6 +1,7 @@
 // What the scheduler hands to whoever cuts the slices: who runs together, and for how long.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,20 @@
 #include "config/units.h"
 
 namespace psched::gang {
+
+// A gang whose party could have the next turn.
+struct Contender {
+  Apid apid{};
+  std::uint64_t last_turn =
+      0;  // Higher if it came later. A new gang counts as having just had one.
+};
+
+// The next turn goes to the party of the gang that no other goes before.
+using TurnOrder = bool (*)(const Contender& left, const Contender& right);
+
+inline bool longest_waiting_first(const Contender& left, const Contender& right) {
+  return left.last_turn < right.last_turn;
+}
 
 struct Timetable {
   struct Gang {
@@ -27,7 +42,8 @@ struct Timetable {
   struct Party {
     std::vector<Apid> gangs;  // No two share a CPU.
     Duration slice{};
-    // This many of `gangs`, the first, are at home here. The rest fill CPUs that would be idle.
+    // This many of `gangs`, the first, have this party as their own. The rest are guests, which
+    // fill CPUs that would be idle.
     unsigned residents = 0;
 
     bool operator==(const Party&) const = default;
@@ -37,6 +53,7 @@ struct Timetable {
     std::vector<Party> parties;
     std::string name;
     Duration slice{};  // The partition's; shares make some parties' shorter.
+    TurnOrder goes_before = longest_waiting_first;
 
     bool operator==(const Lane&) const = default;
   };

@@ -13,8 +13,8 @@ namespace {
 
 class Refusal {
  public:
-  Refusal(const Outline& outline, const Request& request, const Territory& territory)
-      : outline_(outline), request_(request), territory_(territory) {}
+  Refusal(const MachineSummary& summary, const Request& request, const UsableResources& usable)
+      : summary_(summary), request_(request), usable_(usable) {}
 
   std::string sentence() const {
     if (fits_with_endless_memory()) return about_memory();
@@ -22,15 +22,15 @@ class Refusal {
     for (std::size_t part = 0; part < request_.parts.size(); ++part) {
       Request alone = request_;
       alone.parts = {request_.parts[part]};
-      const Territory its{territory_.name, {territory_.units[part]}, territory_.memory};
-      const Refusal refusal(outline_, alone, its);
+      const UsableResources its{usable_.name, {usable_.units[part]}, usable_.memory};
+      const Refusal refusal(summary_, alone, its);
       if (refusal.fits_with_endless_memory()) continue;
       return fmt::format("program {} of the line: {}", part + 1, refusal.about_cpus());
     }
     return fmt::format(
         "the programs together need {}, which {} cannot give in that shape, and psched places on "
         "one host; lower -n or -d",
-        counted(least_cpus(outline_, request_), "CPU"), territory_.name);
+        counted(least_cpus(summary_, request_), "CPU"), usable_.name);
   }
 
  private:
@@ -44,54 +44,55 @@ class Refusal {
       request.least_pes = 0;
       request.parts.front().pes = *pes;
     }
-    Territory roomy = territory_;
+    UsableResources roomy = usable_;
     roomy.memory = {std::vector(roomy.memory.pools.size(), kEndless), kEndless};
-    return !lay_out(outline_, request, roomy).empty();
+    return !lay_out(summary_, request, roomy).empty();
   }
 
   std::string about_memory() const {
-    const Bytes total = least_memory(outline_, request_);
-    if (total > territory_.memory.total) {
+    const Bytes total = least_memory(summary_, request_);
+    if (total > usable_.memory.total) {
       return fmt::format(
           "request exceeds max memory: it needs {} in all, and {} has {} for applications; lower "
           "-m or -n",
-          describe_size(total), territory_.name, describe_size(territory_.memory.total));
+          describe_size(total), usable_.name, describe_size(usable_.memory.total));
     }
-    const Bytes claim = std::ranges::max(request_.parts, {}, &Part::memory_per_pe).memory_per_pe;
+    const Bytes per_pe = std::ranges::max(request_.parts, {}, &Part::memory_per_pe).memory_per_pe;
     Bytes largest = 0;
-    for (const auto& units : territory_.units) {
+    for (const auto& units : usable_.units) {
       for (std::size_t cell = 0; cell < units.size(); ++cell) {
         if (units[cell] == 0) continue;
-        largest = std::max(largest, territory_.memory.pools[outline_.cells[cell].pool]);
+        largest = std::max(largest, usable_.memory.pools[summary_.cells[cell].pool]);
       }
     }
-    if (claim > largest) {
+    if (per_pe > largest) {
       return fmt::format(
           "request exceeds max memory: a PE needs {} MB on its own node, and the largest that it "
           "may use has {} MB; lower -m{}",
-          (claim + kMiB - 1) / kMiB, largest / kMiB, request_.strict_memory ? ", or drop -ss" : "");
+          (per_pe + kMiB - 1) / kMiB, largest / kMiB,
+          request_.strict_memory ? ", or drop -ss" : "");
     }
     return fmt::format(
         "request exceeds max CPUs, memory: too few nodes have both the CPUs and {} MB for each of "
         "their PEs; lower -m, -N or -n",
-        (claim + kMiB - 1) / kMiB);
+        (per_pe + kMiB - 1) / kMiB);
   }
 
   std::string about_cpus() const {
-    const auto& units = territory_.units.front();
+    const auto& units = usable_.units.front();
     const unsigned have = std::accumulate(units.begin(), units.end(), 0U);
     const unsigned pes = least_pes(request_, part());
     const std::uint64_t need = std::uint64_t{pes} * part().depth;
     const std::string_view unit = request_.msp ? "MSP" : "CPU";
     std::string text = part().nodes ? "at least one command's user NID list is short: " : "";
     if (need > have) {
-      text += fmt::format("{} needs {} but {} has {}{}", flags(), counted(need, unit),
-                          territory_.name, have, narrowed_by());
+      text += fmt::format("{} needs {} but {} has {}{}", flags(), counted(need, unit), usable_.name,
+                          have, narrowed_by());
     } else {
-      text += fmt::format("{} needs {} than {} has{}", flags(), shortage(), territory_.name,
+      text += fmt::format("{} needs {} than {} has{}", flags(), shortage(), usable_.name,
                           narrowed_by());
     }
-    if (narrowed_by().empty() && territory_.name == Territory{}.name) {
+    if (narrowed_by().empty() && usable_.name == UsableResources{}.name) {
       text += ", and psched places on one host";
     }
     return text + "; " + advice(pes);
@@ -141,14 +142,14 @@ class Refusal {
     }
     if (part().depth > 1) return fmt::format("lower -d{}", or_widen);
     if (request_.msp) {
-      return fmt::format("an MSP is {} CPUs of one node, so drop --msp", outline_.ssps_per_msp);
+      return fmt::format("an MSP is {} CPUs of one node, so drop --msp", summary_.ssps_per_msp);
     }
     return "allow more of the machine";
   }
 
-  const Outline& outline_;
+  const MachineSummary& summary_;
   const Request& request_;
-  const Territory& territory_;
+  const UsableResources& usable_;
 };
 
 }  // namespace
@@ -158,8 +159,9 @@ std::string describe_partition(const std::string& name, bool is_only) {
   return is_only ? "this machine" : "the machine outside its partitions";
 }
 
-std::string refusal(const Outline& outline, const Request& request, const Territory& territory) {
-  return Refusal(outline, request, territory).sentence();
+std::string refusal(const MachineSummary& summary, const Request& request,
+                    const UsableResources& usable) {
+  return Refusal(summary, request, usable).sentence();
 }
 
 }  // namespace psched::gang

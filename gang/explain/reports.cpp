@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gang/state/room.h"
+
 namespace psched::gang {
 namespace {
 
@@ -21,61 +23,63 @@ std::vector<Capacity::Supply> supply_in(const Machine& machine, const CpuSet& cp
 
 std::vector<NodeStatus> report_nodes(const State& state) {
   std::vector<NodeStatus> nodes;
-  for (const Machine::Node& node : state.machine.nodes()) {
-    NodeStatus& status = nodes.emplace_back(
-        NodeStatus{.nid = node.nid,
-                   .name = node.name,
-                   .cpus = node.ordered,
-                   .cores = node.cores,
-                   .clock_mhz = node.clock_mhz,
-                   .memory = node.share_of(state.machine.memory()),
-                   .memory_reserved = node.share_of(state.memory[MemoryBooks::Account::reserved]),
-                   .memory_charged = node.share_of(state.memory[MemoryBooks::Account::charged]),
-                   .attributes = state.site.attributes(node.nid)});
+  for (const Machine::Node& node : state.machine().nodes()) {
+    NodeStatus& status = nodes.emplace_back(NodeStatus{
+        .nid = node.nid,
+        .name = node.name,
+        .cpus = node.ordered,
+        .cores = node.cores,
+        .clock_mhz = node.clock_mhz,
+        .memory = node.share_of(state.machine().memory()),
+        .memory_reserved = node.share_of(state.memory()[MemoryLedger::Account::reserved]),
+        .memory_charged = node.share_of(state.memory()[MemoryLedger::Account::charged]),
+        .attributes = state.site().attributes(node.nid)});
     for (const auto& [numa, share] : node.shares) status.numa.insert(numa);
     if (!node.ordered.empty())
-      status.partition = state.site.partition_of(node.ordered.front()).name;
+      status.partition = state.site().partition_of(node.ordered.front()).name;
     status.outside_load.reserve(node.ordered.size());
-    for (const Cpu cpu : node.ordered) status.outside_load.push_back(state.cpus.outside(cpu));
+    for (const Cpu cpu : node.ordered) status.outside_load.push_back(state.cpus().outside(cpu));
   }
   return nodes;
 }
 
 Capacity report_capacity(const State& state) {
   // A batch job of a user who has booked nothing.
-  const Posting stranger{.uid = UINT32_MAX, .batch = true};
-  Room room = state.room_for(stranger, state.claims);
-  if (state.memory.shortfall() > 0) room.cpus = {};
-  const auto gasids = static_cast<unsigned>(state.site.settings().gasids);
-  const auto promised =
-      static_cast<unsigned>(std::ranges::count_if(state.claims, &Claim::accelerated));
+  const Posting any_batch_job{.uid = UINT32_MAX, .batch = true};
+  Room room = room_for(state, any_batch_job, state.earmarks());
+  if (state.memory().shortfall() > 0) room.cpus = {};
+  const auto gasids = static_cast<unsigned>(state.site().settings().gasids);
+  const auto earmarked =
+      static_cast<unsigned>(std::ranges::count_if(state.earmarks(), &Earmark::accelerated));
 
-  Capacity capacity{.ssps_per_msp = state.site.outline().ssps_per_msp,
-                    .backlog = state.claims.empty() ? 0 : state.posted.eligible(),
-                    .outline = state.site.outline(),
-                    .whole = supply_in(state.machine, state.machine.cpus()),
-                    .open_memory = room.memory,
-                    .gasids = gasids,
-                    .open_gasids = gasids - std::min(gasids, state.gasids_used + promised),
-                    .labels = state.site.labels()};
-  for (const CpuSet& seat : room.seats.value_or(std::vector{room.cpus})) {
-    if (seat.intersects(room.cpus))
-      capacity.open.push_back(supply_in(state.machine, seat & room.cpus));
+  Capacity capacity{
+      .ssps_per_msp = state.site().summary().ssps_per_msp,
+      .backlog = state.earmarks().empty() ? 0 : state.posted().eligible(),
+      .outline = state.site().summary(),
+      .whole = supply_in(state.machine(), state.machine().cpus()),
+      .open_memory = room.memory,
+      .gasids = gasids,
+      .open_gasids =
+          gasids - std::min(gasids, state.applications().accelerated_launched() + earmarked),
+      .labels = state.site().labels()};
+  for (const CpuSet& gap : room.party_gaps.value_or(std::vector{room.cpus})) {
+    if (gap.intersects(room.cpus))
+      capacity.open.push_back(supply_in(state.machine(), gap & room.cpus));
   }
-  const CpuSet for_batch = state.site.available_to(true, std::nullopt);
-  for (const Partition& partition : state.site.partitions()) {
+  const CpuSet for_batch = state.site().available_to(true, std::nullopt);
+  for (const Partition& partition : state.site().partitions()) {
     capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.cpu_factor;
     capacity.partitions[partition.name] = partition.nodes;
   }
-  for (const Application* app : state.launched) {
+  for (const Application* app : state.launched()) {
     if (app->posting.batch || app->preempted) continue;
     capacity.interactive_cpus +=
         for_batch.includes(app->cpus) ? app->cpus.size() : (app->cpus & for_batch).size();
   }
-  CpuSet unheld = state.cpus.unheld();
-  for (const Claim& claim : state.claims) unheld -= claim.cpus;
-  for (const Machine::Node& node : state.machine.nodes()) {
-    if (unheld.includes(node.cpus)) capacity.unheld.insert(node.nid);
+  CpuSet unoccupied = state.cpus().unoccupied();
+  for (const Earmark& earmark : state.earmarks()) unoccupied -= earmark.cpus;
+  for (const Machine::Node& node : state.machine().nodes()) {
+    if (unoccupied.includes(node.cpus)) capacity.unheld.insert(node.nid);
   }
   return capacity;
 }

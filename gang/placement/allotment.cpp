@@ -28,7 +28,7 @@ class Filler {
   }
 
   // An accelerated part that follows another starts at the node after that one's last.
-  std::optional<Lots> fill(const Ranker& ranker, std::optional<Nid> after) {
+  std::optional<Portions> fill(const Ranker& ranker, std::optional<Nid> after) {
     std::vector<Group> groups = cut(ranker || layout_.numa_limit > 0);
     if (layout_.accelerated) return fill_adjacent(groups, ranker, after);
     if (ranker) {
@@ -38,13 +38,13 @@ class Filler {
       std::ranges::sort(groups, {}, [](const Group& g) { return std::pair(~g.pes, g.first); });
     }
     const unsigned quota = layout_.per_node > 0 ? layout_.per_node : layout_.per_numa;
-    if (quota > 0 ? fill_evenly(groups, quota) : fill_tightly(groups)) return lots();
+    if (quota > 0 ? fill_evenly(groups, quota) : fill_tightly(groups)) return portions();
     return std::nullopt;
   }
 
  private:
   struct Step {
-    Lot lot;
+    Portion portion;
     unsigned pes = 0;  // Those that start in this cell.
   };
 
@@ -94,8 +94,8 @@ class Filler {
     const unsigned pes = std::min({wanted, units / layout_.depth, allowed_in(cells_[first])});
     for (unsigned cell = first, left = pes * layout_.depth; left > 0; ++cell) {
       const Step step{{cell, std::min(left, units_[cell])}, cell == first ? pes : 0};
-      left -= step.lot.units;
-      units_[cell] -= step.lot.units;
+      left -= step.portion.units;
+      units_[cell] -= step.portion.units;
       pools_[cells_[cell].pool] -= step.pes * layout_.local_memory;
       unsigned& in_numa = pes_in_numa_[cells_[cell].numa];
       numa_used_ += in_numa == 0 && step.pes > 0 ? 1 : 0;
@@ -116,8 +116,8 @@ class Filler {
   void put_back(std::size_t keep) {
     for (; steps_.size() > keep; steps_.pop_back()) {
       const Step& step = steps_.back();
-      const Cell& cell = cells_[step.lot.cell];
-      units_[step.lot.cell] += step.lot.units;
+      const Cell& cell = cells_[step.portion.cell];
+      units_[step.portion.cell] += step.portion.units;
       pools_[cell.pool] += step.pes * layout_.local_memory;
       pes_in_numa_[cell.numa] -= step.pes;
       numa_used_ -= pes_in_numa_[cell.numa] == 0 && step.pes > 0 ? 1 : 0;
@@ -154,8 +154,8 @@ class Filler {
         groups, [&](const Group& group) { return group.pes > 0 && take_exactly(group, left); });
   }
 
-  std::optional<Lots> fill_adjacent(const std::vector<Group>& nodes, const Ranker& ranker,
-                                    std::optional<Nid> after) {
+  std::optional<Portions> fill_adjacent(const std::vector<Group>& nodes, const Ranker& ranker,
+                                        std::optional<Nid> after) {
     std::vector<Group> starts = nodes;
     if (after) {
       std::erase_if(starts, [&](const Group& node) { return cells_[node.first].nid <= *after; });
@@ -166,7 +166,7 @@ class Filler {
     }
     for (const Group& start : starts) {
       const auto from = std::ranges::lower_bound(nodes, start.first, {}, &Group::first);
-      if (fill_powers_of_two({from, nodes.end()})) return lots();
+      if (fill_powers_of_two({from, nodes.end()})) return portions();
       put_back(0);
     }
     return std::nullopt;
@@ -184,14 +184,14 @@ class Filler {
   }
 
   void number_by_cell() {
-    std::ranges::sort(steps_, {}, [](const Step& step) { return step.lot.cell; });
+    std::ranges::sort(steps_, {}, [](const Step& step) { return step.portion.cell; });
   }
 
-  Lots lots() const {
-    Lots lots;
-    lots.reserve(steps_.size());
-    for (const Step& step : steps_) lots.push_back(step.lot);
-    return lots;
+  Portions portions() const {
+    Portions portions;
+    portions.reserve(steps_.size());
+    for (const Step& step : steps_) portions.push_back(step.portion);
+    return portions;
   }
 
   static constexpr unsigned kUnmeasured = 1U << 30;
@@ -223,20 +223,21 @@ std::vector<unsigned> hardest_first(std::span<const Need> needs) {
 
 std::optional<Allotment> allot(std::span<const Cell> cells, std::span<const Need> needs,
                                const std::vector<Bytes>& pools, const Ranker& ranker) {
-  Allotment allotment{std::vector<Lots>(needs.size()), hardest_first(needs)};
+  Allotment allotment{std::vector<Portions>(needs.size()), hardest_first(needs)};
   std::vector<Bytes> pools_left = pools;
   std::optional<Nid> last_node;
   for (const unsigned part : allotment.sequence) {
     if (needs[part].layout.pes == 0) continue;
     std::vector<unsigned> units = needs[part].units;
-    for (const Lots& given : allotment.lots) {
-      for (const Lot& lot : given) units[lot.cell] -= std::min(units[lot.cell], lot.units);
+    for (const Portions& given : allotment.portions) {
+      for (const Portion& portion : given)
+        units[portion.cell] -= std::min(units[portion.cell], portion.units);
     }
-    auto lots =
+    auto portions =
         Filler(cells, needs[part].layout, std::move(units), pools_left).fill(ranker, last_node);
-    if (!lots) return std::nullopt;
-    last_node = cells[lots->back().cell].nid;
-    allotment.lots[part] = std::move(*lots);
+    if (!portions) return std::nullopt;
+    last_node = cells[portions->back().cell].nid;
+    allotment.portions[part] = std::move(*portions);
   }
   return allotment;
 }

@@ -1,5 +1,6 @@
 // The first half of placement: how many CPUs each cell gives to each part of a request. It works
-// on counts alone. A "unit" is a CPU, or an MSP under --msp.
+// on counts alone. A cell is the CPUs that share a node and a NUMA node, and a unit is a CPU, or an
+// MSP under --msp.
 #pragma once
 
 #include <functional>
@@ -7,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "gang/api/outline.h"
+#include "gang/api/machine_summary.h"
 
 namespace psched::gang {
 
@@ -38,18 +39,19 @@ struct Group {
   unsigned pes = 0;  // The most that it can take.
 };
 
-struct Lot {
+// What one cell gives.
+struct Portion {
   unsigned cell = 0;
   unsigned units = 0;
 };
 // Dealing these out in order, `depth` units at a time, gives the PEs in order.
-using Lots = std::vector<Lot>;
+using Portions = std::vector<Portion>;
 
 // Puts the groups that should be filled first in front, and may lower their `pes`.
 using Ranker = std::function<void(std::vector<Group>& groups, const Layout& layout)>;
 
 struct Allotment {
-  std::vector<Lots> lots;          // By part.
+  std::vector<Portions> portions;  // By part.
   std::vector<unsigned> sequence;  // The order in which the parts were served.
 };
 

@@ -13,7 +13,7 @@ namespace psched::gang {
 namespace {
 
 constexpr unsigned kMostPes = kMaxId + 1;
-// Far above any machine, and low enough that a claim times kMostPes does not overflow.
+// Far above any machine, and low enough that -m times kMostPes does not overflow.
 constexpr Bytes kMostMemory = Bytes{1} << 47;
 
 bool is_this_architecture(std::string_view name) {
@@ -38,23 +38,23 @@ void check_counts(const Part& part) {
   }
 }
 
-void check_pes_per_node(const Outline& outline, const Request& request, const Part& part) {
+void check_pes_per_node(const MachineSummary& summary, const Request& request, const Part& part) {
   const unsigned per_node = part.pes_per_node;
   if (request.accelerated && per_node > 0 && !std::has_single_bit(per_node)) {
     throw Error("-A needs a power of two of PEs on each node, and -N is {}; use -N {}", per_node,
                 std::bit_floor(per_node));
   }
-  if (outline.strict_nodes) {
-    const auto needed = std::uint64_t{std::max(per_node, 1U)} * cpus_per_pe(outline, request, part);
-    if (needed > largest_node(outline)) {
+  if (summary.strict_nodes) {
+    const auto needed = std::uint64_t{std::max(per_node, 1U)} * cpus_per_pe(summary, request, part);
+    if (needed > largest_node(summary)) {
       throw Error(
           "-N * -d values are invalid for this system: they need {} on one node, and the largest "
           "has {}; lower -N or -d",
-          counted(needed, "CPU"), largest_node(outline));
+          counted(needed, "CPU"), largest_node(summary));
     }
   }
   const unsigned pes = least_pes(request, part);
-  if (per_node > 0 && pes > per_node && !counts_per_node(outline, request, part)) {
+  if (per_node > 0 && pes > per_node && !counts_per_node(summary, request, part)) {
     throw Error(
         "-n {} with -N {} needs {} hosts, and psched places on one host; use -n {} or fewer, or "
         "span hosts with Slurm",
@@ -63,7 +63,7 @@ void check_pes_per_node(const Outline& outline, const Request& request, const Pa
 }
 
 void check_malleable(const Request& request) {
-  if (request.parts.size() > 1 || request.accelerated || !request.parts.front().pinned.empty()) {
+  if (request.parts.size() > 1 || request.accelerated || request.pinned()) {
     throw Error("a range of PEs cannot go with ':', -A or a -cc list; give -n one number");
   }
   if (request.least_pes > request.pes()) {
@@ -72,19 +72,19 @@ void check_malleable(const Request& request) {
   }
 }
 
-bool permits(const Outline& outline, const Layout& layout, Scope scope) {
+bool permits(const MachineSummary& summary, const Layout& layout, Scope scope) {
   const bool leaves_node = scope == Scope::numa || scope == Scope::host;
   const bool leaves_numa = scope == Scope::node || scope == Scope::host;
-  if (leaves_node && (outline.strict_nodes || layout.per_node > 0 || layout.accelerated)) {
+  if (leaves_node && (summary.strict_nodes || layout.per_node > 0 || layout.accelerated)) {
     return false;
   }
   return !leaves_numa || (layout.per_numa == 0 && layout.numa_limit == 0);
 }
 
 // Under /Place/StrictNodes a node stands for one of ALPS's, and -sn counts inside it.
-unsigned numa_limit_of(const Outline& outline, const Part& part) {
-  if (!outline.strict_nodes || part.numa_per_node == 0) return part.numa_per_node;
-  const auto& cells = outline.cells;
+unsigned numa_limit_of(const MachineSummary& summary, const Part& part) {
+  if (!summary.strict_nodes || part.numa_per_node == 0) return part.numa_per_node;
+  const auto& cells = summary.cells;
   for (std::size_t at = part.numa_per_node; at < cells.size(); ++at) {
     if (cells[at].nid == cells[at - part.numa_per_node].nid) return part.numa_per_node;
   }
@@ -92,30 +92,31 @@ unsigned numa_limit_of(const Outline& outline, const Part& part) {
 }
 
 // Whether the part's memory may lie outside its PEs' NUMA nodes.
-bool may_spill(const Outline& outline, const Request& request, const Part& part, Scope scope) {
+bool may_spill(const MachineSummary& summary, const Request& request, const Part& part,
+               Scope scope) {
   if (request.strict_memory) {
-    return scope == Scope::host && part.memory_per_pe <= std::ranges::max(outline.memory.pools);
+    return scope == Scope::host && part.memory_per_pe <= std::ranges::max(summary.memory.pools);
   }
-  if (!outline.strict_nodes || part.memory_per_pe == 0) return true;
+  if (!summary.strict_nodes || part.memory_per_pe == 0) return true;
   // Only within a node, and so only where the host is the node.
-  return outline.cells.front().nid == outline.cells.back().nid;
+  return summary.cells.front().nid == summary.cells.back().nid;
 }
 
-Layout layout_of(const Outline& outline, const Request& request, const Part& part, Scope scope,
-                 bool local) {
+Layout layout_of(const MachineSummary& summary, const Request& request, const Part& part,
+                 Scope scope, bool local) {
   Layout layout{.pes = part.pinned.empty() ? least_pes(request, part) : 0,
                 .depth = part.depth,
                 .per_numa = part.pes_per_numa,
-                .numa_limit = numa_limit_of(outline, part),
+                .numa_limit = numa_limit_of(summary, part),
                 .accelerated = request.accelerated};
-  const bool one_node = outline.cells.front().nid == outline.cells.back().nid;
-  if (counts_per_node(outline, request, part) && !(one_node && part.pes <= part.pes_per_node)) {
+  const bool one_node = summary.cells.front().nid == summary.cells.back().nid;
+  if (counts_per_node(summary, request, part) && !(one_node && part.pes <= part.pes_per_node)) {
     layout.per_node = part.pes_per_node;
   }
-  if (permits(outline, layout, scope)) layout.scope = scope;
+  if (permits(summary, layout, scope)) layout.scope = scope;
   const bool wants_local = local && part.memory_per_pe > 0;
-  if (wants_local || !may_spill(outline, request, part, layout.scope)) {
-    layout.local_memory = memory_per_pe(outline, request, part);
+  if (wants_local || !may_spill(summary, request, part, layout.scope)) {
+    layout.local_memory = memory_per_pe(summary, request, part);
     // Such a PE has no one pool to count in.
     if (layout.scope == Scope::host) layout.scope = Scope::cell;
   }
@@ -124,14 +125,14 @@ Layout layout_of(const Outline& outline, const Request& request, const Part& par
 
 }  // namespace
 
-void check_request(const Outline& outline, const Request& request, unsigned gasids) {
+void check_request(const MachineSummary& summary, const Request& request, unsigned gasids) {
   if (request.accelerated && gasids == 0) {
     throw Error("-A needs a global address space id, and /Machine/Gasids is 0; drop -A");
   }
   if (request.parts.empty()) throw Error("the request names no program");
   for (const Part& part : request.parts) {
     check_counts(part);
-    check_pes_per_node(outline, request, part);
+    check_pes_per_node(summary, request, part);
   }
   if (request.least_pes > 0) check_malleable(request);
   if (request.time && *request.time <= Duration::zero()) throw Error("--time must be above zero");
@@ -141,68 +142,76 @@ unsigned least_pes(const Request& request, const Part& part) {
   return request.least_pes > 0 ? request.least_pes : part.pes;
 }
 
-unsigned cpus_per_pe(const Outline& outline, const Request& request, const Part& part) {
-  return part.depth * (request.msp ? outline.ssps_per_msp : 1);
+unsigned cpus_per_pe(const MachineSummary& summary, const Request& request, const Part& part) {
+  return part.depth * (request.msp ? summary.ssps_per_msp : 1);
 }
 
-std::uint64_t least_cpus(const Outline& outline, const Request& request) {
+std::uint64_t least_cpus(const MachineSummary& summary, const Request& request) {
   std::uint64_t cpus = 0;
   for (const Part& part : request.parts) {
     if (!part.pinned.empty()) continue;
-    cpus += std::uint64_t{least_pes(request, part)} * cpus_per_pe(outline, request, part);
+    cpus += std::uint64_t{least_pes(request, part)} * cpus_per_pe(summary, request, part);
   }
   return cpus;
 }
 
-bool claims_memory(const Request& request) {
-  return std::ranges::any_of(request.parts,
-                             [](const Part& part) { return part.memory_per_pe > 0; });
-}
-
-Bytes memory_per_pe(const Outline& outline, const Request& request, const Part& part) {
+Bytes memory_per_pe(const MachineSummary& summary, const Request& request, const Part& part) {
   if (part.memory_per_pe > 0) return part.memory_per_pe;
-  return outline.provisional * cpus_per_pe(outline, request, part);
+  return summary.provisional * cpus_per_pe(summary, request, part);
 }
 
-Bytes least_memory(const Outline& outline, const Request& request) {
+Bytes least_memory(const MachineSummary& summary, const Request& request) {
   Bytes total = 0;
   for (const Part& part : request.parts) {
-    total += least_pes(request, part) * memory_per_pe(outline, request, part);
+    total += least_pes(request, part) * memory_per_pe(summary, request, part);
     total = std::min(total, kMostMemory);
   }
   return total;
 }
 
-unsigned largest_node(const Outline& outline) {
+MemoryUse expected_memory(const MachineSummary& summary, const Request& request,
+                          const Places& places) {
+  MemoryUse expected;
+  auto place = places.begin();
+  for (const Part& part : request.parts) {
+    const Bytes each = memory_per_pe(summary, request, part);
+    for (unsigned pe = 0; pe < part.pes && place != places.end(); ++pe) {
+      expected[(place++)->numa] += each;
+    }
+  }
+  return expected;
+}
+
+unsigned largest_node(const MachineSummary& summary) {
   unsigned largest = 0;
   unsigned run = 0;
   Nid last = 0;
-  for (const Cell& cell : outline.cells) {
+  for (const Cell& cell : summary.cells) {
     run = (std::exchange(last, cell.nid) == cell.nid ? run : 0) + cell.cpus;
     largest = std::max(largest, run);
   }
   return largest;
 }
 
-bool counts_per_node(const Outline& outline, const Request& request, const Part& part) {
+bool counts_per_node(const MachineSummary& summary, const Request& request, const Part& part) {
   if (part.pes_per_node == 0) return false;
-  if (outline.strict_nodes) return true;
-  const auto cpus = std::uint64_t{part.pes_per_node} * cpus_per_pe(outline, request, part);
-  return part.pes_per_numa == 0 && cpus <= largest_node(outline);
+  if (summary.strict_nodes) return true;
+  const auto cpus = std::uint64_t{part.pes_per_node} * cpus_per_pe(summary, request, part);
+  return part.pes_per_numa == 0 && cpus <= largest_node(summary);
 }
 
-std::vector<Need> lay_out(const Outline& outline, const Request& request,
-                          const Territory& territory) {
-  if (least_memory(outline, request) > territory.memory.total) return {};
-  if (least_cpus(outline, request) > kMostPes) return {};
+std::vector<Need> lay_out(const MachineSummary& summary, const Request& request,
+                          const UsableResources& usable) {
+  if (least_memory(summary, request) > usable.memory.total) return {};
+  if (least_cpus(summary, request) > kMostPes) return {};
   std::vector<Need> needs;
-  for (const auto& units : territory.units) needs.push_back({.units = units});
+  for (const auto& units : usable.units) needs.push_back({.units = units});
   for (const Scope scope : {Scope::cell, Scope::numa, Scope::node, Scope::host}) {
     for (const bool local : {true, false}) {
       for (std::size_t part = 0; part < needs.size(); ++part) {
-        needs[part].layout = layout_of(outline, request, request.parts[part], scope, local);
+        needs[part].layout = layout_of(summary, request, request.parts[part], scope, local);
       }
-      if (allot(outline.cells, needs, territory.memory.pools)) return needs;
+      if (allot(summary.cells, needs, usable.memory.pools)) return needs;
     }
   }
   return {};

@@ -7,9 +7,9 @@
 namespace psched::gang {
 namespace {
 
-// The least burdened CPUs of a cell; among equals, whole cores, and under as few caches as will do.
-std::vector<Cpu> pick_cpus(const Machine& machine, const Burden& burden, const CpuSet& offered,
-                           const Lot& lot) {
+// The least loaded CPUs of a cell; among equals, whole cores, and under as few caches as will do.
+std::vector<Cpu> pick_cpus(const Machine& machine, const CpuLoad& load, const CpuSet& offered,
+                           const Portion& portion) {
   struct Choice {
     unsigned weight = 0;
     unsigned crowding = 0;  // Siblings that are in use, or would be taken before it.
@@ -21,16 +21,15 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const Burden& burden, const C
   };
   std::vector<Choice> choices;
   std::map<unsigned, unsigned> under_cache;
-  choices.reserve(machine.cpus_in(lot.cell).size());
-  for (const Cpu cpu : machine.cpus_in(lot.cell)) {
+  choices.reserve(machine.cpus_in(portion.cell).size());
+  for (const Cpu cpu : machine.cpus_in(portion.cell)) {
     if (!offered.contains(cpu)) continue;
     const Machine::Processor& processor = machine.processor(cpu);
-    Choice choice{.weight = burden.weight(cpu), .order = processor.order, .cpu = cpu};
+    Choice choice{.weight = load.weight(cpu), .order = processor.order, .cpu = cpu};
     for (const Cpu sibling : machine.siblings(cpu)) {
       if (sibling == cpu) continue;
       const bool earlier = machine.processor(sibling).order < processor.order;
-      choice.crowding +=
-          burden.gangs(sibling) > 0 || (earlier && offered.contains(sibling)) ? 1 : 0;
+      choice.crowding += load.gangs(sibling) > 0 || (earlier && offered.contains(sibling)) ? 1 : 0;
     }
     under_cache[processor.l3] += choice.crowding == 0 ? 1 : 0;
     choices.push_back(choice);
@@ -38,28 +37,28 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const Burden& burden, const C
   for (Choice& choice : choices) {
     // The smallest cache that holds them all; failing that, the largest.
     const unsigned there = under_cache[machine.processor(choice.cpu).l3];
-    choice.cache_rank = there >= lot.units ? there : ~there;
+    choice.cache_rank = there >= portion.units ? there : ~there;
   }
-  std::ranges::nth_element(choices, choices.begin() + lot.units, {}, &Choice::rank);
-  choices.resize(lot.units);
+  std::ranges::nth_element(choices, choices.begin() + portion.units, {}, &Choice::rank);
+  choices.resize(portion.units);
   std::ranges::sort(choices, {}, &Choice::order);
-  std::vector<Cpu> cpus(lot.units);
+  std::vector<Cpu> cpus(portion.units);
   std::ranges::transform(choices, cpus.begin(), &Choice::cpu);
   return cpus;
 }
 
-std::vector<Cpu> pick_msps(const Machine& machine, const Burden& burden, const CpuSet& offered,
-                           const Lot& lot) {
-  const std::vector<Machine::Msp>& msps = machine.msps_in(lot.cell);
+std::vector<Cpu> pick_msps(const Machine& machine, const CpuLoad& load, const CpuSet& offered,
+                           const Portion& portion) {
+  const std::vector<Machine::Msp>& msps = machine.msps_in(portion.cell);
   std::vector<std::pair<unsigned, std::size_t>> choices;
   for (std::size_t index = 0; index < msps.size(); ++index) {
     if (!offered.includes(CpuSet::of(msps[index]))) continue;
     unsigned weight = 0;
-    for (const Cpu cpu : msps[index]) weight += burden.weight(cpu);
+    for (const Cpu cpu : msps[index]) weight += load.weight(cpu);
     choices.emplace_back(weight, index);
   }
   std::ranges::sort(choices);
-  choices.resize(lot.units);
+  choices.resize(portion.units);
   std::ranges::sort(choices, {}, [](const auto& choice) { return choice.second; });
   std::vector<Cpu> cpus;
   for (const auto& [weight, index] : choices) std::ranges::copy(msps[index], back_inserter(cpus));
@@ -82,9 +81,9 @@ Place place_on(const Machine& machine, std::vector<Cpu> cpus) {
   return {cell.nid, cell.pool, std::move(cpus)};
 }
 
-Places pick_places(const Machine& machine, const Burden& burden, const Shape& shape,
+Places pick_places(const Machine& machine, const CpuLoad& load, const Shape& shape,
                    const Shape::Option& option, CpuSet cpus, const Allotment& allotment) {
-  const Request& request = shape.like.request;
+  const Request& request = shape.posting.request;
   std::vector<Places> by_part(request.parts.size());
   for (const unsigned part : allotment.sequence) {
     if (!request.parts[part].pinned.empty()) {
@@ -93,8 +92,8 @@ Places pick_places(const Machine& machine, const Burden& burden, const Shape& sh
     }
     const CpuSet offered = cpus & option.eligible[part];
     std::vector<Cpu> picked;
-    for (const Lot& lot : allotment.lots[part]) {
-      const auto more = (request.msp ? pick_msps : pick_cpus)(machine, burden, offered, lot);
+    for (const Portion& portion : allotment.portions[part]) {
+      const auto more = (request.msp ? pick_msps : pick_cpus)(machine, load, offered, portion);
       picked.insert(picked.end(), more.begin(), more.end());
     }
     cpus -= CpuSet::of(picked);

@@ -1,25 +1,26 @@
-// Chooses CPUs for a shape out of the room that it is offered. It looks first among CPUs that cost
-// nobody any time, then among those that an existing party leaves free, and only then makes the
-// rotation longer.
+// Chooses CPUs for a request out of the room that it is offered. It looks first among CPUs that
+// cost nobody any time, then among those that an existing party leaves free, and only then adds a
+// party.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "gang/placement/shape.h"
-#include "gang/state/cpu_books.h"
+#include "gang/state/cpu_ledger.h"
 
 namespace psched::gang {
 
+// What an application may take.
 struct Room {
   CpuSet cpus;
   MemoryRoom memory;
-  // What the application has now, if it is looking for somewhere else: no burden to itself.
+  // What the application has now, if it is looking for somewhere else. That is not in its way.
   CpuSet own;
-  // Taking these is better than slicing, although they are in use.
-  CpuSet yielding;
-  // If no party may be added: the gaps in the present ones. It has to fit into one of them.
-  std::optional<std::vector<CpuSet>> seats;
+  // In use, but a malleable application can give them up, which is better than slicing.
+  CpuSet reclaimable;
+  // If no party may be added: the CPUs that each one leaves free. It has to fit into one of these.
+  std::optional<std::vector<CpuSet>> party_gaps;
 
   // No application with more CPUs fits.
   unsigned widest() const;
@@ -28,18 +29,17 @@ struct Room {
 class Placer {
  public:
   // `parties` has the CPUs that each party's own gangs take.
-  Placer(const Machine& machine, const Site& site, const CpuBooks& books,
+  Placer(const Machine& machine, const Site& site, const CpuLedger& ledger,
          const std::vector<CpuSet>& parties)
-      : machine_(machine), site_(site), books_(books), parties_(parties) {}
+      : machine_(machine), site_(site), ledger_(ledger), parties_(parties) {}
 
   // A malleable shape is placed at its least width.
-
   std::optional<Places> place(const Shape& shape, const Room& room) const;
 
  private:
   const Machine& machine_;
   const Site& site_;
-  const CpuBooks& books_;
+  const CpuLedger& ledger_;
   const std::vector<CpuSet>& parties_;
 };
 

@@ -27,7 +27,7 @@ Ranking::Candidate Ranking::size_up(const Group& group, const Layout& layout) co
   }
   unsigned weight = 0;
   for (unsigned cell = group.first; cell < group.end; ++cell) {
-    for (const Cpu cpu : machine_.cpus_in(cell)) weight += burden_.weight(cpu);
+    for (const Cpu cpu : machine_.cpus_in(cell)) weight += load_.weight(cpu);
     candidate.cpus += machine_.cells()[cell].cpus;
   }
   candidate.load = static_cast<double>(weight) / candidate.cpus;
@@ -103,7 +103,7 @@ void Ranking::spread(std::vector<Candidate>& candidates, const Layout& layout) {
     const auto [short_of_memory, load, index] = turns.top();
     turns.pop();
     Candidate& candidate = candidates[index];
-    const double added = static_cast<double>(Burden::kGang) * layout.depth / candidate.cpus;
+    const double added = static_cast<double>(CpuLoad::kGangWeight) * layout.depth / candidate.cpus;
     if (++candidate.group.pes < room[index]) turns.emplace(short_of_memory, load + added, index);
   }
 }

@@ -4,16 +4,16 @@
 #include <vector>
 
 #include "gang/placement/allotment.h"
-#include "gang/placement/burden.h"
+#include "gang/placement/cpu_load.h"
 
 namespace psched::gang {
 
 class Ranking {
  public:
-  Ranking(const Machine& machine, const Burden& burden, Strategy strategy, const MemoryRoom& memory,
+  Ranking(const Machine& machine, const CpuLoad& load, Strategy strategy, const MemoryRoom& memory,
           Bytes memory_per_cpu)
       : machine_(machine),
-        burden_(burden),
+        load_(load),
         strategy_(strategy),
         memory_(memory),
         memory_per_cpu_(memory_per_cpu) {}
@@ -37,7 +37,7 @@ class Ranking {
   static void spread(std::vector<Candidate>& candidates, const Layout& layout);
 
   const Machine& machine_;
-  const Burden& burden_;
+  const CpuLoad& load_;
   Strategy strategy_;
   const MemoryRoom& memory_;
   Bytes memory_per_cpu_;

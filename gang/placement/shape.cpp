@@ -77,38 +77,38 @@ std::vector<unsigned> partitions_for(const Site& site, const Posting& posting) {
 // Works a posting out for one partition; throws if it does not fit there.
 Shape::Option option_in(const Machine& machine, const Site& site, const Shape& shape,
                         unsigned index, const std::optional<Bounds>& bounds) {
-  const Request& request = shape.like.request;
+  const Request& request = shape.posting.request;
   const Partition& partition = site.partitions()[index];
-  Territory territory{
-      describe_partition(partition.name, site.partitions().size() == 1), {}, site.outline().memory};
+  UsableResources usable{
+      describe_partition(partition.name, site.partitions().size() == 1), {}, site.summary().memory};
   CpuSet allowed = partition.cpus;
   const auto narrow = [&](const CpuSet& cpus, const std::string& name) {
-    if (!cpus.includes(allowed)) territory.name = name;
+    if (!cpus.includes(allowed)) usable.name = name;
     allowed &= cpus;
   };
-  if (shape.like.confined) narrow(*shape.like.confined, "its batch job");
+  if (shape.posting.confined) narrow(*shape.posting.confined, "its batch job");
   if (bounds) narrow(bounds->cpus, bounds->name);
-  if (bounds && bounds->memory && claims_memory(request)) {
-    territory.name = bounds->name;
-    territory.memory = *bounds->memory;
+  if (bounds && bounds->memory && request.declares_memory()) {
+    usable.name = bounds->name;
+    usable.memory = *bounds->memory;
   }
 
   Shape::Option option{.partition = index, .cpus = shape.pinned};
   for (const Part& part : request.parts) {
     const CpuSet eligible = eligible_cpus(machine, site, request, part) & allowed;
-    if (const CpuSet stray = pinned_cpus(part) - eligible; !stray.empty()) {
+    if (const CpuSet outside = pinned_cpus(part) - eligible; !outside.empty()) {
       throw Error("-cc names CPU {}, which {} cannot give it; choose from {}",
-                  excerpt(format_ids(stray)), territory.name,
+                  excerpt(format_ids(outside)), usable.name,
                   eligible.empty() ? "other nodes" : format_ids(eligible));
     }
     option.eligible.push_back(part.pinned.empty() ? eligible - shape.pinned : CpuSet{});
     option.cpus |= option.eligible.back();
-    territory.units.push_back(machine.count_units(option.eligible.back(), request.msp));
+    usable.units.push_back(machine.count_units(option.eligible.back(), request.msp));
   }
-  for (const Need& need : lay_out(site.outline(), request, territory)) {
+  for (const Need& need : lay_out(site.summary(), request, usable)) {
     option.layouts.push_back(need.layout);
   }
-  if (option.layouts.empty()) throw Error("{}", refusal(site.outline(), request, territory));
+  if (option.layouts.empty()) throw Error("{}", refusal(site.summary(), request, usable));
   return option;
 }
 
@@ -137,11 +137,11 @@ bool placed_alike(const Posting& left, const Posting& right) {
 
 }  // namespace
 
-Shape::Shape(const Machine& machine, const Site& site, const Posting& posting,
+Shape::Shape(const Machine& machine, const Site& site, const Posting& source,
              const std::optional<Bounds>& bounds)
-    : like(posting) {
+    : posting(source) {
   const Request& request = posting.request;
-  check_request(site.outline(), request, site.settings().gasids);
+  check_request(site.summary(), request, site.settings().gasids);
   for (const Part& part : request.parts) {
     check_names(machine, site, part);
     pinned |= pinned_cpus(part);
@@ -159,14 +159,14 @@ Shape::Shape(const Machine& machine, const Site& site, const Posting& posting,
     }
   }
   if (options.empty()) throw Error("{}", refused.second);
-  cpus = static_cast<unsigned>(least_cpus(site.outline(), request)) + pinned.size();
-  memory = least_memory(site.outline(), request);
+  cpus = static_cast<unsigned>(least_cpus(site.summary(), request)) + pinned.size();
+  memory = least_memory(site.summary(), request);
 }
 
 std::shared_ptr<const Shape> ShapeCache::find(const Posting& posting) const {
   const auto [first, last] = shapes_.equal_range(hash_of(posting));
   const auto found = std::find_if(
-      first, last, [&](const auto& entry) { return placed_alike(entry.second->like, posting); });
+      first, last, [&](const auto& entry) { return placed_alike(entry.second->posting, posting); });
   return found == last ? nullptr : found->second;
 }
 
@@ -176,7 +176,7 @@ void ShapeCache::keep(const std::shared_ptr<const Shape>& shape) {
     std::erase_if(shapes_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = shapes_.size() + shapes_.size() / 8 + kSpare;
   }
-  shapes_.emplace(hash_of(shape->like), shape);
+  shapes_.emplace(hash_of(shape->posting), shape);
 }
 
 }  // namespace psched::gang

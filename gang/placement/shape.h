@@ -1,5 +1,5 @@
-// A posting worked out for this machine: where it may go, and in what layout. Postings that are
-// alike share one, so a thousand of them cost one attempt at placing.
+// A shape is a posting worked out for this machine: where it may go, and in what layout. Postings
+// that are alike share one, so a thousand of them cost one attempt at placing.
 #pragma once
 
 #include <array>
@@ -20,8 +20,8 @@ struct Bounds {
   std::optional<MemoryRoom> memory;
 };
 
-// The ways in which the posted list tries a shape.
-enum class Attempt : unsigned char { beside_claims, anywhere, preempting, claiming };
+// The ways in which admission tries a shape.
+enum class Attempt : unsigned char { beside_earmarks, anywhere, preempting, earmarking };
 
 struct Shape {
   // One for each partition that admits it and could hold it.
@@ -33,26 +33,39 @@ struct Shape {
   };
 
   // Throws if it could never be placed.
-  Shape(const Machine& machine, const Site& site, const Posting& posting,
+  Shape(const Machine& machine, const Site& site, const Posting& source,
         const std::optional<Bounds>& bounds = {});
 
-  Posting like;  // The first posting that had this shape.
+  Posting posting;  // The first that had this shape.
   std::vector<Option> options;
   CpuSet pinned;
   CpuSet preferred;   // By its soft labels; empty if it has no preference.
   unsigned cpus = 0;  // At its least width, as is the memory.
   Bytes memory = 0;
 
-  // What the posted list remembers of it; each number is the round in which that was so.
-  struct Memo {
-    std::array<std::uint64_t, 4> failed{};  // By Attempt.
-    std::uint64_t explained = 0;
+  // Whether an attempt has found no room since room last came free; see State::room_epoch().
+  bool failed(Attempt how, std::uint64_t epoch) const {
+    return cache.failed_in.at(static_cast<std::size_t>(how)) == epoch;
+  }
+  void note_failure(Attempt how, std::uint64_t epoch) const {
+    cache.failed_in.at(static_cast<std::size_t>(how)) = epoch;
+  }
+
+  // Why applications of this shape wait, as of one State::version().
+  struct Explanation {
+    std::uint64_t version = 0;
     std::string reason;
-    bool has_room = false;  // As far as its reason can tell.
+    bool has_room = false;  // As far as counting nodes can tell.
   };
-  mutable Memo memo;
+  // Results that are kept only to spare working them out for each application that shares it.
+  struct Cache {
+    std::array<std::uint64_t, 4> failed_in{};  // By Attempt.
+    Explanation explanation;
+  };
+  mutable Cache cache;
 };
 
+// Finds the shape that an earlier posting like this one has.
 class ShapeCache {
  public:
   std::shared_ptr<const Shape> find(const Posting& posting) const;

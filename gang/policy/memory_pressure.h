@@ -1,11 +1,23 @@
-// What happens when applications without -m outgrow the machine: the one furthest past its charge
-// is stopped, so that the others can finish and free memory. The last one awake never is.
+// What happens when applications without -m outgrow the machine: the one furthest past its expected
+// memory is stopped, so that the others can finish and free some. The last one awake never is.
 #pragma once
+
+#include <unordered_set>
 
 #include "gang/state/state.h"
 
 namespace psched::gang {
 
-void answer_memory_pressure(State& state);
+class MemoryPressure {
+ public:
+  // Stops at most one application, or resumes some.
+  void respond(State& state);
+
+ private:
+  void stop_largest_excess(State& state);
+
+  Bytes shortfall_at_last_stop_ = 0;
+  std::unordered_set<Apid> warned_;  // Since memory became short.
+};
 
 }  // namespace psched::gang

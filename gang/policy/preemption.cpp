@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <climits>
 #include <tuple>
+#include <unordered_map>
+
+#include "gang/state/room.h"
 
 namespace psched::gang {
 namespace {
@@ -11,33 +14,26 @@ bool can_be_preempted(const Application& app) {
   return !app.prime && !app.posting.reservation && !app.moving() && !app.request().exclusive;
 }
 
-bool trespasses(const State& state, const Application& app) {
-  return std::ranges::any_of(state.site.bookings(), [&](const auto& entry) {
-    const Site::Booked& booking = entry.second;
-    return booking.active && booking.uid != app.posting.uid && booking.cpus.intersects(app.cpus);
-  });
-}
-
 // Adds to the room what these victims could give up.
-void relieve(const State& state, const std::vector<Application*>& victims, const CpuSet& permitted,
-             std::span<const Claim> respected, Room& room) {
-  std::vector<int> relief(state.machine.cpu_limit());
-  std::vector<CpuSet> freed(state.parties.taken().size());
-  CpuSet relieved;
+void add_room_of(const State& state, const Victims& victims, const CpuSet& permitted,
+                 Earmarks respected, Room& room) {
+  std::vector<int> slots_given(state.machine().cpu_limit());
+  std::vector<CpuSet> freed(state.parties().taken().size());
+  CpuSet their_cpus;
   for (const Application* victim : victims) {
-    for (const Cpu cpu : victim->entry.slots) ++relief[cpu];
-    relieved |= victim->entry.slots;
+    for (const Cpu cpu : victim->cpu_use.slots) ++slots_given[cpu];
+    their_cpus |= victim->cpu_use.slots;
     if (victim->home) freed[*victim->home] |= victim->cpus;
   }
-  for (const Cpu cpu : (relieved & permitted) - state.cpus.exclusive()) {
-    if (state.cpus.free_slots(cpu) + relief[cpu] > 0) room.cpus.insert(cpu);
+  for (const Cpu cpu : (their_cpus & permitted) - state.cpus().exclusive()) {
+    if (state.cpus().free_slots(cpu) + slots_given[cpu] > 0) room.cpus.insert(cpu);
   }
-  for (std::size_t party = 0; party < freed.size() && room.seats; ++party) {
+  for (std::size_t party = 0; party < freed.size() && room.party_gaps; ++party) {
     if (freed[party].empty()) continue;
-    CpuSet& seat =
-        room.seats->emplace_back(room.cpus - (state.parties.taken()[party] - freed[party]));
-    for (const Claim& claim : respected) {
-      if (last_party(state, claim) == party) seat -= claim.cpus;
+    CpuSet& gap =
+        room.party_gaps->emplace_back(room.cpus - (state.parties().taken()[party] - freed[party]));
+    for (const Earmark& earmark : respected) {
+      if (earmarked_party(state, earmark) == party) gap -= earmark.cpus;
     }
   }
 }
@@ -47,28 +43,27 @@ void relieve(const State& state, const std::vector<Application*>& victims, const
 Preemption::Survey& Preemption::survey() const {
   if (survey_) return *survey_;
   Survey& survey = survey_.emplace(Survey{.lowest_rank = INT_MAX});
-  for (const Application* app : state_.launched) {
+  for (const Application* app : state_.launched()) {
     if (!can_be_preempted(*app)) continue;
-    survey.lowest_rank = std::min(survey.lowest_rank, PostedList::rank_of(*app));
-    survey.any_trespasser |= app->trespassing;
+    survey.lowest_rank = std::min(survey.lowest_rank, app->rank());
+    survey.any_blocked_by_booking |= app->blocked_by_booking;
   }
   return survey;
 }
 
-const std::vector<Application*>& Preemption::stacked() const {
-  auto& stacked = survey().stacked;
-  if (stacked) return *stacked;
-  stacked.emplace();
+const Victims& Preemption::over_share() const {
+  if (const auto& known = survey().over_share) return *known;
+  Victims found;
   // For each user: the CPUs where they have at least one gang, at least two, and so on.
-  std::unordered_map<const User*, std::vector<CpuSet>> held;
-  for (Application* app : state_.launched) {
+  std::unordered_map<const UserTotals*, std::vector<CpuSet>> occupied;
+  for (const Application* app : state_.launched()) {
     const unsigned allowed =
-        std::max(1U, state_.site.partition_of(*app->cpus.begin()).cpu_factor / 2);
+        std::max(1U, state_.site().partition_of(*app->cpus.begin()).cpu_factor / 2);
     if (app->user->launched <= allowed) continue;
-    std::vector<CpuSet>& depths = held[app->user];
+    std::vector<CpuSet>& depths = occupied[app->user];
     if (depths.size() >= allowed && depths[allowed - 1].intersects(app->cpus) &&
         can_be_preempted(*app)) {
-      stacked->push_back(app);
+      found.push_back(app);
     } else if (app->runnable()) {
       if (depths.size() < allowed) depths.emplace_back();
       for (std::size_t depth = depths.size() - 1; depth > 0; --depth)
@@ -76,117 +71,86 @@ const std::vector<Application*>& Preemption::stacked() const {
       depths.front() |= app->cpus;
     }
   }
-  Room room = state_.open_room({});
-  relieve(state_, *stacked, state_.machine.cpus(), {}, room);
+  Room room = open_room(state_, {});
+  add_room_of(state_, found, state_.machine().cpus(), {}, room);
   survey().widest_for_shares = room.widest();
-  return *stacked;
+  return survey().over_share.emplace(std::move(found));
 }
 
-std::vector<Application*> Preemption::victims(const Application& app) const {
-  std::vector<Application*> victims;
+Victims Preemption::victims(const Application& app) const {
+  Victims victims;
   if (app.posting.reservation || app.request().exclusive) return victims;
-  const int rank = PostedList::rank_of(app);
+  const int rank = app.rank();
   const auto outranked = [&](const Application* other) {
-    return can_be_preempted(*other) && (PostedList::rank_of(*other) < rank || other->trespassing);
+    return can_be_preempted(*other) && (other->rank() < rank || other->blocked_by_booking);
   };
-  if (rank > survey().lowest_rank || survey().any_trespasser) {
-    std::ranges::copy_if(state_.launched, back_inserter(victims), outranked);
+  if (rank > survey().lowest_rank || survey().any_blocked_by_booking) {
+    std::ranges::copy_if(state_.launched(), back_inserter(victims), outranked);
   }
   if (app.user->launched == 0 && !app.posting.batch) {
-    std::ranges::copy_if(stacked(), back_inserter(victims), [&](const Application* other) {
-      return PostedList::rank_of(*other) == rank && !outranked(other);
+    std::ranges::copy_if(over_share(), back_inserter(victims), [&](const Application* other) {
+      return other->rank() == rank && !outranked(other);
     });
   }
   return victims;
 }
 
-bool Preemption::widen(const Application& app, std::span<const Claim> respected, Room& room) const {
-  const std::vector<Application*> all = victims(app);
-  relieve(state_, all, state_.permitted(app.posting), respected, room);
+bool Preemption::widen(const Application& app, Earmarks respected, Room& room) const {
+  const Victims all = victims(app);
+  add_room_of(state_, all, permitted_cpus(state_, app.posting), respected, room);
   return !all.empty();
 }
 
-void clear_seat(State& state, const CpuSet& cpus, const std::vector<Application*>& victims) {
-  const Partition& partition = state.site.partition_of(*cpus.begin());
-  if (!state.parties.full(partition)) return;
-  std::optional<std::pair<unsigned, std::vector<Application*>>> cheapest;
-  for (const unsigned party : state.parties.in(partition)) {
-    std::vector<Application*> in_the_way;
+void preempt_for_gap(AdmissionControls& controls, const CpuSet& cpus, const Victims& victims) {
+  const PartyLedger& parties = controls.state().parties();
+  const Partition& partition = controls.state().site().partition_of(*cpus.begin());
+  if (!parties.full(partition)) return;
+  Victims cheapest;
+  unsigned fewest_cpus = UINT_MAX;
+  for (const unsigned party : parties.in(partition)) {
+    Victims in_the_way;
     CpuSet cleared;
-    for (Application* victim : victims) {
+    for (const Application* victim : victims) {
       if (victim->home != party || !victim->cpus.intersects(cpus)) continue;
       in_the_way.push_back(victim);
       cleared |= victim->cpus;
     }
-    if (cpus.intersects(state.parties.taken()[party] - cleared)) continue;
     // Among equals the later party, whose gangs are the newer.
-    if (!cheapest || cleared.size() <= cheapest->first)
-      cheapest = {cleared.size(), std::move(in_the_way)};
+    if (cpus.intersects(parties.taken()[party] - cleared) || cleared.size() > fewest_cpus) continue;
+    fewest_cpus = cleared.size();
+    cheapest = std::move(in_the_way);
   }
-  if (!cheapest) return;
-  for (Application* victim : cheapest->second) {
-    victim->preempted = true;
-    state.rebook(*victim);
-  }
+  for (const Application* victim : cheapest) controls.preempt(*victim);
 }
 
-void preempt(State& state, const Application& app, std::vector<Application*> victims) {
+void preempt_for_slots(AdmissionControls& controls, const Application& app, Victims victims) {
   // First those that are not running anyway, then the least important, then the newest.
   std::ranges::sort(victims, {}, [](const Application* victim) {
     return std::tuple(victim->runnable(), victim->request().priority, ~number(victim->apid()));
   });
-  const auto overfull = [&](Cpu cpu) { return state.cpus.vacant_slots(cpu) < 0; };
-  for (Application* victim : victims) {
-    if (victim->preempted || !victim->entry.slots.intersects(app.cpus)) continue;
-    const CpuSet shared = victim->entry.slots & app.cpus;
-    if (std::none_of(shared.begin(), shared.end(), overfull)) continue;
-    victim->preempted = true;
-    state.rebook(*victim);
+  const auto overfull = [&](Cpu cpu) { return controls.state().cpus().vacant_slots(cpu) < 0; };
+  for (const Application* victim : victims) {
+    if (victim->preempted || !victim->cpu_use.slots.intersects(app.cpus)) continue;
+    const CpuSet shared = victim->cpu_use.slots & app.cpus;
+    if (std::any_of(shared.begin(), shared.end(), overfull)) controls.preempt(*victim);
   }
 }
 
 void resume_preempted(State& state) {
-  std::vector<Application*> waiting;
-  std::ranges::copy_if(state.launched, back_inserter(waiting), &Application::preempted);
-  std::ranges::stable_sort(waiting, std::greater<>(),
-                           [](const Application* app) { return PostedList::rank_of(*app); });
-  const auto vacant = [&](Cpu cpu) { return state.cpus.vacant_slots(cpu) > 0; };
-  for (Application* app : waiting) {
-    if (!std::all_of(app->entry.slots.begin(), app->entry.slots.end(), vacant)) continue;
-    app->preempted = false;
-    state.rebook(*app);
+  std::vector<const Application*> waiting;
+  std::ranges::copy_if(state.launched(), back_inserter(waiting), &Application::preempted);
+  std::ranges::stable_sort(waiting, std::greater<>(), &Application::rank);
+  const auto vacant = [&](Cpu cpu) { return state.cpus().vacant_slots(cpu) > 0; };
+  for (const Application* app : waiting) {
+    const CpuSet& slots = app->cpu_use.slots;
+    if (std::all_of(slots.begin(), slots.end(), vacant)) state.set_preempted(*app, false);
   }
 }
 
-void reinstate(State& state, Application& app) {
-  app.preempted = false;
-  state.rebook(app);
-  preempt(state, app, Preemption(state).victims(app));
-}
-
-void cast_shadows(State& state) {
-  std::vector<const Application*> primes;
-  CpuSet prime_cpus;
-  for (const Application* app : state.launched) {
-    if (!app->prime || app->suspended) continue;
-    primes.push_back(app);
-    prime_cpus |= app->cpus;
-  }
-  if (!prime_cpus.includes(state.prime_cpus)) state.note_room();
-  state.prime_cpus = std::move(prime_cpus);
-
-  for (Application* app : state.launched) {
-    std::optional<Apid> beneath;
-    for (const Application* prime : primes) {
-      if (app->prime && prime->apid() >= app->apid()) break;  // Of two prime ones, the older runs.
-      if (prime->cpus.intersects(app->cpus)) beneath = prime->apid();
-    }
-    const bool trespassing = !app->prime && trespasses(state, *app);
-    if (beneath == app->beneath && trespassing == app->trespassing) continue;
-    app->beneath = beneath;
-    app->trespassing = trespassing;
-    state.rebook(*app);
-  }
+void reinstate(State& state, const Application& app) {
+  state.set_preempted(app, false);
+  AdmissionControls controls(state);
+  preempt_for_slots(controls, app, Preemption(state).victims(app));
 }
 
 }  // namespace psched::gang

@@ -1,55 +1,62 @@
-// Who may take whose slots. A preempted application stays frozen where it is, nobody of its own
-// standing gets its slots, and it runs again as soon as they are vacant.
+// Who may take whose slots. An application preempts those of lower rank, and those on nodes that
+// its owner has booked. A user with nothing launched also preempts the gangs that are over another
+// user's share, which is half of a CPU's slots.
+//
+// A preempted application stays frozen where it is. Its slots are not free for others to take, and
+// it runs again as soon as they are vacant.
 #pragma once
 
 #include <optional>
 #include <vector>
 
+#include "gang/policy/admission_policy.h"
 #include "gang/state/state.h"
 
 namespace psched::gang {
 
-// An application preempts those of lower priority, and those on nodes that its owner has booked.
-// A user with nothing launched also preempts the gangs with which another holds more than half of
-// a CPU's slots.
+// Launched applications that may be preempted for some other one. Only those in its way will be.
+using Victims = std::vector<const Application*>;
+
+// Finds victims. It looks over the launched list once, when first asked, and again after refresh().
 class Preemption {
  public:
   explicit Preemption(const State& state) : state_(state) {}
 
   void refresh() { survey_.reset(); }
-  // A quick test; false is final.
-  bool is_open_to(int rank, const User& user, unsigned cpus) const {
+  // A quick test of whether such an application can have victims; false is final.
+  bool is_open_to(int rank, const UserTotals& user, unsigned cpus) const {
     const Survey& known = survey_ ? *survey_ : survey();
-    return rank > known.lowest_rank || known.any_trespasser ||
-           (user.launched == 0 && !stacked().empty() && cpus <= known.widest_for_shares);
+    return rank > known.lowest_rank || known.any_blocked_by_booking ||
+           (user.launched == 0 && !over_share().empty() && cpus <= known.widest_for_shares);
   }
-  std::vector<Application*> victims(const Application& app) const;
-  // Adds the CPUs where its victims have a slot to give; false if there are none.
-  bool widen(const Application& app, std::span<const Claim> respected, Room& room) const;
+  Victims victims(const Application& app) const;
+  // Adds the CPUs where its victims have a slot to give; false if it has no victims.
+  bool widen(const Application& app, Earmarks respected, Room& room) const;
 
  private:
   struct Survey {
     int lowest_rank = 0;
-    bool any_trespasser = false;
-    unsigned widest_for_shares = 0;  // Set with `stacked`.
-    std::optional<std::vector<Application*>> stacked;
+    bool any_blocked_by_booking = false;
+    std::optional<Victims> over_share;
+    unsigned widest_for_shares = 0;  // What would fit if all of those were preempted.
   };
   Survey& survey() const;
-  const std::vector<Application*>& stacked() const;
+  const Victims& over_share() const;
 
   const State& state_;
   mutable std::optional<Survey> survey_;
 };
 
-// If no party can be added, stops the victims on `cpus` in the party where that costs least.
-void clear_seat(State& state, const CpuSet& cpus, const std::vector<Application*>& victims);
-// Stops as few of the victims as leave `app`, which has just been launched, its slots.
-void preempt(State& state, const Application& app, std::vector<Application*> victims);
+// Before a launch on `cpus`, if no party can be added: preempts the victims on those CPUs in the
+// party where that costs least.
+void preempt_for_gap(AdmissionControls& controls, const CpuSet& cpus, const Victims& victims);
+// After it: preempts as few of the victims as leave no CPU of `app` with too many applications.
+void preempt_for_slots(AdmissionControls& controls, const Application& app, Victims victims);
+
+// These two hold whatever the admission policy is.
+// Resumes those whose slots are vacant, the highest rank first.
 void resume_preempted(State& state);
 // Gives a preempted application that has become prime its slots back at once.
-void reinstate(State& state, Application& app);
-
-// Marks the gangs that a prime application or a booking keeps from running.
-void cast_shadows(State& state);
+void reinstate(State& state, const Application& app);
 
 }  // namespace psched::gang

@@ -7,6 +7,7 @@
 #include "config/error.h"
 #include "config/spelling.h"
 #include "gang/placement/picker.h"
+#include "gang/state/room.h"
 
 namespace psched::gang {
 namespace {
@@ -14,17 +15,17 @@ namespace {
 Bytes charge_per_pe(const Application& app) { return total_of(app.charge) / app.places.size(); }
 
 // The application as it is now, as if it were being posted.
-Posting as_it_stands(const Application& app, Wishes wishes) {
+Posting as_it_stands(const Application& app, Constraints constraints) {
   Posting posting = app.posting;
   Request& request = posting.request;
   if (std::exchange(request.least_pes, 0) > 0) {
     request.parts.front().pes = static_cast<unsigned>(app.places.size());
   }
-  if (app.pinned()) {
+  if (app.request().pinned()) {
     // Its PEs may share CPUs, so it is the CPUs that are placed.
     request = {.parts = {{.pes = app.cpus.size()}}, .exclusive = request.exclusive};
   }
-  if (wishes == Wishes::kept) return posting;
+  if (constraints == Constraints::kept) return posting;
   request.partition.clear();
   for (Part& part : request.parts) {
     part.nodes.reset();
@@ -83,27 +84,28 @@ bool keeps_numa_order(const Places& from, const Places& to) {
          }) == image.end();
 }
 
-class Relocation {
+class MoveSearch {
  public:
-  Relocation(const State& state, const Application& app, const CpuSet& cpus, Wishes wishes)
+  MoveSearch(const State& state, const Application& app, const CpuSet& cpus,
+             Constraints constraints)
       : state_(state),
         app_(app),
-        posting_(as_it_stands(app, wishes)),
-        room_{cpus, state.memory.room(app.charge), app.entry.busy} {
+        posting_(as_it_stands(app, constraints)),
+        room_{cpus, state.memory().room(app.charge), app.cpu_use.busy} {
     room_.memory.total = UINT64_MAX;  // A move needs no more than it has.
     if (app.posting.reservation) {
-      room_.memory = state.memory.room_when_empty();
-      room_.cpus &= state.holding(*app.posting.reservation).entry.slots;
+      room_.memory = state.memory().room_when_empty();
+      room_.cpus &= state.resources().reservation(*app.posting.reservation).cpu_use.slots;
     }
   }
 
   // Throws if it could not fit even an empty machine any more.
   std::optional<Places> find() {
     std::optional<Places> places = place(posting_, room_);
-    if (places && app_.pinned()) places = map_cpus(state_.machine, app_, *places);
+    if (places && app_.request().pinned()) places = map_cpus(state_.machine(), app_, *places);
     if (app_.request().strict_memory) {
       if (places && !keeps_numa_order(app_.places, *places)) places = numa_by_numa();
-    } else if (places && !app_.pinned()) {
+    } else if (places && !app_.request().pinned()) {
       std::size_t first = 0;
       for (const Part& part : posting_.request.parts) {
         keep_in_place(std::span(app_.places).subspan(first, part.pes),
@@ -118,8 +120,8 @@ class Relocation {
   std::optional<NumaId> overflowing(const Places& to) const {
     MemoryUse arriving;
     for (const Place& place : to) arriving[place.numa] += charge_per_pe(app_);
-    // A guess may spill, as it could at its launch; what is claimed or measured may not.
-    if (!app_.measured && !claims_memory(app_.request())) return std::nullopt;
+    // A guess may spill, as it could at its launch; what is declared or measured may not.
+    if (!app_.measured_memory && !app_.request().declares_memory()) return std::nullopt;
     for (std::size_t pe = 0; pe < to.size(); ++pe) {
       const NumaId numa = to[pe].numa;
       if (numa != app_.places[pe].numa && arriving[numa] > room_.memory.pools[numa]) return numa;
@@ -137,7 +139,8 @@ class Relocation {
 
   // Each of its NUMA nodes in turn onto the next one that holds those PEs.
   std::optional<Places> numa_by_numa() const {
-    if (posting_.request.parts.size() > 1 || posting_.request.accelerated || app_.pinned())
+    if (posting_.request.parts.size() > 1 || posting_.request.accelerated ||
+        app_.request().pinned())
       return {};
     Places places = app_.places;
     NumaId next = 0;
@@ -148,7 +151,7 @@ class Relocation {
       std::optional<Places> found;
       for (; !found && next < room_.memory.pools.size(); ++next) {
         found =
-            place(some, {room_.cpus & state_.machine.cpus_near({next}), room_.memory, room_.own});
+            place(some, {room_.cpus & state_.machine().cpus_near({next}), room_.memory, room_.own});
       }
       if (!found) return std::nullopt;
       auto fresh = found->begin();
@@ -165,23 +168,17 @@ class Relocation {
   Room room_;
 };
 
-void check_can_move(const Application& app) {
-  if (app.moving()) throw Error("application {} is moving already; wait until it has", app.apid());
-  if (!app.malleable.offered.empty()) {
-    throw Error("application {} is changing its width; try again when it has", app.apid());
-  }
-}
-
-CpuSet reachable_past(const State& state, const Application& app, std::span<const Claim> claims) {
-  CpuSet cpus = state.room_for(app.posting, claims).cpus;
-  // The slots that it lent out are not its own to stay in.
-  if (!app.preempted) cpus |= (app.cpus | app.entry.exclusive) & state.permitted(app.posting);
+CpuSet reachable_respecting(const State& state, const Application& app, Earmarks respected) {
+  CpuSet cpus = room_for(state, app.posting, respected).cpus;
+  // A preempted application cannot stay in its slots, as others are using them.
+  if (!app.preempted)
+    cpus |= (app.cpus | app.cpu_use.exclusive) & permitted_cpus(state, app.posting);
   return app.prime ? cpus | app.cpus : cpus;
 }
 
 [[noreturn]] void explain_no_room(const State& state, const Application& app, const NodeSet& nodes,
                                   const CpuSet& reachable) {
-  const CpuSet wanted = state.machine.cpus_of(nodes);
+  const CpuSet wanted = state.machine().cpus_of(nodes);
   const std::string opening =
       fmt::format("application {} cannot move to node {}", app.apid(), excerpt(format_ids(nodes)));
   if (wanted.size() < app.cpus.size()) {
@@ -189,7 +186,7 @@ CpuSet reachable_past(const State& state, const Application& app, std::span<cons
                 counted(app.cpus.size(), "CPU"), wanted.size());
   }
   if (app.posting.reservation) throw Error("{}: it must stay inside its reservation", opening);
-  if ((wanted & state.permitted(app.posting)).size() < app.cpus.size()) {
+  if ((wanted & permitted_cpus(state, app.posting)).size() < app.cpus.size()) {
     throw Error("{}: that is down, booked, under a prime application or in another role", opening);
   }
   if (reachable.size() < app.cpus.size()) {
@@ -204,16 +201,16 @@ CpuSet reachable_past(const State& state, const Application& app, std::span<cons
 }  // namespace
 
 CpuSet reachable_cpus(const State& state, const Application& app) {
-  return reachable_past(state, app, state.claims);
+  return reachable_respecting(state, app, state.earmarks());
 }
 
 std::optional<Places> relocate(const State& state, const Application& app, const CpuSet& cpus,
-                               Wishes wishes) {
+                               Constraints constraints) {
   if (cpus.size() < app.cpus.size()) return std::nullopt;
   try {
-    Relocation relocation(state, app, cpus, wishes);
-    auto places = relocation.find();
-    if (places && *places != app.places && !relocation.overflowing(*places)) return places;
+    MoveSearch search(state, app, cpus, constraints);
+    auto places = search.find();
+    if (places && *places != app.places && !search.overflowing(*places)) return places;
   } catch (const Error&) {
     // Labels or partitions have changed so that it would not be placed today; it stays.
   }
@@ -224,55 +221,22 @@ Places relocate_to(const State& state, const Application& app, const NodeSet& no
   check_can_move(app);
   if (nodes.empty()) throw Error("name at least one node to move application {} to", app.apid());
   CpuSet cpus;
-  for (const Nid nid : nodes) cpus |= state.machine.node(nid).cpus;
+  for (const Nid nid : nodes) cpus |= state.machine().node(nid).cpus;
   if (cpus.includes(app.cpus)) {
     throw Error("application {} is on node {} already", app.apid(),
                 format_ids(nodes_of(app.places)));
   }
-  cpus &= reachable_past(state, app, {});
-  Relocation relocation(state, app, cpus, Wishes::overridden);
-  auto places = relocation.find();
+  cpus &= reachable_respecting(state, app, {});
+  MoveSearch search(state, app, cpus, Constraints::overridden);
+  auto places = search.find();
   if (!places) explain_no_room(state, app, nodes, cpus);
-  if (const auto full = relocation.overflowing(*places)) {
+  if (const auto full = search.overflowing(*places)) {
     throw Error(
         "application {} cannot move: NUMA node {} is too full for its {} of memory; it "
         "stays where it is",
         app.apid(), *full, describe_size(total_of(app.charge)));
   }
   return std::move(*places);
-}
-
-Bytes bytes_to_move(const Application& app, const Places& to) {
-  Bytes leaving = 0;
-  for (std::size_t pe = 0; pe < to.size(); ++pe)
-    leaving += to[pe].numa != app.places[pe].numa ? 1 : 0;
-  return leaving * (total_of(app.measured.value_or(app.claim)) / app.places.size());
-}
-
-void start_move(State& state, Application& app, const Places& to) {
-  check_can_move(app);
-  if (to.size() != app.places.size() || !state.machine.cpus().includes(cpus_of(to))) {
-    throw Error("those places do not suit application {}", app.apid());
-  }
-  app.moving_to = to;
-  state.rebook(app);
-}
-
-void finish_move(State& state, Application& app, bool arrived) {
-  if (!app.moving()) throw Error("application {} is not moving", app.apid());
-  Places to = std::exchange(app.moving_to, {});
-  if (arrived) {
-    if (app.measured && bytes_to_move(app, to) > 0) {
-      // Until it is measured again, take it that the pages followed.
-      const Bytes each = total_of(*app.measured) / to.size();
-      app.measured->clear();
-      for (const Place& place : to) (*app.measured)[place.numa] += each;
-    }
-    state.replace(app, std::move(to));
-  } else {
-    state.rebook(app);
-  }
-  state.note_room();
 }
 
 }  // namespace psched::gang

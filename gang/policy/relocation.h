@@ -9,22 +9,16 @@
 namespace psched::gang {
 
 // Whether its own -L, -E, -sl and labels still bind it; an administrator's order overrides them.
-enum class Wishes : unsigned char { kept, overridden };
+enum class Constraints : unsigned char { kept, overridden };
 
-// The CPUs that it has or could get a slot on, without taking from the posted list's claims.
+// The CPUs that it has or could get a slot on, without taking what is earmarked.
 CpuSet reachable_cpus(const State& state, const Application& app);
 
 // Other places among `cpus`, with room for the memory that has to follow.
 std::optional<Places> relocate(const State& state, const Application& app, const CpuSet& cpus,
-                               Wishes wishes);
+                               Constraints constraints);
 
 // For a move by hand; throws with the reason if there are none.
 Places relocate_to(const State& state, const Application& app, const NodeSet& nodes);
-
-// What a move would take to other NUMA nodes.
-Bytes bytes_to_move(const Application& app, const Places& to);
-
-void start_move(State& state, Application& app, const Places& to);
-void finish_move(State& state, Application& app, bool arrived);
 
 }  // namespace psched::gang

@@ -13,7 +13,7 @@ namespace {
 
 // Enough to handle a signal or answer a keystroke.
 constexpr Duration kShortSlice = std::chrono::milliseconds(50);
-// Hurried gangs that want the same CPU swap after this long, then after twice as long, and so on.
+// Gangs out of turn on one CPU swap after this long, then after twice as long, and so on.
 constexpr Duration kFirstQuantum = std::chrono::milliseconds(10);
 // What each user may take out of turn in one rotation, in slices.
 constexpr int kFirstSlicesBudget = 2;
@@ -37,9 +37,9 @@ void Rotation::follow(Timetable timetable) {
   carry_lanes_over(old);
   for (unsigned lane = 0; lane < lanes_.size(); ++lane) find_current(lane);
 
-  std::erase_if(hurries_, [&](Hurry& hurry) {
-    const std::optional<Index> gang = index_of(hurry.apid);
-    if (gang) hurry.gang = *gang;
+  std::erase_if(requests_, [&](SliceRequest& request) {
+    const std::optional<Index> gang = index_of(request.apid);
+    if (gang) request.gang = *gang;
     return !gang;
   });
 }
@@ -52,7 +52,7 @@ void Rotation::carry_gangs_over(const Timetable& old) {
     while (at < before.size() && old.gangs[at].apid < gang.apid) ++at;
     const bool known = at < before.size() && old.gangs[at].apid == gang.apid;
     gangs_.push_back(known ? before[at] : Gang{.turn = ++turns_});
-    gangs_.back().was_seated = std::exchange(gangs_.back().home, std::nullopt).has_value();
+    gangs_.back().had_home = std::exchange(gangs_.back().home, std::nullopt).has_value();
   }
 }
 
@@ -63,8 +63,8 @@ void Rotation::carry_lanes_over(const Timetable& old) {
     Lane& lane = lanes_.emplace_back();
     if (same != old.lanes.end()) lane = std::move(before[same - old.lanes.begin()]);
     lane.parties.clear();
-    lane.clocked = false;
-    lane.clocked_party.clear();
+    lane.by_clock = false;
+    lane.clock_party.clear();
     for (const Timetable::Party& party : plan.parties) {
       std::vector<Index>& members = lane.parties.emplace_back();
       members.reserve(party.gangs.size());
@@ -72,15 +72,15 @@ void Rotation::carry_lanes_over(const Timetable& old) {
         const std::optional<Index> gang = index_of(apid);
         if (!gang) continue;
         if (members.size() < party.residents) gangs_[*gang].home = lane.parties.size() - 1;
-        lane.clocked |= plan.parties.size() > 1 && timetable_.gangs[*gang].spanning_job;
+        lane.by_clock |= plan.parties.size() > 1 && timetable_.gangs[*gang].spanning_job;
         members.push_back(*gang);
       }
     }
   }
   // One that has been stopped or has fallen asleep has no more use for its slice out of turn.
-  std::erase_if(hurries_, [&](const Hurry& hurry) {
-    const std::optional<Index> gang = index_of(hurry.apid);
-    return gang && gangs_[*gang].was_seated && !gangs_[*gang].home;
+  std::erase_if(requests_, [&](const SliceRequest& request) {
+    const std::optional<Index> gang = index_of(request.apid);
+    return gang && gangs_[*gang].had_home && !gangs_[*gang].home;
   });
 }
 
@@ -112,21 +112,21 @@ void Rotation::find_current(unsigned index) {
 void Rotation::request_slice(Apid apid) {
   const std::optional<Index> gang = index_of(apid);
   if (!gang) return;
-  const auto earlier = std::ranges::find(hurries_, apid, &Hurry::apid);
-  if (earlier != hurries_.end()) {
+  const auto earlier = std::ranges::find(requests_, apid, &SliceRequest::apid);
+  if (earlier != requests_.end()) {
     if (earlier->used == Duration::zero()) return;
-    hurries_.erase(earlier);
+    requests_.erase(earlier);
   }
-  hurries_.push_back(
+  requests_.push_back(
       {.apid = apid, .gang = *gang, .first = !gangs_[*gang].has_run && gangs_[*gang].home});
 }
 
 Switch Rotation::advance(Time now, WallTime wall) {
   account(now - std::exchange(last_advance_, now).value_or(now));
   for (unsigned lane = 0; lane < lanes_.size(); ++lane) {
-    lanes_[lane].clocked ? cut_from_clock(lane, wall) : take_turns(lane);
+    lanes_[lane].by_clock ? cut_from_clock(lane, wall) : take_turns(lane);
   }
-  Switch change = run_parties(run_hurried());
+  Switch change = run_parties(run_requests());
   set_timer(now, wall);
   return change;
 }
@@ -137,8 +137,8 @@ void Rotation::account(Duration elapsed) {
     for (const Budget& budget : lane.spending) lane.spent[budget] += elapsed;
     lane.spending.clear();
   }
-  for (Hurry& hurry : hurries_) {
-    if (hurry.running) hurry.used += elapsed;
+  for (SliceRequest& request : requests_) {
+    if (request.running) request.used += elapsed;
   }
 }
 
@@ -147,9 +147,9 @@ void Rotation::take_turns(unsigned index) {
   if (lane.current) {
     const Duration slice = timetable_.lanes[index].parties[*lane.current].slice;
     if (lane.used < slice) return;
-    const bool unopposed = lane.unopposed || lane.parties.size() == 1;
-    count_turn(lane, unopposed ? 1 : lane.parties.size());
-    if (unopposed) {
+    const bool alone = lane.alone || lane.parties.size() == 1;
+    count_turn(lane, alone ? 1 : lane.parties.size());
+    if (alone) {
       // Nobody was waiting, so no timer marked the ends of its slices.
       lane.used %= slice;
       return;
@@ -157,16 +157,24 @@ void Rotation::take_turns(unsigned index) {
     end_turn(lane);
   }
   lane.used = {};
-  lane.current.reset();
-  std::uint64_t longest = UINT64_MAX;
+  lane.current = next_party(index);
+  for (const Index gang : due(lane)) gangs_[gang].in_turn = gangs_[gang].home == lane.current;
+}
+
+std::optional<unsigned> Rotation::next_party(unsigned index) const {
+  const Lane& lane = lanes_[index];
+  std::optional<unsigned> next;
+  Contender first;
   for (unsigned party = 0; party < lane.parties.size(); ++party) {
     for (const Index gang : lane.parties[party]) {
-      if (gangs_[gang].home != party || gangs_[gang].turn >= longest) continue;
-      longest = gangs_[gang].turn;
-      lane.current = party;
+      if (gangs_[gang].home != party) continue;
+      const Contender contender{timetable_.gangs[gang].apid, gangs_[gang].turn};
+      if (next && !timetable_.lanes[index].goes_before(contender, first)) continue;
+      first = contender;
+      next = party;
     }
   }
-  for (const Index gang : due(lane)) gangs_[gang].in_turn = gangs_[gang].home == lane.current;
+  return next;
 }
 
 void Rotation::end_turn(Lane& lane) {
@@ -182,7 +190,7 @@ void Rotation::cut_from_clock(unsigned index, WallTime wall) {
   if (std::exchange(lane.slice_number, number) != number) {
     end_turn(lane);
     count_turn(lane, lane.parties.size());
-  } else if (!lane.clocked_party.empty()) {
+  } else if (!lane.clock_party.empty()) {
     return;
   }
   std::vector<Index> order;
@@ -195,13 +203,13 @@ void Rotation::cut_from_clock(unsigned index, WallTime wall) {
                       job ? ~spanning_rank(*job, number) : 0, gangs_[gang].turn, gang);
   });
   lane.current.reset();
-  lane.clocked_party.clear();
+  lane.clock_party.clear();
   CpuSet taken;
   for (const Index gang : order) {
     gangs_[gang].in_turn = !taken.intersects(timetable_.gangs[gang].cpus);
     if (!gangs_[gang].in_turn) continue;
     taken |= timetable_.gangs[gang].cpus;
-    lane.clocked_party.push_back(gang);
+    lane.clock_party.push_back(gang);
   }
 }
 
@@ -212,39 +220,39 @@ void Rotation::count_turn(Lane& lane, std::size_t rotation) {
 }
 
 const std::vector<Rotation::Index>& Rotation::due(const Lane& lane) {
-  return lane.current && !lane.clocked ? lane.parties[*lane.current] : lane.clocked_party;
+  return lane.current && !lane.by_clock ? lane.parties[*lane.current] : lane.clock_party;
 }
 
-Rotation::Budget Rotation::budget_of(const Hurry& hurry) const {
-  return {timetable_.gangs[hurry.gang].uid, hurry.first};
+Rotation::Budget Rotation::budget_of(const SliceRequest& request) const {
+  return {timetable_.gangs[request.gang].uid, request.first};
 }
 
 // What is left of its slice out of turn.
-Duration Rotation::allowance(const Hurry& hurry) const {
-  const Duration slice = timetable_.lanes[timetable_.gangs[hurry.gang].lane].slice;
+Duration Rotation::slice_left(const SliceRequest& request) const {
+  const Duration slice = timetable_.lanes[timetable_.gangs[request.gang].lane].slice;
   // One that is in no party gets no other chance, so a tiny slice length does not bind it.
-  if (!gangs_[hurry.gang].home) return kShortSlice - hurry.used;
-  return (hurry.first ? slice : std::min(slice, kShortSlice)) - hurry.used;
+  if (!gangs_[request.gang].home) return kShortSlice - request.used;
+  return (request.first ? slice : std::min(slice, kShortSlice)) - request.used;
 }
 
 // What is left of its owner's budget.
-Duration Rotation::credit(const Hurry& hurry) const {
-  const unsigned lane = timetable_.gangs[hurry.gang].lane;
-  const auto spent = lanes_[lane].spent.find(budget_of(hurry));
-  return timetable_.lanes[lane].slice * (hurry.first ? kFirstSlicesBudget : kShortSlicesBudget) -
+Duration Rotation::budget_left(const SliceRequest& request) const {
+  const unsigned lane = timetable_.gangs[request.gang].lane;
+  const auto spent = lanes_[lane].spent.find(budget_of(request));
+  return timetable_.lanes[lane].slice * (request.first ? kFirstSlicesBudget : kShortSlicesBudget) -
          (spent == lanes_[lane].spent.end() ? Duration{} : spent->second);
 }
 
-// Returns the CPUs that they take.
-CpuSet Rotation::run_hurried() {
-  std::erase_if(hurries_, [&](const Hurry& hurry) {
-    const Timetable::Gang& gang = timetable_.gangs[hurry.gang];
+// Chooses the gangs that run out of turn, and returns the CPUs that they take.
+CpuSet Rotation::run_requests() {
+  std::erase_if(requests_, [&](const SliceRequest& request) {
+    const Timetable::Gang& gang = timetable_.gangs[request.gang];
     const bool always_runs =
-        gang.asleep || (gangs_[hurry.gang].home && lanes_[gang.lane].parties.size() == 1);
-    return always_runs || allowance(hurry) <= Duration::zero();
+        gang.asleep || (gangs_[request.gang].home && lanes_[gang.lane].parties.size() == 1);
+    return always_runs || slice_left(request) <= Duration::zero();
   });
   CpuSet taken;
-  if (hurries_.empty()) return taken;
+  if (requests_.empty()) return taken;
   CpuSet wanted;
   for (const Lane& lane : lanes_) {
     for (const Index gang : due(lane)) {
@@ -252,15 +260,16 @@ CpuSet Rotation::run_hurried() {
       gangs_[gang].chosen = true;
     }
   }
-  std::ranges::stable_sort(hurries_, {}, [](const Hurry& hurry) { return quanta_had(hurry.used); });
-  for (Hurry& hurry : hurries_) {
-    const Timetable::Gang& gang = timetable_.gangs[hurry.gang];
-    hurry.displacing = !gangs_[hurry.gang].chosen && wanted.intersects(gang.cpus);
-    hurry.running =
-        !taken.intersects(gang.cpus) && (!hurry.displacing || credit(hurry) > Duration::zero());
-    if (!hurry.running) continue;
+  std::ranges::stable_sort(requests_, {},
+                           [](const SliceRequest& request) { return quanta_had(request.used); });
+  for (SliceRequest& request : requests_) {
+    const Timetable::Gang& gang = timetable_.gangs[request.gang];
+    request.displacing = !gangs_[request.gang].chosen && wanted.intersects(gang.cpus);
+    request.running = !taken.intersects(gang.cpus) &&
+                      (!request.displacing || budget_left(request) > Duration::zero());
+    if (!request.running) continue;
     taken |= gang.cpus;
-    if (hurry.displacing) lanes_[gang.lane].spending.insert(budget_of(hurry));
+    if (request.displacing) lanes_[gang.lane].spending.insert(budget_of(request));
   }
   return taken;
 }
@@ -268,10 +277,10 @@ CpuSet Rotation::run_hurried() {
 Switch Rotation::run_parties(const CpuSet& taken) {
   for (Index gang = 0; gang < gangs_.size(); ++gang)
     gangs_[gang].chosen = timetable_.gangs[gang].asleep;
-  for (const Hurry& hurry : hurries_) gangs_[hurry.gang].chosen |= hurry.running;
+  for (const SliceRequest& request : requests_) gangs_[request.gang].chosen |= request.running;
   for (Lane& lane : lanes_) {
     lane.interrupted = false;
-    lane.unopposed = lane.parties.size() == 1;
+    lane.alone = lane.parties.size() == 1;
     for (const Index index : due(lane)) {
       Gang& gang = gangs_[index];
       gang.chosen |= !taken.intersects(timetable_.gangs[index].cpus);
@@ -293,22 +302,22 @@ void Rotation::set_timer(Time now, WallTime wall) {
   std::optional<Duration> soonest;
   const auto within = [&](Duration span) { soonest = std::min(span, soonest.value_or(span)); };
   const bool any_kept_waiting =
-      std::ranges::any_of(hurries_, [](const Hurry& h) { return !h.running; });
+      std::ranges::any_of(requests_, [](const SliceRequest& request) { return !request.running; });
   for (unsigned index = 0; index < lanes_.size(); ++index) {
     const Lane& lane = lanes_[index];
     const Timetable::Lane& plan = timetable_.lanes[index];
-    if (lane.clocked) {
+    if (lane.by_clock) {
       // Never longer than a slice, whatever the wall clock does meanwhile.
       within(plan.slice - wall.time_since_epoch() % plan.slice);
-    } else if (lane.current && !lane.interrupted && (!lane.unopposed || any_kept_waiting)) {
+    } else if (lane.current && !lane.interrupted && (!lane.alone || any_kept_waiting)) {
       within(plan.parties[*lane.current].slice - lane.used);
     }
   }
-  for (const Hurry& hurry : hurries_) {
-    if (!hurry.running) continue;
-    within(allowance(hurry));
-    if (hurry.displacing) within(credit(hurry));
-    if (any_kept_waiting) within(kFirstQuantum * (1 << quanta_had(hurry.used)) - hurry.used);
+  for (const SliceRequest& request : requests_) {
+    if (!request.running) continue;
+    within(slice_left(request));
+    if (request.displacing) within(budget_left(request));
+    if (any_kept_waiting) within(kFirstQuantum * (1 << quanta_had(request.used)) - request.used);
   }
   next_switch_ = soonest ? std::optional(now + *soonest) : std::nullopt;
 }

@@ -37,34 +37,35 @@ class Rotation {
   using Budget = std::pair<UserId, bool>;
 
   struct Gang {
-    std::uint64_t turn = 0;  // When its own party last had one; the lowest goes next.
+    std::uint64_t turn = 0;  // When its own party last had one.
     bool thawed = false;
     bool has_run = false;
-    bool in_turn = false;     // At home in the party whose turn it is, since that began.
-    bool chosen = false;      // Scratch, for advance().
-    bool was_seated = false;  // It had a home in the timetable before this one.
+    bool in_turn = false;   // At home in the party whose turn it is, since that began.
+    bool chosen = false;    // Scratch, for advance().
+    bool had_home = false;  // It had a home in the timetable before this one.
     std::optional<unsigned> home;
   };
   struct Lane {
     std::vector<std::vector<Index>> parties;
     std::optional<unsigned> current;
     Duration used{};           // Of the current slice.
-    bool interrupted = false;  // A hurried gang has displaced one of the current party.
-    bool unopposed = false;    // It had one party at the last advance().
-    bool clocked = false;      // It has spanning jobs that must take turns.
+    bool interrupted = false;  // A slice out of turn has displaced one of the current party.
+    bool alone = false;        // It had one party at the last advance().
+    bool by_clock = false;     // It has spanning jobs, so the wall clock cuts its slices.
     std::int64_t slice_number = -1;
-    std::vector<Index> clocked_party;
+    std::vector<Index> clock_party;
     std::size_t turns_this_rotation = 0;
     std::map<Budget, Duration> spent;  // In this rotation.
     std::set<Budget> spending;
   };
-  struct Hurry {
+  // A slice out of turn that has been asked for and is not used up.
+  struct SliceRequest {
     Apid apid{};
     Index gang = 0;
-    bool first = false;
+    bool first = false;  // It is a new gang's first slice.
     Duration used{};
     bool running = false;
-    bool displacing = false;
+    bool displacing = false;  // It takes CPUs from the party in turn, so its owner is charged.
   };
 
   std::optional<Index> index_of(Apid apid) const;
@@ -74,22 +75,23 @@ class Rotation {
 
   void account(Duration elapsed);
   void take_turns(unsigned lane);
+  std::optional<unsigned> next_party(unsigned lane) const;
   void end_turn(Lane& lane);
   void cut_from_clock(unsigned lane, WallTime wall);
   static void count_turn(Lane& lane, std::size_t rotation);
   static const std::vector<Index>& due(const Lane& lane);
 
-  Budget budget_of(const Hurry& hurry) const;
-  Duration allowance(const Hurry& hurry) const;
-  Duration credit(const Hurry& hurry) const;
-  CpuSet run_hurried();
+  Budget budget_of(const SliceRequest& request) const;
+  Duration slice_left(const SliceRequest& request) const;
+  Duration budget_left(const SliceRequest& request) const;
+  CpuSet run_requests();
   Switch run_parties(const CpuSet& taken);
   void set_timer(Time now, WallTime wall);
 
   Timetable timetable_;
   std::vector<Gang> gangs_;
   std::vector<Lane> lanes_;
-  std::vector<Hurry> hurries_;
+  std::vector<SliceRequest> requests_;
   std::uint64_t turns_ = 0;
   std::optional<Time> last_advance_;
   std::optional<Time> next_switch_;

@@ -1,24 +1,29 @@
-// The scheduler's records: an application, its owner, and a reservation.
+// The scheduler's record of one application. Only State and its ledgers change a record; everyone
+// else is handed a const one.
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "gang/placement/shape.h"
-#include "gang/state/cpu_books.h"
+#include "gang/state/cpu_ledger.h"
 
 namespace psched::gang {
 
-struct User {
+// What one user's applications add up to.
+struct UserTotals {
   unsigned launched = 0;
-  std::uint64_t next_ticket = 0;  // See PostedList.
 };
+
+// Issued by the admission policy. Among posted applications of one rank, the lowest goes first.
+using Ticket = std::uint64_t;
 
 struct Application {
   Posting posting;
-  User* user = nullptr;
+  const UserTotals* user = nullptr;
   bool launched = false;
   bool suspended = false;
   bool prime = false;
@@ -26,67 +31,60 @@ struct Application {
 
   // While it is posted.
   std::shared_ptr<const Shape> shape;  // None if it can no longer be placed.
-  std::optional<std::string> hold;
-  std::uint64_t ticket = 0;
-  std::uint64_t arrival = 0;
-  unsigned overtaken = 0;
+  std::optional<std::string> hold;     // The caller's reason for keeping it posted.
+  Ticket ticket = 0;
+  std::uint64_t arrival = 0;  // How many were posted before it.
 
   // Once it is launched.
   Places places;
   CpuSet cpus;
   Time started;
   Duration in_slices{};
-  MemoryUse claim;  // Its -m, or the provisional charge.
-  std::optional<MemoryUse> measured;
+  MemoryUse expected_memory;  // Its -m, or the provisional charge.
+  std::optional<MemoryUse> measured_memory;
   bool asleep = false;
+  std::optional<unsigned> home;  // The party in which it is a resident, while it is runnable.
+
+  // What keeps a launched application from running, besides suspension. Several may hold at once.
   bool preempted = false;
-  bool yielding = false;  // Stopped while memory is short.
-  bool told_of_memory = false;
-  std::optional<Apid> beneath;   // A prime application has some of its CPUs.
-  bool trespassing = false;      // Another user has booked one of its nodes.
-  std::optional<unsigned> home;  // Its party.
+  bool stopped_for_memory = false;
+  std::optional<Apid> blocked_by_prime;  // That application has some of its CPUs.
+  bool blocked_by_booking = false;       // Another user has booked one of its nodes.
   Places moving_to;
 
   struct Malleable {
     bool listening = false;  // It has sent its first adapted().
     unsigned fixed = 0;      // The width that an administrator set.
     Places offered;          // The Adapt that it has yet to answer.
-    Time asked;
-    std::optional<Time> could_grow_since;
+    Time offered_at;
   } malleable;
 
-  // What the books hold for it.
-  CpuEntry entry;
+  // What the ResourceLedger counts for it.
+  CpuUse cpu_use;
   MemoryUse charge;
 
   Apid apid() const { return posting.apid; }
   const Request& request() const { return posting.request; }
+  // Its priority, with prime above every priority.
+  int rank() const { return prime ? INT_MAX : std::min(request().priority, INT_MAX - 1); }
   bool moving() const { return !moving_to.empty(); }
-  // It has a -cc list.
-  bool pinned() const {
-    return std::ranges::any_of(request().parts, [](const Part& p) { return !p.pinned.empty(); });
+  // Another application or user has its CPUs or its memory for now.
+  bool displaced() const {
+    return preempted || stopped_for_memory || blocked_by_prime || blocked_by_booking;
   }
   // It takes turns, unless it is asleep.
-  bool runnable() const {
-    return !(suspended || preempted || yielding || beneath || trespassing || moving());
-  }
+  bool runnable() const { return !suspended && !displaced() && !moving(); }
   std::optional<Duration> time_left() const {
     if (!request().time) return std::nullopt;
     return std::max(*request().time - in_slices, Duration::zero());
   }
 };
 
-// Slots and memory that only the postings which name it may use.
-struct Holding {
-  Posting posting;
-  CpuEntry entry;
-  MemoryUse memory;
-  bool limits_memory = false;  // It was made with a size, which its applications must share.
-  CpuSet taken;
-  MemoryUse drawn;
-  unsigned applications = 0;  // Posted or launched.
+// These two throw with the reason.
+void check_can_move(const Application& app);
+void check_is_malleable(const Application& app);
 
-  MemoryUse undrawn() const;
-};
+// The memory that a move would take to other NUMA nodes.
+Bytes bytes_to_move(const Application& app, const Places& to);
 
 }  // namespace psched::gang

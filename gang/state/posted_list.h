@@ -1,7 +1,5 @@
-// The order in which posted applications are considered: prime ones, then by priority, then by
-// ticket. Tickets take the users in turn, as start-time fair queuing does: a user's first gets the
-// number being served, and each further one the next. A number serves only a few who come after it
-// is called, so only so many can ever get ahead of an application.
+// The posted applications, kept in order: prime ones, then by priority, then by ticket, then by
+// arrival.
 #pragma once
 
 #include <vector>
@@ -12,44 +10,49 @@ namespace psched::gang {
 
 class PostedList {
  public:
-  // What a pass over thousands of them needs, without visiting each application.
+  // A copy of what a pass over thousands of applications needs, so that it need not visit each.
   struct Entry {
-    Application* app = nullptr;
-    const Shape* shape = nullptr;  // None while it may not be launched.
-    const User* user = nullptr;
+    const Application* app = nullptr;
+    const UserTotals* user = nullptr;
     Apid apid{};
+    Duration time{};  // Its --time, or the maximum if it gave none.
     int rank = 0;
     unsigned cpus = 0;
-    Duration time{};  // The maximum if it gave none.
+    bool eligible = false;  // It is not held, suspended or terminated.
     bool in_reservation = false;
   };
-
-  static int rank_of(const Application& app);
-
-  // Gives it the place that it would get, and changes nothing else.
-  void number(Application& app) const;
-  void add(Application& app);
-  // For a change to anything that an entry holds: remove it, change it, and put it back.
-  void remove(const Application& app);
-  void put_back(Application& app);
-  // After every shape has changed.
-  void refresh();
-  void serve(const Application& app);
 
   static bool precedes(const Application& left, const Application& right);
   const std::vector<Entry>& entries() const { return entries_; }
   unsigned eligible() const { return eligible_; }
+  // How many have ever been posted.
+  std::uint64_t arrivals() const { return arrivals_; }
+
+  void add(Application& app, Ticket ticket);
+  void remove(const Application& app);
+  // Calls `change`, which alters the application, and moves that to its new position.
+  void amend(const Application& app, const auto& change) {
+    remove(app);
+    change();
+    insert(app);
+  }
+  // Calls `change` with each application. It must leave their order as it is.
+  void amend_all(const auto& change) {
+    eligible_ = 0;
+    for (Entry& entry : entries_) {
+      change(*entry.app);
+      entry = entry_for(*entry.app);
+      eligible_ += entry.eligible ? 1 : 0;
+    }
+  }
 
  private:
-  static Entry entry_for(Application& app);
+  static Entry entry_for(const Application& app);
   std::vector<Entry>::iterator position(const Application& app);
+  void insert(const Application& app);
 
   std::vector<Entry> entries_;
   unsigned eligible_ = 0;
-  std::uint64_t serving_ = 0;
-  std::uint64_t served_since_ = 0;  // The first arrival since that number came up.
-  unsigned walk_ins_ = 0;
-  std::uint64_t highest_ = 0;
   std::uint64_t arrivals_ = 0;
 };
 

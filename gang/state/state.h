@@ -1,33 +1,24 @@
-// Everything that the scheduler knows, and the bookkeeping that keeps it consistent. The policies
-// (admission, preemption, memory pressure, resizing, relocation) read and change it.
+// Everything that the scheduler knows. Each ledger inside keeps its own invariants, and State keeps
+// them in step with each other: they can be read through a const State, and changed only by the
+// operations below. An operation that throws Error has changed nothing.
+//
+// An Application that is passed to an operation must be one of this State's own records.
 #pragma once
 
-#include <map>
-#include <span>
-#include <unordered_map>
+#include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "gang/api/action.h"
 #include "gang/placement/placer.h"
-#include "gang/policy/claim.h"
-#include "gang/state/memory_books.h"
-#include "gang/state/parties.h"
+#include "gang/state/application_table.h"
+#include "gang/state/earmark.h"
+#include "gang/state/party_ledger.h"
 #include "gang/state/posted_list.h"
+#include "gang/state/resource_ledger.h"
 
 namespace psched::gang {
-
-// The nodes as the reasons for waiting see them.
-struct NodeSurvey {
-  struct Node {
-    unsigned open_cpus = 0;
-    Bytes memory = 0;
-    NodeState state = NodeState::up;
-    NodeRole role = NodeRole::any;
-  };
-  std::vector<Node> nodes;
-  Bytes memory = 0;
-  std::uint64_t version = 0;
-};
 
 class State {
  public:
@@ -36,77 +27,118 @@ class State {
   State& operator=(const State&) = delete;
   ~State() = default;
 
-  // These throw if there is none.
-  Application& find(Apid apid);
-  const Application& find(Apid apid) const;
-  Application& find_launched(Apid apid);
-  const Application& find_launched(Apid apid) const;
-  const Holding& holding(ResId id) const;
+  // The ledgers.
+  const Machine& machine() const { return machine_; }
+  const Site& site() const { return site_; }
+  const ApplicationTable& applications() const { return applications_; }
+  Applications launched() const { return applications_.launched(); }
+  const PostedList& posted() const { return posted_; }
+  const ResourceLedger& resources() const { return resources_; }
+  const CpuLedger& cpus() const { return resources_.cpus(); }
+  const MemoryLedger& memory() const { return resources_.memory(); }
+  const PartyLedger& parties() const { return parties_; }
+  Earmarks earmarks() const { return earmarks_; }  // In the order of the posted list.
+  const CpuSet& prime_cpus() const { return prime_cpus_; }
 
-  Placer placer() const { return {machine, site, cpus, parties.taken()}; }
-  // Throws if it could never be placed.
+  Placer placer() const { return {machine_, site_, cpus(), parties_.taken()}; }
+  // These two throw if it could never be placed.
   std::shared_ptr<const Shape> shape_of(const Posting& posting) const;
-  // The CPUs that nothing but other applications' slots keeps it from.
-  CpuSet permitted(const Posting& posting) const;
-  // What it could take now, leaving the claims what they were promised.
-  Room room_for(const Posting& posting, std::span<const Claim> respected = {}) const;
-  // The same for anybody, before roles, bookings and exclusive use are taken into account.
-  Room open_room(std::span<const Claim> respected) const;
-  bool has_gasid_for(const Posting& posting, std::span<const Claim> respected = {}) const;
-  // What PEs in these places are charged before they are measured.
-  MemoryUse memory_wanted(const Request& request, const Places& places) const;
+  // The record that post() would make, for asking what would become of it.
+  Application preview(const Posting& posting, Ticket ticket) const;
 
-  void launch(Application& app, Places places);
-  void remove(Application& app);
-  // Puts a launched application in other places, and its memory claim with it.
-  void replace(Application& app, Places places);
-  // Brings the books in line with a launched application's record, after any change to that.
-  void rebook(Application& app);
-  void recharge(Application& app);
-  void add_holding(ResId id, const Posting& posting, const Places& places);
-  void remove_holding(ResId id);
+  // What has changed, for those who keep results from one decision to the next.
+  Time now() const { return now_; }
+  bool needs_decision() const { return needs_decision_; }
+  bool needs_regrouping() const { return needs_regrouping_; }
+  // Counts the decisions that followed a change.
+  std::uint64_t version() const { return version_; }
+  // Counts the times that room may have come free. What does not fit will not until this changes.
+  std::uint64_t room_epoch() const { return room_epoch_; }
 
-  // What failed to fit before may fit now.
-  void note_room() {
-    ++round;
-    note_change();
-  }
-  void note_change() { unsettled = true; }
+  // The site.
+  void configure(const Settings& settings);
+  void set_node_attributes(Nid nid, const NodeAttributes& attributes);
+  void set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse& memory);
+  void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
+  void reserve(ResId id, const Request& request, const Places& places);
+  // A reservation or a booking.
+  void release(ResId id);
 
-  Machine machine;
-  Site site;
-  CpuBooks cpus;
-  MemoryBooks memory;
-  Parties parties;
-  PostedList posted;
-  std::unordered_map<Apid, Application> applications;
-  std::vector<Application*> launched;  // By apid.
-  std::unordered_map<UserId, User> users;
-  std::map<ResId, Holding> holdings;
-  std::vector<Claim> claims;  // In the order of their holders.
-  ShapeCache shapes;
-  CpuSet prime_cpus;
-  unsigned gasids_used = 0;
-  unsigned malleable = 0;  // How many of the launched are.
-  mutable NodeSurvey survey;
-  Bytes shortfall_answered = 0;  // How short memory was when the last application yielded.
+  // An application's life. launch() and terminate() send the action of that name.
+  const Application& post(const Posting& posting, Ticket ticket);
+  void adopt(Posting posting, Places places, Duration in_slices);
+  void launch(const Application& app, Places places);
+  void terminate(const Application& app, std::string reason);
+  void remove(const Application& app);
 
-  std::vector<Action> actions;  // For the next decide() to hand over.
-  Time now;
-  std::optional<Time> next_decision;
-  std::optional<Time> next_resize;
-  std::uint64_t round = 1;  // Counts the times that room has come free.
-  std::uint64_t claims_round = 0;
-  std::uint64_t version = 1;  // Counts the decisions that followed a change.
-  bool unsettled = true;
-  bool parties_stale = true;
-  bool timetable_stale = true;
+  // Orders, for a posted or a launched application.
+  void set_hold(const Application& app, std::optional<std::string> reason);
+  void set_suspended(const Application& app, bool suspended);
+  void set_prime(const Application& app, bool prime);
+  void set_priority(const Application& app, int priority);
+
+  // Measurements of a launched application.
+  void set_asleep(const Application& app, bool asleep);
+  void set_measured_memory(const Application& app, const MemoryUse& use);
+  void set_time_in_slices(const Application& app, Duration in_slices);
+
+  // Moves and resizes. offer_width() sends Adapt, and accept_width() takes the answer.
+  void begin_move(const Application& app, const Places& to);
+  void end_move(const Application& app, bool arrived);
+  void fix_width(const Application& app, unsigned pes);
+  void offer_width(const Application& app, Places places);
+  void accept_width(const Application& app, unsigned pes);
+
+  // One decision. It is incomplete if the posted list needs another pass.
+  void begin_decision(Time now);
+  void end_decision(bool complete);
+  std::vector<Action> take_actions();
+
+  // What the policies decide.
+  void set_preempted(const Application& app, bool preempted);
+  void set_stopped_for_memory(const Application& app, bool stopped);
+  // Finds anew which gangs a prime application or a booking keeps from running.
+  void update_blocked();
+  // It drops any whose application is no longer posted.
+  void set_earmarks(std::vector<Earmark> earmarks);
+  void move_party_last(unsigned party, const Partition& partition);
+  // Returns whether any gang has changed its party.
+  bool set_parties(std::span<const PartyList> lanes);
+  void start_room_epoch() { ++room_epoch_; }
+  void tell(const Application& app, std::string text);
 
  private:
-  std::optional<std::vector<CpuSet>> seats(std::span<const Claim> respected) const;
-  Holding* holding_of(const Application& app);
-  void enter(Application& app, CpuEntry entry);
-  void charge(Application& app, MemoryUse due);
+  Application& edit(const Application& app) { return applications_.edit(app); }
+  Application& add(const Posting& posting);
+  std::shared_ptr<const Shape> cached_shape_of(const Posting& posting);
+  void reshape(Application& app);
+  void reshape_posted();
+  void send_terminate(Application& app, std::string reason);
+  void start(Application& app, Places places);
+  void set_places(Application& app, Places places);
+  // Both bring the ledgers in line with a change to a record.
+  void amend(const Application& app, const auto& change);
+  void update_ledgers(Application& app);
+  void drop_earmark(const Application& app);
+  void note_change() { needs_decision_ = true; }
+  void note_room_freed();
+
+  Machine machine_;
+  Site site_;
+  ApplicationTable applications_;
+  PostedList posted_;
+  ResourceLedger resources_;
+  PartyLedger parties_;
+  std::vector<Earmark> earmarks_;
+  CpuSet prime_cpus_;
+  ShapeCache shapes_;
+  std::vector<Action> actions_;
+
+  Time now_;
+  bool needs_decision_ = true;
+  bool needs_regrouping_ = true;
+  std::uint64_t version_ = 1;
+  std::uint64_t room_epoch_ = 1;
 };
 
 }  // namespace psched::gang

@@ -8,7 +8,7 @@
 
 #include "config/hardware.h"
 #include "config/settings.h"
-#include "gang/api/outline.h"
+#include "gang/api/machine_summary.h"
 
 namespace psched::gang {
 
@@ -58,7 +58,7 @@ class Machine {
   const std::vector<Cell>& cells() const { return cells_; }
   const std::vector<Cpu>& cpus_in(unsigned cell) const { return cell_cpus_[cell]; }
   const std::vector<Msp>& msps_in(unsigned cell) const { return cell_msps_[cell]; }
-  // By cell: how many of its CPUs, or its MSPs, lie in `cpus`.
+  // By cell (see machine_summary.h): how many of its CPUs, or its MSPs, lie in `cpus`.
   std::vector<unsigned> count_units(const CpuSet& cpus, bool msp) const;
   // NUMA distance first, then whether they share a cache.
   unsigned distance(unsigned from_cell, unsigned to_cell) const;
@@ -67,6 +67,7 @@ class Machine {
   // The NUMA nodes that have memory, nearest first.
   const std::vector<NumaId>& pools_near(NumaId numa) const { return pools_near_[numa]; }
   Bytes swap() const { return swap_; }
+  // It is read from a description, and is not the host that psched runs on.
   bool described() const { return described_; }
 
  private:

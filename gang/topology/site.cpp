@@ -7,6 +7,7 @@
 #include "config/error.h"
 #include "config/spelling.h"
 #include "config/text.h"
+#include "gang/api/deadline.h"
 
 namespace psched::gang {
 namespace {
@@ -48,13 +49,13 @@ void Site::configure(const Settings& settings) {
   }
   partitions_ = cut_partitions(settings);
   settings_ = settings;
-  reserve_ = settings.reserve_mb > 0 ? settings.reserve_mb * kMiB
-                                     : std::min(memory / kReserveDivisor, kReserveCap);
+  system_memory_ = settings.reserve_mb > 0 ? settings.reserve_mb * kMiB
+                                           : std::min(memory / kReserveDivisor, kReserveCap);
   partition_of_.resize(machine_.cpu_limit());
   for (unsigned index = 0; index < partitions_.size(); ++index) {
     for (const Cpu cpu : partitions_[index].cpus) partition_of_[cpu] = index;
   }
-  draw_outline();
+  summarize();
 }
 
 std::vector<Partition> Site::cut_partitions(const Settings& settings) const {
@@ -89,10 +90,10 @@ std::vector<Partition> Site::cut_partitions(const Settings& settings) const {
   return partitions;
 }
 
-void Site::draw_outline() {
+void Site::summarize() {
   const std::vector<Bytes>& pools = machine_.memory();
-  outline_ = {.cells = machine_.cells(),
-              .memory = {pools, std::reduce(pools.begin(), pools.end()) - reserve_},
+  summary_ = {.cells = machine_.cells(),
+              .memory = {pools, std::reduce(pools.begin(), pools.end()) - system_memory_},
               .ssps_per_msp = static_cast<unsigned>(settings_.ssps_per_msp),
               .strict_nodes = settings_.strict_nodes,
               .provisional = settings_.provisional_mb_per_cpu * kMiB};
@@ -101,8 +102,8 @@ void Site::draw_outline() {
   for (const Cpu cpu : machine_.cpus()) {
     slots[machine_.cell_of(cpu).pool] += partition_of(cpu).cpu_factor;
   }
-  Bytes& guess = outline_.provisional;
-  guess = std::min(guess, outline_.memory.total / (2 * std::reduce(slots.begin(), slots.end())));
+  Bytes& guess = summary_.provisional;
+  guess = std::min(guess, summary_.memory.total / (2 * std::reduce(slots.begin(), slots.end())));
   for (NumaId pool = 0; pool < pools.size(); ++pool) {
     if (slots[pool] > 0) guess = std::min(guess, pools[pool] / (2 * slots[pool]));
   }
@@ -155,6 +156,13 @@ void Site::book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end
     }
   }
   bookings_[id] = {uid, nodes, cpus, start, end};
+}
+
+bool Site::booked_against(UserId uid, const CpuSet& cpus) const {
+  return std::ranges::any_of(bookings_, [&](const auto& entry) {
+    const Booked& booking = entry.second;
+    return booking.active && booking.uid != uid && booking.cpus.intersects(cpus);
+  });
 }
 
 bool Site::advance(Time now) {

@@ -18,6 +18,7 @@ struct Partition {
   NodeSet nodes;
   CpuSet cpus;
   Duration slice{};
+  // Its oversubscription factors.
   unsigned cpu_factor = 1;
   double memory_factor = 1;
   std::string users;
@@ -41,12 +42,13 @@ class Site {
   void configure(const Settings& settings);
 
   const Settings& settings() const { return settings_; }
-  const Outline& outline() const { return outline_; }
+  const MachineSummary& summary() const { return summary_; }
   // Those with CPUs: the named ones, then the rest of the machine.
   const std::vector<Partition>& partitions() const { return partitions_; }
   unsigned partition_index(Cpu cpu) const { return partition_of_[cpu]; }
   const Partition& partition_of(Cpu cpu) const { return partitions_[partition_of_[cpu]]; }
-  Bytes reserve() const { return reserve_; }
+  // The memory that is kept for the system.
+  Bytes system_memory() const { return system_memory_; }
 
   const NodeAttributes& attributes(Nid nid) const;
   void set_attributes(Nid nid, const NodeAttributes& attributes);
@@ -60,18 +62,20 @@ class Site {
   void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
   bool cancel(ResId id) { return bookings_.erase(id) > 0; }
   const std::map<ResId, Booked>& bookings() const { return bookings_; }
+  // Whether a user other than `uid` has some of these CPUs booked now.
+  bool booked_against(UserId uid, const CpuSet& cpus) const;
   // Starts and ends bookings; true if any did.
   bool advance(Time now);
   std::optional<Time> next_change(Time now) const;
 
  private:
   std::vector<Partition> cut_partitions(const Settings& settings) const;
-  void draw_outline();
+  void summarize();
 
   const Machine& machine_;
   Settings settings_;
-  Outline outline_;
-  Bytes reserve_ = 0;
+  MachineSummary summary_;
+  Bytes system_memory_ = 0;
   std::vector<Partition> partitions_;
   std::vector<unsigned> partition_of_;
   std::map<Nid, NodeAttributes> attributes_;
@@ -81,10 +85,5 @@ class Site {
   CpuSet interactive_only_;
   std::map<ResId, Booked> bookings_;
 };
-
-// Keeps the earlier of the two.
-inline void bring_forward(std::optional<Time>& next, std::optional<Time> other) {
-  if (other && (!next || *other < *next)) next = other;
-}
 
 }  // namespace psched::gang

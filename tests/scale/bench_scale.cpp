@@ -57,7 +57,7 @@ class Load {
         mean_width_(5 * kNodes * kCpusPerNode / launched),
         total_(launched + posted) {
     while (last_apid_ < total_) post();
-    settle();
+    decide();
   }
 
   std::string measure() {
@@ -67,11 +67,11 @@ class Load {
     for (int round = 0; round < kRounds; ++round) {
       exits.push_back(milliseconds_of([&] {
         exit();
-        settle();
+        decide();
       }));
       posts.push_back(milliseconds_of([&] {
         post();
-        settle();
+        decide();
       }));
       launched += static_cast<double>(scheduler_.timetable().gangs.size()) / kRounds;
     }
@@ -103,7 +103,7 @@ class Load {
   }
 
   // All that the daemon asks after an event: every launch that follows, and the balancer's view.
-  void settle() {
+  void decide() {
     now_ += std::chrono::seconds(1);
     do {
       scheduler_.decide(now_);
@@ -121,7 +121,7 @@ class Load {
     constexpr int kProbes = 1000;
     const gang::Request request{.parts = {{.pes = 128, .memory_per_pe = kGiB}}};
     return milliseconds_of([&] {
-      for (int probe = 0; probe < kProbes; ++probe) verdict_ = fit(capacity_, request);
+      for (int probe = 0; probe < kProbes; ++probe) fit_ = fit(capacity_, request);
     });
   }
 
@@ -137,7 +137,7 @@ class Load {
   std::vector<std::string> reasons_;
   std::vector<gang::NodeStatus> nodes_;
   gang::Capacity capacity_;
-  gang::FitResult verdict_;
+  gang::FitResult fit_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "config/error.h"
-#include "gang/policy/relocation.h"
+#include "gang/api/scheduler.h"
 #include "migrate/balancer.h"
 #include "psched/sim/replay/replay.h"
 #include "psched/sim/replay/slices.h"
@@ -102,7 +102,7 @@ class GangReplay {
         std::visit([&](const auto& one) { act(one); }, action);
       acted = !actions.empty() || scheduler_.next_decision() == now_ || start_move();
     }
-    if (std::exchange(version_, scheduler_.state().version) == scheduler_.state().version) return;
+    if (std::exchange(version_, scheduler_.version()) == scheduler_.version()) return;
     slices_.follow(scheduler_.timetable(), now_);
     outcome_.use.push_back({now_.time_since_epoch(), slices_.busy_cpus()});
   }
@@ -145,7 +145,7 @@ class GangReplay {
     if (moving_) return false;
     const std::optional<migrate::Move> move = balancer_.propose(scheduler_, now_);
     if (!move) return false;
-    const Bytes bytes = bytes_to_move(scheduler_.state().find(move->apid), move->to);
+    const Bytes bytes = scheduler_.bytes_to_move(move->apid, move->to);
     const std::chrono::duration<double> copying(static_cast<double>(bytes) /
                                                 static_cast<double>(costs_.moved_per_second));
     const Duration takes = costs_.move + std::chrono::ceil<Duration>(copying);

@@ -146,8 +146,8 @@ class Rig {
 
   FitResult assess(const Request& request) { return scheduler.assess(posting(request)); }
   std::string refusal(const Request& request) {
-    const FitResult verdict = assess(request);
-    return verdict.fit == Fit::never ? verdict.reason : "accepted";
+    const FitResult result = assess(request);
+    return result.fit == Fit::never ? result.reason : "accepted";
   }
   std::vector<Nid> nids_for(const Request& request) { return nids(assess(request).places); }
   bool launched(Apid apid) const { return !scheduler.places(apid).empty(); }

@@ -1,128 +1,173 @@
-// Random machines and random histories, from fixed seeds, against what must always hold.
-#include <random>
+// Random machines and histories against what must always hold. The seed is fixed unless RC_PARAMS
+// is set, as in RC_PARAMS="max_success=5000" for a longer search from a new one.
+#include <cstdlib>
 #include <set>
 
 #include "gang/rotation/rotation.h"
 #include "gang/state/state.h"
-#include "rig.h"
+#include "scenarios.h"
 
 namespace psched::gang {
 namespace {
 
-class Dice {
- public:
-  explicit Dice(unsigned seed) : engine_(seed) {}
-  unsigned roll(unsigned least, unsigned most) {
-    return least + static_cast<unsigned>(engine_() % (most - least + 1));
-  }
-  bool one_in(unsigned odds) { return roll(1, odds) == 1; }
-  unsigned maybe(unsigned odds, unsigned most) { return one_in(odds) ? roll(1, most) : 0; }
-
- private:
-  std::mt19937 engine_;
-};
-
-Hardware random_hardware(Dice& dice) {
-  const unsigned threads = dice.roll(1, 2);
-  std::vector<NodeSpec> nodes{{0, threads * dice.roll(1, 4), kGiB * dice.roll(2, 4)}};
-  for (unsigned more = dice.roll(0, 4); more > 0; --more) {
-    nodes.push_back(
-        {nodes.back().id + dice.roll(1, 2), threads * dice.roll(0, 4), kGiB * dice.roll(0, 4)});
-  }
-  return hardware_of(nodes, threads);
+template <class Property>
+bool always(const Property& property) {
+  setenv("RC_PARAMS", "seed=1 max_success=200", /*overwrite=*/0);
+  return rc::check(property);
 }
 
-std::vector<std::string> random_settings(Dice& dice) {
-  return {fmt::format("/Gang/CpuOversubscription={}", dice.roll(1, 4)),
-          fmt::format("/Place/Strategy={}", names_of(Strategy{}).at(dice.roll(0, 2))),
-          fmt::format("/Machine/NodeType={}", names_of(NodeType{}).at(dice.maybe(2, 4))),
-          fmt::format("/Place/StrictNodes={}", dice.one_in(4)),
-          "/Machine/SspsPerMsp=2",
-          "/Machine/Gasids=2"};
+void require(bool holds, std::string_view otherwise) {
+  if (!holds) RC_FAIL(std::string(otherwise));
 }
 
-Request random_request(Dice& dice) {
-  Request request{.msp = dice.one_in(8),
-                  .accelerated = dice.one_in(8),
-                  .exclusive = dice.one_in(12),
-                  .strict_memory = dice.one_in(8)};
-  for (unsigned parts = 1 + dice.maybe(6, 1); parts > 0; --parts) {
-    Part& part = request.parts.emplace_back(Part{.pes = dice.roll(1, dice.one_in(3) ? 12 : 3),
-                                                 .depth = 1 + dice.maybe(4, 2),
-                                                 .pes_per_node = dice.maybe(5, 4),
-                                                 .pes_per_numa = dice.maybe(10, 2),
-                                                 .numa_per_node = dice.maybe(12, 2),
-                                                 .memory_per_pe = dice.maybe(3, 1500) * kMiB});
-    if (dice.one_in(6)) part.nodes = NodeSet::range(dice.roll(0, 1), dice.roll(1, 4));
-    if (!request.msp) part.threads_per_core = dice.maybe(10, 2);
-  }
-  if (dice.one_in(3)) request.time = seconds(dice.roll(1, 100));
-  return request;
+// It asks only for a number of CPUs, so any that many will do.
+bool is_plain(const Request& request) {
+  return request == wide(request.pes(), {.time = request.time, .priority = request.priority});
 }
 
+// Plays events to a scheduler. An Error that it does not expect escapes and fails the property.
 class History {
  public:
-  explicit History(unsigned seed) : dice(seed), rig(random_hardware(dice), random_settings(dice)) {}
-
-  void step() {
-    const unsigned kind = dice.roll(0, 19);
-    try {
-      kind < 9 || live.empty()
-          ? post()
-          : disturb(kind,
-                    std::next(live.begin(), dice.roll(0, static_cast<unsigned>(live.size()) - 1))
-                        ->first);
-    } catch (const Error&) {
-      ++refused;
-    }
-    rig.wait(milliseconds(dice.roll(0, 2000)));
-    rig.balance();
-    for (const Adapt& adapt : rig.take<Adapt>())
-      rig->adapted(adapt.apid, static_cast<unsigned>(adapt.places.size()));
-    rig.decide();
+  explicit History(const Setup& setup)
+      : rig(hardware_of(setup.nodes, setup.threads), setup.settings) {
+    for (const NodeSpec& node : setup.nodes) cpus_ += node.cpus;
   }
 
-  Dice dice;
+  void play(const Event& event) {
+    if (event.kind == EventKind::post) {
+      post(event);
+    } else if (!live.empty()) {
+      disturb(event);
+    }
+    rig.wait(event.then_wait);
+    rig.balance();
+    for (auto asked = rig.take<Adapt>(); !asked.empty(); asked = rig.take<Adapt>()) {
+      for (const Adapt& adapt : asked) {
+        rig->adapted(adapt.apid, static_cast<unsigned>(adapt.places.size()));
+      }
+      rig.decide();
+    }
+  }
+
+  struct Known {
+    Request request;
+    bool prime = false;
+    bool measured = false;
+  };
+
   Rig rig;
-  std::map<Apid, Request> live;
-  unsigned refused = 0;
+  std::map<Apid, Known> live;
 
  private:
-  void post() {
-    Request request = random_request(dice);
-    request.priority = static_cast<int>(dice.maybe(10, 2));
-    request.least_pes = dice.maybe(10, 2);
-    const Posting posting = rig.posting(request, dice.roll(1, 3));
-    const FitResult verdict = rig->assess(posting);
-    if (verdict.fit == Fit::never) {
-      EXPECT_EQ(error_of([&] { rig->post(posting); }), verdict.reason);
+  void post(const Event& event) {
+    const Request& request = event.request;
+    const Posting posting = rig.posting(request, event.uid);
+    const FitResult result = rig->assess(posting);
+    if (is_plain(request)) {
+      require((result.fit == Fit::never) == (request.pes() > cpus_),
+              "a plain request is refused if and only if it is wider than the machine: " +
+                  result.reason);
+      require(result.fit != Fit::later || !live.empty() || !drained_.empty(),
+              "it waits although the machine is empty: " + result.reason);
+    }
+    if (result.fit == Fit::never) {
+      require(error_of([&] { rig->post(posting); }) == result.reason, "post() and assess() differ");
       return;
     }
-    live[rig.post(posting)] = request;
-    if (verdict.fit == Fit::now) {
-      EXPECT_EQ(rig->places(posting.apid), verdict.places);
+    live[rig.post(posting)] = {request};
+    if (result.fit == Fit::now) {
+      require(rig->places(posting.apid) == result.places, "it is not where assess() said");
     } else if (rig.launched(posting.apid)) {
-      // Its claim reorders the parties, and that can merge two of them.
-      EXPECT_THAT(verdict.reason, HasSubstr("in one party"));
+      // Its earmark reorders the parties, and that can merge two of them.
+      require(result.reason.find("in one party") != std::string::npos,
+              "it was launched, yet assess() said: " + result.reason);
     }
   }
 
-  void disturb(unsigned kind, Apid apid) {
-    const Nid nid =
-        rig->nodes().at(dice.roll(0, static_cast<unsigned>(rig->nodes().size()) - 1)).nid;
-    if (kind == 9) return rig->suspend(apid, dice.one_in(2));
-    if (kind == 10) return rig->report_asleep(apid, dice.one_in(2));
-    if (kind == 11) return rig->prime(apid, dice.one_in(3));
-    if (kind == 12) return rig->report_memory(apid, {{0, dice.roll(0, 1000) * kMiB}});
-    if (kind == 13)
-      return rig->set_node_attributes(nid, {dice.one_in(3) ? NodeState::admindown : NodeState::up});
-    if (kind == 14) {
-      rig->begin_move(apid, rig->plan_move(apid, {nid}));
-      return rig->end_move(apid, !dice.one_in(3));
+  void disturb(const Event& event) {
+    const Apid apid = std::next(live.begin(), event.app % std::ssize(live))->first;
+    const std::vector<NodeStatus> nodes = rig->nodes();
+    const NodeStatus& node = nodes[event.node % nodes.size()];
+    switch (event.kind) {
+      case EventKind::post:
+        break;
+      case EventKind::exit:
+        rig->exit(apid);
+        live.erase(apid);
+        break;
+      case EventKind::suspend:
+        rig->suspend(apid, event.on);
+        break;
+      case EventKind::sleep:
+        once_launched(apid, [&] { rig->report_asleep(apid, event.on); });
+        break;
+      case EventKind::prime:
+        prime(apid, event.on);
+        break;
+      case EventKind::measure:
+        once_launched(apid, [&] {
+          rig->report_memory(apid, {{0, event.memory}});
+          live[apid].measured = true;
+        });
+        break;
+      case EventKind::drain:
+        rig->set_node_attributes(node.nid, {event.on ? NodeState::admindown : NodeState::up});
+        event.on ? drained_.insert(node.nid) : drained_.erase(node.nid);
+        break;
+      case EventKind::move:
+        once_launched(apid, [&] { move(apid, node, !event.on); });
+        break;
     }
-    rig->exit(apid);
-    live.erase(apid);
   }
+
+  static void require_refusal(std::string_view words, const auto& action) {
+    const std::string error = error_of(action);
+    require(error.find(words) != std::string::npos, fmt::format("not '{}' but '{}'", words, error));
+  }
+
+  void once_launched(Apid apid, const auto& action) {
+    rig.launched(apid) ? action() : require_refusal("is still posted", action);
+  }
+
+  void prime(Apid apid, bool on) {
+    const auto rival = [&](const auto& other) {
+      return other.first != apid && other.second.prime &&
+             rig.cpus(other.first).intersects(rig.cpus(apid));
+    };
+    if (on && std::ranges::any_of(live, rival)) {
+      return require_refusal("is prime on some", [&] { rig->prime(apid, on); });
+    }
+    rig->prime(apid, on);
+    live[apid].prime = on;
+  }
+
+  // Whether it is plain, and the node is up, empty and large enough.
+  bool can_surely_move(Apid apid, const NodeStatus& node) const {
+    const CpuSet cpus = CpuSet::of(node.cpus);
+    const auto is_there = [&](const auto& other) { return rig.cpus(other.first).intersects(cpus); };
+    return is_plain(live.at(apid).request) && !live.at(apid).measured &&
+           !drained_.contains(node.nid) && cpus.size() >= rig.cpus(apid).size() &&
+           std::ranges::none_of(live, is_there) &&
+           !rig.scheduler.state().cpus().exclusive().intersects(cpus);
+  }
+
+  void move(Apid apid, const NodeStatus& node, bool arrives) {
+    Places to;
+    try {
+      to = rig->plan_move(apid, {node.nid});
+    } catch (const Error&) {
+      if (!rig.launched(apid) || can_surely_move(apid, node)) throw;
+      return;
+    }
+    require(nodes_of(to) == NodeSet{node.nid}, "the move leads to another node");
+    const Places from = rig->places(apid);
+    rig->begin_move(apid, to);
+    rig->end_move(apid, arrives);
+    require(rig->places(apid) == (arrives ? to : from), "it is not where the move left it");
+  }
+
+  unsigned cpus_ = 0;
+  NodeSet drained_;
 };
 
 void check_places(const Request& request, const Places& places) {
@@ -130,109 +175,125 @@ void check_places(const Request& request, const Places& places) {
   auto place = places.begin();
   for (const Part& part : request.parts) {
     for (unsigned pe = 0; pe < part.pes && place != places.end(); ++pe, ++place) {
-      EXPECT_EQ(place->cpus.size(), part.depth * (request.msp ? 2 : 1));
+      require(place->cpus.size() == part.depth * (request.msp ? kSspsPerMsp : 1),
+              "a PE has the wrong number of CPUs");
       cpus += place->cpus.size();
     }
   }
-  EXPECT_GE(places.size(), request.least_pes > 0 ? request.least_pes : request.pes());
-  EXPECT_EQ(cpus_of(places).size(), cpus) << "two PEs share a CPU";
+  require(places.size() >= (request.least_pes > 0 ? request.least_pes : request.pes()),
+          "a PE has no place");
+  require(cpus_of(places).size() == cpus, "two PEs share a CPU");
 }
 
 void check_parties_and_factor(History& history) {
   Rig& rig = history.rig;
-  std::set<Apid> seated;
+  std::set<Apid> in_a_party;
   for (const std::vector<Apid>& party : rig->parties()) {
     CpuSet taken;
     for (const Apid apid : party) {
-      EXPECT_FALSE(taken.intersects(rig.cpus(apid))) << "a CPU is twice in a party";
+      require(!taken.intersects(rig.cpus(apid)), "a CPU is twice in a party");
       taken |= rig.cpus(apid);
-      seated.insert(apid);
+      in_a_party.insert(apid);
     }
   }
-  std::map<Cpu, int> holders;
-  for (const auto& [apid, request] : history.live) {
-    EXPECT_EQ(rig->reason(apid).empty(), seated.contains(apid)) << "every wait has a reason";
+  std::map<Cpu, int> occupants;
+  for (const auto& [apid, known] : history.live) {
+    require(rig->reason(apid).empty() == in_a_party.contains(apid), "a wait has no reason");
     if (!rig.launched(apid)) continue;
-    check_places(request, rig->places(apid));
-    if (rig->state().find(apid).preempted) continue;
-    for (const Cpu cpu : rig.cpus(apid))
-      EXPECT_LE(++holders[cpu], rig.settings.cpu_oversubscription);
-  }
-}
-
-// Follows the timetable for one rotation.
-void check_rotation(const Timetable& timetable, Rotation& rotation, std::set<Apid>& running,
-                    Time& clock) {
-  std::map<Apid, const Timetable::Gang*> gangs;
-  for (const Timetable::Gang& gang : timetable.gangs) gangs[gang.apid] = &gang;
-  std::erase_if(running, [&](Apid apid) { return !gangs.contains(apid); });
-  std::set<Apid> waiting;
-  const auto& parties = timetable.lanes.at(0).parties;
-  for (const Timetable::Party& party : parties)
-    waiting.insert(party.gangs.begin(), party.gangs.end());
-
-  rotation.follow(timetable);
-  for (std::size_t turn = 0; turn <= parties.size(); ++turn) {
-    const Switch change = rotation.advance(clock, {});
-    for (const Apid apid : change.freeze) running.erase(apid);
-    running.insert(change.thaw.begin(), change.thaw.end());
-    CpuSet taken;
-    for (const Apid apid : running) {
-      waiting.erase(apid);
-      if (gangs[apid]->asleep) continue;
-      EXPECT_FALSE(taken.intersects(gangs[apid]->cpus)) << "two gangs run on one CPU";
-      taken |= gangs[apid]->cpus;
+    check_places(known.request, rig->places(apid));
+    if (rig->state().applications().find(apid).preempted) continue;
+    for (const Cpu cpu : rig.cpus(apid)) {
+      require(++occupants[cpu] <= rig.settings.cpu_oversubscription, "a CPU is over its factor");
     }
-    clock = rotation.next_switch().value_or(clock);
   }
-  EXPECT_THAT(waiting, IsEmpty()) << "a gang missed a rotation";
 }
 
-constexpr unsigned kSeeds = 150;
-constexpr int kSteps = 100;
+// Follows each timetable that it is given for one rotation.
+class RotationChecker {
+ public:
+  void check(const Timetable& timetable) {
+    std::map<Apid, const Timetable::Gang*> gangs;
+    for (const Timetable::Gang& gang : timetable.gangs) gangs[gang.apid] = &gang;
+    std::erase_if(running_, [&](Apid apid) { return !gangs.contains(apid); });
+    std::set<Apid> waiting;
+    const auto& parties = timetable.lanes.at(0).parties;
+    for (const Timetable::Party& party : parties) {
+      waiting.insert(party.gangs.begin(), party.gangs.end());
+    }
+
+    rotation_.follow(timetable);
+    for (std::size_t turn = 0; turn <= parties.size(); ++turn) {
+      const Switch change = rotation_.advance(clock_, {});
+      for (const Apid apid : change.freeze) running_.erase(apid);
+      running_.insert(change.thaw.begin(), change.thaw.end());
+      CpuSet taken;
+      for (const Apid apid : running_) {
+        waiting.erase(apid);
+        if (gangs[apid]->asleep) continue;
+        require(!taken.intersects(gangs[apid]->cpus), "two gangs run on one CPU");
+        taken |= gangs[apid]->cpus;
+      }
+      clock_ = rotation_.next_switch().value_or(clock_);
+    }
+    require(waiting.empty(), "a gang missed a rotation");
+  }
+
+ private:
+  Rotation rotation_;
+  std::set<Apid> running_;
+  Time clock_;
+};
+
+void check_all_finish_and_leave_nothing(History& history) {
+  Rig& rig = history.rig;
+  for (const NodeStatus& node : rig->nodes()) rig->set_node_attributes(node.nid, {});
+  for (const auto& [apid, known] : history.live) rig->suspend(apid, false);
+  rig.decide();
+  while (!rig->timetable().gangs.empty()) rig.exit(rig->timetable().gangs.front().apid);
+  require(rig->posted().empty(), "it was accepted, yet the empty machine does not take it");
+  for (const NodeStatus& node : rig->nodes())
+    require(node.memory_charged == 0, "memory has leaked");
+  require(rig->state().cpus().unoccupied() == rig->state().machine().cpus(), "a slot has leaked");
+}
 
 TEST(Properties, HoldThroughEveryHistoryAndNothingIsLeftOver) {
-  for (unsigned seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    History history(seed);
-    Rig& rig = history.rig;
-    Rotation rotation;
-    std::set<Apid> running;
-    Time clock;
-    for (int step = 0; step < kSteps && !HasFailure(); ++step) {
-      history.step();
+  EXPECT_TRUE(always([] {
+    History history(*any_setup());
+    RotationChecker rotation;
+    for (const Event& event : *any_events()) {
+      history.play(event);
       check_parties_and_factor(history);
-      check_rotation(rig->timetable(), rotation, running, clock);
+      rotation.check(history.rig->timetable());
     }
-
-    for (const NodeStatus& node : rig->nodes()) rig->set_node_attributes(node.nid, {});
-    for (const auto& [apid, request] : history.live) rig->suspend(apid, false);
-    for (rig.decide(); !rig->timetable().gangs.empty();)
-      rig.exit(rig->timetable().gangs.front().apid);
-    EXPECT_THAT(rig->posted(), IsEmpty())
-        << "it was accepted, yet the empty machine does not take it";
-    for (const NodeStatus& node : rig->nodes()) EXPECT_EQ(node.memory_charged, 0);
-    EXPECT_EQ(rig->state().cpus.unheld(), rig->state().machine.cpus());
-  }
+    check_all_finish_and_leave_nothing(history);
+  }));
 }
 
 // Others keep the machine full, each for a while, and ever new users have the better tickets.
 TEST(Properties, AWideApplicationNeverStarves) {
-  constexpr unsigned kPatience = 1000;
-  for (unsigned seed = 0; seed < kSeeds; ++seed) {
-    Dice dice(seed);
-    Rig rig(uniform(4, 4), random_settings(dice));
-    const auto churn = [&](UserId uid) {
+  constexpr UserId kPatience = 1000;
+  EXPECT_TRUE(always([] {
+    Rig rig(uniform(4, 4), (*any_setup()).settings);
+    // The churn takes its choices from this list, round and round.
+    const auto choices = *rc::gen::nonEmpty(
+        rc::gen::container<std::vector<unsigned>>(rc::gen::exec([] { return roll(0, 9999); })));
+    std::size_t drawn = 0;
+    const auto draw = [&](std::size_t bound) {
+      return static_cast<unsigned>(choices[drawn++ % choices.size()] % bound);
+    };
+    const auto churn = [&](UserId newcomer) {
       while (rig->posted().size() < 5) {
-        Request request = wide(dice.roll(1, 4));
-        if (dice.one_in(2)) request.time = seconds(dice.roll(1, 100));
-        rig.post(request, dice.one_in(2) ? uid : 1);
+        Request request = wide(1 + draw(4));
+        if (draw(2) == 1) request.time = seconds(1 + draw(100));
+        rig.post(request, draw(2) == 1 ? newcomer : 1);
       }
+      for (const Application* app : rig->state().launched()) {
+        rig->report_time(app->apid(), app->in_slices + seconds(1));
+      }
+      // Any may end next, but none runs for ever.
       const auto& gangs = rig->timetable().gangs;
-      for (const Timetable::Gang& gang : gangs) {
-        rig->report_time(gang.apid, rig->state().find(gang.apid).in_slices + seconds(1));
-      }
-      rig.exit(gangs.at(dice.roll(0, static_cast<unsigned>(gangs.size()) - 1)).apid);
+      require(!gangs.empty(), "nothing has been launched");
+      rig.exit(gangs[newcomer % 4 == 0 ? 0 : draw(gangs.size())].apid);
       rig.wait(seconds(1));
       rig.balance();
     };
@@ -240,28 +301,33 @@ TEST(Properties, AWideApplicationNeverStarves) {
     const Apid whole = rig.post(wide(16));
     const auto waits = [&] { return std::ranges::count(rig->posted(), whole) > 0; };
     for (UserId uid = 20; uid < kPatience && waits(); ++uid) churn(uid);
-    ASSERT_FALSE(waits()) << "seed " << seed;
-  }
+    require(!waits(), "it is still posted");
+  }));
 }
 
 TEST(Properties, TheFitProbeAgreesWithTheScheduler) {
   std::map<Fit, unsigned> answers;
-  for (unsigned seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    History history(seed);
-    for (int step = 0; step < kSteps && !HasFailure(); ++step) {
-      history.step();
-      Posting posting = history.rig.posting(random_request(history.dice), 9);
-      posting.request.time.reset();
-      posting.batch = true;
-      const FitResult expected = history.rig->assess(posting);
-      const FitResult answer = fit(history.rig->capacity(), posting.request);
-      EXPECT_EQ(answer.fit, expected.fit) << answer.reason << " / " << expected.reason;
-      ++answers[answer.fit];
+  unsigned questions = 0;
+  EXPECT_TRUE(always([&] {
+    History history(*any_setup());
+    const auto requests = *rc::gen::container<std::vector<Request>>(4, rc::gen::exec(roll_request));
+    for (const Event& event : *any_events()) {
+      history.play(event);
+      for (const Request& request : requests) {
+        Posting posting = history.rig.posting(request, 9);
+        posting.request.time.reset();
+        posting.batch = true;
+        const FitResult expected = history.rig->assess(posting);
+        const FitResult answer = fit(history.rig->capacity(), posting.request);
+        require(answer.fit == expected.fit, fmt::format("the probe: '{}'; the scheduler: '{}'",
+                                                        answer.reason, expected.reason));
+        ++answers[answer.fit];
+        ++questions;
+      }
     }
-  }
+  }));
   for (const Fit each : {Fit::now, Fit::later, Fit::never})
-    EXPECT_GT(answers[each], kSeeds * kSteps / 20);
+    EXPECT_GT(answers[each], questions / 20);
 }
 
 }  // namespace

@@ -13,13 +13,13 @@ class Host {
   explicit Host(unsigned cpus = 2)
       : rig(uniform(1, cpus), {"/Gang/SliceMs=100", "/Gang/CpuOversubscription=16"}) {}
 
-  Apid launch(bool hurried = false, UserId uid = 1, std::optional<std::uint64_t> job = {},
+  Apid launch(bool out_of_turn = false, UserId uid = 1, std::optional<std::uint64_t> job = {},
               unsigned pes = 2) {
     Posting posting = rig.posting(wide(pes), uid);
     posting.spanning_job = job;
     rig.post(posting);
     rotation.follow(rig->timetable());
-    if (hurried) rotation.request_slice(posting.apid);
+    if (out_of_turn) rotation.request_slice(posting.apid);
     advance();
     return posting.apid;
   }

@@ -1,4 +1,4 @@
-#include "gang/state/memory_books.h"
+#include "gang/state/memory_ledger.h"
 
 #include <numeric>
 #include <utility>
@@ -29,13 +29,19 @@ void deduct(MemoryRoom& room, const MemoryUse& use) {
   room.total = less(room.total, total_of(use));
 }
 
-MemoryBooks::MemoryBooks(const Machine& machine, const Site& site)
+MemoryRoom room_of(const MemoryUse& use, const Machine& machine) {
+  MemoryRoom room{std::vector<Bytes>(machine.memory().size()), total_of(use)};
+  for (const auto& [numa, bytes] : use) room.pools[numa] = bytes;
+  return room;
+}
+
+MemoryLedger::MemoryLedger(const Machine& machine, const Site& site)
     : machine_(machine), site_(site) {
   accounts_.fill(std::vector<Bytes>(machine.memory().size()));
   refresh();
 }
 
-void MemoryBooks::refresh() {
+void MemoryLedger::refresh() {
   const std::vector<Bytes>& physical = machine_.memory();
   std::vector<double> factors(physical.size(), site_.settings().memory_oversubscription);
   for (const Cpu cpu : machine_.cpus()) {
@@ -45,22 +51,22 @@ void MemoryBooks::refresh() {
   for (NumaId numa = 0; numa < physical.size(); ++numa) {
     limits_[numa] = static_cast<Bytes>(static_cast<double>(physical[numa]) * factors[numa]);
   }
-  limit_ = less(std::reduce(limits_.begin(), limits_.end()), site_.reserve());
-  oversubscribed_ = limit_ > site_.outline().memory.total;
+  limit_ = less(std::reduce(limits_.begin(), limits_.end()), site_.system_memory());
+  oversubscribed_ = limit_ > site_.summary().memory.total;
 }
 
-void MemoryBooks::add(Account account, const MemoryUse& use) {
-  for (const auto& [numa, bytes] : use) lines(account)[numa] += bytes;
+void MemoryLedger::add(Account account, const MemoryUse& use) {
+  for (const auto& [numa, bytes] : use) by_numa(account)[numa] += bytes;
   used_ += total_of(use);
 }
 
-void MemoryBooks::remove(Account account, const MemoryUse& use) {
-  for (const auto& [numa, bytes] : use) lines(account)[numa] -= bytes;
+void MemoryLedger::remove(Account account, const MemoryUse& use) {
+  for (const auto& [numa, bytes] : use) by_numa(account)[numa] -= bytes;
   used_ -= total_of(use);
 }
 
-void MemoryBooks::set_outside(const MemoryUse& use) {
-  std::vector<Bytes>& outside = lines(Account::outside);
+void MemoryLedger::set_outside(const MemoryUse& use) {
+  std::vector<Bytes>& outside = by_numa(Account::outside);
   for (NumaId numa = 0; numa < outside.size(); ++numa) {
     const auto found = use.find(numa);
     used_ -= std::exchange(outside[numa], found == use.end() ? 0 : found->second);
@@ -68,7 +74,7 @@ void MemoryBooks::set_outside(const MemoryUse& use) {
   }
 }
 
-MemoryRoom MemoryBooks::room(const MemoryUse& returned) const {
+MemoryRoom MemoryLedger::room(const MemoryUse& returned) const {
   MemoryRoom room{limits_, less(limit_ + total_of(returned), used_)};
   for (const auto& [numa, bytes] : returned) room.pools[numa] += bytes;
   for (NumaId numa = 0; numa < limits_.size(); ++numa) {
@@ -79,7 +85,7 @@ MemoryRoom MemoryBooks::room(const MemoryUse& returned) const {
   return room;
 }
 
-MemoryRoom MemoryBooks::room_when_empty() const {
+MemoryRoom MemoryLedger::room_when_empty() const {
   MemoryUse all;
   for (NumaId numa = 0; numa < limits_.size(); ++numa) {
     all[numa] = (*this)[Account::charged][numa] + (*this)[Account::reserved][numa];
@@ -87,7 +93,7 @@ MemoryRoom MemoryBooks::room_when_empty() const {
   return room(all);
 }
 
-MemoryUse MemoryBooks::spill(const MemoryUse& wanted, const MemoryUse& returned) const {
+MemoryUse MemoryLedger::spill(const MemoryUse& wanted, const MemoryUse& returned) const {
   std::vector<Bytes> free = room(returned).pools;
   MemoryUse placed;
   const auto put = [&](NumaId numa, Bytes bytes) {

@@ -1,7 +1,9 @@
-// What is charged to each NUMA node's memory. The system's reserve comes off the total, not off
-// any one node, because the kernel takes it wherever it finds it.
+// What is charged to each NUMA node's memory. What is kept for the system comes off the total, not
+// off any one node, because the kernel takes it wherever it finds it.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "gang/topology/site.h"
@@ -14,12 +16,15 @@ inline Bytes less(Bytes from, Bytes taken) { return from - std::min(from, taken)
 MemoryUse less(MemoryUse from, const MemoryUse& taken);
 void add_to(MemoryUse& sum, const MemoryUse& more);
 void deduct(MemoryRoom& room, const MemoryUse& use);
+// Exactly that much, on those nodes.
+MemoryRoom room_of(const MemoryUse& use, const Machine& machine);
 
-class MemoryBooks {
+class MemoryLedger {
  public:
+  // Taken by applications, by the unused parts of reservations, and by processes outside psched.
   enum class Account : unsigned char { charged, reserved, outside };
 
-  MemoryBooks(const Machine& machine, const Site& site);
+  MemoryLedger(const Machine& machine, const Site& site);
 
   void add(Account account, const MemoryUse& use);
   void remove(Account account, const MemoryUse& use);
@@ -34,14 +39,14 @@ class MemoryBooks {
   MemoryRoom room(const MemoryUse& returned = {}) const;
   // The same once every application and reservation has gone.
   MemoryRoom room_when_empty() const;
-  // By how much the machine is overdrawn.
+  // By how much the accounts exceed the limit.
   Bytes shortfall() const { return less(used_, limit_); }
   bool oversubscribed() const { return oversubscribed_; }
   // Moves what a node cannot hold to the nearest ones that can, as the kernel will.
   MemoryUse spill(const MemoryUse& wanted, const MemoryUse& returned) const;
 
  private:
-  std::vector<Bytes>& lines(Account account) {
+  std::vector<Bytes>& by_numa(Account account) {
     return accounts_.at(static_cast<std::size_t>(account));
   }
 

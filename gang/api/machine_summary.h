@@ -19,6 +19,7 @@ struct Cell {
   PSCHED_FIELDS(nid, numa, pool, cpus)
 };
 
+// An amount of free memory. A pool is the memory of one NUMA node.
 struct MemoryRoom {
   std::vector<Bytes> pools;  // By NUMA id.
   Bytes total = 0;           // Less than their sum, by what is kept for the system.
@@ -26,7 +27,7 @@ struct MemoryRoom {
   PSCHED_FIELDS(pools, total)
 };
 
-struct Outline {
+struct MachineSummary {
   std::vector<Cell> cells;
   MemoryRoom memory;  // Of the empty machine.
   unsigned ssps_per_msp = 4;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "rig.h"
 
 namespace psched::gang {
@@ -97,6 +99,28 @@ TEST(Shares, AStepOfPriorityDoublesOne) {
   Rig rig(uniform(1, 2));
   rig.post(wide(2));
   EXPECT_NEAR(rig.share(rig.post(wide(2, {.priority = 1}))), 2.0 / 3, 1e-3);
+}
+
+TEST(Shares, AreAsTheExampleInTheManualSays) {
+  constexpr UserId kAnn = 1;
+  constexpr UserId kBob = 2;
+  constexpr UserId kCat = 3;
+  Rig rig(uniform(1, 4));
+  std::vector<Apid> apids;
+  const auto shares_after = [&](UserId uid, unsigned pes) {
+    apids.push_back(rig.post(wide(pes), uid));
+    std::vector<long> twelfths;
+    twelfths.reserve(apids.size());
+    for (const Apid apid : apids) twelfths.push_back(std::lround(12 * rig.share(apid)));
+    return twelfths;
+  };
+  EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(12));
+  EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(6, 6));
+  EXPECT_THAT(shares_after(kBob, 2), ElementsAre(3, 3, 6));
+  EXPECT_THAT(shares_after(kBob, 2), ElementsAre(3, 3, 6, 6));
+  EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(2, 2, 6, 6, 2));
+  EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(2, 2, 6, 6, 2, 0));
+  EXPECT_THAT(shares_after(kCat, 4), ElementsAre(2, 2, 4, 4, 0, 0, 4));
 }
 
 TEST(Partitions, HaveTheirOwnSliceFactorAndUsers) {

@@ -1,0 +1,20 @@
+// The slicing policy in use: as few parties as first fit finds, taken in turn, with the time
+// divided equally among users and weighted by priority.
+#pragma once
+
+#include "gang/policy/slicing_policy.h"
+
+namespace psched::gang {
+
+class FairSlicing : public SlicingPolicy {
+ public:
+  PartyList group(Applications gangs, std::optional<Bytes> memory_limit) const override;
+  // Each gang takes one spare turn before any takes a second.
+  void add_guests(PartyList& parties) const override;
+  // A user's time is divided among the parties in which they have a resident, and each step of
+  // priority doubles a gang's part. The longest turn is `slice`.
+  std::vector<Duration> slices(const PartyList& parties, Duration slice) const override;
+  TurnOrder turn_order() const override { return longest_waiting_first; }
+};
+
+}  // namespace psched::gang

@@ -1,0 +1,27 @@
+#include "gang/policy/time_limits.h"
+
+#include <algorithm>
+
+#include "config/spelling.h"
+#include "gang/api/deadline.h"
+
+namespace psched::gang {
+
+std::optional<Time> enforce_time_limits(State& state) {
+  // Keeps a gang with a moment left, which is waiting for its slice, from causing a busy loop.
+  constexpr Duration kSoonest = std::chrono::milliseconds(10);
+  std::optional<Time> next;
+  for (const Application* app : state.launched()) {
+    const std::optional<Duration> left = app->time_left();
+    if (!left || app->terminated) continue;
+    if (*left == Duration::zero()) {
+      const Duration limit = app->request().time.value_or(Duration{});
+      state.terminate(*app, fmt::format("it has used its --time of {}", format_duration(limit)));
+    } else if (app->runnable()) {
+      bring_forward(next, state.now() + std::max(*left, kSoonest));
+    }
+  }
+  return next;
+}
+
+}  // namespace psched::gang

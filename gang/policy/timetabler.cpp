@@ -1,0 +1,156 @@
+#include "gang/policy/timetabler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+namespace psched::gang {
+namespace {
+
+using GangList = std::vector<const Application*>;
+
+std::vector<Apid> apids_of(Applications gangs) {
+  std::vector<Apid> apids(gangs.size());
+  std::ranges::transform(gangs, apids.begin(), &Application::apid);
+  return apids;
+}
+
+// Each partition has its own lane, but those that were redrawn through a running gang share one.
+std::vector<unsigned> number_lanes(const State& state) {
+  const Site& site = state.site();
+  std::vector<unsigned> lanes(site.partitions().size());
+  std::iota(lanes.begin(), lanes.end(), 0);
+  if (lanes.size() == 1) return lanes;
+  for (const Application* app : state.launched()) {
+    const Cpu first = *app->cpus.begin();
+    if (site.partition_of(first).cpus.includes(app->cpus)) continue;
+    for (const Cpu cpu : app->cpus) {
+      const unsigned joined = lanes[site.partition_index(cpu)];
+      const unsigned kept = lanes[site.partition_index(first)];
+      std::ranges::replace(lanes, joined, kept);
+    }
+  }
+  return lanes;
+}
+
+// By party: its residents.
+std::vector<GangList> residents_by_party(const State& state) {
+  std::vector<GangList> residents(state.parties().taken().size());
+  for (const Application* app : state.launched()) {
+    if (app->home) residents[*app->home].push_back(app);
+  }
+  return residents;
+}
+
+bool is_sleeper(const Application* app) { return app->asleep && app->runnable(); }
+
+// Whether every party has a resident, and each of the gangs, but no other, is one exactly once.
+bool houses_each_once(const PartyList& parties, Applications gangs) {
+  GangList housed;
+  housed.reserve(gangs.size());
+  for (const Party& party : parties) {
+    if (party.residents().empty()) return false;
+    housed.insert(housed.end(), party.residents().begin(), party.residents().end());
+  }
+  // Most regroupings leave the order as it was, which spares the sorting.
+  const auto [ours, theirs] = std::ranges::mismatch(housed, gangs);
+  GangList expected(theirs, gangs.end());
+  std::ranges::sort(ours, housed.end());
+  std::ranges::sort(expected);
+  return std::equal(ours, housed.end(), expected.begin(), expected.end());
+}
+
+}  // namespace
+
+unsigned Timetabler::lane_of(const State& state, const Application& app) const {
+  return lane_by_partition_[state.site().partition_index(*app.cpus.begin())];
+}
+
+PartyList Timetabler::group(Applications gangs) const {
+  PartyList parties = policy_.group(gangs, memory_limit_);
+  if (!houses_each_once(parties, gangs)) {
+    throw std::logic_error("the slicing policy did not give each gang one home");
+  }
+  return parties;
+}
+
+bool Timetabler::regroup(State& state) {
+  if (!state.needs_regrouping()) return false;
+  // Where waiting gangs may be paged out, those that run together must still fit into memory.
+  memory_limit_.reset();
+  if (state.memory().oversubscribed()) memory_limit_ = state.site().summary().memory.total;
+
+  lane_by_partition_ = number_lanes(state);
+  std::vector<GangList> by_lane(lane_by_partition_.size());
+  for (const GangList& residents : residents_by_party(state)) {
+    for (const Application* app : residents) by_lane[lane_of(state, *app)].push_back(app);
+  }
+  lanes_.everyone.clear();
+  for (const GangList& gangs : by_lane) lanes_.everyone.push_back(group(gangs));
+  published_ = false;
+  return state.set_parties(lanes_.everyone);
+}
+
+void Timetabler::publish(const State& state) {
+  if (std::exchange(published_, true)) return;
+  lanes_.has_sleepers = state.site().settings().run_beside_sleepers &&
+                        std::ranges::any_of(state.launched(), is_sleeper);
+  lanes_.without_sleepers.clear();
+  listing_.clear();
+  for (PartyList& parties : lanes_.everyone) {
+    if (lanes_.has_sleepers) {
+      GangList awake;
+      for (const Party& party : parties) {
+        std::ranges::remove_copy_if(party.residents(), back_inserter(awake), is_sleeper);
+      }
+      policy_.add_guests(lanes_.without_sleepers.emplace_back(group(awake)));
+    }
+    policy_.add_guests(parties);
+    for (const Party& party : parties) listing_.push_back(apids_of(party.gangs()));
+  }
+  write_gangs(state);
+  write_lanes(state);
+}
+
+void Timetabler::write_gangs(const State& state) {
+  CpuSet seen;
+  CpuSet shared;
+  for (const CpuSet& cpus : state.parties().taken()) {
+    shared |= seen & cpus;
+    seen |= cpus;
+  }
+  // A gang that is stopped for memory runs again when all the others sleep, wherever they are.
+  const bool any_stopped = std::ranges::any_of(state.launched(), &Application::stopped_for_memory);
+  timetable_.gangs.resize(state.launched().size());
+  auto gang = timetable_.gangs.begin();
+  for (const Application* app : state.launched()) {
+    // Field by field, so that the CPU sets keep their storage.
+    gang->apid = app->apid();
+    gang->uid = app->posting.uid;
+    gang->cpus = app->cpus;
+    gang->spanning_job = app->posting.spanning_job;
+    gang->asleep = lanes_.has_sleepers && is_sleeper(app);
+    gang->contended = app->runnable() && (any_stopped || shared.intersects(app->cpus));
+    gang->lane = lane_of(state, *app);
+    ++gang;
+  }
+}
+
+void Timetabler::write_lanes(const State& state) {
+  timetable_.lanes.clear();
+  for (const PartyList& parties : lanes_.awake()) {
+    const Partition& partition = state.site().partitions()[timetable_.lanes.size()];
+    Timetable::Lane lane{
+        .name = partition.name, .slice = partition.slice, .goes_before = policy_.turn_order()};
+    const std::vector<Duration> slices = policy_.slices(parties, partition.slice);
+    for (const Party& party : parties) {
+      lane.parties.push_back({.gangs = apids_of(party.gangs()),
+                              .slice = slices.at(lane.parties.size()),
+                              .residents = static_cast<unsigned>(party.residents().size())});
+    }
+    timetable_.lanes.push_back(std::move(lane));
+  }
+}
+
+}  // namespace psched::gang
