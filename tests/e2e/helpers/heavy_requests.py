@@ -6,7 +6,8 @@ from gangs import CPUS
 
 Fields = dict[str, Any]
 
-ONE: Fields = {"parts": [{}]}
+EMPTY: Fields = {}
+ONE = {"parts": [EMPTY]}
 LONG = "x" * 500_000
 EVERY_OTHER = ",".join(map(str, range(2, 24_002, 2)))
 FAR_NODES = ",".join(map(str, range(40_000, 64_000, 2)))
@@ -22,7 +23,7 @@ REFUSED: dict[str, tuple[str, Fields, str]] = {
     "sparse CPU lists": (*_dry_run({"pinned": ["0,65535"] * 100}), "span"),
     "many CPU lists": (*_dry_run({"pinned": ["0"] * 90_000}), "-cc lists"),
     "PEs that share a CPU": (*_dry_run({"pes": 65_536, "pinned": ["0"]}), "-cc lists"),
-    "many programs": (*_dry_run(*[Fields()] * 90_000), "programs"),
+    "many programs": (*_dry_run(*[EMPTY] * 90_000), "programs"),
     "many values": (*_dry_run({"soft_labels": [""] * 240_000}), "fewer values"),
     "many labels": ("post", {"request": {"parts": [{"soft_labels": [""] * 9000}]}}, "labels"),
     "a long label": ("post", {"request": {"parts": [{"soft_labels": [LONG]}]}}, "labels"),
