@@ -38,14 +38,18 @@ std::vector<Duration> waits_in(const State& state, const Application& waiting,
   std::vector<Duration> waits(state.machine().cpu_limit());
   for (const Cpu cpu : slotless) waits[cpu] = kUnknownWait;
   for (const Application* app : state.launched()) {
+    const Duration wait = wait_for(*app);
     if (party && app->home == party) {
-      for (const Cpu cpu : app->cpus) waits[cpu] = wait_for(*app);
+      for (const Cpu cpu : app->cpus) waits[cpu] = wait;
     }
     // Its exit would return the slots to its reservation, not free them.
     if (app->posting.reservation) continue;
     const CpuUse& use = app->cpu_use;
-    for (const Cpu cpu : use.exclusive.empty() ? use.slots : use.exclusive) {
-      if (slotless.contains(cpu)) waits[cpu] = std::min(waits[cpu], wait_for(*app));
+    const CpuSet& occupied = use.exclusive.empty() ? use.slots : use.exclusive;
+    // Without this shortcut, this function takes a quarter of bench_scale's time.
+    if (wait == kUnknownWait || !slotless.intersects(occupied)) continue;
+    for (const Cpu cpu : occupied) {
+      if (slotless.contains(cpu)) waits[cpu] = std::min(waits[cpu], wait);
     }
   }
   return waits;
