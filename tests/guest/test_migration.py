@@ -1,12 +1,13 @@
 """Applications move between NUMA nodes with their memory."""
 
-import itertools
+import collections
 import os
 from pathlib import Path
 
 import pytest
 
-from harness import makes_progress, wait_until
+from harness import alive, makes_progress, wait_until
+from held_moves import HeldMoves
 from numa import MANUAL, check_hog, pins, share_on, start_hog
 from wire import Wire
 
@@ -127,44 +128,62 @@ def test_a_full_node_is_never_reported_as_a_move(make_daemon):
     check_hog(daemon, job)
 
 
-@pytest.mark.parametrize("victim", ["application", "daemon"])
-def test_a_kill_in_mid_move_loses_nothing_else(make_daemon, victim):
-    daemon = make_daemon(settings=MANUAL)
-    job, (pid,) = start_hog(daemon, "-L 0", "small=100 spin")
-    asker = daemon.start("psmgr", "-c", f"migrate {job.apid} 1")
-    wait_until(lambda: os.sched_getaffinity(pid) <= {2, 3})
-    if victim == "application":
-        job.kill()
-        said = asker.finish(check=False)
-        # On a busy host the move may win the race.
-        assert "ended while" in said.stderr or "100.0% of its memory is local" in said.stdout
-        assert daemon.aprun("-q", "echo", "next").stdout == "next\n"
-        return
+@pytest.fixture
+def held(make_daemon):
+    moves = HeldMoves(make_daemon(
+        settings={**MANUAL, "/Gang/SliceMs": 50, "/Gang/RunBesideSleepers": False}, boot=False))
+    yield moves
+    moves.close()
+
+
+def test_an_application_can_be_killed_in_mid_move(held):
+    daemon = held.daemon
+    job, (pid,) = start_hog(daemon, "-L 0", "small=48")
+    asker = held.begin(job.apid, pid, 1)
+    job.kill()
+    wait_until(lambda: not alive(pid))
+    daemon.wait_gone(job.apid)
+    held.release(asker)
+    assert "ended while it was being moved" in asker.finish(check=False).stderr
+    assert daemon.aprun("-q", "echo", "next").stdout == "next\n"
+
+
+def test_an_application_outlives_a_daemon_that_is_killed_in_mid_move(held):
+    daemon = held.daemon
+    job, (pid,) = start_hog(daemon, "-L 0", "small=48 spin")
+    asker = held.begin(job.apid, pid, 1)
     daemon.kill()
-    asker.finish(check=False)
+    assert asker.finish(check=False).returncode == 1
+    assert 0.1 < share_on(pid, 1) < 0.9
     assert makes_progress(pid, within=30)
     daemon.boot()
     wait_until(lambda: pins(pid) == [set(daemon.app(job.apid)["pes"][0]["cpus"])])
     check_hog(daemon, job)
 
 
-def test_others_start_and_switch_while_pages_move(make_daemon):
-    daemon = make_daemon(settings={**MANUAL, "/Gang/SliceMs": 50, "/Gang/RunBesideSleepers": False})
-    pair = {daemon.launch("-L", 3, "-d", 2, "sleep", 999).apid for _ in range(2)}
-    job, _ = start_hog(daemon, "-L 0", "small=150")
-    targets = itertools.cycle([1, 0])
+def test_others_start_and_switch_while_pages_move(held):
+    daemon = held.daemon
 
-    # A move may be over before the others have had their chance, and then there is another.
-    def all_went_on_during_a_move():
-        asker = daemon.start("psmgr", "-c", f"migrate {job.apid} {(target := next(targets))}")
-        newcomer = daemon.start("aprun", "-L", 2, "true")
-        wait_until(lambda: asker.poll() is not None or daemon.state(job.apid) == "migrating")
-        progress = daemon.app(job.apid)["move"]
-        asker.finish(60)
-        newcomer.finish()
+    def spans():
         with Wire(daemon) as wire:
-            spans = wire.ask("query_trace")["spans"]
-        move = [span for span in spans if span["kind"] == "move"][-1]
-        began = {span["apid"] for span in spans if move["start"] < span["start"] < move["end"]}
-        return progress and progress["to"] == [target] and began > pair
-    wait_until(all_went_on_during_a_move)
+            return wire.ask("query_trace")["spans"]
+
+    def slices():
+        return collections.Counter(span["apid"] for span in spans())
+
+    pair = {daemon.launch("-L", 3, "-d", 2, "sleep", 999).apid for _ in range(2)}
+    job, (pid,) = start_hog(daemon, "-L 0", "small=48")
+    asker = held.begin(job.apid, pid, 1)
+    app = daemon.wait_state(job.apid, "migrating")
+    assert app["move"]["to"] == [1]
+    before = slices()
+    newcomer = int(daemon.aprun("-q", "-L", 2, "printenv", "ALPS_APP_ID").stdout)
+    wait_until(lambda: all((slices() - before)[apid] >= 2 for apid in pair), what="their turns")
+    assert daemon.state(job.apid) == "migrating"
+
+    held.release(asker)
+    assert "now runs on node 1" in asker.finish().stdout
+    move, = (span for span in spans() if span["kind"] == "move")
+    began = {span["apid"] for span in spans() if move["start"] < span["start"] < move["end"]}
+    assert began >= {*pair, newcomer}
+    check_hog(daemon, job)
