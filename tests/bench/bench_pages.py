@@ -14,8 +14,9 @@ def run(report: Report) -> None:
         if not shutil.which(tool):
             raise Skip(f"{tool} is not installed; scripts/install-packages test has it")
     printed = subprocess.run(
-        ["scripts/numa-guest", "--mem-per-node", "1024", "--", "env", f"PSCHED_BUILD={BUILD}",
-         "PYTHONPATH=tests/e2e/helpers", sys.executable, "tests/guest/time_moves.py"],
+        ["scripts/numa-guest", "--stock", "--mem-per-node", "1024", "--", "env",
+         f"PSCHED_BUILD={BUILD}", "PYTHONPATH=tests/e2e/helpers", sys.executable,
+         "tests/guest/time_moves.py"],
         cwd=SOURCE, check=True, stdout=subprocess.PIPE, text=True).stdout
     for kind, (ours, theirs) in json.loads(printed).items():
         report.figure(f"{kind}_ms", f"psmgr migrate, {kind} pages (emulated)", ours * 1000, "ms")
