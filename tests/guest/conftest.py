@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import subprocess
 import sys
 
 import pytest
@@ -13,6 +14,13 @@ _spec = importlib.util.spec_from_file_location("e2e_fixtures", SOURCE / "tests/e
 sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(sys.modules[_spec.name])
 from e2e_fixtures import backend, daemon, make_daemon, pytest_runtest_makereport  # noqa: E402, F401
+
+
+@pytest.fixture
+def no_swap():
+    subprocess.run(["/dev/.guest/swapoff", "/dev/vda"], check=True)
+    yield
+    subprocess.run(["/dev/.guest/swapon", "/dev/vda"], check=True)
 
 
 def pytest_runtest_setup():

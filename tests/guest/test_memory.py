@@ -1,10 +1,7 @@
 """cgroup v2's cpuset and memory controllers."""
 
 import contextlib
-import subprocess
 from pathlib import Path
-
-import pytest
 
 from harness import wait_until
 from numa import MANUAL, check_hog, start_hog
@@ -104,13 +101,6 @@ def test_the_application_furthest_past_its_charge_yields(make_daemon):
     check_hog(daemon, modest)
     greedy.wait_output("ready", 30)
     check_hog(daemon, greedy)
-
-
-@pytest.fixture
-def no_swap():
-    subprocess.run(["/dev/.guest/swapoff", "/dev/vda"], check=True)
-    yield
-    subprocess.run(["/dev/.guest/swapon", "/dev/vda"], check=True)
 
 
 def test_without_swap_memory_cannot_be_oversubscribed(no_swap, make_daemon):

@@ -102,7 +102,8 @@ def test_without_root_shared_pages_are_said_to_stay_behind(make_daemon):
     check_hog(daemon, job)
 
 
-def test_a_full_node_is_never_reported_as_a_move(make_daemon):
+def test_a_full_node_is_never_reported_as_a_move(no_swap, make_daemon):
+    # With swap, the kernel can make room for each page by paging out those that came before it.
     daemon = make_daemon(settings={**MANUAL, "/Kernel/WatchdogSeconds": 3600})
     job, (pid,) = start_hog(daemon, "-L 0", "private=200")
     # Huge pages fill the node at once, and cannot be swapped out to make room.
