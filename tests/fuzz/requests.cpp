@@ -39,13 +39,15 @@ class Sender {
     kernel::Pipe report = kernel::Pipe::open();
     if ((pid_ = fork()) == 0) connect_and_idle(address, uid, report.write.get());
     report.write.close();
-    require(read(report.read.get(), &shepherd_, sizeof shepherd_) > 0, "the daemon listens");
+    // libFuzzer's timer interrupts system calls.
+    require(TEMP_FAILURE_RETRY(read(report.read.get(), &shepherd_, sizeof shepherd_)) > 0,
+            "the daemon listens");
   }
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
   ~Sender() {
     kill(pid_, SIGKILL);
-    waitpid(pid_, nullptr, 0);
+    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
   }
 
   void send(std::string line) {
@@ -113,8 +115,8 @@ const daemon::Setup& setup() {
     std::ignore = signal(SIGPIPE, SIG_IGN);
     Settings settings{.slice_ms = 2, .cpu_oversubscription = 2, .log_level = LogLevel::error};
     return daemon::Setup{
-        protocol::RunDirectory(fmt::format("/dev/shm/psched-fuzz.{}", getpid())), geteuid(), false, settings,
-        kernel::load_hardware(PSCHED_SOURCE_DIR "/tests/fixtures/four-nodes.xml", {})};
+        protocol::RunDirectory(fmt::format("/dev/shm/psched-fuzz.{}", getpid())), geteuid(), false,
+        settings, kernel::load_hardware(PSCHED_SOURCE_DIR "/tests/fixtures/four-nodes.xml", {})};
   }();
   return made;
 }
@@ -180,3 +182,7 @@ void exercise(std::string_view input) {
 }
 
 }  // namespace psched::fuzz
+
+// Each connection forks, which takes time in proportion to the freed memory that ASan holds back.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "quarantine_size_mb=16"; }
