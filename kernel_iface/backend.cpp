@@ -34,6 +34,17 @@ double amount_allowed(std::string_view limit) {
   return words.size() < 2 ? amount : amount / static_cast<double>(leading_number(words[1]));
 }
 
+// A user can nest groups by the thousand in a subtree of their own, and each level costs us several
+// reads. What root has set lies far nearer the top.
+std::optional<Cgroup> near_the_top(std::optional<Cgroup> group) {
+  constexpr std::ptrdiff_t kDeepest = 24;
+  if (!group) return group;
+  for (auto depth = std::ranges::count(group->path(), '/'); depth > kDeepest; --depth) {
+    group = group->parent();
+  }
+  return group;
+}
+
 bool encloses(const Cgroup& outer, const Cgroup& inner) {
   return (inner.path() + '/').starts_with(outer.path() + '/');
 }
@@ -239,7 +250,7 @@ ApteamRecord Backend::plan(const std::string& name, pid_t origin) const {
 void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const {
   const Cgroup& tree = freezer_->group;
   std::string origin;
-  for (auto left = freezer_->hierarchy.group_of(from); left && !encloses(*left, tree);
+  for (auto left = near_the_top(freezer_->hierarchy.group_of(from)); left && !encloses(*left, tree);
        left = left->parent()) {
     for (const std::string file : kCarriedLimits) {
       const std::string limit = left->read(file);
@@ -257,7 +268,7 @@ void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t 
 }
 
 std::optional<CpuSet> Backend::cpuset_of(pid_t pid) const {
-  auto group = cpuset_ ? cpuset_->hierarchy.group_of(pid) : std::nullopt;
+  auto group = cpuset_ ? near_the_top(cpuset_->hierarchy.group_of(pid)) : std::nullopt;
   for (; group && !encloses(*group, cpuset_->group); group = group->parent()) {
     for (const char* file : {"cpuset.cpus.effective", "cpuset.effective_cpus"}) {
       if (const std::string cpus = group->read(file); !cpus.empty()) return parse_ids<CpuSet>(cpus);

@@ -56,7 +56,7 @@ class CgroupFreezer : public Freezer {
   std::optional<Duration> review_core_dumps() final {
     const std::scoped_lock lock(mutex_);
     if (!dumps_.has_stopped_others()) return std::nullopt;
-    if (const std::optional<Duration> rest = dumps_.review()) return rest;
+    if (const std::optional<Duration> pause = dumps_.review()) return pause;
     set_frozen(true);
     dumps_.continue_others();
     return std::nullopt;

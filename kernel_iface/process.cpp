@@ -176,9 +176,9 @@ bool Process::queue_signal(int number, int value) const {
   return syscall(SYS_pidfd_send_signal, fd(), number, &info, 0) == 0;
 }
 
-bool Process::ended(Duration patience) const {
+bool Process::ended(Duration timeout) const {
   pollfd watched{.fd = fd(), .events = POLLIN};
-  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
+  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
   return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(limit))) > 0;
 }
 

@@ -82,7 +82,7 @@ class Process {
   bool signal(int number) const;
   // As sigqueue does.
   bool queue_signal(int number, int value) const;
-  bool ended(Duration patience = {}) const;
+  bool ended(Duration timeout = {}) const;
 
  private:
   Process(ProcessId id, Descriptor fd) : id_(id), fd_(std::move(fd)) {}

@@ -6,15 +6,16 @@ import statistics
 import time
 from pathlib import Path
 
-from gangs import ONE_CPU, spinner
+from gangs import CPUS, ONE_CPU, spinner
 from harness import Daemon, wait_until
-from heavy_requests import ACCEPTED, REFUSED, Fields
+from heavy_requests import ACCEPTED, ONE, REFUSED, Fields
 from measuring import daemon_for
 from report import Report
 from wire import Wire
 
 ROUNDS = 5
-SETTLING_SECONDS = 0.02
+LONG_LIST = 4000  # As many as a limit of 20,000 open files allows.
+SETTLING_SECONDS = 0.05
 
 
 def control_ms(daemon: Daemon) -> float:
@@ -49,6 +50,19 @@ def fill_history_and_trace(daemon: Daemon) -> None:
         daemon.wait_gone(job.apid)
 
 
+def cost_behind_a_long_list(daemon: Daemon) -> float:
+    """Of one more post. It includes a snapshot of the whole list."""
+    daemon.psmgr("set /Gang/CpuOversubscription 1")
+    holder = spinner(daemon, "-n", len(CPUS))
+    for _ in range(LONG_LIST):
+        with Wire(daemon) as wire:
+            assert wire.ask("post", request=ONE)["type"] == "posted"
+    time.sleep(1)
+    cost = statistics.median(cost_ms(daemon, "post", {"request": ONE}) for _ in range(ROUNDS))
+    daemon.run("apkill", "-9", *(app["apid"] for app in daemon.view()["posted"]), holder.apid)
+    return cost
+
+
 def run(report: Report) -> None:
     requests = {**{name: refused[:2] for name, refused in REFUSED.items()}, **ACCEPTED}
     with daemon_for(settings={**ONE_CPU, "/Gang/SliceMs": 1}) as daemon:
@@ -58,6 +72,7 @@ def run(report: Report) -> None:
         daemon.restart()
         costs = {name: statistics.median(cost_ms(daemon, *request) for _ in range(ROUNDS))
                  for name, request in requests.items()}
+        costs[f"a post behind {LONG_LIST:,}"] = cost_behind_a_long_list(daemon)
     costs["a trace"] = trace
     ranked = sorted(costs, key=costs.__getitem__, reverse=True)
     report.figure("worst_ms", f"the costliest of {len(costs)}: {ranked[0]}", costs[ranked[0]], "ms",

@@ -42,9 +42,9 @@ std::optional<Apid> AppTable::enclosing(const std::vector<kernel::ProcessStat>& 
   return std::nullopt;
 }
 
-int AppTable::count_posted(UserId uid) const {
+AppTable::Posted AppTable::posted(UserId uid) const {
   const auto found = posted_.find(uid);
-  return found == posted_.end() ? 0 : found->second;
+  return found == posted_.end() ? Posted{} : found->second;
 }
 
 bool AppTable::save(Application& app) {
@@ -65,8 +65,11 @@ Application& AppTable::add(AppRecord record) {
 }
 
 void AppTable::set_state(Application& app, State next) {
-  if (is_posted(std::exchange(app.state_, next))) --posted_[app.uid()];
-  if (is_posted(next)) ++posted_[app.uid()];
+  if (is_posted(std::exchange(app.state_, next)) == is_posted(next)) return;
+  Posted& posted = posted_[app.uid()];
+  const Bytes size = size_of(app.record);
+  posted = is_posted(next) ? Posted{posted.count + 1, posted.size + size}
+                           : Posted{posted.count - 1, posted.size - size};
 }
 
 void AppTable::set_shepherd(Application& app, kernel::ProcessId shepherd) {

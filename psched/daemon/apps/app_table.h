@@ -12,6 +12,12 @@ namespace psched::daemon {
 
 class AppTable {
  public:
+  // One user's applications on the posted list.
+  struct Posted {
+    int count = 0;
+    Bytes size = 0;  // By size_of().
+  };
+
   AppTable(Loop& loop, Storage& storage) : loop_(loop), storage_(storage) {}
 
   // By apid, with those that are ending.
@@ -26,7 +32,7 @@ class AppTable {
 
   // The application that a process belongs to, given its ancestry.
   std::optional<Apid> enclosing(const std::vector<kernel::ProcessStat>& ancestry) const;
-  int count_posted(UserId uid) const;
+  Posted posted(UserId uid) const;
 
   // False if its record could not be written.
   bool save(Application& app);
@@ -46,7 +52,7 @@ class AppTable {
   Storage& storage_;
   std::map<Apid, Application> applications_;
   std::map<pid_t, Apid> by_root_;
-  std::map<UserId, int> posted_;
+  std::map<UserId, Posted> posted_;
   std::vector<std::function<void(Apid)>> forgetters_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "config/spelling.h"
+
 namespace psched::daemon {
 
 void Admission::check_may_post(const Client& client, const Ancestry& ancestry) const {
@@ -22,11 +24,19 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
         "whenever its own PEs could run; start it from outside, or run the program directly",
         *outer);
   }
-  if (use_.apps.count_posted(peer.uid) >= use_.settings.posted_per_user) {
+  const AppTable::Posted posted = use_.apps.posted(peer.uid);
+  if (posted.count >= use_.settings.posted_per_user) {
     throw Rejection(protocol::Cause::busy,
                     "you have {} applications posted, the most that /Global/PostedPerUser allows; "
                     "wait for some to start",
-                    use_.apps.count_posted(peer.uid));
+                    posted.count);
+  }
+  // Each is small, but thousands of the largest would make every snapshot take seconds.
+  if (posted.size >= kMiB + use_.settings.posted_per_user * kKiB / 2) {
+    throw Rejection(protocol::Cause::busy,
+                    "the programs, lists and labels of your posted applications take {}, the most "
+                    "that /Global/PostedPerUser allows; wait for some to start",
+                    describe_size(posted.size));
   }
 }
 

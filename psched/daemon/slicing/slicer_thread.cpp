@@ -158,14 +158,14 @@ std::optional<Time> SlicerThread::review_core_dumps() {
   for (auto each = core_dump_reviews_.begin(); each != core_dump_reviews_.end();) {
     auto& [apid, due] = *each;
     if (due <= kernel::now()) {
-      const std::optional<Duration> rest = members_.contains(apid)
-                                               ? gang_of(apid).team().freezer().review_core_dumps()
-                                               : std::nullopt;
-      if (!rest) {
+      const std::optional<Duration> pause = members_.contains(apid)
+                                                ? gang_of(apid).team().freezer().review_core_dumps()
+                                                : std::nullopt;
+      if (!pause) {
         each = core_dump_reviews_.erase(each);
         continue;
       }
-      due = kernel::now() + *rest;
+      due = kernel::now() + *pause;
     }
     soonest = std::min(due, soonest.value_or(due));
     ++each;

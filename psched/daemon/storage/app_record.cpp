@@ -1,6 +1,7 @@
 #include "psched/daemon/storage/app_record.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "config/error.h"
 
@@ -32,6 +33,21 @@ std::string describe(const Suspension& suspension) {
   if (suspension.administrator) return "suspended by an administrator, until psmgr resume";
   if (suspension.owner) return "suspended by its owner, until psmgr resume";
   return "suspended from its terminal, until fg or bg";
+}
+
+Bytes size_of(const AppRecord& record) {
+  const auto of_text = [](const std::string& text) { return sizeof(std::string) + text.size(); };
+  const auto of_ids = [](const auto& ids) { return sizeof(CpuSet) + ids.span() / CHAR_BIT; };
+  Bytes size = 0;
+  for (const std::string& program : record.programs) size += of_text(program);
+  for (const gang::Part& part : record.posting.request.parts) {
+    size += sizeof part + part.architecture.size() + of_ids(part.excluded) +
+            (part.nodes ? of_ids(*part.nodes) : 0) + (part.numa ? of_ids(*part.numa) : 0);
+    for (const CpuSet& cpus : part.pinned) size += of_ids(cpus);
+    for (const std::string& label : part.hard_labels) size += of_text(label);
+    for (const std::string& label : part.soft_labels) size += of_text(label);
+  }
+  return size;
 }
 
 std::string apteam_name(Apid apid) { return fmt::format("app{}", apid); }

@@ -91,6 +91,9 @@ struct AppRecord {
   }
 };
 
+// Roughly the memory that its request and its programs' names take. It never changes.
+Bytes size_of(const AppRecord& record);
+
 // Of its cgroups.
 std::string apteam_name(Apid apid);
 

@@ -152,6 +152,11 @@ def test_the_limits_file_may_name_a_user_by_number(daemon):
     assert int(daemon.aprun("-q", "sh", "-c", "ulimit -t").stdout) == 70
 
 
+def test_the_limits_file_may_name_a_group_by_number(daemon):
+    with_limits_file(daemon, f"default BA pmppt=50\ngroup {os.getgid()} BA pmppt=70\n")
+    assert int(daemon.aprun("-q", "sh", "-c", "ulimit -t").stdout) == 70
+
+
 # Each domain is known by its limit on CPU time.
 SECONDS = {"IC": 100, "BC": 200, "IA": 300, "BA": 400}
 

@@ -25,6 +25,25 @@ TEST_F(Administering, WithoutTheDirectoryOnlyThoseWhoseNameMattersAreRefused) {
   EXPECT_TRUE(send_as(0, protocol::SetParameter{"/Gang/SliceMs", "30"})->take<protocol::Done>());
 }
 
+TEST_F(Administering, AUsersPostedApplicationsAreLimitedInSizeAsWellAsNumber) {
+  configure("/Gang/CpuOversubscription=1");
+  configure("/Global/PostedPerUser=100");
+  launch();
+  const gang::Part part{.memory_per_pe = kMiB, .pinned = {{0}}};
+  const protocol::Post large{.request = {.parts = std::vector(128, part)},
+                             .programs = std::vector(128, std::string(255, 'x'))};
+  std::vector<FakeClientPtr> accepted;
+  std::string refusal;
+  while (refusal.empty())
+    refusal = accepted.emplace_back(send_as(kBob, large))->text_of<protocol::Failure>();
+  EXPECT_THAT(refusal, HasSubstr("programs, lists and labels"));
+  EXPECT_LT(accepted.size(), 20);
+
+  EXPECT_TRUE(send_as(kAnn, large)->take<protocol::Posted>());
+  end(accepted.front()->peer().pid);
+  EXPECT_TRUE(send_as(kBob, large)->take<protocol::Posted>());
+}
+
 TEST_F(Administering, AReleasedReservationEndsItsApplicationsAndThenGoes) {
   const ResId id = send_as(0, protocol::Reserve{.user = "1001", .request = wide()})
                        ->take<protocol::Reserved>()
