@@ -224,7 +224,7 @@ class PageMover {
 // Only a change of cpuset.mems can change another process's MPOL_BIND policy.
 void rebind_memory(const kernel::Apteam& team, const Relocation& relocation) {
   try {
-    if (team.record().cpuset.empty()) {
+    if (!team.can_be_confined()) {
       throw Error("-ss binds its memory, which only a cpuset could change");
     }
     team.confine(gang::numa_of(relocation.to));

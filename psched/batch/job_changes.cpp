@@ -52,6 +52,7 @@ std::optional<pbsif::Step> checked_step(const std::string& job, const pbsif::Ste
   return step;
 }
 
+// Each by name and by number, as the limits file may give them.
 std::vector<std::string> group_names(const std::string& user) {
   const passwd* entry = getpwnam(user.c_str());
   if (entry == nullptr) return {};
@@ -61,8 +62,14 @@ std::vector<std::string> group_names(const std::string& user) {
   std::vector<std::string> names;
   for (const gid_t id : ids) {
     if (const group* found = getgrgid(id)) names.emplace_back(found->gr_name);
+    names.push_back(std::to_string(id));
   }
   return names;
+}
+
+std::optional<UserId> user_id(const std::string& user) {
+  const passwd* entry = getpwnam(user.c_str());
+  return entry != nullptr ? std::optional(entry->pw_uid) : std::nullopt;
 }
 
 void limit_commands(client::Connection& daemon, limits::Domain domain, const std::string& user,
@@ -73,7 +80,7 @@ void limit_commands(client::Connection& daemon, limits::Domain domain, const std
   if (path.empty()) return;
   // Only soft limits, so that an application started from here can get its own domain's.
   for (const auto& [resource, limit] :
-       jobs::load_limits(path).find(domain, user, group_names(user))) {
+       jobs::load_limits(path).find(domain, user, group_names(user), user_id(user))) {
     for (const kernel::ProcessStat& member : members) {
       const pid_t pid = member.id.pid;
       if (!lower_soft_limit(pid, jobs::rlimit_for(resource).value(), limit.value) &&

@@ -1,4 +1,4 @@
-#include "../rig.h"
+#include "rig.h"
 
 namespace psched::daemon {
 namespace {
