@@ -54,18 +54,18 @@ std::vector<Process> processes_of(const kernel::Apteam& team, const std::vector<
 
 void survey(Process& process) { process.mappings = kernel::survey_pages(process.pid); }
 
-Whereabouts tally(std::span<const Process> processes, const gang::Places& places) {
-  Whereabouts found;
+MemoryLocation tally(std::span<const Process> processes, const gang::Places& places) {
+  MemoryLocation found;
   const NumaSet all = gang::numa_of(places);
   for (const Process& process : processes) {
     for (const kernel::Mapping& mapping : process.mappings) {
       const NumaSet home = mapping.shared ? all : NumaSet{places[process.pe].numa};
-      const Bytes astray = mapping.resident - mapping.resident_on(home);
+      const Bytes remote = mapping.resident - mapping.resident_on(home);
       found.total += mapping.resident;
-      found.astray += astray;
+      found.remote += remote;
       for (const auto& [node, size] : mapping.on_node) {
         found.on_node[node] += std::min(size, mapping.resident);
-        if (astray > 0 && !home.contains(node)) found.astray_on.insert(node);
+        if (remote > 0 && !home.contains(node)) found.remote_on.insert(node);
       }
     }
   }
@@ -121,25 +121,25 @@ class PageMover {
         processes_(processes_of(team, relocation.pes, relocation.to)) {}
 
   Outcome run() {
-    const Whereabouts before = look();
-    progress_.total = before.astray;
+    const MemoryLocation before = look();
+    progress_.total = before.remote;
     move_private_pages();
     for (const NumaId node : vacating_order(relocation_)) move_shared_pages(node);
-    Whereabouts after = look();
-    if (after.astray > 0 && failure_ == 0) {
+    MemoryLocation after = look();
+    if (after.remote > 0 && failure_ == 0) {
       sweep();
       after = look();
     }
     return {.arrived = true,
-            .moved = before.astray - std::min(before.astray, after.astray),
+            .moved = before.remote - std::min(before.remote, after.remote),
             .after = after,
-            .trouble = after.astray > 0 ? trouble() : ""};
+            .trouble = after.remote > 0 ? trouble() : ""};
   }
 
  private:
   NumaId target_of(const Process& process) const { return relocation_.to[process.pe].numa; }
 
-  Whereabouts look() {
+  MemoryLocation look() {
     tbb::parallel_for_each(processes_, survey);
     return tally(processes_, relocation_.to);
   }
@@ -193,13 +193,13 @@ class PageMover {
     return false;
   }
 
-  // For what the steps cannot name: sparse mappings, shared pages that were astray already, and
+  // For what the steps cannot name: sparse mappings, shared pages that were remote already, and
   // pages that NUMA balancing hides from move_pages on some kernels.
   void sweep() {
     for (const Process& process : processes_) {
-      const Whereabouts left = tally({&process, 1}, relocation_.to);
-      if (left.astray == 0 || progress_.abandoned) continue;
-      note(kernel::move_process(process.pid, left.astray_on, target_of(process)));
+      const MemoryLocation left = tally({&process, 1}, relocation_.to);
+      if (left.remote == 0 || progress_.abandoned) continue;
+      note(kernel::move_process(process.pid, left.remote_on, target_of(process)));
     }
   }
 
@@ -240,8 +240,8 @@ bool Relocation::changes_numa() const {
   return !std::ranges::equal(from, to, {}, &gang::Place::numa, &gang::Place::numa);
 }
 
-double Whereabouts::local_share() const {
-  return total == 0 ? 1 : 1 - static_cast<double>(astray) / static_cast<double>(total);
+double MemoryLocation::local_share() const {
+  return total == 0 ? 1 : 1 - static_cast<double>(remote) / static_cast<double>(total);
 }
 
 Outcome carry_out(const kernel::Apteam& team, const Relocation& relocation, Progress& progress) {
@@ -255,8 +255,8 @@ Outcome carry_out(const kernel::Apteam& team, const Relocation& relocation, Prog
   return PageMover(team, relocation, progress).run();
 }
 
-Whereabouts locate_memory(const kernel::Apteam& team, const std::vector<pid_t>& pes,
-                          const gang::Places& places) {
+MemoryLocation locate_memory(const kernel::Apteam& team, const std::vector<pid_t>& pes,
+                             const gang::Places& places) {
   std::vector<Process> processes = processes_of(team, pes, places);
   std::ranges::for_each(processes, survey);
   return tally(processes, places);

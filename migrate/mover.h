@@ -31,12 +31,12 @@ struct Progress {
 };
 
 // Anonymous and shared memory, by where it lies.
-struct Whereabouts {
+struct MemoryLocation {
   std::map<NumaId, Bytes> on_node;
   Bytes total = 0;
-  // A private page is astray off its PE's node, and a shared one off all the application's.
-  Bytes astray = 0;
-  NumaSet astray_on;
+  // A private page is remote off its PE's node, and a shared one off all the application's.
+  Bytes remote = 0;
+  NumaSet remote_on;
 
   double local_share() const;
 };
@@ -44,14 +44,14 @@ struct Whereabouts {
 struct Outcome {
   bool arrived = false;  // It runs on the new CPUs; otherwise nothing has changed.
   Bytes moved = 0;
-  Whereabouts after;
+  MemoryLocation after;
   std::string trouble;  // Why it did not arrive, or why pages stayed behind, as far as is known.
 };
 
 Outcome carry_out(const kernel::Apteam& team, const Relocation& relocation, Progress& progress);
 
 // It walks the page tables.
-Whereabouts locate_memory(const kernel::Apteam& team, const std::vector<pid_t>& pes,
-                          const gang::Places& places);
+MemoryLocation locate_memory(const kernel::Apteam& team, const std::vector<pid_t>& pes,
+                             const gang::Places& places);
 
 }  // namespace psched::migrate

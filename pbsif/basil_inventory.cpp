@@ -22,10 +22,6 @@ struct Allocations {
   std::map<Nid, std::map<ResId, Bytes>> memory;
 };
 
-WallTime wall_time(const gang::Snapshot& snapshot, Time when) {
-  return snapshot.taken_wall + (when - snapshot.taken);
-}
-
 std::uint64_t unix_seconds(WallTime when) {
   return std::chrono::floor<std::chrono::seconds>(when.time_since_epoch()).count();
 }
@@ -35,7 +31,7 @@ gang::Reservation own_reservation(const gang::Snapshot& snapshot, const gang::Ap
                         .user = app.user,
                         .job = app.job,
                         .places = app.places,
-                        .made = wall_time(snapshot, app.posted)};
+                        .made = snapshot.wall_time(app.posted)};
   for (const gang::CommandStatus& command : app.commands) {
     own.request.parts.push_back({.pes = command.pes, .memory_per_pe = command.memory_per_pe});
   }
@@ -126,7 +122,7 @@ void add_application(Element applications, const gang::Snapshot& snapshot,
                      const gang::AppStatus& app) {
   Element application = applications.add("Application").set("application_id", number(app.apid));
   application.set("user_id", app.uid).set("group_id", app.gid);
-  application.set("time_stamp", unix_seconds(wall_time(snapshot, app.posted)));
+  application.set("time_stamp", unix_seconds(snapshot.wall_time(app.posted)));
   Element commands = application.add("CommandArray");
   for (const gang::CommandStatus& command : app.commands) {
     commands.add("Command")

@@ -178,6 +178,8 @@ struct Snapshot {
   std::vector<Booking> bookings;
   Counters counters;
 
+  WallTime wall_time(Time when) const { return taken_wall + (when - taken); }
+
   PSCHED_FIELDS(version, host, backend, caveats, personal, daemon_pid, last_apid, up_since, taken,
                 taken_wall, slice, nodes, posted, launched, parties, reservations, bookings,
                 counters)

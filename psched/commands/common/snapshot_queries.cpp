@@ -35,10 +35,6 @@ const gang::Reservation* reservation_of(const gang::Snapshot& snapshot,
   return found == snapshot.reservations.end() ? nullptr : &*found;
 }
 
-WallTime wall_time(const gang::Snapshot& snapshot, Time when) {
-  return snapshot.taken_wall + (when - snapshot.taken);
-}
-
 std::string node_name(const gang::NodeStatus& node) {
   return node.name.empty() ? fmt::format("nid{:05}", node.nid) : node.name;
 }

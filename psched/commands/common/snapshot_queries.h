@@ -19,7 +19,6 @@ unsigned pes_of(const gang::AppStatus& app);
 bool takes_turns(const gang::Snapshot& snapshot, Apid apid);
 // The reservation that it claims from, or null.
 const gang::Reservation* reservation_of(const gang::Snapshot& snapshot, const gang::AppStatus& app);
-WallTime wall_time(const gang::Snapshot& snapshot, Time when);
 
 // ALPS's "nid00044" for a node that has no name of its own.
 std::string node_name(const gang::NodeStatus& node);

@@ -56,7 +56,7 @@ Json move_json(const gang::MoveStatus& move) {
 }
 
 Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
-  const auto date = [&](Time when) { return iso_time(wall_time(snapshot, when)); };
+  const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
   return {{"apid", number(app.apid)},
           {"user", app.user},
           {"command", command_of(app)},
@@ -133,7 +133,7 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale) {
                  {"personal", snapshot.personal},
                  {"daemon_pid", snapshot.daemon_pid},
                  {"caveats", snapshot.caveats},
-                 {"up_since", iso_time(wall_time(snapshot, snapshot.up_since))},
+                 {"up_since", iso_time(snapshot.wall_time(snapshot.up_since))},
                  {"taken", iso_time(snapshot.taken_wall)},
                  {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
                  {"last_apid", number(snapshot.last_apid)},

@@ -41,7 +41,7 @@ void expose_daemon(Exposition& out, const gang::Snapshot& snapshot) {
   out.family("info", "The daemon's release and back end.")
       .sample(1, label("version", snapshot.version) + "," + label("backend", snapshot.backend));
   out.family("start_time_seconds", "When the daemon started, since 1970.")
-      .sample(wall_time(snapshot, snapshot.up_since).time_since_epoch() / std::chrono::seconds(1));
+      .sample(snapshot.wall_time(snapshot.up_since).time_since_epoch() / std::chrono::seconds(1));
   out.family("slice_seconds", "The length of a time slice.").sample(to_seconds(snapshot.slice));
   out.family("parties", "Parties that take turns.").sample(snapshot.parties.size());
   out.family("reservations", "Batch jobs' reservations.").sample(snapshot.reservations.size());

@@ -43,10 +43,10 @@ std::string describe_outcome(const Application& app, const migrate::Outcome& out
   text += fmt::format("; {} moved in {}, and {:.1f}% of its memory is local",
                       describe_size(outcome.moved), format_duration(took),
                       std::floor(1000 * outcome.after.local_share()) / 10);
-  if (outcome.after.astray == 0) return text;
+  if (outcome.after.remote == 0) return text;
   return text + fmt::format("; {} stayed behind on NUMA node {}: {}",
-                            counted(outcome.after.astray / getpagesize(), "page"),
-                            format_ids(outcome.after.astray_on), outcome.trouble);
+                            counted(outcome.after.remote / getpagesize(), "page"),
+                            format_ids(outcome.after.remote_on), outcome.trouble);
 }
 
 }  // namespace

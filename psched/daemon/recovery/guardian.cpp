@@ -13,6 +13,7 @@
 #include <list>
 #include <thread>
 
+#include "config/error.h"
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/realtime.h"
