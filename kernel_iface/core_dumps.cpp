@@ -154,6 +154,7 @@ void CoreDumps::continue_others() {
     }
   }
   bool all_continued = true;
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s reverse view.
   for (auto each = members_.rbegin(); each != members_.rend(); ++each) {
     const Member& member = each->second;
     if (member.stopped_by_us && !signal_member(member.id, SIGCONT)) {

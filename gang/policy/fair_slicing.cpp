@@ -26,9 +26,9 @@ PartyList FairSlicing::group(Applications gangs, std::optional<Bytes> memory_lim
   PartyList parties = first_fit(gangs, memory_limit);
   if (parties.size() <= 2) return parties;
   std::vector<const Application*> reversed;
-  for (auto party = parties.rbegin(); party != parties.rend(); ++party) {
-    reversed.insert(reversed.end(), party->gangs().begin(), party->gangs().end());
-  }
+  std::for_each(parties.rbegin(), parties.rend(), [&](const Party& party) {
+    reversed.insert(reversed.end(), party.gangs().begin(), party.gangs().end());
+  });
   PartyList other = first_fit(reversed, memory_limit);
   if (other.size() < parties.size()) return other;
   return parties;

@@ -61,7 +61,7 @@ void AppTable::save_all() {
 Application& AppTable::add(AppRecord record) {
   const Apid apid = record.posting.apid;
   for (const kernel::ProcessId root : record.team.roots) by_root_[root.pid] = apid;
-  return applications_.try_emplace(apid, std::move(record)).first->second;
+  return applications_.emplace(apid, Application(std::move(record))).first->second;
 }
 
 void AppTable::set_state(Application& app, State next) {

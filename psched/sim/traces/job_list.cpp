@@ -49,7 +49,7 @@ void JobList::refuse_if_like_step(const Record& record) const {
 
 std::string JobList::key_of(const Record& record) {
   const Job& job = record.job;
-  const std::string key = fmt::format("{}|{}|{}", record.cluster, job.id, job.user);
+  std::string key = fmt::format("{}|{}|{}", record.cluster, job.id, job.user);
   // Apids are never used again, but each host has its own.
   if (record.from_history) return fmt::format("{}|{}", key, job.submitted.count());
   if (has_whole_id(record)) return key;
