@@ -40,9 +40,9 @@ class GuardedApp {
   }
 
   // Thaws it, unless it is suspended. The daemon may have died between writing a suspension down
-  // and carrying it out.
+  // and carrying it out. A shepherd that has yet to join must run, or it never would.
   void apply_suspension() const {
-    if (!record_.suspension.any()) return team_.freezer().thaw();
+    if (!record_.suspension.any() || record_.team.roots.empty()) return team_.freezer().thaw();
     team_.freezer().freeze();
     team_.freezer().frozen();
   }
