@@ -34,6 +34,20 @@ Declaration<Owner> declare(const char* path, int Owner::*field, int least, int m
           }};
 }
 
+// Setting it, even to the value that it reads as, means something.
+template <class Owner>
+Declaration<Owner> declare(const char* path, std::optional<int> Owner::*field, int unset, int least,
+                           int most, const char* help) {
+  return {path,
+          "int",
+          fmt::format("{} to {}", least, most),
+          help,
+          [=](const Owner& owner) { return std::to_string((owner.*field).value_or(unset)); },
+          [=](Owner& owner, std::string_view text) {
+            owner.*field = static_cast<int>(parse_integer(text, least, most));
+          }};
+}
+
 template <class Owner>
 Declaration<Owner> declare(const char* path, double Owner::*field, double least, double most,
                            const char* help) {
@@ -140,9 +154,13 @@ constexpr int kMillion = 1'000'000;
 const std::vector<Declaration<Settings>>& global_declarations() {
   using S = Settings;
   static const std::vector<Declaration<S>> declarations{
-      declare("/Gang/SliceMs", &S::slice_ms, 1, kDayMs, "Length of a time slice"),
-      declare("/Gang/CpuOversubscription", &S::cpu_oversubscription, 1, 1024,
-              "Most applications placed on one CPU; 1 is plain space sharing"),
+      declare("/Gang/SliceMs", &S::slice_ms, S::kUsualSliceMs, 1, kDayMs,
+              "Length of a time slice. Unless this is set, it is tuned to the cost of a switch"),
+      declare("/Gang/CpuOversubscription", &S::cpu_oversubscription, S::kUsualCpuFactor, 1, 1024,
+              "Most applications on one CPU; 1 is plain space sharing. Unless this is set, it "
+              "limits only what batch systems are promised"),
+      declare("/Gang/StrictTurns", &S::strict_turns,
+              "Every application takes turns, and the two above hold even if they are not set"),
       declare("/Gang/MemoryOversubscription", &S::memory_oversubscription, 0.1, 16.0,
               "Memory admitted for each byte there is; above 1, waiting gangs may be paged out"),
       declare("/Gang/FreezeDeadlineMs", &S::freeze_deadline_ms, 1, 10'000,

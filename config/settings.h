@@ -29,9 +29,14 @@ struct PartitionSettings {
 };
 
 struct Settings {
+  // What these two read as while they are unset, and what holds where a number is needed.
+  static constexpr int kUsualSliceMs = 200;
+  static constexpr int kUsualCpuFactor = 4;
+
   // /Gang
-  int slice_ms = 200;
-  int cpu_oversubscription = 4;
+  std::optional<int> slice_ms;              // Unset, it tunes itself.
+  std::optional<int> cpu_oversubscription;  // Unset, only memory limits what is launched.
+  bool strict_turns = false;
   double memory_oversubscription = 1.0;
   int freeze_deadline_ms = 20;
   bool run_beside_sleepers = true;
@@ -72,7 +77,8 @@ struct Settings {
   // /Partition/NAME
   std::map<std::string, PartitionSettings> partitions;
 
-  Duration slice() const { return std::chrono::milliseconds(slice_ms); }
+  // The length that is set, or else the one that holds wherever none is tuned.
+  Duration slice() const { return std::chrono::milliseconds(slice_ms.value_or(kUsualSliceMs)); }
   bool operator==(const Settings&) const = default;
 };
 

@@ -1,6 +1,8 @@
 #include "kernel_iface/apteam.h"
 
 #include <algorithm>
+#include <set>
+#include <system_error>
 
 #include "config/error.h"
 #include "config/spelling.h"
@@ -13,6 +15,7 @@ std::vector<Cgroup> groups_of(const ApteamRecord& record) {
   std::vector<Cgroup> groups;
   if (!record.freezer.empty()) groups.emplace_back(record.freezer);
   if (!record.cpuset.empty() && record.cpuset != record.freezer) groups.emplace_back(record.cpuset);
+  if (!record.cpu.empty() && record.cpu != record.freezer) groups.emplace_back(record.cpu);
   return groups;
 }
 
@@ -24,26 +27,62 @@ bool remove_groups(const ApteamRecord& record) {
   return gone;
 }
 
+bool is_member(const Cgroup& group, pid_t pid) {
+  return std::ranges::count(group.members(), pid) > 0;
+}
+
 // A cgroup takes a bare pid. If the process is still there afterwards, the pid was its own;
 // otherwise a stranger with the same pid may have been moved, and is put back out.
-void admit_root(std::vector<Cgroup> groups, ProcessId root) {
-  std::erase_if(groups, [&](const Cgroup& group) {
-    return std::ranges::count(group.members(), root.pid) > 0;
-  });
-  if (groups.empty()) return;
+// Returns whether it was still there.
+bool admit(const ApteamRecord& record, ProcessId root) {
+  std::vector<Cgroup> groups = groups_of(record);
+  std::erase_if(groups, [&](const Cgroup& group) { return is_member(group, root.pid); });
+  if (groups.empty()) return true;
   const auto process = Process::open(root);
-  if (process) {
-    for (const Cgroup& group : groups) group.admit(root.pid);
-    if (!process->ended()) return;
-    for (const Cgroup& group : groups) {
-      for (const pid_t pid : group.members()) {
-        for (Cgroup up = group.parent(); pid == root.pid && up.exists(); up = up.parent()) {
-          if (up.try_write("cgroup.procs", std::to_string(pid))) break;
-        }
-      }
+  if (!process) return false;
+  for (const Cgroup& group : groups) {
+    // A v1 CPU group may refuse a real-time process, which would not heed its weight anyway.
+    const bool optional = group.path() == record.cpu && record.cpu != record.freezer;
+    try {
+      group.admit(root.pid);
+    } catch (const std::system_error&) {
+      if (!optional && !process->ended()) throw;
     }
   }
-  throw Error("process {} ended before it could be started", root.pid);
+  if (!process->ended()) return true;
+  for (const Cgroup& group : groups) {
+    if (!is_member(group, root.pid) || !Process::open(root.pid)) continue;
+    for (Cgroup up = group.parent(); up.exists(); up = up.parent()) {
+      if (up.try_write("cgroup.procs", std::to_string(root.pid))) break;
+    }
+  }
+  return false;
+}
+
+// Before Linux 6.2, entering a cpuset makes a thread forget its own affinity.
+void admit_as_bound(const ApteamRecord& record, ProcessId process) {
+  std::map<pid_t, CpuSet> pins;
+  for (const pid_t thread : threads_of(process.pid)) pins[thread] = affinity(thread);
+  if (!admit(record, process)) return;
+  for (const auto& [thread, cpus] : pins) {
+    if (affinity(thread) != cpus) set_affinity(thread, cpus);
+  }
+}
+
+// Moves in the processes whose parents are members. Returns whether there were any.
+bool admit_children(const ApteamRecord& record) {
+  const std::vector<pid_t> listed = Cgroup(record.freezer).members();
+  std::set<pid_t> members(listed.begin(), listed.end());
+  for (const ProcessId root : record.roots) {
+    if (!members.contains(root.pid)) continue;
+    for (const pid_t pid : descendants(root.pid)) {
+      const auto stat = members.contains(pid) ? std::nullopt : stat_process(pid);
+      if (!stat || stat->state == 'Z' || !members.contains(stat->parent)) continue;
+      admit_as_bound(record, stat->id);
+      members.insert(pid);
+    }
+  }
+  return members.size() > listed.size();
 }
 
 std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
@@ -74,10 +113,11 @@ bool ApteamRecord::is_well_formed(const std::string& name) const {
   };
   return std::ranges::all_of(roots, [](ProcessId root) { return root.pid > 1; }) &&
          is_its_group(freezer) && is_its_group(cpuset) && is_its_group(memory) &&
-         (kind == BackendKind::signals || !freezer.empty());
+         is_its_group(cpu) && (kind == BackendKind::signals || !freezer.empty());
 }
 
-void thaw_group(const Cgroup& group) {
+void release_group(const Cgroup& group) {
+  CpuControl(group).set_weight(CpuControl::kDefaultWeight);
   if (group.has("cgroup.freeze")) Freezer::cgroup2(group)->thaw();
   if (group.has("freezer.state")) Freezer::cgroup1(group)->thaw();
 }
@@ -121,7 +161,10 @@ void Apteam::prepare(const ApteamRecord& record, const Confinement& confinement)
 }
 
 std::shared_ptr<Apteam> Apteam::gather(const ApteamRecord& record) {
-  for (const ProcessId root : record.roots) admit_root(groups_of(record), root);
+  for (const ProcessId root : record.roots) {
+    if (record.joins_late || admit(record, root)) continue;
+    throw Error("process {} ended before it could be started", root.pid);
+  }
   return std::make_shared<Apteam>(record);
 }
 
@@ -133,6 +176,25 @@ Apteam::Apteam(ApteamRecord record, std::unique_ptr<Freezer> freezer)
 std::optional<MemoryControl> Apteam::memory() const {
   if (record_.memory.empty()) return std::nullopt;
   return MemoryControl(Cgroup(record_.memory));
+}
+
+std::optional<CpuControl> Apteam::cpu() const {
+  if (record_.cpu.empty()) return std::nullopt;
+  return CpuControl(Cgroup(record_.cpu));
+}
+
+// Each round catches what was forked during the one before. A process that outruns them all has
+// gained nothing that it would not have had by starting without aprun.
+void Apteam::join() const {
+  constexpr int kMostRounds = 16;
+  if (!record_.joins_late || !Cgroup(record_.freezer).exists()) return;
+  for (const ProcessId root : record_.roots) admit(record_, root);
+  for (int round = 0; round < kMostRounds && admit_children(record_); ++round) continue;
+}
+
+void Apteam::release() const {
+  if (const auto control = cpu()) control->set_weight(CpuControl::kDefaultWeight);
+  freezer_->thaw();
 }
 
 std::vector<Member> Apteam::members(const std::vector<pid_t>& pes) const {
@@ -176,7 +238,10 @@ void Apteam::confine(const NumaSet& numa) const {
 }
 
 bool Apteam::destroy() const {
+  join();
   if (!freezer_->processes().empty()) {
+    // It needs CPU time in order to die.
+    if (const auto control = cpu()) control->set_weight(CpuControl::kDefaultWeight);
     freezer_->kill();
     if (!freezer_->processes().empty()) return false;
   }

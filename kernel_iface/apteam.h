@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "kernel_iface/cpu_control.h"
 #include "kernel_iface/freezer.h"
 #include "kernel_iface/memory_control.h"
 
@@ -23,9 +24,12 @@ struct ApteamRecord {
   std::string freezer;
   std::string cpuset;
   std::string memory;
+  std::string cpu;
   // The limits of the groups that it leaves, by control file. They go on its group's parent, which
   // it shares with the other apteams that come from there.
   std::map<std::string, std::string> carried;
+  // It starts outside its groups, until join() is called.
+  bool joins_late = false;
 
   bool is_shepherd(ProcessId id) const { return shepherd && !roots.empty() && roots[0] == id; }
   // The v2 group that a process can be born in, if any, and the v1 groups that it can enter.
@@ -35,7 +39,7 @@ struct ApteamRecord {
   bool is_well_formed(const std::string& name) const;
 
   bool operator==(const ApteamRecord&) const = default;
-  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, carried)
+  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, cpu, carried, joins_late)
 };
 
 struct Confinement {
@@ -54,7 +58,7 @@ class Apteam {
  public:
   // Makes the groups. This and the next may block for as long as another's cpuset write.
   static void prepare(const ApteamRecord& record, const Confinement& confinement);
-  // Moves in the roots that were not born there.
+  // Moves in the roots that were not born there, unless they join late.
   static std::shared_ptr<Apteam> gather(const ApteamRecord& record);
   // One whose groups are gone is found by its roots.
   explicit Apteam(ApteamRecord record);
@@ -64,6 +68,14 @@ class Apteam {
   Freezer& freezer() const { return *freezer_; }
   // None without cgroup v2's memory controller.
   std::optional<MemoryControl> memory() const;
+  // None without the CPU controller.
+  std::optional<CpuControl> cpu() const;
+
+  // If it joins late: moves in the roots and all that descends from them. It blocks as gather()
+  // does.
+  void join() const;
+  // Undoes all that the slicer may have done to it.
+  void release() const;
 
   // `pes` only labels them: a pid that is not a member's is never touched.
   std::vector<Member> members(const std::vector<pid_t>& pes) const;
@@ -84,7 +96,7 @@ class Apteam {
 };
 
 // For an apteam of which nothing is known but its group, of either version.
-void thaw_group(const Cgroup& group);
+void release_group(const Cgroup& group);
 
 // Lets a new v1 cpuset have what its parent has; until then it admits nobody.
 void inherit_cpuset(const Cgroup& group);

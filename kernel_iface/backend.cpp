@@ -18,7 +18,7 @@
 namespace psched::kernel {
 namespace {
 
-// cpu is there only to carry a job's cpu.max, and is enabled only when one has to be.
+// cpu is asked for apart from these, since a real-time thread can make the kernel refuse it.
 const std::vector<std::string>& wanted_controllers() {
   static const std::vector<std::string> names{"cpuset", "memory", "pids"};
   return names;
@@ -124,6 +124,7 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
     try {
       tried == BackendKind::cgroup2 ? backend.set_up_unified(root, name)
                                     : backend.set_up_legacy(root, name);
+      backend.add_cpu_control(root, name);
       backend.test_freeze();
       return backend;
     } catch (const std::exception& error) {
@@ -198,6 +199,24 @@ void Backend::add_legacy_cpuset(const std::string& root, const std::string& name
   }
 }
 
+void Backend::add_cpu_control(const std::string& root, const std::string& name) try {
+  const Cgroup& tree = freezer_->group;
+  std::optional<Tree> found;
+  if (const auto hierarchy = Hierarchy::legacy("cpu")) {
+    found = make_tree(*hierarchy, root, name);
+  } else if (kind_ == BackendKind::cgroup2 && delegate(tree.parent(), {"cpu"}) &&
+             delegate(tree, {"cpu"})) {
+    found = freezer_;
+  }
+  if (!found || !CpuControl(found->group).can_be_idle()) return;
+  // Against work outside psched, all the applications together count as a thread on each CPU.
+  CpuControl(found->group)
+      .set_weight(CpuControl::kDefaultWeight * std::thread::hardware_concurrency());
+  cpu_ = std::move(found);
+} catch (const std::exception&) {
+  // As for the cpuset.
+}
+
 void Backend::test_freeze() const {
   std::shared_ptr<Apteam> team;
   bool froze = false;
@@ -225,6 +244,10 @@ std::vector<std::string> Backend::caveats() const {
         "Gangs are stopped by signals: a program can see SIGCONT, and its owner can resume it.");
   }
   if (!cpuset_) sentences.emplace_back("Without cpusets, a program can leave its CPUs.");
+  if (!cpu_) {
+    sentences.emplace_back(
+        "Without the CPU controller, applications that take no turns run beside the gangs.");
+  }
   if (!controls_memory_) {
     sentences.emplace_back(
         "Without cgroup v2's memory controller, memory limits are sampled and nothing is locked "
@@ -243,7 +266,22 @@ ApteamRecord Backend::plan(const std::string& name, pid_t origin) const {
     record.cpuset = same_tree ? record.freezer : cpuset_->group.child(name).path();
   }
   if (controls_memory_) record.memory = record.freezer;
+  // Weights count only among siblings, which an apteam beneath carried limits is not.
+  if (cpu_ && cpu_->group.path() == freezer_->group.path()) {
+    if (record.carried.empty()) record.cpu = record.freezer;
+  } else if (cpu_ && !leaves_cpu_quota(origin)) {
+    record.cpu = cpu_->group.child(name).path();
+  }
   return record;
+}
+
+// Whether joining our v1 CPU tree would free the process from a quota.
+bool Backend::leaves_cpu_quota(pid_t pid) const {
+  for (auto left = near_the_top(cpu_->hierarchy.group_of(pid));
+       left && !encloses(*left, cpu_->group); left = left->parent()) {
+    if (CpuControl(*left).has_legacy_quota()) return true;
+  }
+  return false;
 }
 
 // Joining an apteam takes a process out of the groups above it that are not also above ours.

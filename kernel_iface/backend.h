@@ -40,6 +40,8 @@ class Backend {
   std::string name() const { return std::string(name_of(kind_)); }
   const CgroupTrees& trees() const { return trees_; }
   bool controls_memory() const { return controls_memory_; }
+  // Whether it can weigh apteams against one another, and give one only what the others leave.
+  bool controls_cpu_time() const { return cpu_.has_value(); }
   // What it cannot enforce, a sentence each.
   std::vector<std::string> caveats() const;
 
@@ -60,12 +62,15 @@ class Backend {
   void set_up_legacy(const std::string& root, const std::string& name);
   void take_controllers(const Cgroup& base, bool configured);
   void add_legacy_cpuset(const std::string& root, const std::string& name);
+  void add_cpu_control(const std::string& root, const std::string& name);
+  bool leaves_cpu_quota(pid_t pid) const;
   void test_freeze() const;
   void carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const;
 
   BackendKind kind_ = BackendKind::signals;
   std::optional<Tree> freezer_;
   std::optional<Tree> cpuset_;
+  std::optional<Tree> cpu_;
   bool controls_memory_ = false;
   CgroupTrees trees_;
 };

@@ -20,4 +20,11 @@ inline Duration thread_cpu_time() {
   return std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec / 1000);
 }
 
+// The time between the scheduler's ticks.
+inline Duration tick_length() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return Duration(tick.tv_nsec / 1000);
+}
+
 }  // namespace psched::kernel

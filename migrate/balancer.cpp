@@ -42,7 +42,7 @@ constexpr unsigned kCpusExamined = 1U << 15;
 
 bool is_for_slices(const Goal& goal) {
   return goal.purpose == Purpose::more_slices || goal.purpose == Purpose::empty_party ||
-         goal.purpose == Purpose::leave_sleepers;
+         goal.purpose == Purpose::spread || goal.purpose == Purpose::leave_sleepers;
 }
 
 }  // namespace

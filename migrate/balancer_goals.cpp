@@ -1,6 +1,7 @@
 #include "migrate/balancer_goals.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 #include <utility>
 
@@ -85,6 +86,39 @@ void list_sliced(const State& state, Purpose purpose, const PartyList& parties,
   }
 }
 
+// The most gangs that want to run on any one of its CPUs, itself among them.
+int crowd_around(const State& state, const Application& app) {
+  int most = 0;
+  for (const Cpu cpu : app.cpus) most = std::max(most, state.cpus().busy(cpu));
+  return most;
+}
+
+// Independent gangs share CPUs within a party, so the parties do not show that they are crowded.
+void list_crowded(const State& state, std::vector<Goal>& goals) {
+  if (state.sharing() == gang::Sharing::none) return;
+  int least = INT_MAX;
+  for (const Cpu cpu : state.cpus().open()) least = std::min(least, state.cpus().busy(cpu));
+  for (const Application* app : state.launched()) {
+    if (!app->independent || !app->runnable() || app->asleep) continue;
+    if (crowd_around(state, *app) - 1 > least) goals.push_back({Purpose::spread, app});
+  }
+}
+
+// Where fewer others want to run. A coupled gang's CPUs would cost that one a turn.
+std::vector<Target> less_crowded_cpus(const State& state, const Application& app,
+                                      CpuSet reachable) {
+  for (const Application* other : state.launched()) {
+    if (!other->independent && !other->asleep) reachable -= other->cpus - app.cpus;
+  }
+  const int crowd = crowd_around(state, app);
+  Target target{.gain = 1.0 / (crowd * (crowd - 1))};
+  for (const Cpu cpu : reachable) {
+    const int with_it = state.cpus().busy(cpu) + (app.cpus.contains(cpu) ? 0 : 1);
+    if (with_it < crowd) target.cpus.insert(cpu);
+  }
+  return {target};
+}
+
 // Where it would run in every party that it does now, and in more, at nobody's expense.
 std::vector<Target> freer_cpus(const Goal& goal, const CpuSet& reachable) {
   const Application& app = *goal.app;
@@ -152,11 +186,12 @@ std::vector<Goal> list_goals(const State& state, const gang::Lanes& lanes) {
     for (const Application* app : state.launched()) {
       if (app->preempted) goals.push_back({Purpose::resume, app});
     }
-    for (const PartyList& parties : lanes.awake()) {
+    for (const PartyList& parties : lanes.taking_turns()) {
       if (parties.size() < 2) continue;
       list_smallest_party(state, parties, goals);
       list_sliced(state, Purpose::more_slices, parties, goals);
     }
+    list_crowded(state, goals);
     for (const PartyList& parties : lanes.everyone) {
       if (parties.size() < 2 || !lanes.has_sleepers || state.cpus().unoccupied().empty()) continue;
       list_sliced(state, Purpose::leave_sleepers, parties, goals);
@@ -179,6 +214,8 @@ std::vector<Target> targets_for(const State& state, const Goal& goal) {
       return open_gaps(state, app);
     case Purpose::more_slices:
       return freer_cpus(goal, reachable - (state.cpus().disturbed() - app.cpus));
+    case Purpose::spread:
+      return less_crowded_cpus(state, app, reachable - (state.cpus().disturbed() - app.cpus));
     case Purpose::empty_party:
       return other_parties(goal, reachable);
     case Purpose::leave_sleepers:
@@ -201,6 +238,8 @@ std::string describe(const State& state, const Goal& goal) {
       return fmt::format("to make room for posted application {}", state.earmarks().front().apid);
     case Purpose::empty_party:
       return fmt::format("to remove one of {} parties", goal.parties->size());
+    case Purpose::spread:
+      return "other CPUs are less crowded";
     case Purpose::more_slices:
     case Purpose::leave_sleepers:
       break;

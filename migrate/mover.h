@@ -1,5 +1,6 @@
-// Carries out a move of a frozen apteam: hands the new places to the kernel, moves each PE's pages
-// after it, and checks where they ended up. It blocks, so it runs on a thread of its own.
+// Carries out a move of an apteam, which is frozen if its pages go too: hands the new places to the
+// kernel, moves each PE's pages after it, and checks where they ended up. It blocks, so it runs on
+// a thread of its own.
 #pragma once
 
 #include <atomic>

@@ -15,7 +15,8 @@ using CpuMap = std::map<Cpu, Cpu>;
 CpuMap match_cpus(const gang::Places& from, const gang::Places& to);
 
 // Moves each thread to the CPUs that match its own, within a cpuset that also admits `tolerated`.
-// If it throws, every thread is where it was. The apteam should be frozen.
+// If it throws, every thread is where it was. Unless the apteam is frozen, a thread that starts
+// meanwhile is bound by the cpuset alone.
 void repin(const kernel::Apteam& team, const gang::Places& from, const gang::Places& to,
            const CpuSet& tolerated);
 

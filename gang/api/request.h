@@ -10,6 +10,7 @@
 #include "config/fields.h"
 #include "config/id_set.h"
 #include "config/units.h"
+#include "gang/api/activity.h"
 
 namespace psched::gang {
 
@@ -119,9 +120,10 @@ struct Posting {
   // The batch job's id, if the application has parts on other hosts that must run in step.
   std::optional<std::uint64_t> spanning_job;
   Time posted;
+  Coupling coupling = Coupling::measured;
 
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted)
+                posted, coupling)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

@@ -111,6 +111,8 @@ Scheduler::~Scheduler() = default;
 
 void Scheduler::configure(const Settings& settings) { impl_->state.configure(settings); }
 
+void Scheduler::set_sharing(Sharing sharing) { impl_->state.set_sharing(sharing); }
+
 FitResult Scheduler::assess(const Posting& posting) const {
   const AdmissionPolicy& admission = *impl_->policies.admission;
   Application app;
@@ -152,6 +154,14 @@ void Scheduler::prioritize(Apid apid, int priority) {
 
 void Scheduler::report_asleep(Apid apid, bool asleep) {
   impl_->state.set_asleep(impl_->find_launched(apid), asleep);
+}
+
+void Scheduler::report_activity(Apid apid, const Activity& activity) {
+  impl_->state.set_activity(impl_->find_launched(apid), activity);
+}
+
+void Scheduler::report_switch_cost(Apid apid, Duration cost) {
+  impl_->state.set_switch_cost(impl_->find_launched(apid), cost);
 }
 
 void Scheduler::report_memory(Apid apid, const MemoryUse& use) {
@@ -202,8 +212,7 @@ Places Scheduler::reserve(ResId id, const Posting& posting, const Places& places
       throw Error("{}", result.reason);
     }
     // A reservation preempts nobody: it would leave them frozen for CPUs that stand idle.
-    const Room room = room_for(state(), posting, state().earmarks());
-    kept = state().placer().place(*state().shape_of(posting), room);
+    kept = state().placer().place(*state().shape_of(posting), room_to_promise(state(), posting));
     if (!kept) throw Error("there is no room for it now but what others hold or wait for");
   } else {
     kept = on_this_machine(state().machine(), places);
@@ -246,6 +255,17 @@ std::vector<Apid> Scheduler::posted() const {
   std::vector<Apid> apids(entries.size());
   std::ranges::transform(entries, apids.begin(), &PostedList::Entry::apid);
   return apids;
+}
+
+Treatment Scheduler::treatment(Apid apid) const {
+  const Application& app = impl_->find(apid);
+  const Timetable::Gang* listed = timetable().find(apid);
+  Treatment treatment{.gang = listed != nullptr ? !listed->independent : !app.independent};
+  const bool overruled = state().sharing() == Sharing::none || (treatment.gang && app.independent);
+  if (overruled) return treatment;
+  const bool asked = app.posting.coupling != Coupling::measured;
+  treatment.decided_by = asked ? DecidedBy::option : DecidedBy::measurement;
+  return treatment;
 }
 
 const Places& Scheduler::places(Apid apid) const { return impl_->find(apid).places; }

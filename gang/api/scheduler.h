@@ -37,6 +37,8 @@ class Scheduler {
   Scheduler(const Hardware& hardware, const Settings& settings);
   Scheduler(const Hardware& hardware, const Settings& settings, Policies policies);
   void configure(const Settings& settings);
+  // Until it is told otherwise, every application takes turns.
+  void set_sharing(Sharing sharing);
   Scheduler(Scheduler&& other) noexcept;
   Scheduler& operator=(Scheduler&& other) noexcept;
   ~Scheduler();
@@ -58,12 +60,16 @@ class Scheduler {
 
   // Measurements.
   void report_asleep(Apid apid, bool asleep);
+  void report_activity(Apid apid, const Activity& activity);
+  // What the machine loses each time that it makes way for others.
+  void report_switch_cost(Apid apid, Duration cost);
   void report_memory(Apid apid, const MemoryUse& use);
   void report_time(Apid apid, Duration in_slices);
   void report_outside(const OutsideLoad& load);
 
   // Moves. plan_move() throws with the reason if it cannot go to those nodes. From begin_move() to
-  // end_move() a gang has both places' memory and gets no slices.
+  // end_move() a gang has both places' memory, and gets no slices unless it is independent and its
+  // pages stay.
   Places plan_move(Apid apid, const NodeSet& nodes) const;
   // The memory that would have to follow it to other NUMA nodes.
   Bytes bytes_to_move(Apid apid, const Places& to) const;
@@ -92,9 +98,12 @@ class Scheduler {
   // While this number stays the same, so does the timetable.
   std::uint64_t version() const;
   const Timetable& timetable() const;
-  // As the timetable has them, but as if no gang were asleep.
+  // As the timetable has them, but as if no gang were exempt, and split so that no two gangs of one
+  // share a CPU.
   std::vector<std::vector<Apid>> parties() const;
   std::vector<Apid> posted() const;
+  // Of a launched application, without what only the daemon can measure.
+  Treatment treatment(Apid apid) const;
   const Places& places(Apid apid) const;
   // It is launched, and another has its CPUs or its memory to itself: a prime or preempting
   // application, or a user who has booked them.

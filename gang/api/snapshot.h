@@ -156,6 +156,29 @@ struct Counters {
                 switch_p99)
 };
 
+// Whose word it is that an application is, or is not, run as a gang.
+PSCHED_ENUM(DecidedBy, measurement, option, site);
+
+struct Treatment {
+  // It has its CPUs to itself in its turns. Otherwise it shares them with others of its kind.
+  bool gang = true;
+  DecidedBy decided_by = DecidedBy::site;
+  // Of its CPUs' time, the part that it has lately had.
+  std::optional<double> share;
+  CpuSet pool;  // Where the kernel may run it meanwhile, if beyond its places.
+
+  PSCHED_FIELDS(gang, decided_by, share, pool)
+};
+
+// Readers of version 1 of the status file check the layout of a Snapshot's fields, and ignore what
+// follows them. So anything newer goes here.
+struct SnapshotAdditions {
+  bool slice_is_tuned = false;
+  std::map<Apid, Treatment> treatments;
+
+  PSCHED_FIELDS(slice_is_tuned, treatments)
+};
+
 struct Snapshot {
   std::string version;
   std::string host;
@@ -177,6 +200,7 @@ struct Snapshot {
   std::vector<Reservation> reservations;
   std::vector<Booking> bookings;
   Counters counters;
+  SnapshotAdditions additions;
 
   WallTime wall_time(Time when) const { return taken_wall + (when - taken); }
 

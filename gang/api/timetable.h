@@ -1,6 +1,7 @@
 // What the scheduler hands to whoever cuts the slices: who runs together, and for how long.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,22 +26,43 @@ inline bool longest_waiting_first(const Contender& left, const Contender& right)
   return left.last_turn < right.last_turn;
 }
 
+// A gang that is filling is thawed out of turn, and gets only the time that the others leave.
+enum class Mode : unsigned char { frozen, filling, running };
+
+// Of a gang that keeps one CPU busy and has a full share.
+inline constexpr unsigned kUsualWeight = 100;
+
 struct Timetable {
   struct Gang {
     Apid apid{};
     UserId uid = 0;
     CpuSet cpus;
     std::optional<std::uint64_t> spanning_job;
-    // It stays thawed, in no party, while others use its CPUs.
-    bool asleep = false;
-    // Its sleep would matter: another gang has one of its CPUs, or is stopped for lack of memory.
-    bool contended = false;
     unsigned lane = 0;
+
+    // It takes no turns, but stays thawed, in no party, while others use its CPUs.
+    bool exempt = false;
+    bool asleep = false;  // That is why it is exempt.
+    // It may run while other independent gangs have its CPUs. They divide the time by weight.
+    bool independent = false;
+    unsigned weight = kUsualWeight;
+    // If there are any: more CPUs than its own, on which the kernel may run it meanwhile.
+    CpuSet pool;
+
+    // Out of turn it may stay thawed, for the time that the others leave.
+    bool may_fill = false;
+    bool busy = false;  // In its turn it leaves none.
+    bool slow_to_freeze = false;
+
+    // Another gang has one of its CPUs.
+    bool crowded = false;
+    // Its sleep would matter: it takes turns with that one, or one is stopped for lack of memory.
+    bool contended = false;
 
     bool operator==(const Gang&) const = default;
   };
   struct Party {
-    std::vector<Apid> gangs;  // No two share a CPU.
+    std::vector<Apid> gangs;  // Only independent ones share a CPU.
     Duration slice{};
     // This many of `gangs`, the first, have this party as their own. The rest are guests, which
     // fill CPUs that would be idle.
@@ -52,16 +74,23 @@ struct Timetable {
   struct Lane {
     std::vector<Party> parties;
     std::string name;
-    Duration slice{};  // The partition's; shares make some parties' shorter.
+    Duration slice{};  // As set or tuned; shares make the parties' differ from it.
+    bool tuned = false;
+    // What time out of turn is reckoned in, if it is longer than the slice.
+    Duration untuned_slice{};
     TurnOrder goes_before = longest_waiting_first;
 
     bool operator==(const Lane&) const = default;
   };
 
-  // Every launched gang, by apid. One that is awake and in no party stays frozen.
+  // Every launched gang, by apid. One that is in no party, and not exempt, stays frozen.
   std::vector<Gang> gangs;
   std::vector<Lane> lanes;
 
+  const Gang* find(Apid apid) const {
+    const auto found = std::ranges::lower_bound(gangs, apid, {}, &Gang::apid);
+    return found == gangs.end() || found->apid != apid ? nullptr : &*found;
+  }
   bool operator==(const Timetable&) const = default;
 };
 

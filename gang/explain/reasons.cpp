@@ -98,6 +98,10 @@ std::string cause_of_wait(const State& state, const Shape& shape, const Tally& t
   }
   if (tally.open_cpus < shape.cpus) {
     const unsigned factor = state.site().partitions()[shape.options.front().partition].cpu_factor;
+    if (factor == Partition::kNoLimit) {
+      return fmt::format("waiting for {}: all but {} are under a prime or an exclusive application",
+                         cpus, tally.open_cpus);
+    }
     return fmt::format("waiting for {}: {} with a free slot, at {} to a CPU{}", cpus,
                        tally.open_cpus, counted(factor, "application"),
                        state.prime_cpus().empty() ? "" : " and none beneath a prime one");
@@ -124,7 +128,7 @@ std::string cause_of_wait(const State& state, const Shape& shape, const Tally& t
 
 std::string why_stopped(const Application& app) {
   if (app.suspended) return "it is suspended";
-  if (app.moving())
+  if (app.moving() && !app.runs_while_moving)
     return fmt::format("it is moving to node {}", format_ids(nodes_of(app.moving_to)));
   if (app.blocked_by_prime) {
     return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);

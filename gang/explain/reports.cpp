@@ -46,7 +46,7 @@ std::vector<NodeStatus> report_nodes(const State& state) {
 Capacity report_capacity(const State& state) {
   // A batch job of a user who has booked nothing.
   const Posting any_batch_job{.uid = UINT32_MAX, .batch = true};
-  Room room = room_for(state, any_batch_job, state.earmarks());
+  Room room = room_to_promise(state, any_batch_job);
   if (state.memory().shortfall() > 0) room.cpus = {};
   const auto gasids = static_cast<unsigned>(state.site().settings().gasids);
   const auto earmarked =
@@ -68,7 +68,7 @@ Capacity report_capacity(const State& state) {
   }
   const CpuSet for_batch = state.site().available_to(true, std::nullopt);
   for (const Partition& partition : state.site().partitions()) {
-    capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.cpu_factor;
+    capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.planned_factor();
     capacity.partitions[partition.name] = partition.nodes;
   }
   for (const Application* app : state.launched()) {

@@ -40,7 +40,7 @@ std::vector<Duration> waits_in(const State& state, const Application& waiting,
   for (const Application* app : state.launched()) {
     const Duration wait = wait_for(*app);
     if (party && app->home == party) {
-      for (const Cpu cpu : app->cpus) waits[cpu] = wait;
+      for (const Cpu cpu : app->cpus) waits[cpu] = std::max(waits[cpu], wait);
     }
     // Its exit would return the slots to its reservation, not free them.
     if (app->posting.reservation) continue;

@@ -1,35 +1,91 @@
 #include "gang/policy/fair_slicing.h"
 
 #include <algorithm>
-#include <cmath>
+#include <functional>
 #include <unordered_map>
 #include <utility>
 
 namespace psched::gang {
 namespace {
 
-PartyList first_fit(Applications gangs, std::optional<Bytes> memory_limit) {
+constexpr Duration kShortestTurn = std::chrono::milliseconds(1);
+
+PartyList first_fit(Applications gangs, const PartyRules& rules) {
   PartyList parties;
   for (const Application* app : gangs) {
     if (std::ranges::none_of(parties, [&](Party& party) { return party.add_resident(*app); })) {
-      parties.emplace_back(memory_limit).add_resident(*app);
+      parties.emplace_back(rules).add_resident(*app);
     }
   }
   return parties;
+}
+
+// The largest sum of `value` over the gangs that have one CPU in common.
+double deepest(Applications gangs, const auto& value) {
+  std::vector<double> sums;
+  double most = 0;
+  for (const Application* app : gangs) {
+    const double own = value(app);
+    for (const Cpu cpu : app->cpus) {
+      if (cpu >= sums.size()) sums.resize(cpu + 1);
+      most = std::max(most, sums[cpu] += own);
+    }
+  }
+  return most;
+}
+
+// Divides each user's time among their gangs.
+class Parts {
+ public:
+  // Gangs that run at the same time.
+  void count(Applications gangs, bool overlapping) {
+    ++round_;
+    std::unordered_map<UserId, std::vector<const Application*>> stacked;
+    for (const Application* app : gangs) {
+      User& user = users_[app->posting.uid];
+      if (overlapping) {
+        stacked[app->posting.uid].push_back(app);
+      } else if (std::exchange(user.last_round, round_) != round_) {
+        ++user.depth;
+      }
+    }
+    for (const auto& [uid, own] : stacked) {
+      users_[uid].depth += deepest(own, [](const Application* /*app*/) { return 1.0; });
+    }
+  }
+
+  double operator()(const Application* app) const {
+    return priority_factor(*app) / users_.at(app->posting.uid).depth;
+  }
+
+ private:
+  struct User {
+    double depth = 0;  // How many turns it would take to run each of their gangs once.
+    unsigned last_round = 0;
+  };
+
+  std::unordered_map<UserId, User> users_;
+  unsigned round_ = 0;
+};
+
+void scale_to_one(std::vector<double>& weights) {
+  if (weights.empty()) return;
+  const double heaviest = std::ranges::max(weights);
+  for (double& weight : weights) weight /= heaviest;
 }
 
 }  // namespace
 
 // First fit, taking the gangs party by party, can merge parties but never adds one. Taking the
 // parties in reverse often finds a merge that the forward order misses.
-PartyList FairSlicing::group(Applications gangs, std::optional<Bytes> memory_limit) const {
-  PartyList parties = first_fit(gangs, memory_limit);
+PartyList FairSlicing::group(Applications gangs, const PartyRules& rules) const {
+  PartyList parties = first_fit(gangs, rules);
   if (parties.size() <= 2) return parties;
   std::vector<const Application*> reversed;
   std::for_each(parties.rbegin(), parties.rend(), [&](const Party& party) {
     reversed.insert(reversed.end(), party.gangs().begin(), party.gangs().end());
   });
-  PartyList other = first_fit(reversed, memory_limit);
+  PartyList other = first_fit(reversed, rules);
   if (other.size() < parties.size()) return other;
   return parties;
 }
@@ -55,38 +111,30 @@ void FairSlicing::add_guests(PartyList& parties) const {
 }
 
 std::vector<Duration> FairSlicing::slices(const PartyList& parties, Duration slice) const {
-  // Beyond this, a priority orders the posted list but takes no more time from the others.
-  constexpr int kStrongestPriority = 3;
-  constexpr Duration kShortestTurn = std::chrono::milliseconds(1);
-
-  struct Presence {
-    unsigned parties = 0;
-    const Party* last = nullptr;
-  };
-  std::unordered_map<UserId, Presence> users;
-  for (const Party& party : parties) {
-    for (const Application* app : party.residents()) {
-      Presence& presence = users[app->posting.uid];
-      presence.parties += std::exchange(presence.last, &party) == &party ? 0 : 1;
-    }
-  }
+  Parts parts;
+  for (const Party& party : parties) parts.count(party.residents(), party.overlapping());
   std::vector<double> weights;
   for (const Party& party : parties) {
-    double& weight = weights.emplace_back(0);
-    for (const Application* app : party.residents()) {
-      const int steps =
-          std::clamp(app->request().priority, -kStrongestPriority, kStrongestPriority);
-      weight = std::max(weight, std::ldexp(1.0, steps) / users[app->posting.uid].parties);
-    }
+    weights.push_back(party.overlapping()
+                          ? deepest(party.residents(), parts)
+                          : parts(std::ranges::max(party.residents(), {}, std::cref(parts))));
   }
+  scale_to_one(weights);
   std::vector<Duration> lengths;
-  if (weights.empty()) return lengths;
-  const double heaviest = std::ranges::max(weights);
+  lengths.reserve(weights.size());
   for (const double weight : weights) {
-    lengths.push_back(
-        std::max(kShortestTurn, std::chrono::round<Duration>(slice * (weight / heaviest))));
+    lengths.push_back(std::max(kShortestTurn, std::chrono::round<Duration>(slice * weight)));
   }
   return lengths;
+}
+
+std::vector<double> FairSlicing::weights(Applications gangs) const {
+  Parts parts;
+  parts.count(gangs, /*overlapping=*/true);
+  std::vector<double> weights(gangs.size());
+  std::ranges::transform(gangs, weights.begin(), std::cref(parts));
+  scale_to_one(weights);
+  return weights;
 }
 
 }  // namespace psched::gang

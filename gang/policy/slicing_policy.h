@@ -2,7 +2,6 @@
 // is asked about one partition at a time, and only answers. fair_slicing.h has the one in use.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "gang/api/timetable.h"
@@ -15,12 +14,14 @@ class SlicingPolicy {
   virtual ~SlicingPolicy() = default;
 
   // Makes each gang a resident of exactly one party. The gangs come in the order of their present
-  // parties, and `memory_limit` is for Party's constructor.
-  virtual PartyList group(Applications gangs, std::optional<Bytes> memory_limit) const = 0;
+  // parties, and `rules` are for Party's constructor.
+  virtual PartyList group(Applications gangs, const PartyRules& rules) const = 0;
   // Lets gangs run in other parties than their own as well.
   virtual void add_guests(PartyList& parties) const = 0;
   // By party: the length of its turn, which must be above zero. `slice` is the partition's setting.
   virtual std::vector<Duration> slices(const PartyList& parties, Duration slice) const = 0;
+  // By gang: its claim against others that run on the same CPU at the same time. The largest is 1.
+  virtual std::vector<double> weights(Applications gangs) const = 0;
   // The timetable carries this to the thread that switches, which cannot call the policy.
   virtual TurnOrder turn_order() const = 0;
 };

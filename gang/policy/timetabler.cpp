@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "gang/policy/slice_tuning.h"
+
 namespace psched::gang {
 namespace {
 
@@ -14,6 +16,18 @@ std::vector<Apid> apids_of(Applications gangs) {
   std::vector<Apid> apids(gangs.size());
   std::ranges::transform(gangs, apids.begin(), &Application::apid);
   return apids;
+}
+
+// Readers count on the gangs of a party having no CPU in common.
+void list_party(const Party& party, std::vector<std::vector<Apid>>& listing) {
+  if (!party.overlapping()) return listing.push_back(apids_of(party.gangs()));
+  PartyList rows;
+  for (const Application* app : party.gangs()) {
+    if (std::ranges::none_of(rows, [&](Party& row) { return row.add_resident(*app); })) {
+      rows.emplace_back(PartyRules{}).add_resident(*app);
+    }
+  }
+  for (const Party& row : rows) listing.push_back(apids_of(row.gangs()));
 }
 
 // Each partition has its own lane, but those that were redrawn through a running gang share one.
@@ -43,7 +57,13 @@ std::vector<GangList> residents_by_party(const State& state) {
   return residents;
 }
 
-bool is_sleeper(const Application* app) { return app->asleep && app->runnable(); }
+// A set length is that of the longest turn. A tuned one is their mean, which is what the cost of
+// switching depends on.
+void stretch_to_mean(std::vector<Duration>& slices, Duration mean) {
+  const double factor =
+      to_seconds(mean * std::ssize(slices)) / to_seconds(std::reduce(slices.begin(), slices.end()));
+  for (Duration& slice : slices) slice = std::chrono::round<Duration>(slice * factor);
+}
 
 // Whether every party has a resident, and each of the gangs, but no other, is one exactly once.
 bool houses_each_once(const PartyList& parties, Applications gangs) {
@@ -67,8 +87,8 @@ unsigned Timetabler::lane_of(const State& state, const Application& app) const {
   return lane_by_partition_[state.site().partition_index(*app.cpus.begin())];
 }
 
-PartyList Timetabler::group(Applications gangs) const {
-  PartyList parties = policy_.group(gangs, memory_limit_);
+PartyList Timetabler::group(Applications gangs, const PartyRules& rules) const {
+  PartyList parties = policy_.group(gangs, rules);
   if (!houses_each_once(parties, gangs)) {
     throw std::logic_error("the slicing policy did not give each gang one home");
   }
@@ -77,39 +97,40 @@ PartyList Timetabler::group(Applications gangs) const {
 
 bool Timetabler::regroup(State& state) {
   if (!state.needs_regrouping()) return false;
-  // Where waiting gangs may be paged out, those that run together must still fit into memory.
-  memory_limit_.reset();
-  if (state.memory().oversubscribed()) memory_limit_ = state.site().summary().memory.total;
-
   lane_by_partition_ = number_lanes(state);
   std::vector<GangList> by_lane(lane_by_partition_.size());
   for (const GangList& residents : residents_by_party(state)) {
     for (const Application* app : residents) by_lane[lane_of(state, *app)].push_back(app);
   }
   lanes_.everyone.clear();
-  for (const GangList& gangs : by_lane) lanes_.everyone.push_back(group(gangs));
+  sharing_.clear();
+  for (const GangList& gangs : by_lane) {
+    lanes_.everyone.push_back(group(gangs, sharing_.emplace_back(state, policy_, gangs).rules()));
+  }
   published_ = false;
   return state.set_parties(lanes_.everyone);
 }
 
 void Timetabler::publish(const State& state) {
   if (std::exchange(published_, true)) return;
-  lanes_.has_sleepers = state.site().settings().run_beside_sleepers &&
-                        std::ranges::any_of(state.launched(), is_sleeper);
-  lanes_.without_sleepers.clear();
+  write_gangs(state);
+  lanes_.has_exempt = std::ranges::any_of(timetable_.gangs, &Timetable::Gang::exempt);
+  lanes_.has_sleepers = std::ranges::any_of(timetable_.gangs, &Timetable::Gang::asleep);
+  lanes_.without_exempt.clear();
   listing_.clear();
-  for (PartyList& parties : lanes_.everyone) {
-    if (lanes_.has_sleepers) {
-      GangList awake;
+  for (unsigned lane = 0; lane < sharing_.size(); ++lane) {
+    PartyList& parties = lanes_.everyone[lane];
+    if (lanes_.has_exempt) {
+      const auto exempt = [&](const Application* app) { return sharing_[lane].exempt(*app); };
+      GangList others;
       for (const Party& party : parties) {
-        std::ranges::remove_copy_if(party.residents(), back_inserter(awake), is_sleeper);
+        std::ranges::remove_copy_if(party.residents(), back_inserter(others), exempt);
       }
-      policy_.add_guests(lanes_.without_sleepers.emplace_back(group(awake)));
+      policy_.add_guests(lanes_.without_exempt.emplace_back(group(others, sharing_[lane].rules())));
     }
     policy_.add_guests(parties);
-    for (const Party& party : parties) listing_.push_back(apids_of(party.gangs()));
+    for (const Party& party : parties) list_party(party, listing_);
   }
-  write_gangs(state);
   write_lanes(state);
 }
 
@@ -130,20 +151,26 @@ void Timetabler::write_gangs(const State& state) {
     gang->uid = app->posting.uid;
     gang->cpus = app->cpus;
     gang->spanning_job = app->posting.spanning_job;
-    gang->asleep = lanes_.has_sleepers && is_sleeper(app);
     gang->contended = app->runnable() && (any_stopped || shared.intersects(app->cpus));
     gang->lane = lane_of(state, *app);
+    sharing_[gang->lane].describe(*app, *gang);
     ++gang;
   }
 }
 
 void Timetabler::write_lanes(const State& state) {
   timetable_.lanes.clear();
-  for (const PartyList& parties : lanes_.awake()) {
+  for (const PartyList& parties : lanes_.taking_turns()) {
     const Partition& partition = state.site().partitions()[timetable_.lanes.size()];
-    Timetable::Lane lane{
-        .name = partition.name, .slice = partition.slice, .goes_before = policy_.turn_order()};
-    const std::vector<Duration> slices = policy_.slices(parties, partition.slice);
+    const std::optional<Duration> tuned =
+        partition.tunes_slice ? tuned_slice(parties) : std::nullopt;
+    Timetable::Lane lane{.name = partition.name,
+                         .slice = tuned.value_or(partition.slice),
+                         .tuned = tuned.has_value(),
+                         .untuned_slice = partition.slice,
+                         .goes_before = policy_.turn_order()};
+    std::vector<Duration> slices = policy_.slices(parties, lane.slice);
+    if (tuned) stretch_to_mean(slices, *tuned);
     for (const Party& party : parties) {
       lane.parties.push_back({.gangs = apids_of(party.gangs()),
                               .slice = slices.at(lane.parties.size()),

@@ -1,11 +1,12 @@
 // Turns the slicing policy's answers into the timetable. It does what any such policy needs: it
-// sorts the runnable gangs by partition, sets sleepers aside, and checks the parties that it gets.
+// sorts the runnable gangs by partition, sets the exempt ones aside, and checks the parties that it
+// gets.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "gang/api/timetable.h"
+#include "gang/policy/sharing.h"
 #include "gang/policy/slicing_policy.h"
 #include "gang/state/state.h"
 
@@ -15,12 +16,14 @@ namespace psched::gang {
 // they are not to be read while State::needs_regrouping().
 struct Lanes {
   std::vector<PartyList> everyone;
-  // Whether some gang sleeps and is therefore left out of the turns.
+  // Whether some gang is left out of the turns, and whether one is because it sleeps.
+  bool has_exempt = false;
   bool has_sleepers = false;
-  std::vector<PartyList> without_sleepers;  // Only if so.
+  std::vector<PartyList> without_exempt;  // Only if so.
 
-  // The ones that take turns.
-  const std::vector<PartyList>& awake() const { return has_sleepers ? without_sleepers : everyone; }
+  const std::vector<PartyList>& taking_turns() const {
+    return has_exempt ? without_exempt : everyone;
+  }
 };
 
 class Timetabler {
@@ -34,18 +37,18 @@ class Timetabler {
 
   const Timetable& timetable() const { return timetable_; }
   const Lanes& lanes() const { return lanes_; }
-  // The gangs of every party, as if none were asleep.
+  // The gangs of every party, as if none were exempt.
   const std::vector<std::vector<Apid>>& listing() const { return listing_; }
 
  private:
   unsigned lane_of(const State& state, const Application& app) const;
-  PartyList group(Applications gangs) const;
+  PartyList group(Applications gangs, const PartyRules& rules) const;
   void write_gangs(const State& state);
   void write_lanes(const State& state);
 
   const SlicingPolicy& policy_;
-  std::optional<Bytes> memory_limit_;
   std::vector<unsigned> lane_by_partition_;
+  std::vector<LaneSharing> sharing_;  // By lane.
   Lanes lanes_;
   bool published_ = false;
   std::vector<std::vector<Apid>> listing_;

@@ -18,17 +18,37 @@ constexpr Duration kFirstQuantum = std::chrono::milliseconds(10);
 // What each user may take out of turn in one rotation, in slices.
 constexpr int kFirstSlicesBudget = 2;
 constexpr int kShortSlicesBudget = 1;
+// The kernel gives each filler a little time even on a busy CPU. That of a few does not show.
+constexpr int kMostFillersOnBusyCpus = 4;
+
+int budget_in_slices(bool first) { return first ? kFirstSlicesBudget : kShortSlicesBudget; }
+
+// A slice that is tuned short must not cut a newcomer short as well. Its owner may run ahead of the
+// budget that far, and earns it back over several rotations.
+Duration slice_out_of_turn(const Timetable::Lane& lane) {
+  return std::max(lane.slice, lane.untuned_slice);
+}
 
 int quanta_had(Duration used) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(used / kFirstQuantum)));
 }
 
+bool has_room(const CpuClaims& claims, const Timetable::Gang& gang) {
+  return claims.admits(gang.cpus, gang.independent);
+}
+
+bool try_claim(CpuClaims& claims, const Timetable::Gang& gang) {
+  if (!has_room(claims, gang)) return false;
+  claims.add(gang.cpus, gang.independent);
+  return true;
+}
+
 }  // namespace
 
 std::optional<Rotation::Index> Rotation::index_of(Apid apid) const {
-  const auto found = std::ranges::lower_bound(timetable_.gangs, apid, {}, &Timetable::Gang::apid);
-  if (found == timetable_.gangs.end() || found->apid != apid) return std::nullopt;
-  return found - timetable_.gangs.begin();
+  const Timetable::Gang* found = timetable_.find(apid);
+  if (found == nullptr) return std::nullopt;
+  return found - timetable_.gangs.data();
 }
 
 void Rotation::follow(Timetable timetable) {
@@ -77,7 +97,7 @@ void Rotation::carry_lanes_over(const Timetable& old) {
       }
     }
   }
-  // One that has been stopped or has fallen asleep has no more use for its slice out of turn.
+  // One that has been stopped or has become exempt has no more use for its slice out of turn.
   std::erase_if(requests_, [&](const SliceRequest& request) {
     const std::optional<Index> gang = index_of(request.apid);
     return gang && gangs_[*gang].had_home && !gangs_[*gang].home;
@@ -106,7 +126,7 @@ void Rotation::find_current(unsigned index) {
     gangs_[at].in_turn = lane.current && gangs_[at].home == lane.current &&
                          (gangs_[at].in_turn || lane.parties.size() == 1);
   }
-  if (had_turn && !lane.current) count_turn(lane, lane.parties.size());
+  if (had_turn && !lane.current) count_turn(index, lane.parties.size());
 }
 
 void Rotation::request_slice(Apid apid) {
@@ -126,9 +146,10 @@ Switch Rotation::advance(Time now, WallTime wall) {
   for (unsigned lane = 0; lane < lanes_.size(); ++lane) {
     lanes_[lane].by_clock ? cut_from_clock(lane, wall) : take_turns(lane);
   }
-  Switch change = run_parties(run_requests());
+  run_parties(run_requests());
+  choose_fillers();
   set_timer(now, wall);
-  return change;
+  return change_modes();
 }
 
 void Rotation::account(Duration elapsed) {
@@ -148,7 +169,7 @@ void Rotation::take_turns(unsigned index) {
     const Duration slice = timetable_.lanes[index].parties[*lane.current].slice;
     if (lane.used < slice) return;
     const bool alone = lane.alone || lane.parties.size() == 1;
-    count_turn(lane, alone ? 1 : lane.parties.size());
+    count_turn(index, alone ? 1 : lane.parties.size());
     if (alone) {
       // Nobody was waiting, so no timer marked the ends of its slices.
       lane.used %= slice;
@@ -189,7 +210,7 @@ void Rotation::cut_from_clock(unsigned index, WallTime wall) {
   const std::int64_t number = slice_number(wall, timetable_.lanes[index].slice);
   if (std::exchange(lane.slice_number, number) != number) {
     end_turn(lane);
-    count_turn(lane, lane.parties.size());
+    count_turn(index, lane.parties.size());
   } else if (!lane.clock_party.empty()) {
     return;
   }
@@ -204,19 +225,21 @@ void Rotation::cut_from_clock(unsigned index, WallTime wall) {
   });
   lane.current.reset();
   lane.clock_party.clear();
-  CpuSet taken;
+  CpuClaims taken;
   for (const Index gang : order) {
-    gangs_[gang].in_turn = !taken.intersects(timetable_.gangs[gang].cpus);
-    if (!gangs_[gang].in_turn) continue;
-    taken |= timetable_.gangs[gang].cpus;
-    lane.clock_party.push_back(gang);
+    gangs_[gang].in_turn = try_claim(taken, timetable_.gangs[gang]);
+    if (gangs_[gang].in_turn) lane.clock_party.push_back(gang);
   }
 }
 
-void Rotation::count_turn(Lane& lane, std::size_t rotation) {
+void Rotation::count_turn(unsigned index, std::size_t rotation) {
+  Lane& lane = lanes_[index];
   if (++lane.turns_this_rotation < rotation) return;
   lane.turns_this_rotation = 0;
-  lane.spent.clear();
+  const Timetable::Lane& plan = timetable_.lanes[index];
+  if (!plan.tuned) return lane.spent.clear();
+  for (auto& [budget, spent] : lane.spent) spent -= plan.slice * budget_in_slices(budget.second);
+  std::erase_if(lane.spent, [](const auto& each) { return each.second <= Duration::zero(); });
 }
 
 const std::vector<Rotation::Index>& Rotation::due(const Lane& lane) {
@@ -229,7 +252,7 @@ Rotation::Budget Rotation::budget_of(const SliceRequest& request) const {
 
 // What is left of its slice out of turn.
 Duration Rotation::slice_left(const SliceRequest& request) const {
-  const Duration slice = timetable_.lanes[timetable_.gangs[request.gang].lane].slice;
+  const Duration slice = slice_out_of_turn(timetable_.lanes[timetable_.gangs[request.gang].lane]);
   // One that is in no party gets no other chance, so a tiny slice length does not bind it.
   if (!gangs_[request.gang].home) return kShortSlice - request.used;
   return (request.first ? slice : std::min(slice, kShortSlice)) - request.used;
@@ -239,24 +262,24 @@ Duration Rotation::slice_left(const SliceRequest& request) const {
 Duration Rotation::budget_left(const SliceRequest& request) const {
   const unsigned lane = timetable_.gangs[request.gang].lane;
   const auto spent = lanes_[lane].spent.find(budget_of(request));
-  return timetable_.lanes[lane].slice * (request.first ? kFirstSlicesBudget : kShortSlicesBudget) -
+  return slice_out_of_turn(timetable_.lanes[lane]) * budget_in_slices(request.first) -
          (spent == lanes_[lane].spent.end() ? Duration{} : spent->second);
 }
 
 // Chooses the gangs that run out of turn, and returns the CPUs that they take.
-CpuSet Rotation::run_requests() {
+CpuClaims Rotation::run_requests() {
   std::erase_if(requests_, [&](const SliceRequest& request) {
     const Timetable::Gang& gang = timetable_.gangs[request.gang];
     const bool always_runs =
-        gang.asleep || (gangs_[request.gang].home && lanes_[gang.lane].parties.size() == 1);
+        gang.exempt || (gangs_[request.gang].home && lanes_[gang.lane].parties.size() == 1);
     return always_runs || slice_left(request) <= Duration::zero();
   });
-  CpuSet taken;
+  CpuClaims taken;
   if (requests_.empty()) return taken;
-  CpuSet wanted;
+  CpuClaims wanted;
   for (const Lane& lane : lanes_) {
     for (const Index gang : due(lane)) {
-      wanted |= timetable_.gangs[gang].cpus;
+      try_claim(wanted, timetable_.gangs[gang]);
       gangs_[gang].chosen = true;
     }
   }
@@ -264,36 +287,71 @@ CpuSet Rotation::run_requests() {
                            [](const SliceRequest& request) { return quanta_had(request.used); });
   for (SliceRequest& request : requests_) {
     const Timetable::Gang& gang = timetable_.gangs[request.gang];
-    request.displacing = !gangs_[request.gang].chosen && wanted.intersects(gang.cpus);
-    request.running = !taken.intersects(gang.cpus) &&
-                      (!request.displacing || budget_left(request) > Duration::zero());
-    if (!request.running) continue;
-    taken |= gang.cpus;
-    if (request.displacing) lanes_[gang.lane].spending.insert(budget_of(request));
+    request.displacing = !gangs_[request.gang].chosen && !has_room(wanted, gang);
+    request.running =
+        (!request.displacing || budget_left(request) > Duration::zero()) && try_claim(taken, gang);
+    if (request.running && request.displacing)
+      lanes_[gang.lane].spending.insert(budget_of(request));
   }
   return taken;
 }
 
-Switch Rotation::run_parties(const CpuSet& taken) {
+void Rotation::run_parties(const CpuClaims& taken) {
   for (Index gang = 0; gang < gangs_.size(); ++gang)
-    gangs_[gang].chosen = timetable_.gangs[gang].asleep;
+    gangs_[gang].chosen = timetable_.gangs[gang].exempt;
   for (const SliceRequest& request : requests_) gangs_[request.gang].chosen |= request.running;
   for (Lane& lane : lanes_) {
     lane.interrupted = false;
     lane.alone = lane.parties.size() == 1;
     for (const Index index : due(lane)) {
       Gang& gang = gangs_[index];
-      gang.chosen |= !taken.intersects(timetable_.gangs[index].cpus);
+      gang.chosen |= has_room(taken, timetable_.gangs[index]);
       lane.interrupted |= !gang.chosen && gang.in_turn;
     }
   }
+}
+
+// Those that are out of turn fill wherever the running ones may leave time. Two coupled gangs never
+// fill one CPU, since each would spin for processes that the other keeps from running.
+void Rotation::choose_fillers() {
+  std::vector<Index> waiting;
+  for (Index index = 0; index < gangs_.size(); ++index) {
+    const Gang& gang = gangs_[index];
+    if (!gang.chosen && gang.home && timetable_.gangs[index].may_fill) waiting.push_back(index);
+  }
+  if (waiting.empty()) return;
+  CpuSet busy;
+  for (Index index = 0; index < gangs_.size(); ++index) {
+    const Timetable::Gang& gang = timetable_.gangs[index];
+    if (gangs_[index].chosen && gang.busy && !gang.exempt) busy |= gang.cpus;
+  }
+  // The next in turn first: it has to be thawed soon anyway.
+  std::ranges::stable_sort(waiting, {}, [&](Index index) { return gangs_[index].turn; });
+  CpuClaims coupled;
+  int on_busy_cpus = 0;
+  for (const Index index : waiting) {
+    const Timetable::Gang& gang = timetable_.gangs[index];
+    if (busy.intersects(gang.cpus)) {
+      gangs_[index].fills = gang.slow_to_freeze && ++on_busy_cpus <= kMostFillersOnBusyCpus;
+    } else {
+      gangs_[index].fills = gang.independent || try_claim(coupled, gang);
+    }
+  }
+}
+
+Switch Rotation::change_modes() {
   Switch change;
   for (Index index = 0; index < gangs_.size(); ++index) {
     Gang& gang = gangs_[index];
     const bool runs = std::exchange(gang.chosen, false);
+    const bool fills = std::exchange(gang.fills, false);
+    const Mode mode = runs ? Mode::running : fills ? Mode::filling : Mode::frozen;
     gang.has_run |= runs;
-    if (std::exchange(gang.thawed, runs) == runs) continue;
-    (runs ? change.thaw : change.freeze).push_back(timetable_.gangs[index].apid);
+    if (std::exchange(gang.mode, mode) == mode) continue;
+    (runs    ? change.thaw
+     : fills ? change.fill
+             : change.freeze)
+        .push_back(timetable_.gangs[index].apid);
   }
   return change;
 }

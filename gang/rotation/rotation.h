@@ -7,13 +7,15 @@
 #include <set>
 #include <vector>
 
+#include "gang/api/cpu_claims.h"
 #include "gang/api/timetable.h"
 
 namespace psched::gang {
 
-// A gang that runs before and after is in neither list.
+// The gangs whose mode changes, by their new one.
 struct Switch {
   std::vector<Apid> freeze;
+  std::vector<Apid> fill;
   std::vector<Apid> thaw;
 };
 
@@ -29,6 +31,7 @@ class Rotation {
   Switch advance(Time now, WallTime wall);
   // None while nobody waits for a turn.
   std::optional<Time> next_switch() const { return next_switch_; }
+  const Timetable& timetable() const { return timetable_; }
 
  private:
   // Gangs are named by their index in the timetable.
@@ -38,10 +41,11 @@ class Rotation {
 
   struct Gang {
     std::uint64_t turn = 0;  // When its own party last had one.
-    bool thawed = false;
+    Mode mode = Mode::frozen;
     bool has_run = false;
     bool in_turn = false;   // At home in the party whose turn it is, since that began.
-    bool chosen = false;    // Scratch, for advance().
+    bool chosen = false;    // Scratch, for advance(): to run,
+    bool fills = false;     // or else to fill.
     bool had_home = false;  // It had a home in the timetable before this one.
     std::optional<unsigned> home;
   };
@@ -55,7 +59,7 @@ class Rotation {
     std::int64_t slice_number = -1;
     std::vector<Index> clock_party;
     std::size_t turns_this_rotation = 0;
-    std::map<Budget, Duration> spent;  // In this rotation.
+    std::map<Budget, Duration> spent;  // And not yet earned back.
     std::set<Budget> spending;
   };
   // A slice out of turn that has been asked for and is not used up.
@@ -78,14 +82,16 @@ class Rotation {
   std::optional<unsigned> next_party(unsigned lane) const;
   void end_turn(Lane& lane);
   void cut_from_clock(unsigned lane, WallTime wall);
-  static void count_turn(Lane& lane, std::size_t rotation);
+  void count_turn(unsigned lane, std::size_t rotation);
   static const std::vector<Index>& due(const Lane& lane);
 
   Budget budget_of(const SliceRequest& request) const;
   Duration slice_left(const SliceRequest& request) const;
   Duration budget_left(const SliceRequest& request) const;
-  CpuSet run_requests();
-  Switch run_parties(const CpuSet& taken);
+  CpuClaims run_requests();
+  void run_parties(const CpuClaims& taken);
+  void choose_fillers();
+  Switch change_modes();
   void set_timer(Time now, WallTime wall);
 
   Timetable timetable_;

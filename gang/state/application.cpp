@@ -1,9 +1,17 @@
 #include "gang/state/application.h"
 
+#include <cmath>
+
 #include "config/error.h"
 #include "gang/state/memory_ledger.h"
 
 namespace psched::gang {
+
+double priority_factor(const Application& app) {
+  // Beyond this, a priority orders the posted list but takes no more time from the others.
+  constexpr int kStrongest = 3;
+  return std::ldexp(1.0, std::clamp(app.request().priority, -kStrongest, kStrongest));
+}
 
 void check_can_move(const Application& app) {
   if (app.moving()) throw Error("application {} is moving already; wait until it has", app.apid());

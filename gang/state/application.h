@@ -43,6 +43,10 @@ struct Application {
   MemoryUse expected_memory;  // Its -m, or the provisional charge.
   std::optional<MemoryUse> measured_memory;
   bool asleep = false;
+  std::optional<Activity> activity;
+  // By its activity or its owner's word, and as far as the site and the kernel allow.
+  bool independent = false;
+  std::optional<Duration> switch_cost;
   std::optional<unsigned> home;  // The party in which it is a resident, while it is runnable.
 
   // What keeps a launched application from running, besides suspension. Several may hold at once.
@@ -51,6 +55,7 @@ struct Application {
   std::optional<Apid> blocked_by_prime;  // That application has some of its CPUs.
   bool blocked_by_booking = false;       // Another user has booked one of its nodes.
   Places moving_to;
+  bool runs_while_moving = false;
 
   struct Malleable {
     bool listening = false;  // It has sent its first adapted().
@@ -73,12 +78,15 @@ struct Application {
     return preempted || stopped_for_memory || blocked_by_prime || blocked_by_booking;
   }
   // It takes turns, unless it is asleep.
-  bool runnable() const { return !suspended && !displaced() && !moving(); }
+  bool runnable() const { return !suspended && !displaced() && (!moving() || runs_while_moving); }
   std::optional<Duration> time_left() const {
     if (!request().time) return std::nullopt;
     return std::max(*request().time - in_slices, Duration::zero());
   }
 };
+
+// How many times as much time its priority earns it.
+double priority_factor(const Application& app);
 
 // These two throw with the reason.
 void check_can_move(const Application& app);

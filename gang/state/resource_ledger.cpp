@@ -104,8 +104,8 @@ void ResourceLedger::update(Application& app) {
   if (app.request().exclusive && !app.posting.reservation) {
     use.exclusive = machine_.whole_nodes(use.slots);
   }
-  if (app.moving()) use.busy = cpus_of(app.moving_to);
   if (app.runnable() && !app.asleep) use.busy = use.slots;
+  if (app.moving()) use.busy = cpus_of(app.moving_to);
   set_cpu_use(app, std::move(use));
   update_memory(app);
 }

@@ -1,6 +1,7 @@
 #include "gang/state/room.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace psched::gang {
 namespace {
@@ -51,6 +52,15 @@ Room room_for(const State& state, const Posting& posting, Earmarks respected) {
     CpuSet wanted = state.machine().cpus() - state.cpus().unoccupied();
     for (const Earmark& earmark : respected) wanted |= earmark.cpus;
     room.cpus -= state.machine().whole_nodes(wanted);
+  }
+  return room;
+}
+
+Room room_to_promise(const State& state, const Posting& posting) {
+  Room room = room_for(state, posting, state.earmarks());
+  for (const Cpu cpu : room.cpus - state.cpus().unoccupied()) {
+    const unsigned planned = state.site().partition_of(cpu).planned_factor();
+    if (std::cmp_greater_equal(state.cpus().occupants(cpu), planned)) room.cpus.erase(cpu);
   }
   return room;
 }

@@ -12,7 +12,10 @@ namespace psched::gang {
 CpuSet permitted_cpus(const State& state, const Posting& posting);
 // What it could take now.
 Room room_for(const State& state, const Posting& posting, Earmarks respected);
-// The same for anybody, before roles, bookings and exclusive use are taken into account.
+// What a batch system may be promised for it. Told of room without limit, that would start its
+// whole queue at once.
+Room room_to_promise(const State& state, const Posting& posting);
+// What anybody could take, before roles, bookings and exclusive use are taken into account.
 Room open_room(const State& state, Earmarks respected);
 // False if it gave -A and every global address space id is taken.
 bool has_gasid_for(const State& state, const Posting& posting, Earmarks respected);

@@ -59,8 +59,18 @@ void State::reshape_posted() {
 void State::configure(const Settings& settings) {
   site_.configure(settings);
   resources_.refresh();
-  needs_regrouping_ = true;
+  update_all_ledgers();
   reshape_posted();
+}
+
+void State::set_sharing(Sharing sharing) {
+  sharing_ = sharing;
+  update_all_ledgers();
+}
+
+void State::update_all_ledgers() {
+  for (Application* app : applications_.edit_launched()) update_ledgers(*app);
+  needs_regrouping_ = true;
 }
 
 void State::set_node_attributes(Nid nid, const NodeAttributes& attributes) {

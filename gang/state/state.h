@@ -39,6 +39,8 @@ class State {
   const PartyLedger& parties() const { return parties_; }
   Earmarks earmarks() const { return earmarks_; }  // In the order of the posted list.
   const CpuSet& prime_cpus() const { return prime_cpus_; }
+  // What the kernel can do, unless the site wants strict turns.
+  Sharing sharing() const { return site_.settings().strict_turns ? Sharing::none : sharing_; }
 
   Placer placer() const { return {machine_, site_, cpus(), parties_.taken()}; }
   // These two throw if it could never be placed.
@@ -57,6 +59,7 @@ class State {
 
   // The site.
   void configure(const Settings& settings);
+  void set_sharing(Sharing sharing);
   void set_node_attributes(Nid nid, const NodeAttributes& attributes);
   void set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse& memory);
   void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
@@ -79,6 +82,8 @@ class State {
 
   // Measurements of a launched application.
   void set_asleep(const Application& app, bool asleep);
+  void set_activity(const Application& app, const Activity& activity);
+  void set_switch_cost(const Application& app, Duration cost);
   void set_measured_memory(const Application& app, const MemoryUse& use);
   void set_time_in_slices(const Application& app, Duration in_slices);
 
@@ -119,6 +124,7 @@ class State {
   // Both bring the ledgers in line with a change to a record.
   void amend(const Application& app, const auto& change);
   void update_ledgers(Application& app);
+  void update_all_ledgers();
   void drop_earmark(const Application& app);
   void note_change() { needs_decision_ = true; }
   void note_room_freed();
@@ -131,6 +137,7 @@ class State {
   PartyLedger parties_;
   std::vector<Earmark> earmarks_;
   CpuSet prime_cpus_;
+  Sharing sharing_ = Sharing::none;
   ShapeCache shapes_;
   std::vector<Action> actions_;
 

@@ -26,9 +26,18 @@ MemoryUse on_known_nodes(const Machine& machine, const Places& places, const Mem
   return known;
 }
 
+// One that has not been measured yet starts as the kernel alone would start it.
+bool needs_turns(const Application& app) {
+  const Coupling asked = app.posting.coupling;
+  if (asked != Coupling::measured) return asked == Coupling::coupled;
+  // What it is coupled with is on other hosts, where we cannot see it.
+  return app.posting.spanning_job || (app.activity && app.activity->coupled);
+}
+
 }  // namespace
 
 void State::update_ledgers(Application& app) {
+  app.independent = sharing() != Sharing::none && !needs_turns(app);
   app.runnable() ? parties_.join(app) : parties_.leave(app);
   resources_.update(app);
   needs_regrouping_ = true;
@@ -165,6 +174,14 @@ void State::set_asleep(const Application& app, bool asleep) {
   if (std::exchange(edit(app).asleep, asleep) != asleep) update_ledgers(edit(app));
 }
 
+void State::set_activity(const Application& app, const Activity& activity) {
+  if (std::exchange(edit(app).activity, activity) != activity) update_ledgers(edit(app));
+}
+
+void State::set_switch_cost(const Application& app, Duration cost) {
+  if (std::exchange(edit(app).switch_cost, cost) != cost) update_ledgers(edit(app));
+}
+
 void State::set_measured_memory(const Application& app, const MemoryUse& use) {
   const MemoryUse before = app.charge;
   edit(app).measured_memory = on_known_nodes(machine_, app.places, use);
@@ -195,6 +212,9 @@ void State::begin_move(const Application& app, const Places& to) {
     throw Error("those places do not suit application {}", app.apid());
   }
   edit(app).moving_to = to;
+  // Stopping it serves only to keep its pages still while they are copied.
+  edit(app).runs_while_moving =
+      app.independent && std::ranges::equal(app.places, to, {}, &Place::numa, &Place::numa);
   update_ledgers(edit(app));
 }
 

@@ -61,7 +61,9 @@ void Site::configure(const Settings& settings) {
 std::vector<Partition> Site::cut_partitions(const Settings& settings) const {
   Partition rest{.nodes = machine_.nids(),
                  .slice = settings.slice(),
-                 .cpu_factor = static_cast<unsigned>(settings.cpu_oversubscription),
+                 .tunes_slice = !settings.slice_ms && !settings.strict_turns,
+                 .cpu_factor = static_cast<unsigned>(settings.cpu_oversubscription.value_or(
+                     settings.strict_turns ? Settings::kUsualCpuFactor : Partition::kNoLimit)),
                  .memory_factor = settings.memory_oversubscription};
   std::vector<Partition> partitions;
   for (const auto& [name, own] : settings.partitions) {
@@ -81,6 +83,7 @@ std::vector<Partition> Site::cut_partitions(const Settings& settings) const {
     partition.nodes = own.nodes;
     partition.users = own.users;
     if (own.slice_ms > 0) partition.slice = std::chrono::milliseconds(own.slice_ms);
+    partition.tunes_slice &= own.slice_ms == 0;
     if (own.cpu_oversubscription > 0) partition.cpu_factor = own.cpu_oversubscription;
     if (own.memory_oversubscription > 0) partition.memory_factor = own.memory_oversubscription;
   }
@@ -100,7 +103,7 @@ void Site::summarize() {
   // A guess must not be what fills a small machine: with every slot taken it leaves half free.
   std::vector<Bytes> slots(pools.size());
   for (const Cpu cpu : machine_.cpus()) {
-    slots[machine_.cell_of(cpu).pool] += partition_of(cpu).cpu_factor;
+    slots[machine_.cell_of(cpu).pool] += partition_of(cpu).planned_factor();
   }
   Bytes& guess = summary_.provisional;
   guess = std::min(guess, summary_.memory.total / (2 * std::reduce(slots.begin(), slots.end())));

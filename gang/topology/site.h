@@ -2,6 +2,7 @@
 // bookings.
 #pragma once
 
+#include <climits>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,15 +15,22 @@
 namespace psched::gang {
 
 struct Partition {
+  static constexpr unsigned kNoLimit = INT_MAX;
+
   std::string name;  // Empty for the nodes that are in no named one.
   NodeSet nodes;
   CpuSet cpus;
   Duration slice{};
+  bool tunes_slice = false;  // `slice` holds only until a switch has been measured.
   // Its oversubscription factors.
   unsigned cpu_factor = 1;
   double memory_factor = 1;
   std::string users;
 
+  // How many applications to a CPU a batch system should plan for.
+  unsigned planned_factor() const {
+    return cpu_factor == kNoLimit ? Settings::kUsualCpuFactor : cpu_factor;
+  }
   bool admits(const Posting& posting) const;
 };
 

@@ -36,6 +36,7 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
       usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_),
       binder_(ports_.kernel, apps_, setup.hardware),
+      floater_(ports_.kernel, apps_, setup.hardware),
       scheduler_link_(scheduler_, jobs_, apps_, changes_),
       suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
@@ -50,21 +51,22 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       resizing_({settings_, ports_.loop, authority_, changes_, scheduler_, apps_, usage_, binder_,
                  slice_requests_, followers_}),
       moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, changes_, scheduler_, apps_,
-              lifecycle_, usage_, slice_log_, followers_}),
+              lifecycle_, usage_, slice_log_, followers_, floater_}),
       parameters_({setup.configured, settings_, ports_.directory, authority_, changes_, saved_,
                    scheduler_, jobs_, scheduler_link_}),
       nodes_({authority_, saved_, scheduler_, apps_, moves_}),
       reservations_({ports_.loop, ports_.storage, ports_.directory, authority_, changes_, saved_,
                      scheduler_, jobs_, apps_, lifecycle_, suspensions_}),
       slicer_link_({settings_, ports_.loop, ports_.slicer, ports_.monitor, ports_.pager, changes_,
-                    scheduler_, apps_, slice_requests_, slice_log_, lifecycle_}),
+                    scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_}),
       queries_(ports_.loop, ports_.storage, slicer_link_, slice_log_),
       enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, apps_, usage_, slice_requests_,
                  lifecycle_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
-               scheduler_, apps_, usage_, [this] { return counters(); }}),
+               scheduler_, apps_, usage_, floater_, [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
                    resizing_, moves_, reservations_, slicer_link_, status_}) {
+  scheduler_.set_sharing(ports_.kernel.sharing());
   adopt(std::move(records));
   changes_.note();
   reconciler_.reconcile();

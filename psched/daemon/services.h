@@ -69,6 +69,7 @@ class Services {
   SliceRequests slice_requests_;
   Usage usage_;
   Binder binder_;
+  Floater floater_;
   SchedulerLink scheduler_link_;
   Suspensions suspensions_;
   Lifecycle lifecycle_;

@@ -67,7 +67,8 @@ struct Post {
   std::optional<Duration> cpu_time;  // -t
   std::optional<Bytes> core_size;    // -c core=
   std::optional<StepTask> task;
-  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task)
+  gang::Coupling coupling = gang::Coupling::measured;  // --gang
+  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been

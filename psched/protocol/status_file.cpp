@@ -41,6 +41,32 @@ std::uint64_t layout_hash() {
   return hash;
 }
 
+template <class T>
+concept HasAdditions = requires(T value) {
+  value.additions;
+};
+
+template <class T>
+void pack_whole(const T& value, std::string& out) {
+  pack(value, out);
+  if constexpr (HasAdditions<T>) {
+    pack(layout_hash<decltype(value.additions)>(), out);
+    pack(value.additions, out);
+  }
+}
+
+// Another release's additions are left out.
+template <class T>
+void unpack_whole(std::string_view bytes, T& value) {
+  Unpacker unpacker(bytes);
+  unpacker.unpack(value);
+  if constexpr (HasAdditions<T>) {
+    std::uint64_t layout = 0;
+    if (!unpacker.at_end()) unpacker.unpack(layout);
+    if (layout == layout_hash<decltype(value.additions)>()) unpacker.unpack(value.additions);
+  }
+}
+
 bool names_open_file(const std::string& path, int fd) {
   struct stat open {};
   struct stat named {};
@@ -87,7 +113,7 @@ class StatusWriter<T>::File {
 
   void publish(const T& value) {
     bytes_.clear();
-    pack(value, bytes_);
+    pack_whole(value, bytes_);
     const std::uint64_t edition = header().finished + 1;
     Header::Slot& slot = header().slots.at(edition % 2);
     header().begun = edition;
@@ -191,7 +217,7 @@ class StatusReader<T>::File {
   bool decode(std::uint64_t edition) {
     T fresh;
     try {
-      Unpacker(bytes_of(edition)).unpack(fresh);
+      unpack_whole(bytes_of(edition), fresh);
     } catch (const Error&) {
       if (!overtaken(edition)) throw;
     }

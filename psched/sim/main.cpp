@@ -203,11 +203,12 @@ void simulate_hosts(const Options& options) {
     cli::print(fmt::format(
         R"({{"schema": 1, "hosts": {}, "clock_error_ms": {:g}, "slice_ms": {}, "simulated_efficiency": {:.4f}}})"
         "\n",
-        options.hosts, error_ms, settings.slice_ms, efficiency));
+        options.hosts, error_ms, settings.slice() / std::chrono::milliseconds(1), efficiency));
   } else {
     cli::print(fmt::format(
         "simulated efficiency {:.1f}%: two jobs on {}, {} ms slices, clocks off by up to {:g} ms\n",
-        100 * efficiency, counted(options.hosts, "host"), settings.slice_ms, error_ms));
+        100 * efficiency, counted(options.hosts, "host"),
+        settings.slice() / std::chrono::milliseconds(1), error_ms));
   }
 }
 

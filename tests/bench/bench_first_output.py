@@ -1,4 +1,4 @@
-"""From starting a new job to its first output, while another job has every CPU."""
+"""From starting a new job to its first output, while other jobs have every CPU."""
 
 import contextlib
 import os
@@ -8,8 +8,8 @@ import time
 from statistics import median
 
 from harness import Command, program, wait_until
-from measuring import (OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, daemon_for, percentile,
-                       spinning)
+from measuring import (OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, allreduce, daemon_for,
+                       percentile)
 from report import Report
 from slurm import private_slurm
 
@@ -29,15 +29,19 @@ def first_output_ms(job: Argv, env: Environment, limit: float = 30) -> float:
     return 1000 * seconds
 
 
-def measure(report: Report, backend: str) -> None:
+def measure(report: Report, backend: str, others: int) -> None:
     times = []
-    with daemon_for(backend) as daemon, spinning(daemon):
+    with daemon_for(backend) as daemon:
+        for _ in range(others):
+            daemon.launch("-n", 2, *allreduce(seconds=3600))
+        wait_until(lambda: all(app["treatment"]["mode"] == "gang" for app in daemon.apps()), 60)
         for _ in range(TRIES):
             time.sleep(PAUSE)
             times.append(first_output_ms(["aprun", "-n", 2, "echo", "hello"], daemon.environment()))
-    report.figure(f"{backend}_median_ms", f"{backend}: median", median(times), "ms",
+    key, label = f"{backend}_{others}", f"{backend}, behind {others} endless MPI jobs"
+    report.figure(f"{key}_median_ms", f"{label}: median", median(times), "ms",
                   at_most=30 if backend == TARGET_BACKEND else None)
-    report.figure(f"{backend}_p90_ms", f"{backend}: 90th percentile", percentile(times, 0.9), "ms")
+    report.figure(f"{key}_p90_ms", f"{label}: 90th percentile", percentile(times, 0.9), "ms")
 
 
 def measure_slurm(report: Report) -> None:
@@ -52,6 +56,7 @@ def measure_slurm(report: Report) -> None:
 def run(report: Report) -> None:
     for backend in (TARGET_BACKEND, *OTHER_BACKENDS):
         with report.optional(backend):
-            measure(report, backend)
+            for others in (4, 16):
+                measure(report, backend, others)
     with report.optional("Slurm"):
         measure_slurm(report)

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from statistics import median
 
 from harness import program
-from measuring import (OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, daemon_for, need_program,
-                       need_root, time_run)
+from measuring import (NOBODY, OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, daemon_for,
+                       need_program, need_root, time_run)
 from report import Report
 from slurm import private_slurm
 
 APRUN = ["aprun", "-n", 2, "/bin/true"]
 MPIEXEC = ["mpiexec.mpich", "-n", 2, "/bin/true"]
 SRUN = ["srun", "--quiet", "-n", 2, "/bin/true"]
-NOBODY = 65534
 
 
 def median_ms(argv: Argv, env: Environment, runs: int = 300, pause: float = 0) -> float:
@@ -60,9 +59,14 @@ def measure_target(report: Report) -> None:
             need_root()
             env, job = daemon.environment(NOBODY), [program("aprun", NOBODY), *APRUN[1:]]
             with as_user(NOBODY):
-                busy, idle = median_ms(job, env), median_ms(job, env, runs=7, pause=1)
+                busy = median_ms(job, env)
+                turns = [(median_ms(job, env, runs=1, pause=1),
+                          median_ms(MPIEXEC, env, runs=1, pause=1)) for _ in range(11)]
+            idle = median(ours for ours, _ in turns)
             report.figure("user_ms", "aprun, an unprivileged user of a root daemon", busy, "ms")
             report.figure("user_idle_ms", "the same after an idle second", idle, "ms")
+            report.figure("user_idle_ratio", "that over the user's mpiexec.mpich",
+                          idle / median(theirs for _, theirs in turns), "x", at_most=1)
     with report.optional("Slurm"), private_slurm() as slurm:
         srun = median_ms(SRUN, slurm.env, runs=30)
         report.figure("srun_ms", "srun", srun, "ms")

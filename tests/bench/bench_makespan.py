@@ -10,25 +10,16 @@ import time
 from statistics import median
 
 from harness import wait_until
-from measuring import (ALLREDUCE_OK, OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, allreduce,
-                       daemon_for, makespan, need_program, two_cpus)
+from measuring import (ALLREDUCE_OK, OTHER_BACKENDS, PEER_ENV, TARGET_BACKEND, Argv, Environment,
+                       allreduce, daemon_for, makespan, pinned)
 from report import Report
 from slurm import private_slurm
 
 ROUNDS = 5
 # Unpinned ranks that spin can take minutes; this many times back to back makes the point.
 GIVE_UP_AT = 5
-
-# The peers may use shared memory only, and may run as root.
-PEER_ENV = {**os.environ, "UCX_TLS": "self,sm", "OMPI_MCA_btl": "self,vader",
-            "OMPI_MCA_pml": "ob1", "OMPI_MCA_oob_tcp_if_include": "lo",
-            "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-
-
-def pinned(mpi: str, *options: str) -> Argv:
-    first, second = (["-n", 1, "taskset", "-c", cpu, *allreduce(mpi)] for cpu in two_cpus())
-    return [need_program(f"mpiexec.{mpi}"), *options, *first, ":", *second]
-
+# Several of Slurm's slices.
+SLURM_JOB_SECONDS = 20
 
 def back_to_back(job: Argv) -> float:
     return sum(makespan([job], PEER_ENV, expect=ALLREDUCE_OK) for _ in range(2))
@@ -47,7 +38,7 @@ def under_slurm(limit: float) -> float:
     """Within sbatch, since a bare srun whose job begins suspended waits a minute to start it."""
     # Each job asks for every CPU, so that the two must take turns on any machine.
     shape = ["-n", "2", "-c", str((os.cpu_count() or 2) // 2)]
-    step = shlex.join(["srun", "--mpi=pmi2", *shape, *allreduce()])
+    step = shlex.join(["srun", "--mpi=pmi2", *shape, *allreduce(seconds=SLURM_JOB_SECONDS)])
     with private_slurm() as slurm:
         outputs = [slurm.directory / name for name in ("first", "second")]
         start = time.perf_counter()
@@ -93,9 +84,10 @@ def measure_peers(report: Report, alone: float) -> None:
                       / back_to_back(pinned("openmpi", *plain, "0")), "x")
     with report.optional("Slurm"):
         # At its best: now and then even a step within sbatch waits that minute.
-        best = min(under_slurm(GIVE_UP_AT * alone) for _ in range(3))
-        report.figure("slurm_ratio", "Slurm's gang scheduler, 5 s slices, best of 3", best / alone,
-                      "x")
+        serial = back_to_back(pinned("mpich", job=allreduce(seconds=SLURM_JOB_SECONDS)))
+        best = min(under_slurm(2 * serial) for _ in range(2))
+        report.figure("slurm_ratio", "Slurm's gang scheduler, jobs ten times as long, best of 2",
+                      best / serial, "x")
 
 
 def run(report: Report) -> None:

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from harness import Command, Daemon, backend_problem, program
 from report import Skip
@@ -19,6 +20,12 @@ TARGET_BACKEND = "cgroup2"
 OTHER_BACKENDS = ("cgroup1", "signals")
 
 ALLREDUCE_OK = "allreduce ok: 2 ranks"
+NOBODY = 65534
+
+# The peers may use shared memory only, and may run as root.
+PEER_ENV = {**os.environ, "UCX_TLS": "self,sm", "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_pml": "ob1", "OMPI_MCA_oob_tcp_if_include": "lo",
+            "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 def daemon_for(backend: str = TARGET_BACKEND, settings: Mapping[str, object] = {}) -> Daemon:
@@ -46,9 +53,16 @@ def two_cpus() -> list[int]:
     return cpus[:2]
 
 
-def allreduce(mpi: str = "mpich") -> list[str]:
-    """A tightly coupled job that takes about 2 s on two CPUs."""
-    return [program(f"allreduce.{mpi}"), "20000", "100"]
+def allreduce(mpi: str = "mpich", seconds: int = 2) -> list[str]:
+    """A tightly coupled job that takes about so long on two CPUs."""
+    return [program(f"allreduce.{mpi}"), str(10000 * seconds), "100"]
+
+
+def pinned(mpi: str, *options: str, job: Argv = ()) -> Argv:
+    """Two ranks under the MPI's own launcher, each on a CPU of its own."""
+    first, second = (["-n", 1, "taskset", "-c", cpu, *(job or allreduce(mpi))]
+                     for cpu in two_cpus())
+    return [need_program(f"mpiexec.{mpi}"), *options, *first, ":", *second]
 
 
 def wait_for_exit(command: Command, timeout: float) -> bool:
@@ -61,14 +75,14 @@ def wait_for_exit(command: Command, timeout: float) -> bool:
 
 
 def makespan(jobs: Sequence[Argv], env: Environment, limit: float = 120,
-             expect: str = "") -> float:
+             expect: str = "", **options: Any) -> float:
     """Starts them all at once; seconds until the last has ended, or `limit` if that comes first.
 
-    Each must succeed, and print `expect`.
+    Each must succeed, and print `expect`. `options` are those of subprocess.Popen.
     """
     with contextlib.ExitStack() as cleanup:
         start = time.perf_counter()
-        commands = [cleanup.enter_context(contextlib.closing(Command(job, env=env)))
+        commands = [cleanup.enter_context(contextlib.closing(Command(job, env=env, **options)))
                     for job in jobs]
         if not all(wait_for_exit(each, start + limit - time.perf_counter()) for each in commands):
             return limit
@@ -107,9 +121,9 @@ def resident_mb(pid: int) -> float:
 
 
 @contextlib.contextmanager
-def spinning(daemon: Daemon, pes: int = 2) -> Iterator[Command]:
-    """An application that keeps its CPUs busy until the block ends."""
-    job = daemon.launch("-q", "-n", pes, "spin")
+def spinning(daemon: Daemon, pes: int = 2, command: Argv = ("spin",)) -> Iterator[Command]:
+    """A gang that keeps its CPUs busy until the block ends."""
+    job = daemon.launch("-q", "-n", pes, "--gang", "yes", *command)
     daemon.pids(job.apid)
     try:
         yield job

@@ -1,4 +1,4 @@
-"""cgroup v2's cpuset and memory controllers."""
+"""cgroup v2's cpuset, cpu and memory controllers."""
 
 import contextlib
 from pathlib import Path
@@ -31,6 +31,17 @@ def cgroup(name, **files):
     finally:
         wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text())
         group.rmdir()
+
+
+def test_the_same_group_weighs_and_idles_an_application(make_daemon):
+    daemon = make_daemon(settings={"/Machine/Cpus": 0, "/Gang/SliceMs": 600_000})
+    usual, humble = (daemon.pids(daemon.launch("--priority", priority, "spin").apid)[0]
+                     for priority in (0, -1))
+    wait_until(lambda: number(usual, "cpu.weight") == 2 * number(humble, "cpu.weight"))
+    gang = daemon.launch("--gang", "yes", "spin")
+    wait_until(lambda: number(usual, "cpu.idle") == 1)
+    daemon.run("apkill", gang.apid)
+    wait_until(lambda: (number(usual, "cpu.idle"), number(usual, "cpu.weight")) == (0, 100))
 
 
 def test_one_group_freezes_confines_and_limits(make_daemon):

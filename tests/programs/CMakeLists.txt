@@ -2,10 +2,11 @@
 set(CMAKE_UNITY_BUILD OFF)
 
 add_custom_target(test_programs)
-foreach(name spin crash no_close_range)
+foreach(name spin duty crash no_close_range)
   add_executable(${name} ${name}.c)
   add_dependencies(test_programs ${name})
 endforeach()
+target_link_libraries(duty PRIVATE Threads::Threads)
 
 # One of each for every MPI that is installed, as NAME.mpich and NAME.openmpi.
 foreach(source hello.c allreduce.c mishap.c probe_cost.c ${PROJECT_SOURCE_DIR}/psched/adapt/heat.c)

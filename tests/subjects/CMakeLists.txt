@@ -1,12 +1,14 @@
 # Programs for the daemon's tests to slice, move and measure.
 set(CMAKE_UNITY_BUILD OFF)
 
-foreach(name hog intervals team)
+foreach(name barriers hog intervals team)
   add_executable(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
 endforeach()
-target_compile_options(team PRIVATE -fopenmp)
-target_link_options(team PRIVATE -fopenmp)
+foreach(name barriers team)
+  target_compile_options(${name} PRIVATE -fopenmp)
+  target_link_options(${name} PRIVATE -fopenmp)
+endforeach()
 
 if(TARGET psched_adapt_mpich)
   add_executable(relay relay.c)

@@ -70,6 +70,11 @@ class Detail {
         short_duration(app.in_slices), app.migrations);
     say("Resident {}{}", describe_size(app.resident),
         app.local_share ? ", " + percent(*app.local_share) + " local" : "");
+    if (const gang::Treatment* treatment = treatment_of(snapshot_, app.apid)) {
+      say("Mode {}, by {}{}{}", mode_of(*treatment), name_of(treatment->decided_by),
+          treatment->share ? ", share " + percent(*treatment->share) : "",
+          treatment->pool.empty() ? "" : ", free to use " + format_ids(treatment->pool));
+    }
     if (app.move) say("Moving from {}", describe_move(*app.move));
   }
 

@@ -29,6 +29,13 @@ bool takes_turns(const gang::Snapshot& snapshot, Apid apid) {
   });
 }
 
+const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid) {
+  const auto found = snapshot.additions.treatments.find(apid);
+  return found == snapshot.additions.treatments.end() ? nullptr : &found->second;
+}
+
+std::string mode_of(const gang::Treatment& treatment) { return treatment.gang ? "gang" : "shared"; }
+
 const gang::Reservation* reservation_of(const gang::Snapshot& snapshot,
                                         const gang::AppStatus& app) {
   const auto found = std::ranges::find(snapshot.reservations, app.resid, &gang::Reservation::id);

@@ -17,6 +17,10 @@ std::string command_of(const gang::AppStatus& app);
 // Those that it works with once it is launched; until then, those that it asks for.
 unsigned pes_of(const gang::AppStatus& app);
 bool takes_turns(const gang::Snapshot& snapshot, Apid apid);
+// Null for one that is posted, and for all of a daemon that is too old to say.
+const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid);
+// "gang" or "shared".
+std::string mode_of(const gang::Treatment& treatment);
 // The reservation that it claims from, or null.
 const gang::Reservation* reservation_of(const gang::Snapshot& snapshot, const gang::AppStatus& app);
 

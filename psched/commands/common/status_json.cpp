@@ -55,6 +55,14 @@ Json move_json(const gang::MoveStatus& move) {
           {"total_bytes", move.total}};
 }
 
+Json treatment_json(const gang::Treatment* treatment) {
+  if (treatment == nullptr) return {};
+  return {{"mode", mode_of(*treatment)},
+          {"decided_by", name_of(treatment->decided_by)},
+          {"share", or_null(treatment->share)},
+          {"pool", array_of(treatment->pool)}};
+}
+
 Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
   const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
   return {{"apid", number(app.apid)},
@@ -80,7 +88,8 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"resident_mb", app.resident / kMiB},
           {"local_share", or_null(app.local_share)},
           {"migrations", app.migrations},
-          {"move", or_null(app.move, move_json)}};
+          {"move", or_null(app.move, move_json)},
+          {"treatment", treatment_json(treatment_of(snapshot, app.apid))}};
 }
 
 Json reservation_json(const gang::Reservation& reservation) {
@@ -136,6 +145,7 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale) {
                  {"up_since", iso_time(snapshot.wall_time(snapshot.up_since))},
                  {"taken", iso_time(snapshot.taken_wall)},
                  {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
+                 {"slice_is_tuned", snapshot.additions.slice_is_tuned},
                  {"last_apid", number(snapshot.last_apid)},
                  {"reservations", array_of(snapshot.reservations, reservation_json)},
                  {"bookings", array_of(snapshot.bookings, booking_json)},

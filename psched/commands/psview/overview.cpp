@@ -76,17 +76,23 @@ Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys,
                {"Memory", Align::right},
                if_used("Local", Align::right),
                if_used("Prio", Align::right),
+               if_used("Mode"),
+               if_used("Share", Align::right),
                {"Command"}});
   const std::size_t list_width = screen.height ? screen.width / 8 : SIZE_MAX;
   Lines notes;
   for (const gang::AppStatus& app : snapshot.launched) {
+    const gang::Treatment* treatment = treatment_of(snapshot, app.apid);
     table.add({keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
                std::to_string(pes_of(app)),
                clipped(format_ids(gang::nodes_of(app.places)), list_width),
                clipped(format_ids(gang::cpus_of(app.places)), list_width),
                std::string(name_of(app.state)), short_duration(app.in_slices),
                describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
-               app.priority == 0 ? "" : std::to_string(app.priority), command_of(app)});
+               app.priority == 0 ? "" : std::to_string(app.priority),
+               treatment != nullptr ? mode_of(*treatment) : "",
+               treatment != nullptr && treatment->share ? percent(*treatment->share) : "",
+               command_of(app)});
     notes.push_back(launched_note(snapshot, app));
   }
   return section_of("Launched", table, notes, screen.width);
@@ -185,9 +191,11 @@ Section notes_section(const gang::Snapshot& snapshot, const Screen& screen) {
 Lines headline(const gang::Snapshot& snapshot, Time now) {
   std::size_t cpus = 0;
   for (const gang::NodeStatus& node : snapshot.nodes) cpus += node.cpus.size();
-  return {fmt::format("{}: {}{} back end, {} slices, up {}", snapshot.host,
+  return {fmt::format("{}: {}{} back end, {} slices{}, up {}", snapshot.host,
                       snapshot.personal ? "personal daemon, " : "", snapshot.backend,
-                      format_duration(snapshot.slice), short_duration(now - snapshot.up_since)),
+                      format_duration(snapshot.slice),
+                      snapshot.additions.slice_is_tuned ? " (tuned)" : "",
+                      short_duration(now - snapshot.up_since)),
           fmt::format("{}, {}; {} launched, {} posted", counted(snapshot.nodes.size(), "node"),
                       counted(cpus, "CPU"), snapshot.launched.size(), snapshot.posted.size())};
 }

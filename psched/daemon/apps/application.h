@@ -40,6 +40,8 @@ class Application {
   GangPtr gang;      // From when its apteam is whole until that is destroyed.
   std::vector<std::weak_ptr<Client>> clients;
   std::optional<Move> move;
+  // It has yet to join its cgroups, so it can be neither measured nor moved.
+  bool joining = false;
 
  private:
   friend class AppTable;

@@ -21,6 +21,15 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
   return confinement;
 }
 
+bool can_start_unconfined(const Application& app) {
+  const AppRecord& record = app.record;
+  const gang::Request& request = app.request();
+  const bool limited = !record.terms.listed.empty() || record.terms.resident ||
+                       std::ranges::any_of(request.parts, &gang::Part::memory_per_pe);
+  return record.aprun && !record.posting.batch && !limited && !request.strict_memory &&
+         request.least_pes == 0;
+}
+
 kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {
   const auto most = [](const auto& limit, std::uint64_t needed_by_shepherd = 0) {
     return limit ? std::optional(std::max(limit->value, needed_by_shepherd)) : std::nullopt;

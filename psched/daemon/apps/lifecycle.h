@@ -75,13 +75,14 @@ class Lifecycle {
   // What is kept for an application only while this daemon runs.
   struct Runtime {
     Runtime(Loop& loop, DescriptorBudget::Lease lease)
-        : descriptors(std::move(lease)), timer(loop) {}
+        : descriptors(std::move(lease)), timer(loop), join_timer(loop) {}
 
     DescriptorBudget::Lease descriptors;
     std::unique_ptr<WatchedProcess> aprun;
     std::list<std::unique_ptr<WatchedProcess>> roots;
     // A state has at most one thing to wait for: the shepherd, the end of grace, or a last process.
     Timer timer;
+    Timer join_timer;
     // Of the children that aprun had reaped when the shepherd joined. None if the apteam
     // itself remembers the time of processes that have ended.
     std::optional<Duration> reaped_cpu_time;
@@ -115,6 +116,8 @@ class Lifecycle {
   void take_shepherd(Application& app, pid_t pid);
   void gather_roots(Application& app);
   void hand_to_slicer(Application& app, const ApteamPtr& team);
+  void join(const Application& app);
+  void take_charge(Application& app);
   void send_start(Application& app);
   void record_pes(Application& app, const std::vector<int>& pids);
 

@@ -24,7 +24,7 @@ void Lifecycle::adopt(AppRecord record) {
   } catch (const std::exception& error) {
     // It stays in the journal, for the guardian and the next daemon.
     log::warning("application {} is not adopted, and runs on unsliced: {}", apid, error.what());
-    if (team && !record.suspension.any()) team->freezer().thaw();
+    if (team && !record.suspension.any()) team->release();
     return;
   }
 
@@ -52,7 +52,7 @@ void Lifecycle::take_over(Application& app, const ApteamPtr& team) {
 }
 
 void Lifecycle::let_run_unsliced(const Application& app, const std::string& reason) {
-  if (!app.suspended()) app.gang->team().freezer().thaw();
+  if (!app.suspended()) app.gang->team().release();
   log::warning("application {} runs on unsliced: {}", app.apid(), reason);
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 constexpr auto kLookForAprunEvery = std::chrono::milliseconds(25);
 constexpr auto kTimeToOfferShepherd = std::chrono::seconds(10);
+// A command that is over by then never pays for joining.
+constexpr auto kTimeBeforeJoining = std::chrono::milliseconds(20);
 
 std::string apteam_not_made(const std::string& failure) {
   return fmt::format("its apteam could not be made: {}", failure);
@@ -27,6 +29,8 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
   kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
   planned.roots = record.team.roots;
   planned.shepherd = record.team.shepherd;
+  planned.joins_late = !planned.freezer.empty() && app.uid() != use_.setup.owner &&
+                       !use_.settings.strict_turns && can_start_unconfined(app);
   record.team = std::move(planned);
   use_.followers.announce(app.apid(), protocol::Change::launched,
                           fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
@@ -104,10 +108,28 @@ void Lifecycle::hand_to_slicer(Application& app, const ApteamPtr& team) {
   app.gang = std::make_shared<Gang>(app.apid(), team, record.in_slices);
   // It may have got another kind of apteam than was planned.
   if (std::exchange(record.team, team->record()) != team->record()) use_.apps.save(app);
-  if (team->freezer().remembers_cpu_time()) runtime_of(app).reaped_cpu_time.reset();
+  app.joining = record.team.joins_late;
+  Runtime& runtime = runtime_of(app);
+  if (team->freezer().remembers_cpu_time() && !app.joining) runtime.reaped_cpu_time.reset();
   use_.slices.may_be_running(app);
-  if (!watch_processes(record, runtime_of(app))) return feed(app.apid(), Event::over);
-  if (record.needs_rebind && !record.pids.empty()) use_.binder.rebind(app);
+  if (!watch_processes(record, runtime)) return feed(app.apid(), Event::over);
+  if (app.joining) runtime.join_timer.after(kTimeBeforeJoining, [this, &app] { join(app); });
+  take_charge(app);
+}
+
+void Lifecycle::join(const Application& app) {
+  use_.kernel.join(app.gang->shared_team(), [this, apid = app.apid()](const std::string& failure) {
+    Application* same = use_.apps.find_sliced(apid);
+    if (same == nullptr) return;
+    if (!failure.empty()) return fail(apid, apteam_not_made(failure));
+    same->joining = false;
+    take_charge(*same);
+    use_.changes.note();
+  });
+}
+
+void Lifecycle::take_charge(Application& app) {
+  if (app.record.needs_rebind && !app.record.pids.empty() && !app.joining) use_.binder.rebind(app);
   use_.usage.measure(app);
 }
 
@@ -132,7 +154,7 @@ void Lifecycle::record_pes(Application& app, const std::vector<int>& pids) {
   record.pids = pids;
   record.started = record.started.value_or(use_.loop.now());
   if (!app.gang) return;
-  if ((again || record.needs_rebind) && !app.move) use_.binder.rebind(app);
+  if ((again || record.needs_rebind) && !app.move && !app.joining) use_.binder.rebind(app);
   use_.apps.save(app);
   use_.usage.measure(app);
   // PEs that were forked just after their slice ended may not be stopped yet.

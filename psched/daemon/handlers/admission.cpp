@@ -111,8 +111,7 @@ void Admission::answer_post(Apid apid, const std::vector<ClientPtr>& clients) {
 
 void Admission::expect_repeated_posts() {
   for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.record.aprun && app.record.team.roots.empty())
-      adopted_by_aprun_[app.record.aprun->pid] = apid;
+    if (app.record.awaits_shepherd()) adopted_by_aprun_[app.record.aprun->pid] = apid;
   }
 }
 

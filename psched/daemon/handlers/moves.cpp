@@ -21,7 +21,7 @@ bool can_move(const Application& app, Time now) {
   constexpr auto kTimeToStart = std::chrono::seconds(5);
   const bool binding =
       has_started(app.state()) && app.record.pids.empty() && app.in_slices(now) <= kTimeToStart;
-  return is_sliced(app.state()) && !app.move && !binding;
+  return is_sliced(app.state()) && !app.move && !app.joining && !binding;
 }
 
 std::string where(const gang::Places& places) {
@@ -116,10 +116,11 @@ void Moves::begin(Application& app, const gang::Places& to, const std::string& w
   use_.apps.save(app);
   use_.usage.measure(app);
   under_way_[apid] = {std::move(asker), use_.loop.now()};
-  use_.changes.when_applied([this, apid] { carry_out(apid); });
+  use_.changes.when_applied(
+      [this, apid] { use_.floater.put_back(apid, [this, apid] { carry_out(apid); }); });
 }
 
-// The slicer has frozen it by now.
+// The slicer has frozen it by now, unless it runs while it moves.
 void Moves::carry_out(Apid apid) {
   const Application* app = use_.apps.find_sliced(apid);
   if (app == nullptr) return finish(apid, {});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "migrate/balancer.h"
+#include "psched/daemon/apps/floater.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/rpc/authority.h"
 
@@ -24,6 +25,7 @@ class Moves {
     Usage& usage;
     SliceLog& slices;
     Followers& followers;
+    Floater& floater;
   };
 
   explicit Moves(Dependencies dependencies);

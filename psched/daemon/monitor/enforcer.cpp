@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "psched/daemon/runtime/log.h"
+
 namespace psched::daemon {
 
 Enforcer::Enforcer(Dependencies dependencies) : use_(dependencies) {
@@ -20,6 +22,13 @@ void Enforcer::take(const Measurements& measurements) {
     if (const Application* app = use_.apps.find_sliced(change.first)) {
       use_.lifecycle.guard(app->apid(), [&] { take_sleep(*app, change.second); });
     }
+  }
+  for (const auto& [apid, activity] : measurements.activity) {
+    if (use_.apps.find_sliced(apid) == nullptr) continue;
+    log::debug("application {} is {}{}, with a load of {:.2f}", apid,
+               activity.coupled ? "coupled" : "independent", activity.busy ? " and busy" : "",
+               activity.load);
+    use_.scheduler.report_activity(apid, activity);
   }
   for (const auto& reading : measurements.memory) {
     if (Application* app = use_.apps.find_sliced(reading.first)) {
@@ -40,6 +49,7 @@ void Enforcer::take_reading(Application& app, const MemoryReading& reading, Dura
   if (app.move || reading.migrations != app.record.migrations) return;
   use_.usage.set_memory(app.apid(), reading);
   use_.usage.count_cpu_time(app, cpu_time);
+  use_.usage.update_share(app);
   app.record.peak_memory = std::max(app.record.peak_memory, reading.resident);
   const Duration in_slices = app.in_slices(use_.loop.now());
   use_.scheduler.report_memory(app.apid(), reading.use);

@@ -1,11 +1,10 @@
-// Whatever measures the gangs, as the control thread sees it: which are asleep, and what memory and
-// CPU time they use. MonitorThread is the real one.
+// Whatever measures the gangs, as the control thread sees it: how they use their CPUs, and what
+// memory and CPU time they take. MonitorThread is the real one.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -31,16 +30,27 @@ struct MonitoredGang {
   bool limited() const;
 };
 
+// What follows for a gang from having others on its CPUs.
+struct Company {
+  bool takes_turns = false;  // Some there do, so a change of phase has to be seen soon.
+  bool shares_cpus = false;  // It is charged only for the part of the time that it gets.
+  bool sleep_matters = false;
+
+  bool operator==(const Company&) const = default;
+};
+
 struct MemoryReading {
   gang::MemoryUse use;
   Bytes resident = 0;
   std::optional<double> local_share;
   unsigned migrations = 0;  // A reading from before the last move is out of date.
-  std::string violation;    // SystemDirectory the limit that it has broken, if any.
+  std::string violation;    // Names the limit that it has broken, if any.
 };
 
 struct Measurements {
-  std::map<Apid, bool> asleep;  // Only the changes.
+  // These two have only the changes.
+  std::map<Apid, bool> asleep;
+  std::map<Apid, gang::Activity> activity;
   std::map<Apid, MemoryReading> memory;
   std::map<Apid, Duration> cpu_time;  // Of the same gangs.
 };
@@ -52,8 +62,8 @@ class Monitor : public Interface {
   // Again whenever anything in it changes.
   virtual void watch(MonitoredGang target) = 0;
   virtual void forget(Apid apid) = 0;
-  // Only these are watched for sleep: the others keep nobody from running.
-  virtual void set_contended(std::set<Apid> gangs) = 0;
+  // The gangs that are left out keep nobody from running, and are looked at seldom.
+  virtual void set_company(std::map<Apid, Company> company) = 0;
 };
 
 }  // namespace psched::daemon

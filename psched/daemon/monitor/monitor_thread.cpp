@@ -1,6 +1,7 @@
 #include "psched/daemon/monitor/monitor_thread.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernel_iface/clock.h"
 #include "migrate/pins.h"
@@ -10,13 +11,31 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Also the longest that a sleeper that has woken runs beside others. It divides no usual slice,
-// so the readings do not all fall while the same gang is frozen.
-constexpr milliseconds kSleepPeriod{17};
+// Each look takes a CPU from some rank, so they grow rarer while a gang stays as it is. The periods
+// divide no usual slice, so that the looks do not all fall while the same gang is frozen.
+constexpr Duration kShortestSamplePeriod{8'500};
+constexpr int kMostDoublingsAmidTurns = 3;
+constexpr int kMostDoublings = 4;
+constexpr int kSamplesPerDoubling = 8;
 constexpr milliseconds kMemoryPeriod{250};
 // For a gang that has a limit to keep, or threads that may pin themselves to its old CPUs.
 constexpr milliseconds kGuardPeriod{20};
 constexpr int kRestPerWork = 20;
+// Time saved up while all was calm pays for a burst of looks when a gang arrives.
+constexpr milliseconds kMostRestSaved{400};
+
+// At common times, so that all gangs are read in one look and reported together.
+Time next_multiple(Duration period, Time now) {
+  return now + period - now.time_since_epoch() % period;
+}
+
+Duration sample_period(const std::optional<Company>& company, Duration unchanged) {
+  if (!company) return kMemoryPeriod;
+  const auto steps =
+      static_cast<std::uint64_t>(unchanged / (kShortestSamplePeriod * kSamplesPerDoubling));
+  const int most = company->takes_turns ? kMostDoublingsAmidTurns : kMostDoublings;
+  return kShortestSamplePeriod * (1 << std::min(static_cast<int>(std::bit_width(steps)), most));
+}
 
 }  // namespace
 
@@ -34,8 +53,9 @@ void MonitorThread::watch(MonitoredGang target) {
     // Never later than it was due, or a stream of changes would put it off for ever.
     const Time due = kernel::now() + (target.limited() ? kGuardPeriod : kMemoryPeriod);
     watched.next_reading = is_new ? due : std::min(due, watched.next_reading);
-    look_by(contended_.contains(target.gang->apid()) ? kernel::now() + kSleepPeriod
-                                                     : watched.next_reading);
+    if (is_new) watched.next_sample = kernel::now() + kMemoryPeriod;
+    look_by(std::min(watched.next_reading, watched.next_sample));
+    update_company(watched);
   });
 }
 
@@ -43,11 +63,20 @@ void MonitorThread::forget(Apid apid) {
   worker_.post([this, apid] { watched_.erase(apid); });
 }
 
-void MonitorThread::set_contended(std::set<Apid> gangs) {
-  worker_.post([this, gangs = std::move(gangs)] {
-    contended_ = gangs;
-    look_by(kernel::now() + kSleepPeriod);
+void MonitorThread::set_company(std::map<Apid, Company> company) {
+  worker_.post([this, company = std::move(company)] {
+    company_ = company;
+    for (auto& [apid, watched] : watched_) update_company(watched);
   });
+}
+
+void MonitorThread::update_company(Watched& watched) {
+  const auto found = company_.find(watched.target.gang->apid());
+  const auto company = found == company_.end() ? std::nullopt : std::optional(found->second);
+  if (std::exchange(watched.company, company) == company) return;
+  watched.last_change = kernel::now();
+  watched.next_sample = next_multiple(kShortestSamplePeriod, watched.last_change);
+  look_by(watched.next_sample);
 }
 
 void MonitorThread::look_by(Time when) {
@@ -62,42 +91,42 @@ void MonitorThread::look() {
   const Time now = kernel::now();
   Measurements measurements;
   Time next = next_look_ = Time::max();
-  for (auto& [apid, watched] : watched_) next = std::min(next, look_at(watched, now, measurements));
-  if (!measurements.asleep.empty() || !measurements.memory.empty()) {
+  for (auto& [apid, watched] : watched_) {
+    if (now >= watched.next_sample) sample_activity(watched, now, measurements);
+    if (now >= watched.next_reading) read_memory(watched, now, measurements);
+    next = std::min({next, watched.next_sample, watched.next_reading});
+  }
+  if (!measurements.asleep.empty() || !measurements.activity.empty() ||
+      !measurements.memory.empty()) {
     control_.post([this, measurements = std::move(measurements)] { report_(measurements); });
   }
   // A walk over a huge application's page tables paces itself, and must not blind us for minutes.
-  earliest_look_ =
-      now + std::min<Duration>((kernel::thread_cpu_time() - worked_before) * kRestPerWork,
-                               std::chrono::seconds(2));
+  const Duration rest = (kernel::thread_cpu_time() - worked_before) * kRestPerWork;
+  earliest_look_ = std::min<Time>(std::max<Time>(earliest_look_, now - kMostRestSaved) + rest,
+                                  now + std::chrono::seconds(2));
   look_by(next);
 }
 
-// Returns when it needs the next look.
-Time MonitorThread::look_at(Watched& watched, Time now, Measurements& measurements) {
-  const MonitoredGang& target = watched.target;
-  const Apid apid = target.gang->apid();
-  const bool contended = contended_.contains(apid);
-  if (!contended) watched.sleep = {};
-  const bool asleep = contended && watched.sleep.read(*target.gang, now);
-  if (std::exchange(watched.asleep, asleep) != asleep) measurements.asleep[apid] = asleep;
+void MonitorThread::sample_activity(Watched& watched, Time now, Measurements& measurements) {
+  const Company* company = watched.company ? &*watched.company : nullptr;
+  const bool changed_phase = watched.activity.read(watched.target, company, measurements);
+  if (changed_phase && company != nullptr && company->takes_turns) watched.last_change = now;
+  watched.next_sample =
+      next_multiple(sample_period(watched.company, now - watched.last_change), now);
+}
 
-  if (now >= watched.next_reading) {
-    if (!target.first_places.empty() && target.gang->running()) {
-      migrate::repin_new_threads(target.gang->team(), target.first_places, target.places);
-    }
-    const MemoryReading reading = watched.memory.read(target, several_numa_nodes_, kernel::now());
-    const bool guarded = target.limited() || !target.first_places.empty();
-    // At common times, so that all gangs are read in one look and reported together.
-    const Duration period = guarded ? kGuardPeriod : kMemoryPeriod;
-    watched.next_reading = now + period - now.time_since_epoch() % period;
-    if (now >= watched.next_report || !reading.violation.empty()) {
-      measurements.memory[apid] = reading;
-      measurements.cpu_time[apid] = target.gang->team().freezer().cpu_time();
-      watched.next_report = now + kMemoryPeriod - now.time_since_epoch() % kMemoryPeriod;
-    }
+void MonitorThread::read_memory(Watched& watched, Time now, Measurements& measurements) const {
+  const MonitoredGang& target = watched.target;
+  if (!target.first_places.empty() && target.gang->mode() != gang::Mode::frozen) {
+    migrate::repin_new_threads(target.gang->team(), target.first_places, target.places);
   }
-  return contended ? std::min(watched.next_reading, now + kSleepPeriod) : watched.next_reading;
+  const MemoryReading reading = watched.memory.read(target, several_numa_nodes_, kernel::now());
+  const bool guarded = target.limited() || !target.first_places.empty();
+  watched.next_reading = next_multiple(guarded ? kGuardPeriod : kMemoryPeriod, now);
+  if (now < watched.next_report && reading.violation.empty()) return;
+  measurements.memory[target.gang->apid()] = reading;
+  measurements.cpu_time[target.gang->apid()] = target.gang->team().freezer().cpu_time();
+  watched.next_report = next_multiple(kMemoryPeriod, now);
 }
 
 }  // namespace psched::daemon

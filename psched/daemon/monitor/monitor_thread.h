@@ -1,13 +1,13 @@
-// The thread that measures which gangs are asleep, and what memory and CPU time they use. It keeps
+// The thread that measures how the gangs use their CPUs, and what memory they take. It keeps
 // to a few per cent of one CPU, however many gangs there are.
 #pragma once
 
 #include <functional>
 #include <map>
-#include <set>
 
 #include "config/hardware.h"
-#include "psched/daemon/monitor/gauges.h"
+#include "psched/daemon/monitor/activity_gauge.h"
+#include "psched/daemon/monitor/memory_gauge.h"
 #include "psched/daemon/runtime/event_loop.h"
 
 namespace psched::daemon {
@@ -22,20 +22,24 @@ class MonitorThread final : public Monitor {
   }
   void watch(MonitoredGang target) override;
   void forget(Apid apid) override;
-  void set_contended(std::set<Apid> gangs) override;
+  void set_company(std::map<Apid, Company> company) override;
 
  private:
   struct Watched {
     MonitoredGang target;
-    SleepGauge sleep;
-    bool asleep = false;
+    std::optional<Company> company;
+    ActivityGauge activity;
+    Time last_change;  // Of its phase or its company.
+    Time next_sample;
     MemoryGauge memory;
     Time next_reading;
     Time next_report;
   };
 
   void look();
-  Time look_at(Watched& watched, Time now, Measurements& measurements);
+  static void sample_activity(Watched& watched, Time now, Measurements& measurements);
+  void read_memory(Watched& watched, Time now, Measurements& measurements) const;
+  void update_company(Watched& watched);
   void look_by(Time when);
 
   Loop& control_;
@@ -48,7 +52,7 @@ class MonitorThread final : public Monitor {
   Time next_look_ = Time::max();
   Time earliest_look_;
   std::map<Apid, Watched> watched_;
-  std::set<Apid> contended_;
+  std::map<Apid, Company> company_;
 };
 
 }  // namespace psched::daemon

@@ -1,5 +1,6 @@
 #include "psched/daemon/monitor/usage.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace psched::daemon {
@@ -13,6 +14,7 @@ Usage::Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& s
 void Usage::measure(const Application& app) {
   const AppRecord& record = app.record;
   slices_.describe(app.apid(), app.command(), gang::cpus_of(record.places), loop_.now());
+  if (app.joining) return;
   const bool pins_to_old_cpus = record.pins_itself && !described_ && !app.move &&
                                 record.first_places != record.places &&
                                 app.request().least_pes == 0;
@@ -36,6 +38,20 @@ void Usage::count_cpu_time(const Application& app, Duration total) {
   Duration& counted = measured_[app.apid()].cpu_time;
   if (total <= counted) return;
   outside_.count(gang::cpus_of(app.record.places), total - std::exchange(counted, total));
+}
+
+void Usage::update_share(const Application& app) {
+  constexpr Duration kMemory = std::chrono::seconds(1);
+  Measured& measured = measured_[app.apid()];
+  const Time now = loop_.now();
+  const auto before = std::exchange(measured.share_taken, std::pair(now, measured.cpu_time));
+  if (!before || now <= before->first) return;
+  const double elapsed = to_seconds(now - before->first);
+  const double recent = to_seconds(measured.cpu_time - before->second) / elapsed /
+                        gang::cpus_of(app.record.places).size();
+  const double earlier = measured.share.value_or(recent);
+  measured.share =
+      std::min(1.0, earlier + (recent - earlier) * elapsed / (elapsed + to_seconds(kMemory)));
 }
 
 std::optional<gang::OutsideLoad> Usage::read_outside_load() {

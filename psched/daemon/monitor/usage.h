@@ -17,6 +17,9 @@ class Usage {
     bool asleep = false;
     MemoryReading memory;
     Duration cpu_time{};
+    // Of its CPUs' time, over the last second or so.
+    std::optional<double> share;
+    std::optional<std::pair<Time, Duration>> share_taken;  // When, and at what CPU time.
   };
 
   Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices, AppTable& apps);
@@ -34,6 +37,7 @@ class Usage {
   void set_local_share(Apid apid, double share) { measured_[apid].memory.local_share = share; }
   // `total` is all that it has used so far.
   void count_cpu_time(const Application& app, Duration total);
+  void update_share(const Application& app);
 
   // None unless it can be told now, and has changed enough to matter.
   std::optional<gang::OutsideLoad> read_outside_load();

@@ -42,7 +42,8 @@ class GuardedApp {
   // Thaws it, unless it is suspended. The daemon may have died between writing a suspension down
   // and carrying it out. A shepherd that has yet to join must run, or it never would.
   void apply_suspension() const {
-    if (!record_.suspension.any() || record_.team.roots.empty()) return team_.freezer().thaw();
+    if (!record_.suspension.any() || record_.team.roots.empty()) return team_.release();
+    team_.join();
     team_.freezer().freeze();
     team_.freezer().frozen();
   }
@@ -50,9 +51,8 @@ class GuardedApp {
   // True once nothing is left of it.
   bool check(const AppJournal& journal) {
     const bool orphaned = record_.aprun && (!aprun_ || aprun_->ended());
-    const bool awaits_shepherd = record_.aprun && record_.team.roots.empty();
     const bool over =
-        !awaits_shepherd &&
+        !record_.awaits_shepherd() &&
         std::ranges::all_of(roots_, [](const kernel::Process& root) { return root.ended(); });
     if (orphaned || over || !record_.termination_reason.empty()) {
       if (!team_.destroy()) return false;

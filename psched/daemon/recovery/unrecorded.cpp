@@ -16,7 +16,7 @@ Apid thaw_unrecorded(const AppJournal& journal, const std::vector<AppRecord>& kn
       const auto apid = Apid(kernel::leading_number(std::string_view(name).substr(3)));
       if (listed.contains(apid) || group.remove()) continue;
       try {
-        kernel::thaw_group(group);
+        kernel::release_group(group);
       } catch (const std::system_error& error) {
         log::error("application {} cannot be thawed: {}", apid, error.what());
       }

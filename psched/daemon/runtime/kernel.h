@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "gang/api/activity.h"
 #include "kernel_iface/apteam.h"
 #include "kernel_iface/hard_limits.h"
 #include "kernel_iface/session.h"
+#include "migrate/floating.h"
 #include "migrate/mover.h"
 #include "psched/daemon/rpc/peer.h"
 #include "psched/daemon/runtime/loop.h"
@@ -44,6 +46,7 @@ class Kernel : public Interface {
   virtual std::string backend_name() const = 0;
   // What the back end cannot enforce, a sentence each.
   virtual std::vector<std::string> caveats() const = 0;
+  virtual gang::Sharing sharing() const = 0;
   virtual std::string boot_id() const = 0;
 
   // Throws unless the process that connected is still there.
@@ -67,9 +70,14 @@ class Kernel : public Interface {
                            const kernel::Confinement& confinement, Prepared then) = 0;
   virtual void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& limits,
                             Gathered then) = 0;
+  // For an apteam that joins late.
+  virtual void join(const ApteamPtr& team, Prepared then) = 0;
   // Binds each PE's threads to its place, and with `strict_memory` the apteam to their NUMA nodes.
   virtual void rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
                       const gang::Places& places, bool strict_memory, Task then) = 0;
+  virtual void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
+                        const gang::Places& places, const CpuSet& pool,
+                        const std::shared_ptr<migrate::Floating>& threads, Task then) = 0;
   // Kills what is left, and removes the cgroups if that is all gone. `team` is null if none is
   // open.
   virtual void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,

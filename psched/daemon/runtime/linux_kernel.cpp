@@ -50,6 +50,19 @@ LinuxKernel::~LinuxKernel() {
   for (const Mover& mover : movers_) mover.progress->abandoned = true;
 }
 
+std::vector<std::string> LinuxKernel::caveats() const {
+  std::vector<std::string> sentences = backend_.caveats();
+  if (!measures_threads_) {
+    sentences.emplace_back("Without /proc/PID/schedstat, every application takes turns.");
+  }
+  return sentences;
+}
+
+gang::Sharing LinuxKernel::sharing() const {
+  if (!measures_threads_) return gang::Sharing::none;
+  return backend_.controls_cpu_time() ? gang::Sharing::weighted : gang::Sharing::equal;
+}
+
 kernel::ProcessId LinuxKernel::process_of(const Peer& peer) const {
   const auto found = peer.pid > 0 ? kernel::Process::open(peer.pid) : std::nullopt;
   if (!found || kernel::real_user(peer.pid) != peer.uid || found->ended()) {
@@ -100,6 +113,13 @@ void LinuxKernel::gather_roots(const kernel::ApteamRecord& record, const kernel:
   });
 }
 
+void LinuxKernel::join(const ApteamPtr& team, Prepared then) {
+  cgroup_worker_.post([this, team, then = std::move(then)] {
+    const std::string failure = failure_of([&] { team->join(); });
+    loop_.post([then, failure] { then(failure); });
+  });
+}
+
 void LinuxKernel::rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
                          const gang::Places& places, bool strict_memory, Task then) {
   cgroup_worker_.post([=, this, then = std::move(then)]() mutable {
@@ -108,6 +128,16 @@ void LinuxKernel::rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
       if (strict_memory) team->confine(gang::numa_of(places));
     });
     if (!failure.empty()) log::debug("an application could not be bound anew: {}", failure);
+    loop_.post(std::move(then));
+  });
+}
+
+void LinuxKernel::set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
+                           const gang::Places& places, const CpuSet& pool,
+                           const std::shared_ptr<migrate::Floating>& threads, Task then) {
+  cgroup_worker_.post([=, this, then = std::move(then)]() mutable {
+    const std::string failure = failure_of([&] { threads->set_pool(*team, pes, places, pool); });
+    if (!failure.empty()) log::debug("an application's pool could not be changed: {}", failure);
     loop_.post(std::move(then));
   });
 }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "kernel_iface/backend.h"
+#include "kernel_iface/thread_counters.h"
 #include "psched/daemon/runtime/event_loop.h"
 #include "psched/daemon/runtime/kernel.h"
 
@@ -17,7 +18,8 @@ class LinuxKernel final : public Kernel {
   ~LinuxKernel() override;
 
   std::string backend_name() const override { return backend_.name(); }
-  std::vector<std::string> caveats() const override { return backend_.caveats(); }
+  std::vector<std::string> caveats() const override;
+  gang::Sharing sharing() const override;
   std::string boot_id() const override { return boot_id_; }
 
   kernel::ProcessId process_of(const Peer& peer) const override;
@@ -41,8 +43,12 @@ class LinuxKernel final : public Kernel {
                    Prepared then) override;
   void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& limits,
                     Gathered then) override;
+  void join(const ApteamPtr& team, Prepared then) override;
   void rebind(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,
               bool strict_memory, Task then) override;
+  void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,
+                const CpuSet& pool, const std::shared_ptr<migrate::Floating>& threads,
+                Task then) override;
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
                std::function<void(const Remains&)> then) override;
   void move(const ApteamPtr& team, const migrate::Relocation& relocation,
@@ -58,6 +64,7 @@ class LinuxKernel final : public Kernel {
   EventLoop& loop_;
   const kernel::Backend& backend_;
   const std::string boot_id_ = kernel::boot_id();
+  const bool measures_threads_ = kernel::has_thread_counters();
   Worker cgroup_worker_{"cgroups"};
   std::list<Mover> movers_;
 };

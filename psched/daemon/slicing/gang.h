@@ -1,39 +1,52 @@
 // A launched application as the slicer, the monitor and the control thread share it.
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <optional>
 
+#include "gang/api/timetable.h"
 #include "kernel_iface/apteam.h"
+#include "kernel_iface/realtime.h"
 
 namespace psched::daemon {
 
 class Gang {
  public:
+  struct Clocks {
+    gang::Mode mode = gang::Mode::frozen;
+    unsigned freezes = 0;
+    Duration thawed{};     // Running or filling.
+    Duration in_slices{};  // What it is charged for.
+  };
+
   Gang(Apid apid, std::shared_ptr<kernel::Apteam> team, Duration in_slices)
-      : apid_(apid), team_(std::move(team)), clock_(in_slices.count() * 2) {}
+      : apid_(apid), team_(std::move(team)), clocks_{.in_slices = in_slices} {}
 
   Apid apid() const { return apid_; }
   const kernel::Apteam& team() const { return *team_; }
   const std::shared_ptr<kernel::Apteam>& shared_team() const { return team_; }
 
-  bool running() const { return (clock_ & 1) != 0; }
-  Duration in_slices(Time now) const {
-    const std::int64_t clock = clock_;
-    return Duration(clock >> 1) + ((clock & 1) != 0 ? now.time_since_epoch() : Duration());
-  }
-  // Only the slicer calls this.
-  void set_running(bool running, Time now) {
-    const Duration base = in_slices(now) - (running ? now.time_since_epoch() : Duration());
-    clock_ = base.count() * 2 + (running ? 1 : 0);
-  }
+  gang::Mode mode() const;
+  bool running() const { return mode() == gang::Mode::running; }
+  Clocks clocks(Time now) const;
+  Duration in_slices(Time now) const { return clocks(now).in_slices; }
+
+  // For the slicer.
+  void set_mode(gang::Mode mode, Time now);
+  // For the monitor. One that shares its CPUs is charged this part of the time that it is thawed.
+  // With none it is charged for its turns, and fills for nothing.
+  void set_pace(std::optional<double> pace, Time now);
 
  private:
+  Clocks clocks_at(Time now) const;
+  void bring_up_to(Time now);
+
   Apid apid_;
   std::shared_ptr<kernel::Apteam> team_;
-  // One word, so that readers need no lock. The lowest bit says that it is running; the rest is its
-  // time in slices, less the present time while it is.
-  std::atomic<std::int64_t> clock_;
+  mutable kernel::InheritingMutex mutex_;
+  Clocks clocks_;
+  Time read_at_;
+  std::optional<double> pace_;
 };
 
 using GangPtr = std::shared_ptr<Gang>;

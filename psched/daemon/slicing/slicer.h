@@ -23,7 +23,7 @@ class Slicer : public Interface {
     bool awaited = false;
   };
 
-  // A gang was thawed or frozen.
+  // A gang began or ceased to run in full. Filling is not shown.
   struct Turn {
     Apid apid{};
     bool thawed = false;
@@ -33,6 +33,9 @@ class Slicer : public Interface {
   struct Handover {
     Time when;
     Duration took{};
+    // What the machine lost by it, and the gangs that made way.
+    Duration cost{};
+    std::vector<Apid> outgoing;
   };
   struct Report {
     std::uint64_t orders_done = 0;

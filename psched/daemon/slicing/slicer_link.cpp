@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "psched/daemon/runtime/log.h"
 
@@ -15,6 +16,7 @@ constexpr auto kListenPeriod = std::chrono::milliseconds(47);
 }  // namespace
 
 SlicerLink::SlicerLink(Dependencies dependencies) : use_(dependencies), next_listen_(use_.loop) {
+  use_.apps.on_removal([this](Apid apid) { costs_.forget(apid); });
   use_.slicer.on_news([this] {
     catch_up();
     use_.changes.note();
@@ -56,18 +58,29 @@ std::uint64_t SlicerLink::send_orders(bool awaited) {
   if (order.timetable || !order.wanting_slice_now.empty() || (awaited && !done(orders_sent_))) {
     orders_sent_ = use_.slicer.send(std::move(order));
   }
-  watch_for_sleep();
+  direct_monitor();
+  use_.floater.follow(sent_);
   if (use_.pager != nullptr) direct_pager();
   return orders_sent_;
 }
 
-void SlicerLink::watch_for_sleep() {
-  std::set<Apid> contended;
+void SlicerLink::direct_monitor() {
+  std::map<Apid, Company> company;
   for (const gang::Timetable::Gang& gang : sent_.gangs) {
-    if (gang.contended && use_.settings.run_beside_sleepers)
-      contended.insert(contended.end(), gang.apid);
+    if (!gang.crowded && !gang.contended) continue;
+    company[gang.apid] = {.takes_turns = gang.contended,
+                          .shares_cpus = gang.independent,
+                          .sleep_matters = use_.settings.run_beside_sleepers};
   }
-  if (contended != contended_) use_.monitor.set_contended(contended_ = std::move(contended));
+  if (company != company_) use_.monitor.set_company(company_ = std::move(company));
+}
+
+void SlicerLink::report_costs(const Slicer::Handover& handover) {
+  for (const Apid apid : handover.outgoing) {
+    if (use_.apps.find_sliced(apid) == nullptr) continue;
+    if (const auto cost = costs_.add(apid, handover.cost))
+      use_.scheduler.report_switch_cost(apid, *cost);
+  }
 }
 
 void SlicerLink::direct_pager() const {
@@ -97,6 +110,7 @@ void SlicerLink::catch_up() {
   const Slicer::Report report = use_.slicer.take_report();
   orders_done_ = report.orders_done;
   use_.log.add(report);
+  for (const Slicer::Handover& handover : report.handovers) report_costs(handover);
   for (const Slicer::Turn& turn : report.turns) {
     const Application* app = turn.thawed ? use_.apps.find(turn.apid) : nullptr;
     // One that has begun to move since is thawed again afterwards.

@@ -1,13 +1,15 @@
 // The control thread's side of the slicer: it sends the timetable, and follows what came of it.
 #pragma once
 
-#include <set>
+#include <map>
 
+#include "psched/daemon/apps/floater.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/monitor/monitor.h"
 #include "psched/daemon/slicing/pager.h"
 #include "psched/daemon/slicing/slice_log.h"
 #include "psched/daemon/slicing/slicer.h"
+#include "psched/daemon/slicing/switch_costs.h"
 
 namespace psched::daemon {
 
@@ -20,11 +22,12 @@ class SlicerLink {
     Monitor& monitor;
     Pager* pager;  // Null without swap or cgroup v2's memory controller.
     Changes& changes;
-    const gang::Scheduler& scheduler;
-    const AppTable& apps;
+    gang::Scheduler& scheduler;
+    AppTable& apps;
     SliceRequests& requests;
     SliceLog& log;
     Lifecycle& lifecycle;
+    Floater& floater;
   };
 
   explicit SlicerLink(Dependencies dependencies);
@@ -37,12 +40,14 @@ class SlicerLink {
 
  private:
   gang::Timetable timetable_of_ready_gangs() const;
-  void watch_for_sleep();
+  void direct_monitor();
+  void report_costs(const Slicer::Handover& handover);
   void direct_pager() const;
 
   Dependencies use_;
   gang::Timetable sent_;
-  std::set<Apid> contended_;
+  std::map<Apid, Company> company_;
+  SwitchCosts costs_;
   std::uint64_t orders_sent_ = 0;
   std::uint64_t orders_done_ = 0;
   Time missed_deadline_logged_;

@@ -71,11 +71,7 @@ void SlicerThread::run() {
     const bool awaited = std::ranges::any_of(orders, &Order::awaited);
     const std::vector<Apid> maybe_running = take_in(std::move(orders));
     gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
-    for (const Apid apid : maybe_running) {
-      if (!gang_of(apid).running() && std::ranges::count(change.thaw, apid) == 0) {
-        change.freeze.push_back(apid);
-      }
-    }
+    complete(change, maybe_running);
     carry_out(change);
     hand_in_report(std::exchange(first_slice_given_, false) || awaited);
     std::optional<Time> next = next_switch();
@@ -91,13 +87,14 @@ std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
     freeze_deadline_ = order.freeze_deadline;
     for (GangPtr& gang : order.maybe_running) {
       maybe_running.push_back(gang->apid());
-      members_.try_emplace(maybe_running.back(), Member{std::move(gang)});
+      members_.try_emplace(maybe_running.back(), Member{Throttle(std::move(gang))});
     }
     if (order.timetable) {
-      const auto& listed = order.timetable->gangs;
-      std::erase_if(members_, [&](const auto& member) {
-        return !std::ranges::binary_search(listed, member.first, {}, &gang::Timetable::Gang::apid);
-      });
+      std::erase_if(members_,
+                    [&](const auto& member) { return !order.timetable->find(member.first); });
+      for (const gang::Timetable::Gang& gang : order.timetable->gangs) {
+        throttle_of(gang.apid).set_weight(gang.weight);
+      }
       rotation_.follow(std::move(*order.timetable));
     }
     for (const Apid apid : order.wanting_slice_now) {
@@ -109,33 +106,55 @@ std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
   return maybe_running;
 }
 
+// Adds the gangs that have to be frozen although the rotation does not say so.
+void SlicerThread::complete(gang::Switch& change, const std::vector<Apid>& maybe_running) {
+  const auto cannot_fill = [this](Apid apid) { return !throttle_of(apid).can_fill(); };
+  std::ranges::copy_if(change.fill, back_inserter(change.freeze), cannot_fill);
+  std::erase_if(change.fill, cannot_fill);
+  for (const Apid apid : maybe_running) {
+    const auto listed =
+        std::ranges::count(change.thaw, apid) + std::ranges::count(change.fill, apid);
+    if (listed == 0 && gang_of(apid).mode() == gang::Mode::frozen) change.freeze.push_back(apid);
+  }
+}
+
 void SlicerThread::carry_out(const gang::Switch& change) {
   const Time began = kernel::now();
+  const auto runs = [this](Apid apid) { return gang_of(apid).running(); };
+  std::vector<Apid> outgoing;
+  std::ranges::copy_if(change.freeze, back_inserter(outgoing), runs);
+  std::ranges::copy_if(change.fill, back_inserter(outgoing), runs);
+  const Duration unseen = unseen_cost(change);
+
   // The old gangs stop first: a rank that spins would take CPU time from the new ones.
   for (const Apid apid : change.freeze) {
-    if (gang_of(apid).team().freezer().freeze_sparing_core_dumps()) {
-      core_dump_reviews_[apid] = kernel::now() + kFirstReview;
-    }
+    if (throttle_of(apid).freeze()) core_dump_reviews_[apid] = kernel::now() + kFirstReview;
   }
   await_freeze(change.freeze, began);
-  const Time frozen = kernel::now();
-  for (const Apid apid : change.thaw) gang_of(apid).team().freezer().thaw();
+  for (const Apid apid : change.fill) throttle_of(apid).fill();
+  const Time stopped = kernel::now();
+  for (const Apid apid : change.thaw) throttle_of(apid).run();
   const Time thawed = kernel::now();
   spent_switching_ += thawed - began;
 
-  bool made_way = false;
-  for (const Apid apid : change.freeze) {
-    if (!gang_of(apid).running()) continue;
-    made_way = true;
-    gang_of(apid).set_running(false, frozen);
-    report_.turns.push_back({apid, false, frozen});
-  }
+  for (const Apid apid : outgoing) report_.turns.push_back({apid, false, stopped});
   for (const Apid apid : change.thaw) {
-    gang_of(apid).set_running(true, thawed);
     report_.turns.push_back({apid, true, thawed});
     if (!std::exchange(members_.at(apid).has_run, true)) first_slice_given_ = true;
   }
-  if (made_way && !change.thaw.empty()) report_.handovers.push_back({thawed, thawed - began});
+  if (outgoing.empty() || change.thaw.empty()) return;
+  report_.handovers.push_back(
+      {thawed, thawed - began, thawed - began + unseen, std::move(outgoing)});
+}
+
+// A thread that has been made idle keeps its CPU until the kernel's next tick. A coupled gang that
+// comes in stands still until the last of them has gone.
+Duration SlicerThread::unseen_cost(const gang::Switch& change) {
+  const auto is_coupled = [this](Apid apid) {
+    return !rotation_.timetable().find(apid)->independent;
+  };
+  const bool waits = !change.fill.empty() && std::ranges::any_of(change.thaw, is_coupled);
+  return waits ? kernel::tick_length() : Duration{};
 }
 
 // The kernel's own notice of a freeze comes milliseconds late when they are frequent, so we look.

@@ -12,6 +12,7 @@
 #include "gang/rotation/rotation.h"
 #include "kernel_iface/realtime.h"
 #include "psched/daemon/slicing/slicer.h"
+#include "psched/daemon/slicing/throttle.h"
 
 namespace psched::daemon {
 
@@ -31,7 +32,7 @@ class SlicerThread final : public Slicer {
 
  private:
   struct Member {
-    GangPtr gang;
+    Throttle throttle;
     bool has_run = false;
   };
 
@@ -39,11 +40,14 @@ class SlicerThread final : public Slicer {
   std::optional<Time> next_switch() const;
   void sleep_until(std::optional<Time> when);
   std::vector<Apid> take_in(std::vector<Order> orders);
+  void complete(gang::Switch& change, const std::vector<Apid>& maybe_running);
   void carry_out(const gang::Switch& change);
+  Duration unseen_cost(const gang::Switch& change);
   void await_freeze(std::vector<Apid> unconfirmed, Time began);
   std::optional<Time> review_core_dumps();
   void hand_in_report(bool urgent);
-  Gang& gang_of(Apid apid) { return *members_.at(apid).gang; }
+  Throttle& throttle_of(Apid apid) { return members_.at(apid).throttle; }
+  Gang& gang_of(Apid apid) { return throttle_of(apid).gang(); }
 
   Loop& loop_;
   Task news_;  // The control thread's own.

@@ -27,7 +27,14 @@ gang::Snapshot StatusReport::snapshot() const {
   shown.posted.reserve(posted.size());
   for (const Apid apid : posted) shown.posted.push_back(status_of(use_.apps.all().at(apid), now));
   for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.alive() && !is_posted(app.state())) shown.launched.push_back(status_of(app, now));
+    if (!app.alive() || is_posted(app.state())) continue;
+    shown.launched.push_back(status_of(app, now));
+    if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
+  }
+  for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
+    if (!lane.name.empty()) continue;
+    shown.slice = lane.slice;
+    shown.additions.slice_is_tuned = lane.tuned;
   }
   for (const auto& [id, one] : use_.saved.reservations) shown.reservations.push_back(one);
   for (const auto& [id, one] : use_.saved.bookings) shown.bookings.push_back(one);
@@ -89,6 +96,13 @@ gang::AppStatus StatusReport::status_of(const Application& app, Time now) const 
   return status;
 }
 
+gang::Treatment StatusReport::treatment_of(const Application& app) const {
+  gang::Treatment treatment = use_.scheduler.treatment(app.apid());
+  treatment.share = use_.usage.of(app.apid()).share;
+  treatment.pool = use_.floater.pool_of(app.apid());
+  return treatment;
+}
+
 std::pair<gang::AppState, std::string> StatusReport::state_of(const Application& app) const {
   using gang::AppState;
   const Suspension& suspension = app.record.suspension;
@@ -102,6 +116,9 @@ std::pair<gang::AppState, std::string> StatusReport::state_of(const Application&
   if (app.gang && app.gang->running()) {
     return {AppState::running,
             use_.usage.of(app.apid()).asleep ? "asleep, so others run beside it" : ""};
+  }
+  if (app.gang && app.gang->mode() == gang::Mode::filling) {
+    reason = "waiting for its slice, and meanwhile using the time that others leave";
   }
   if (reason.empty()) reason = app.gang ? "waiting for its slice" : "its apteam is being made";
   return {AppState::waiting, std::move(reason)};

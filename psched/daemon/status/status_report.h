@@ -8,6 +8,7 @@
 
 #include "gang/api/scheduler.h"
 #include "psched/daemon/apps/app_table.h"
+#include "psched/daemon/apps/floater.h"
 #include "psched/daemon/monitor/usage.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
@@ -26,6 +27,7 @@ class StatusReport {
     const gang::Scheduler& scheduler;
     const AppTable& apps;
     const Usage& usage;
+    const Floater& floater;
     std::function<gang::Counters()> counters;
   };
 
@@ -38,6 +40,7 @@ class StatusReport {
 
  private:
   gang::AppStatus status_of(const Application& app, Time now) const;
+  gang::Treatment treatment_of(const Application& app) const;
   std::pair<gang::AppState, std::string> state_of(const Application& app) const;
   std::vector<std::string> caveats() const;
 

@@ -61,6 +61,8 @@ struct AppRecord {
   // It is over, and stays in the journal only until this is in the database.
   std::optional<protocol::Account> account;
 
+  bool awaits_shepherd() const { return aprun && team.roots.empty(); }
+
   // As PSCHED_FIELDS, with the keys that released daemons store.
   using Reflected = void;
   static void each_field(auto& self, auto&& visit) {

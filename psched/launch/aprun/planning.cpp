@@ -66,7 +66,8 @@ protocol::Post post_for(const CommandLine& line) {
   protocol::Post message{.request = line.request,
                          .pins_itself = pins_own_threads(line),
                          .cpu_time = line.cpu_time,
-                         .core_size = line.core_size};
+                         .core_size = line.core_size,
+                         .coupling = line.coupling};
   for (const Segment& segment : line.segments) {
     const std::string& path = segment.argv.front();
     message.programs.push_back(path.substr(path.rfind('/') + 1));

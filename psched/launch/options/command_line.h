@@ -45,6 +45,7 @@ struct CommandLine {
   std::vector<std::string> environment;  // NAME=value
   std::optional<Duration> cpu_time;
   std::optional<Bytes> core_size;
+  gang::Coupling coupling = gang::Coupling::measured;
   std::optional<int> resources_to = STDOUT_FILENO;  // Where the closing line goes.
   bool one_program = false;                         // ':' is an argument like any other.
   bool from_batch_job = false;

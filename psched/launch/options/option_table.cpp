@@ -67,6 +67,17 @@ std::string ignore_count(OptionContext to) {
   return store_count(unused, to.value, 0);
 }
 
+std::string set_coupling(OptionContext to) {
+  using enum gang::Coupling;
+  for (const auto& [word, coupling] :
+       {std::pair{"yes", coupled}, {"no", independent}, {"auto", measured}}) {
+    if (!abbreviates(to.value, word)) continue;
+    to.line.coupling = coupling;
+    return word;
+  }
+  throw Error("give yes, no or auto");
+}
+
 std::string set_pes(OptionContext to) {
   const std::size_t dash = to.value.find('-', 1);
   if (dash == std::string_view::npos) return set_count<&gang::Part::pes, 1>(to);
@@ -263,6 +274,8 @@ constexpr auto kOptions = std::to_array<Option>({
    "Limit on core files: bytes, a size with K, M or G, or unlimited", set_core_size},
   {"", "--priority", "N", once,
    "Higher goes first (default 0). Only administrators may go above 0", set_priority},
+  {"", "--gang", "yes|no|auto", once,
+   "Whether it takes turns on shared CPUs; by default that is measured", set_coupling},
 
   {"Environment and output", "-e --environment-override --env", "NAME=VALUE", any_number,
    "Set a variable for every PE; may be repeated", add_variable},

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gangs import CPUS, ONE_CPU, STILL, spinner, two_on_one_cpu
-from harness import SOURCE, alive, cpuset_problem, makes_progress, wait_until
+from harness import SOURCE, alive, controller_problem, makes_progress, wait_until
 
 FOUR_NODES = SOURCE / "tests/fixtures/four-nodes.xml"
 
@@ -116,7 +116,7 @@ def test_a_suspended_job_can_be_ended(daemon, backend, number):
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_a_cpuset_holds_a_program_that_tries_to_leave(make_daemon, backend):
-    if problem := cpuset_problem(backend):
+    if problem := controller_problem(backend, "cpuset"):
         pytest.skip(problem)
     daemon = make_daemon(backend, ONE_CPU)
     assert not any("leave its CPUs" in line for line in daemon.view()["caveats"])

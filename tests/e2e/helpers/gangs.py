@@ -15,8 +15,8 @@ ONE_CPU = {"/Machine/Cpus": CPUS[0]}
 
 
 def spinner(daemon: Daemon, *flags: object) -> Any:
-    """A job that uses all the CPU time it gets. `pe` is the pid of its first PE."""
-    job: Any = daemon.launch(*flags, "spin")
+    """A gang that uses all the CPU time it gets. `pe` is the pid of its first PE."""
+    job: Any = daemon.launch("--gang", "yes", *flags, "spin")
     job.pe = daemon.pids(job.apid)[0]
     return job
 

@@ -24,14 +24,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from host import backend_problem, cpuset_problem
+from host import backend_problem, controller_problem
 from processes import (
     Command, Terminal, alive, children, cpu_seconds, makes_progress, processes_with, stat_of,
     stopped, wait_until)
 
 __all__ = [
     "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Json", "Terminal", "alive",
-    "backend_problem", "children", "cpu_seconds", "cpuset_problem", "makes_progress", "program",
+    "backend_problem", "children", "cpu_seconds", "controller_problem", "makes_progress", "program",
     "stat_of", "stopped", "wait_until"]
 
 SOURCE = Path(__file__).resolve().parents[3]

@@ -45,13 +45,13 @@ def backend_problem(backend: str) -> str | None:
     return _hierarchy_problem({"cgroup2": _UNIFIED, "cgroup1": "freezer"}[backend])
 
 
-def cpuset_problem(backend: str) -> str | None:
-    """Why a back end that works here has no cpusets, if it has none."""
+def controller_problem(backend: str, controller: str) -> str | None:
+    """Why a back end that works here cannot use that controller, if it cannot."""
     if backend == "signals":
-        return "the signals back end uses no cpusets"
+        return "the signals back end uses no cgroups"
     group = _own_group(_UNIFIED) if backend == "cgroup2" else None
-    if group and "cpuset" in (group / "cgroup.controllers").read_text().split():
+    if group and controller in (group / "cgroup.controllers").read_text().split():
         # Only the root group, which has no type, can both hold the tests and delegate.
         is_root = not (group / "cgroup.type").exists()
-        return None if is_root else f"{group} has members, so it cannot delegate cpusets"
-    return _hierarchy_problem("cpuset")
+        return None if is_root else f"{group} has members, so it cannot delegate {controller}"
+    return _hierarchy_problem(controller)

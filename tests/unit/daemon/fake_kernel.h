@@ -23,6 +23,7 @@ class FakeKernel final : public Kernel {
     bool frozen = false;
     std::vector<pid_t> members;
     gang::Places bound_to;
+    CpuSet pool;
   };
 
   explicit FakeKernel(Loop& loop) : loop_(loop) {}
@@ -52,9 +53,11 @@ class FakeKernel final : public Kernel {
   bool unkillable = false;
   Duration cpu_time{};
   unsigned rebinds = 0;
+  gang::Sharing can_share = gang::Sharing::none;
 
   std::string backend_name() const override { return "fake"; }
   std::vector<std::string> caveats() const override { return {}; }
+  gang::Sharing sharing() const override { return can_share; }
   std::string boot_id() const override { return "boot"; }
 
   kernel::ProcessId process_of(const Peer& peer) const override {
@@ -107,9 +110,22 @@ class FakeKernel final : public Kernel {
   void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& /*limits*/,
                     Gathered then) override {
     later([=, this] {
-      for (const kernel::ProcessId root : record.roots)
-        groups.at(record.freezer).members.push_back(root.pid);
+      if (!record.joins_late) admit_roots(record);
       then(open_apteam(record), failure_of("gather_roots"));
+    });
+  }
+  void join(const ApteamPtr& team, Prepared then) override {
+    later([=, this] {
+      admit_roots(team->record());
+      then(failure_of("join"));
+    });
+  }
+  void set_pool(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/,
+                const gang::Places& /*places*/, const CpuSet& pool,
+                const std::shared_ptr<migrate::Floating>& /*threads*/, Task then) override {
+    later([=, this] {
+      groups.at(team->record().freezer).pool = pool;
+      then();
     });
   }
   void rebind(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/, const gang::Places& places,
@@ -123,6 +139,7 @@ class FakeKernel final : public Kernel {
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,
                std::function<void(const Remains&)> then) override {
     later([=, this] {
+      if (record.joins_late && groups.contains(record.freezer)) admit_roots(record);
       if (const auto group =
               unkillable ? decltype(groups)::node_type() : groups.extract(record.freezer)) {
         for (const pid_t pid : group.mapped().members) end(pid);
@@ -171,6 +188,11 @@ class FakeKernel final : public Kernel {
     std::string group_;
   };
 
+  void admit_roots(const kernel::ApteamRecord& record) {
+    std::vector<pid_t>& members = groups.at(record.freezer).members;
+    members.clear();
+    for (const kernel::ProcessId root : record.roots) members.push_back(root.pid);
+  }
   std::string failure_of(const std::string& call) const {
     return failing.contains(call) ? call + " broke" : "";
   }

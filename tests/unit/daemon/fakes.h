@@ -34,13 +34,14 @@ class FakeSlicer final : public Slicer {
   void advance() {
     const gang::Switch change = rotation_.advance(loop_.now(), loop_.wall_now());
     for (const Apid apid : change.freeze) turn(*gangs_.at(apid), false);
+    for (const Apid apid : change.fill) turn(*gangs_.at(apid), false);
     for (const Apid apid : change.thaw) turn(*gangs_.at(apid), true);
     timer_.at(rotation_.next_switch(), [this] { advance(); });
     loop_.post(news_);
   }
   void turn(Gang& gang, bool on) {
     on ? gang.team().freezer().thaw() : gang.team().freezer().freeze();
-    gang.set_running(on, loop_.now());
+    gang.set_mode(on ? gang::Mode::running : gang::Mode::frozen, loop_.now());
     report_.turns.push_back({gang.apid(), on, loop_.now()});
   }
 
@@ -109,7 +110,7 @@ class FakeMonitor final : public Monitor {
   }
   void watch(MonitoredGang target) override { watched[target.gang->apid()] = target; }
   void forget(Apid apid) override { watched.erase(apid); }
-  void set_contended(std::set<Apid> /*gangs*/) override {}
+  void set_company(std::map<Apid, Company> /*company*/) override {}
 
   std::function<void(const Measurements&)> report;
   std::map<Apid, MonitoredGang> watched;

@@ -55,8 +55,9 @@ inline Hardware uniform(unsigned nodes, unsigned cpus, Bytes memory = 16 * kGiB)
   return hardware_of(specs);
 }
 
+// With four applications to a CPU, so that a test can fill the machine.
 inline Settings settings_of(const std::vector<std::string>& assignments) {
-  Settings settings;
+  Settings settings{.cpu_oversubscription = 4};
   for (const std::string& assignment : assignments) assign_parameter(settings, assignment);
   return settings;
 }

@@ -201,5 +201,39 @@ TEST_F(Adoption, OneWhoseAprunHasDiedMeanwhileIsKilled) {
   EXPECT_EQ(storage.accounts.size(), 1);
 }
 
+using JoiningLate = DaemonTest;
+
+TEST_F(JoiningLate, AUsersApplicationStartsFirstAndIsMeasuredOnceItHasJoined) {
+  const Aprun aprun = launch();
+  EXPECT_THAT(group(aprun).members, IsEmpty());
+  EXPECT_FALSE(monitor.watched.contains(aprun.apid));
+  loop.run(milliseconds(20));
+  EXPECT_THAT(group(aprun).members, ElementsAre(aprun.shepherd));
+  EXPECT_TRUE(monitor.watched.contains(aprun.apid));
+}
+
+TEST_F(JoiningLate, NotWithALimitOrUnderStrictTurns) {
+  const Aprun limited = launch(kAnn, {.parts = {{.pes = 1, .memory_per_pe = kGiB}}});
+  EXPECT_THAT(group(limited).members, ElementsAre(limited.shepherd));
+  configure("/Gang/StrictTurns=true");
+  const Aprun strict = launch();
+  EXPECT_THAT(group(strict).members, ElementsAre(strict.shepherd));
+}
+
+TEST_F(JoiningLate, TheNextDaemonMakesUpForIt) {
+  const Aprun aprun = launch();
+  restart();
+  loop.run(milliseconds(20));
+  EXPECT_THAT(group(aprun).members, ElementsAre(aprun.shepherd));
+}
+
+TEST_F(JoiningLate, OneThatCannotJoinIsEndedWithTheReason) {
+  kernel.failing = {"join"};
+  const Aprun aprun = launch();
+  loop.run(milliseconds(20));
+  EXPECT_THAT(aprun.client->text_of<protocol::Notice>(), HasSubstr("join broke"));
+  EXPECT_FALSE(kernel.processes.contains(aprun.shepherd));
+}
+
 }  // namespace
 }  // namespace psched::daemon

@@ -31,6 +31,7 @@ class History {
   explicit History(const Setup& setup)
       : rig(hardware_of(setup.nodes, setup.threads), setup.settings) {
     for (const NodeSpec& node : setup.nodes) cpus_ += node.cpus;
+    rig->set_sharing(setup.sharing);
   }
 
   void play(const Event& event) {
@@ -108,6 +109,11 @@ class History {
         once_launched(apid, [&] {
           rig->report_memory(apid, {{0, event.memory}});
           live[apid].measured = true;
+        });
+        break;
+      case EventKind::couple:
+        once_launched(apid, [&] {
+          rig->report_activity(apid, {.coupled = !event.on, .load = event.node / 32.0});
         });
         break;
       case EventKind::drain:
@@ -225,13 +231,18 @@ class RotationChecker {
     for (std::size_t turn = 0; turn <= parties.size(); ++turn) {
       const Switch change = rotation_.advance(clock_, {});
       for (const Apid apid : change.freeze) running_.erase(apid);
+      for (const Apid apid : change.fill) running_.erase(apid);
       running_.insert(change.thaw.begin(), change.thaw.end());
       CpuSet taken;
+      CpuSet taken_by_coupled;
       for (const Apid apid : running_) {
         waiting.erase(apid);
-        if (gangs[apid]->asleep) continue;
-        require(!taken.intersects(gangs[apid]->cpus), "two gangs run on one CPU");
-        taken |= gangs[apid]->cpus;
+        const Timetable::Gang& gang = *gangs[apid];
+        if (gang.exempt) continue;
+        require(!(gang.independent ? taken_by_coupled : taken).intersects(gang.cpus),
+                "a coupled gang does not have its CPU to itself");
+        taken |= gang.cpus;
+        if (!gang.independent) taken_by_coupled |= gang.cpus;
       }
       clock_ = rotation_.next_switch().value_or(clock_);
     }

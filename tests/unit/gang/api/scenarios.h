@@ -26,6 +26,7 @@ struct Setup {
   std::vector<NodeSpec> nodes;
   unsigned threads = 1;
   std::vector<std::string> settings;
+  Sharing sharing = Sharing::none;
 };
 
 inline rc::Gen<Setup> any_setup() {
@@ -42,6 +43,7 @@ inline rc::Gen<Setup> any_setup() {
                       fmt::format("/Place/StrictNodes={}", one_in(4)),
                       fmt::format("/Machine/SspsPerMsp={}", kSspsPerMsp),
                       "/Machine/Gasids=2"};
+    setup.sharing = static_cast<Sharing>(roll(0, 2));
     return setup;
   });
 }
@@ -69,7 +71,7 @@ inline Request roll_request() {
   return request;
 }
 
-PSCHED_ENUM(EventKind, post, exit, suspend, sleep, prime, measure, drain, move);
+PSCHED_ENUM(EventKind, post, exit, suspend, sleep, prime, measure, drain, move, couple);
 
 struct Event {
   EventKind kind = EventKind::post;
@@ -92,7 +94,8 @@ inline rc::Gen<std::vector<Event>> any_events() {
                                                          {1, prime},
                                                          {1, measure},
                                                          {1, drain},
-                                                         {2, move}});
+                                                         {2, move},
+                                                         {4, couple}});
   return rc::gen::container<std::vector<Event>>(rc::gen::exec([kind] {
     Event event{.kind = *kind, .then_wait = milliseconds(roll(0, 2000))};
     if (event.kind == post) {
@@ -115,7 +118,8 @@ inline void showValue(const Setup& setup, std::ostream& out) {
   for (const NodeSpec& node : setup.nodes) {
     out << fmt::format("NUMA node {}: {} CPUs, {} GB; ", node.id, node.cpus, node.memory / kGiB);
   }
-  out << fmt::format("{} threads a core; {}", setup.threads, fmt::join(setup.settings, " "));
+  out << fmt::format("{} threads a core; sharing {}; {}", setup.threads,
+                     static_cast<int>(setup.sharing), fmt::join(setup.settings, " "));
 }
 
 inline void showValue(const Request& request, std::ostream& out) {

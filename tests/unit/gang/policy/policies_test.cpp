@@ -32,14 +32,17 @@ class NarrowestFirst : public AdmissionPolicy {
 // Every gang is a party of its own with a slice of 7 ms, and the newest has every turn.
 class NewestAlone : public SlicingPolicy {
  public:
-  PartyList group(Applications gangs, std::optional<Bytes> memory_limit) const override {
+  PartyList group(Applications gangs, const PartyRules& rules) const override {
     PartyList parties;
-    for (const Application* app : gangs) parties.emplace_back(memory_limit).add_resident(*app);
+    for (const Application* app : gangs) parties.emplace_back(rules).add_resident(*app);
     return parties;
   }
   void add_guests(PartyList&) const override {}
   std::vector<Duration> slices(const PartyList& parties, Duration) const override {
     return std::vector<Duration>(parties.size(), milliseconds(7));
+  }
+  std::vector<double> weights(Applications gangs) const override {
+    return std::vector<double>(gangs.size(), 1);
   }
   TurnOrder turn_order() const override {
     return [](const Contender& left, const Contender& right) { return left.apid > right.apid; };
@@ -48,8 +51,8 @@ class NewestAlone : public SlicingPolicy {
 
 class LosesAGang : public NewestAlone {
  public:
-  PartyList group(Applications gangs, std::optional<Bytes> memory_limit) const override {
-    return NewestAlone::group(gangs.first(std::min<std::size_t>(gangs.size(), 1)), memory_limit);
+  PartyList group(Applications gangs, const PartyRules& rules) const override {
+    return NewestAlone::group(gangs.first(std::min<std::size_t>(gangs.size(), 1)), rules);
   }
 };
 

@@ -127,6 +127,13 @@ TEST(CommandLine, RepeatsMustAgree) {
   }
 }
 
+TEST(CommandLine, GangOverridesTheMeasurement) {
+  EXPECT_EQ(parse("./app").coupling, gang::Coupling::measured);
+  EXPECT_EQ(parse("--gang YES ./app").coupling, gang::Coupling::coupled);
+  EXPECT_EQ(parse("--gang=no ./app").coupling, gang::Coupling::independent);
+  EXPECT_THAT(complaint("--gang ./app"), HasSubstr("give yes, no or auto"));
+}
+
 TEST(CommandLine, MistakesAreNamed) {
   const Variables wanted{{"", "no program"},
                          {"a :", "after ':'"},

@@ -1,5 +1,4 @@
-// The measurements that the monitor takes of one gang. Each remembers what it
-// needs from one reading to the next.
+// Measures one gang's memory, and checks it against the gang's limits.
 #pragma once
 
 #include <map>
@@ -10,17 +9,6 @@
 #include "psched/daemon/monitor/monitor.h"
 
 namespace psched::daemon {
-
-// Tells a gang that is waiting for something from one that wants its CPUs.
-class SleepGauge {
- public:
-  bool read(const Gang& gang, Time now);
-
- private:
-  std::optional<Duration> in_slices_;
-  Duration cpu_time_{};
-  int quiet_readings_ = 0;
-};
 
 class MemoryGauge {
  public:

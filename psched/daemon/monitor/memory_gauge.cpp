@@ -1,4 +1,4 @@
-#include "psched/daemon/monitor/gauges.h"
+#include "psched/daemon/monitor/memory_gauge.h"
 
 #include <algorithm>
 #include <numeric>
@@ -80,27 +80,6 @@ std::string find_violation(const MonitoredGang& target,
 
 bool MonitoredGang::limited() const {
   return resident_limit || std::ranges::any_of(claims, [](Bytes claim) { return claim > 0; });
-}
-
-bool SleepGauge::read(const Gang& gang, Time now) {
-  // The kernel accounts CPU time at its tick, so a shorter window may show none.
-  constexpr auto kShortestWindow = std::chrono::milliseconds(10);
-  constexpr int kReadingsToFallAsleep = 2;
-  const Duration in_slices = gang.in_slices(now);
-  if (!gang.running() || (in_slices_ && in_slices - *in_slices_ < kShortestWindow)) {
-    return quiet_readings_ >= kReadingsToFallAsleep;
-  }
-  const Duration cpu_time = gang.team().freezer().cpu_time();
-  bool quiet =
-      in_slices_ && std::chrono::abs(cpu_time - cpu_time_) < (in_slices - *in_slices_) / 20;
-  // One that gets no CPU time may only be crowded out.
-  if (quiet && quiet_readings_ < kReadingsToFallAsleep) {
-    quiet = !gang.team().any_thread_runnable() && gang.running();
-  }
-  in_slices_ = in_slices;
-  cpu_time_ = cpu_time;
-  quiet_readings_ = quiet ? std::min(quiet_readings_ + 1, kReadingsToFallAsleep) : 0;
-  return quiet_readings_ >= kReadingsToFallAsleep;
 }
 
 MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_nodes, Time now) {

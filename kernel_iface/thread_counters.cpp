@@ -1,0 +1,42 @@
+#include "kernel_iface/thread_counters.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "kernel_iface/descriptor.h"
+#include "kernel_iface/kernel_text.h"
+
+namespace psched::kernel {
+
+bool has_thread_counters() { return access("/proc/self/schedstat", R_OK) == 0; }
+
+std::optional<ThreadCounters> thread_counters(pid_t process, pid_t thread) {
+  const std::string folder = fmt::format("/proc/{}/task/{}/", process, thread);
+  const auto status = try_read_file(folder + "status");
+  const std::string counts = try_read_file(folder + "schedstat").value_or("");
+  const auto nanoseconds = split_blanks(counts);
+  if (!status || nanoseconds.size() < 2) return std::nullopt;
+  return ThreadCounters{
+      .runnable = trim(keyed_line(*status, "State:").value_or("")).starts_with('R'),
+      .traced = keyed_number(*status, "TracerPid:") != 0,
+      .blocks = keyed_number(*status, "voluntary_ctxt_switches:"),
+      .ran = Duration(leading_number(nanoseconds[0]) / 1000),
+      .queued = Duration(leading_number(nanoseconds[1]) / 1000)};
+}
+
+std::set<std::string> shared_memory_of(pid_t pid) {
+  std::set<std::string> objects;
+  const std::string maps = try_read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  for (const std::string_view line : split(maps, '\n')) {
+    // Whoever waits for a named semaphore sleeps.
+    if (line.find(" rw-s ") == std::string_view::npos ||
+        line.find("/dev/shm/sem.") != std::string_view::npos) {
+      continue;
+    }
+    const auto fields = split_blanks(line);
+    if (fields.size() > 4) objects.insert(fmt::format("{} {}", fields[3], fields[4]));
+  }
+  return objects;
+}
+
+}  // namespace psched::kernel

@@ -1,0 +1,45 @@
+#include "psched/daemon/apps/floater.h"
+
+#include <utility>
+
+namespace psched::daemon {
+
+Floater::Floater(Kernel& kernel, AppTable& apps, const Hardware& hardware)
+    : kernel_(kernel), apps_(apps), described_(hardware.described) {
+  apps.on_removal([this](Apid apid) { floated_.erase(apid); });
+}
+
+void Floater::follow(const gang::Timetable& timetable) {
+  if (described_) return;
+  for (const gang::Timetable::Gang& gang : timetable.gangs) {
+    if (gang.pool == pool_of(gang.apid)) continue;
+    Application* app = apps_.find_sliced(gang.apid);
+    if (app == nullptr || app->move || app->joining) continue;
+    // Slurm has bound a step's tasks, and an OpenMP runtime would bind new threads by the pool.
+    const AppRecord& record = app->record;
+    if (record.aprun && !record.pins_itself && !record.pids.empty())
+      set_pool(*app, gang.pool, [] {});
+  }
+}
+
+void Floater::put_back(Apid apid, Task then) {
+  Application* app = apps_.find_sliced(apid);
+  if (app == nullptr || !floated_.contains(apid)) return then();
+  set_pool(*app, {}, std::move(then));
+}
+
+CpuSet Floater::pool_of(Apid apid) const {
+  const auto found = floated_.find(apid);
+  return found == floated_.end() ? CpuSet() : found->second.pool;
+}
+
+void Floater::set_pool(Application& app, const CpuSet& pool, Task then) {
+  // The next daemon will not know of the pool.
+  if (!std::exchange(app.record.needs_rebind, true)) apps_.save(app);
+  Floated& floated = floated_[app.apid()];
+  floated.pool = pool;
+  kernel_.set_pool(app.gang->shared_team(), app.record.pids, app.record.places, pool,
+                   floated.threads, std::move(then));
+}
+
+}  // namespace psched::daemon

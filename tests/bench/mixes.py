@@ -1,0 +1,76 @@
+"""Mixes of work without coupling, each as commands with and without aprun."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# About what a random mix takes.
+SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """A pipeline of shell commands. Under psched each is an application with this shape."""
+
+    stages: tuple[str, ...]
+    pes: int = 1
+    depth: int = 1
+    delay: float = 0
+
+    def plain(self) -> list[str]:
+        return self._script(lambda stage: stage if self.pes == 1 else
+                            f"{f'{stage} & ' * (self.pes - 1)}{stage}; wait")
+
+    def under_psched(self) -> list[str]:
+        return self._script(lambda stage: f"aprun -q -n {self.pes} -d {self.depth} {stage}")
+
+    def _script(self, launch: Callable[[str], str]) -> list[str]:
+        pause = f"sleep {self.delay:.2f}; " if self.delay else ""
+        return ["sh", "-c", pause + " | ".join(map(launch, self.stages))]
+
+
+def duty(cpu_seconds: float, work_ms: float, wait_ms: float, threads: int = 1) -> tuple[str]:
+    return (f"duty {max(1, round(1000 * cpu_seconds / work_ms))} {work_ms} {wait_ms} {threads}",)
+
+
+def compression(cpu_seconds: float) -> tuple[str, ...]:
+    return (f"seq {int(cpu_seconds * 4e6)}", "gzip", "gzip -d", "wc -c")
+
+
+def build(cpu_seconds: float, jobs: int) -> tuple[str, ...]:
+    """Many short processes, as make starts."""
+    return (f"seq {max(1, round(cpu_seconds / 0.02))}", f"xargs -P {jobs} -I step duty 2 10 1")
+
+
+FIXED = {
+    "two that ask for two CPUs and use one": [Job(duty(1.5, 100, 0), depth=2)] * 2,
+    "four of 10 ms work, 10 ms wait": [Job(duty(0.8, 10, 10))] * 4,
+    "eight of 2 ms work, 8 ms wait": [Job(duty(0.3, 2, 8))] * 8,
+    "four of 200 ms work, 200 ms wait": [Job(duty(1, 200, 200))] * 4,
+    "three that never wait": [Job(duty(1.2, 100, 0))] * 3,
+    "a pipeline through gzip and back": [Job(compression(1.5), depth=2)],
+    "ten of two CPUs that work 2% of the time": [Job(duty(0.04, 2, 98), depth=2)] * 10,
+}
+
+
+def random_job(chance: random.Random, cpu_seconds: float) -> Job:
+    work = chance.choice([1, 2, 5, 10, 20, 50, 200])
+    wait = work * chance.choice([0, 0, 0.25, 1, 1, 4, 20])
+    # No job may take much longer alone than the whole mix should.
+    alone = min(cpu_seconds, SECONDS * work / (work + wait))
+    half = min(cpu_seconds / 2, alone)
+    delay = chance.choice([0, 0, chance.uniform(0, SECONDS / 4)])
+    width = chance.choice([1, 2])
+    return chance.choice([
+        *[Job(duty(alone, work, wait), depth=width, delay=delay)] * 3,
+        Job(duty(half, work, wait), pes=2, delay=delay),
+        Job(duty(half, work, wait, threads=2), depth=2, delay=delay),
+        Job(compression(cpu_seconds), depth=width, delay=delay),
+        Job(build(cpu_seconds, width), depth=width, delay=delay),
+    ])
+
+
+def random_mix(seed: int) -> list[Job]:
+    chance = random.Random(seed)
+    sizes = [chance.uniform(0.2, 1) for _ in range(chance.randint(2, 10))]
+    return [random_job(chance, 2 * SECONDS * size / sum(sizes)) for size in sizes]
