@@ -32,6 +32,9 @@ class Freezer {
   virtual bool freeze_sparing_core_dumps();
   virtual std::optional<Duration> review_core_dumps() { return std::nullopt; }
 
+  // While on, a process under a debugger is left running if freezing it would stop the debugger.
+  virtual void spare_debugged(bool /*on*/) {}
+
   // Whether a child that is forked while its parent is being frozen is sure to be frozen too.
   virtual bool freezes_new_children() const { return true; }
   // Whether cpu_time() still counts the processes that nobody in the apteam has reaped.

@@ -140,6 +140,11 @@ bool is_dumping_core(pid_t pid) {
   return status && keyed_number(*status, "CoreDumping:") != 0;
 }
 
+bool is_traced(pid_t pid) {
+  const auto status = try_read_file(fmt::format("/proc/{}/status", pid));
+  return status && keyed_number(*status, "TracerPid:") != 0;
+}
+
 void adopt_orphans(bool on) { prctl(PR_SET_CHILD_SUBREAPER, on ? 1UL : 0UL); }
 
 void die_with_parent(pid_t parent) {

@@ -60,6 +60,8 @@ bool descends_from(std::string_view name);
 
 // Whether the kernel is writing a core file for it. Quick if its limit allows none.
 bool is_dumping_core(pid_t pid);
+// By a debugger, or the like.
+bool is_traced(pid_t pid);
 
 // While on, descendants that lose their parent become our children.
 void adopt_orphans(bool on);

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <map>
 #include <mutex>
+#include <set>
 #include <system_error>
 
 #include "kernel_iface/freezer.h"
@@ -26,19 +27,27 @@ class SignalFreezer final : public Freezer {
   void freeze() override {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
-    signal_all(SIGSTOP);
+    for (const auto& [pid, process] : members_) stop(pid, process);
   }
   void thaw() override {
     const std::scoped_lock lock(mutex_);
     stopping_ = false;
     signal_all(SIGCONT);
+    spared_.clear();
+  }
+  void spare_debugged(bool on) override {
+    const std::scoped_lock lock(mutex_);
+    sparing_ = on;
+    if (on || spared_.empty()) return;
+    spared_.clear();
+    signal_all(SIGSTOP);
   }
   bool frozen() override {
     const std::scoped_lock lock(mutex_);
     // One that sleeps with SIGSTOP pending, as a parent in vfork does, cannot run either.
     // One that dumps core takes no signal, and is not waited for.
     for (const auto& [pid, process] : members_) {
-      const auto stat = pid == shepherd_ ? std::nullopt : stat_process(pid);
+      const auto stat = is_left_alone(pid) ? std::nullopt : stat_process(pid);
       if (stat && stat->state == 'R' && !is_dumping_core(pid)) return false;
     }
     return !refresh();
@@ -60,6 +69,8 @@ class SignalFreezer final : public Freezer {
   void kill() override {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
+    sparing_ = false;
+    spared_.clear();
     signal_all(SIGSTOP);
     // A child that we have not seen would be lost once its parent is dead.
     for (int round = 0; round < 8 && refresh(); ++round) continue;
@@ -69,9 +80,20 @@ class SignalFreezer final : public Freezer {
   }
 
  private:
+  bool is_left_alone(pid_t pid) const { return pid == shepherd_ || spared_.contains(pid); }
+
+  void stop(pid_t pid, const Process& process) {
+    if (pid == shepherd_) return;
+    if (sparing_ && is_traced(pid)) {
+      spared_.insert(pid);
+    } else {
+      process.signal(SIGSTOP);
+    }
+  }
+
   void signal_all(int number) const {
     for (const auto& [pid, process] : members_) {
-      if (pid != shepherd_) process.signal(number);
+      if (!is_left_alone(pid)) process.signal(number);
     }
   }
 
@@ -100,7 +122,7 @@ class SignalFreezer final : public Freezer {
     const auto stat = process ? stat_process(pid) : std::nullopt;
     const auto parent = stat ? members_.find(stat->parent) : members_.end();
     if (parent == members_.end() || parent->second.ended() || process->ended()) return false;
-    if (stopping_) process->signal(SIGSTOP);
+    if (stopping_) stop(pid, *process);
     members_.emplace(pid, std::move(*process));
     return true;
   } catch (const std::system_error&) {
@@ -111,6 +133,8 @@ class SignalFreezer final : public Freezer {
   pid_t shepherd_;
   std::map<pid_t, Process> members_;
   bool stopping_ = false;
+  bool sparing_ = false;
+  std::set<pid_t> spared_;  // By the present freeze.
 };
 
 }  // namespace

@@ -18,7 +18,6 @@ std::optional<ThreadCounters> thread_counters(pid_t process, pid_t thread) {
   if (!status || nanoseconds.size() < 2) return std::nullopt;
   return ThreadCounters{
       .runnable = trim(keyed_line(*status, "State:").value_or("")).starts_with('R'),
-      .traced = keyed_number(*status, "TracerPid:") != 0,
       .blocks = keyed_number(*status, "voluntary_ctxt_switches:"),
       .ran = Duration(leading_number(nanoseconds[0]) / 1000),
       .queued = Duration(leading_number(nanoseconds[1]) / 1000)};

@@ -14,7 +14,6 @@ namespace psched::kernel {
 
 struct ThreadCounters {
   bool runnable = false;
-  bool traced = false;
   // The times that it gave up its CPU to wait for something. A freeze is one; a yield is not.
   std::uint64_t blocks = 0;
   Duration ran{};

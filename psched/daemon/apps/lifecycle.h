@@ -66,6 +66,8 @@ class Lifecycle {
   }
   // Runs `work` for an application, and ends that with the reason if it throws.
   void guard(Apid apid, const Task& work);
+  // For one that is joining its cgroups. Runs `task` once it has joined, or has ended.
+  void after_joining(const Application& app, Task task);
 
   // Since this daemon started.
   std::uint64_t count_placed() const { return placed_; }
@@ -83,6 +85,7 @@ class Lifecycle {
     // A state has at most one thing to wait for: the shepherd, the end of grace, or a last process.
     Timer timer;
     Timer join_timer;
+    std::vector<Task> after_joining;
     // Of the children that aprun had reaped when the shepherd joined. None if the apteam
     // itself remembers the time of processes that have ended.
     std::optional<Duration> reaped_cpu_time;
@@ -117,6 +120,7 @@ class Lifecycle {
   void gather_roots(Application& app);
   void hand_to_slicer(Application& app, const ApteamPtr& team);
   void join(const Application& app);
+  void stop_joining(Application& app);
   void take_charge(Application& app);
   void send_start(Application& app);
   void record_pes(Application& app, const std::vector<int>& pids);

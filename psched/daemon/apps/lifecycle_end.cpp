@@ -50,7 +50,7 @@ void Lifecycle::leave_lists(Application& app) {
   runtime.ending.when = use_.loop.wall_now();
   runtime.roots.clear();
   runtime.timer.cancel();
-  runtime.join_timer.cancel();
+  stop_joining(app);
   if (app.move) app.move->progress->abandoned = true;
   use_.usage.end_slices(app.apid());
   use_.scheduler.remove(record);

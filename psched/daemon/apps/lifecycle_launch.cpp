@@ -113,7 +113,10 @@ void Lifecycle::hand_to_slicer(Application& app, const ApteamPtr& team) {
   if (team->freezer().remembers_cpu_time() && !app.joining) runtime.reaped_cpu_time.reset();
   use_.slices.may_be_running(app);
   if (!watch_processes(record, runtime)) return feed(app.apid(), Event::over);
-  if (app.joining) runtime.join_timer.after(kTimeBeforeJoining, [this, &app] { join(app); });
+  if (app.joining) {
+    runtime.join_timer.after(record.started ? Duration() : kTimeBeforeJoining,
+                             [this, &app] { join(app); });
+  }
   take_charge(app);
 }
 
@@ -122,10 +125,21 @@ void Lifecycle::join(const Application& app) {
     Application* same = use_.apps.find_sliced(apid);
     if (same == nullptr) return;
     if (!failure.empty()) return fail(apid, apteam_not_made(failure));
-    same->joining = false;
+    stop_joining(*same);
     take_charge(*same);
     use_.changes.note();
   });
+}
+
+void Lifecycle::after_joining(const Application& app, Task task) {
+  runtime_of(app).after_joining.push_back(std::move(task));
+}
+
+void Lifecycle::stop_joining(Application& app) {
+  app.joining = false;
+  Runtime& runtime = runtime_of(app);
+  runtime.join_timer.cancel();
+  for (Task& task : std::exchange(runtime.after_joining, {})) use_.loop.post(std::move(task));
 }
 
 void Lifecycle::take_charge(Application& app) {

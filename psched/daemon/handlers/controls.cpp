@@ -68,6 +68,10 @@ void Controls::give_time_to_handle(const Application& app, int signal, const Pee
 
 void Controls::handle(const ClientPtr& client, const protocol::Suspend& request) {
   Application& app = owned(*client, request.apid);
+  if (app.joining) {
+    return use_.lifecycle.after_joining(
+        app, [=, this] { client->serve([&] { handle(client, request); }); });
+  }
   Suspension suspension = app.record.suspension;
   if (request.by_terminal) {
     suspension.terminal = request.on;

@@ -62,6 +62,10 @@ void Moves::handle(const ClientPtr& client, const protocol::Migrate& request) {
     throw Rejection(protocol::Cause::busy,
                     "application {} is posted, and has no place to move from", app.apid());
   }
+  if (app.joining) {
+    return use_.lifecycle.after_joining(
+        app, [=, this] { client->serve([&] { handle(client, request); }); });
+  }
   if (!can_move(app, use_.loop.now())) {
     throw Rejection(protocol::Cause::busy, "application {} is {}; try again in a moment",
                     app.apid(), app.move ? "being moved already" : "starting");

@@ -105,8 +105,7 @@ bool ThreadSampler::make_room(Time now) {
 Duration ThreadSampler::longest_joint_stretch(Time now) {
   std::vector<std::pair<Duration, pid_t>> stretches;
   for (const auto& [id, thread] : followed_) {
-    // A debugger would stop at each turn's signal, and its user is in no hurry.
-    if (thread.stretch < ActivityEstimator::kShortestSpin || thread.counters.traced) continue;
+    if (thread.stretch < ActivityEstimator::kShortestSpin) continue;
     stretches.emplace_back(thread.stretch, id.first);
   }
   std::ranges::sort(stretches, std::greater());

@@ -18,8 +18,8 @@ class Throttle {
   bool freeze();
   void fill();
   void run();
-  // It takes effect at once, or when the gang has stopped filling.
-  void set_weight(unsigned weight);
+  // A new weight takes effect at once, or when the gang has stopped filling.
+  void follow(const gang::Timetable::Gang& listed);
 
  private:
   static constexpr unsigned kIdle = 0;

@@ -212,7 +212,7 @@ def test_history_is_filtered_and_safe_for_a_spreadsheet(daemon):
 
 
 def test_timeline_and_trace_show_real_slices(single):
-    apids = {single.launch("spin").apid for _ in range(2)}
+    apids = {single.launch("--gang", "yes", "spin").apid for _ in range(2)}
     wait_until(lambda: single.view()["counters"]["switches"] > 6, what="some switches")
     single.run("psview", "--timeline", "t.svg", "--trace", "t.json")
 

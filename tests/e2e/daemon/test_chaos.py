@@ -46,7 +46,8 @@ class Chaos:
             return self.resume()
         pes = self.random.randint(1, self.width)
         status = self.random.choice([0, 0, 3, 42]) if pes == 1 else 0
-        job = self.daemon.start("aprun", "-n", pes, "sh", "-c", SCRIPT, "sh", status)
+        gang = self.random.choice(["yes", "yes", "auto"])
+        job = self.daemon.start("aprun", "-n", pes, "--gang", gang, "sh", "-c", SCRIPT, "sh", status)
         self.jobs[job] = pes, status
 
     def kill(self):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gangs import ONE_CPU, STILL, history, own_apid, spinner, two_on_one_cpu
+from gangs import ONE_CPU, STILL, STRICT, history, own_apid, spinner, two_on_one_cpu
 from harness import alive, backend_problem, children, makes_progress, wait_until
 from wire import Wire
 
@@ -71,7 +71,8 @@ def test_a_restarted_daemon_adopts_everything(make_daemon, backend, how):
     assert daemon.psmgr("get /Gang/CpuOversubscription") == "3"
     assert daemon.run("cnselect", "label0.eq.red").stdout == f"{nid}\n"
     wait_until(lambda: sorted(daemon.state(job.apid) for job in jobs) == ["running", "waiting"])
-    assert not makes_progress(next(j for j in jobs if daemon.state(j.apid) == "waiting").pe)
+    waiting = next(job for job in jobs if daemon.state(job.apid) == "waiting")
+    wait_until(lambda: not makes_progress(waiting.pe))
 
     daemon.psmgr("set /Gang/SliceMs 20")
     daemon.psmgr(f"resume {parked.apid}")
@@ -258,7 +259,7 @@ def test_a_full_disk_stops_neither_slicing_nor_launching(make_daemon):
 
 
 def test_a_gang_that_forks_without_pause_holds_nobody_up(make_daemon, backend):
-    daemon = make_daemon(backend, {**ONE_CPU, "/Gang/SliceMs": 10})
+    daemon = make_daemon(backend, {**ONE_CPU, **STRICT, "/Gang/SliceMs": 10})
     forker = daemon.launch("sh", "-c", "while :; do (true &); done")
     daemon.aprun("spin", 0.2)
     daemon.run("apkill", "-9", forker.apid)
@@ -269,7 +270,7 @@ def test_a_gang_that_forks_without_pause_holds_nobody_up(make_daemon, backend):
 def test_a_gang_that_will_not_freeze_is_counted_and_passed_over(make_daemon, backend):
     if problem := backend_problem("cgroup1"):
         pytest.skip(f"the v1 freezer stands in for an uninterruptible sleep: {problem}")
-    daemon = make_daemon(backend, {**ONE_CPU, "/Gang/SliceMs": 20,
+    daemon = make_daemon(backend, {**ONE_CPU, **STRICT, "/Gang/SliceMs": 20,
                                    "/Gang/RunBesideSleepers": False})
     stuck = spinner(daemon)
     own = re.search(r":freezer:/(.*)", Path("/proc/self/cgroup").read_text())[1]

@@ -12,6 +12,8 @@ from harness import children, controller_problem, cpu_seconds, makes_progress, w
 
 TWO_CPUS = {"/Machine/Cpus": ",".join(map(str, CPUS[:2]))}
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+GDB = ("gdb", "-q", "-batch", "-iex", "set debug-file-directory", "-ex", "run", "--args")
 SPINNING = {"OMP_WAIT_POLICY": "active"}
 ENDLESS = 10**9
 ANN, BOB = 61001, 61002
@@ -63,9 +65,9 @@ def test_only_programs_that_spin_for_each_other_become_gangs(make_daemon, backen
              started(daemon, "-d", 2, "barriers", ENDLESS, 100, env=SPINNING)]
     for job in gangs:
         wait_mode(daemon, job, "gang")
+    wait_until(lambda: all(treatment(daemon, job)["share"] for job in shared + gangs))
     for job in shared:
-        wait_until(lambda: treatment(daemon, job)["share"])
-        assert treatment(daemon, job)["mode"] == "shared"
+        wait_mode(daemon, job, "shared")
     assert "Mode gang, by measurement, share " in daemon.run("apstat", "-v", gangs[0].apid).stdout
     wait_until(lambda: "slices (tuned)" in daemon.run("psview").stdout)
 
@@ -151,13 +153,22 @@ def test_crowded_jobs_float_and_are_bound_again_afterwards(make_daemon, backend)
     wait_until(lambda: os.sched_getaffinity(last.pe) == set(daemon.app(last.apid)["pes"][0]["cpus"]))
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-def test_gdb_is_not_stopped_beside_gangs_under_signals(make_daemon):
+@needs_gdb
+@pytest.mark.parametrize("gang", ["auto", "yes"])
+def test_gdb_is_not_stopped_by_turns_under_signals(make_daemon, gang):
     daemon = make_daemon("signals", {**ONE_CPU, "/Gang/SliceMs": 10})
     spinner(daemon)
+    assert "exited normally" in daemon.aprun("--gang", gang, *GDB, "spin", 0.1).stdout
+
+
+@needs_gdb
+def test_a_suspension_stops_even_a_debugged_process(make_daemon):
+    daemon = make_daemon("signals", {**ONE_CPU, "/Gang/SliceMs": 10})
     spinner(daemon)
-    said = daemon.aprun("-q", "gdb", "-q", "-batch", "-ex", "run", "--args", "spin", 0.1).stdout
-    assert "exited normally" in said
+    job = started(daemon, "--gang", "yes", *GDB, "spin")
+    debugged, = wait_until(lambda: [pid for pid in children(job.pe) if cpu_seconds(pid) > 0.1])
+    daemon.psmgr(f"suspend {job.apid}")
+    assert not makes_progress(debugged)
 
 
 @pytest.mark.root

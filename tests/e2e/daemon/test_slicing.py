@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gangs import CPUS, ONE_CPU, STILL, spinner, two_on_one_cpu
+from gangs import CPUS, ONE_CPU, STILL, STRICT, spinner, two_on_one_cpu
 from harness import SOURCE, alive, controller_problem, makes_progress, wait_until
 
 FOUR_NODES = SOURCE / "tests/fixtures/four-nodes.xml"
@@ -19,7 +19,7 @@ def stretches(output):
 @pytest.mark.tsan
 def test_two_gangs_on_one_cpu_never_run_together(make_daemon, backend):
     # On a described machine nothing is bound, so only the freezer keeps these off two real CPUs.
-    daemon = make_daemon(backend, {"/Machine/Cpus": 0, "/Gang/SliceMs": 5,
+    daemon = make_daemon(backend, {**STRICT, "/Machine/Cpus": 0, "/Gang/SliceMs": 5,
                                    "/Gang/RunBesideSleepers": False,
                                    "/Gang/FreezeDeadlineMs": 10_000}, machine=FOUR_NODES)
     jobs = [daemon.start("aprun", "-q", "intervals", 0.5) for _ in range(2)]
@@ -46,7 +46,7 @@ def test_a_waiting_gang_is_frozen_until_the_running_one_ends(make_daemon, backen
     daemon = make_daemon(backend, {**STILL, **ONE_CPU})
     running, waiting = two_on_one_cpu(daemon)
     assert daemon.app(waiting.apid)["reason"]
-    assert not makes_progress(waiting.pe)
+    wait_until(lambda: not makes_progress(waiting.pe))
     daemon.run("apkill", "-9", running.apid)
     assert makes_progress(waiting.pe, within=5)
 
@@ -60,7 +60,7 @@ def test_a_new_slice_length_reaches_running_gangs(make_daemon, backend):
 
 
 def test_a_stream_of_new_jobs_starves_nobody(make_daemon):
-    daemon = make_daemon(settings={**ONE_CPU, "/Gang/SliceMs": 20})
+    daemon = make_daemon(settings={**ONE_CPU, **STRICT, "/Gang/SliceMs": 20})
     old = daemon.launch("-q", "spin", 0.3)
     wait_until(lambda: daemon.aprun("-q", "spin", 0.01) and old.poll() is not None, 30)
     assert old.returncode == 0
@@ -130,7 +130,7 @@ def test_others_run_beside_a_sleeper_until_it_wakes(make_daemon, backend):
     daemon = make_daemon(backend, {**STILL, **ONE_CPU})
     os.mkfifo(daemon.scratch / "bell")
     busy = spinner(daemon)
-    sleeper = daemon.launch("sh", "-c", "read word < bell; exec spin")
+    sleeper = daemon.launch("--gang", "yes", "sh", "-c", "read word < bell; exec spin")
     wait_until(lambda: "asleep" in daemon.app(sleeper.apid)["reason"])
     assert daemon.state(busy.apid) == "running" and makes_progress(busy.pe, within=5)
 

@@ -91,7 +91,8 @@ def share_of_first(first, second, seconds=1.5):
 
 
 def stubborn_spinner(daemon, uid=ANN):
-    job = daemon.launch("sh", "-c", "trap '' TERM USR1; echo set; exec spin", uid=uid)
+    job = daemon.launch("--gang", "yes", "sh", "-c", "trap '' TERM USR1; echo set; exec spin",
+                        uid=uid)
     job.wait_output("set")
     job.pe = daemon.pids(job.apid)[0]
     return job

@@ -10,6 +10,8 @@ from harness import Command, Daemon, wait_until
 
 # Nothing switches by itself within a test.
 STILL = {"/Gang/SliceMs": 600_000}
+# Even serial programs are frozen out of turn.
+STRICT = {"/Gang/StrictTurns": True}
 CPUS = sorted(os.sched_getaffinity(0))
 ONE_CPU = {"/Machine/Cpus": CPUS[0]}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gangs import STRICT
 from harness import (
     Command, Daemon, children, cpu_seconds, makes_progress, stat_of, stopped, wait_until)
 
@@ -40,7 +41,7 @@ def rivals_on_one_cpu(daemon: Daemon, *argv: object) -> tuple[Command, int, int]
 
 
 def test_a_pe_that_takes_turns_leaves_a_whole_core(make_daemon, backend):
-    daemon = make_daemon(backend, {"/Gang/SliceMs": 20})
+    daemon = make_daemon(backend, {**STRICT, "/Gang/SliceMs": 20})
     daemon.pids(daemon.launch("-d", len(CPUS), "spin").apid)
     result = daemon.aprun(*CORES, "-d", len(CPUS), "crash", "once", 200, check=False)
     assert result.returncode == 128 + signal.SIGABRT and "core dumped" in result.stderr
@@ -48,7 +49,7 @@ def test_a_pe_that_takes_turns_leaves_a_whole_core(make_daemon, backend):
 
 
 def test_a_program_goes_on_after_its_child_has_dumped_core(make_daemon, backend):
-    daemon = make_daemon(backend, {"/Gang/SliceMs": 20})
+    daemon = make_daemon(backend, {**STRICT, "/Gang/SliceMs": 20})
     daemon.pids(daemon.launch("-d", len(CPUS), "spin").apid)
     assert daemon.aprun(*CORES, "sh", "-c", "crash once 200; echo $?").stdout == "134\n"
     assert_whole(daemon.scratch, 200)
@@ -65,7 +66,7 @@ def test_the_end_of_the_application_waits_for_a_dump(daemon):
 def test_dumping_in_a_loop_wins_no_time(make_daemon, backend, way):
     if backend == "signals":
         pytest.skip("SIGCONT defeats that back end with or without core dumps")
-    daemon = make_daemon(backend, {"/Gang/SliceMs": 100, "/Machine/Cpus": CPUS[0]})
+    daemon = make_daemon(backend, {**STRICT, "/Gang/SliceMs": 100, "/Machine/Cpus": CPUS[0]})
     _, rival, pe = rivals_on_one_cpu(daemon, "crash", way, 50)
 
     def used() -> tuple[float, float]:
@@ -81,7 +82,7 @@ def test_dumping_in_a_loop_wins_no_time(make_daemon, backend, way):
 
 
 def test_nothing_stays_stopped_if_the_daemon_dies_during_a_dump(make_daemon, backend):
-    daemon = make_daemon(backend, {"/Gang/SliceMs": 60000, "/Machine/Cpus": CPUS[0]})
+    daemon = make_daemon(backend, {**STRICT, "/Gang/SliceMs": 60000, "/Machine/Cpus": CPUS[0]})
     job = daemon.launch(*CORES, "sh", "-c", "crash once 1000 & exec spin")
     pe, = daemon.pids(job.apid)
     wait_until(lambda: list(daemon.scratch.glob("core*")), 60, "the dump to begin")

@@ -47,6 +47,7 @@ def wait_received(job, number):
 def freeze_behind_another(daemon, apid):
     """With a slice far longer than the test."""
     daemon.psmgr("set /Gang/SliceMs 60000")
+    daemon.psmgr("set /Gang/StrictTurns true")
     daemon.launch("-d", CPUS, "spin")
     daemon.wait_state(apid, "waiting")
 

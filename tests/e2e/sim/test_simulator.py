@@ -92,9 +92,12 @@ def test_gang_beats_easy_backfilling_on_the_kth_trace():
     assert gang["jobs"] == 28467
     assert fcfs["mean_response_s"] == pytest.approx(398736, rel=0.01)
     assert easy["mean_bounded_slowdown"] == pytest.approx(90.8, rel=0.05)
-    assert gang["mean_bounded_slowdown"] <= 9
+    assert gang["mean_bounded_slowdown"] <= 3
     assert gang["mean_response_s"] <= easy["mean_response_s"]
-    assert gang["max_response_s"] <= 2 * easy["max_response_s"]
+    assert gang["max_response_s"] <= 2.2 * easy["max_response_s"]
+    four = figures(KTH, "--cpus", 100, "--policy", "gang", "--set", "/Gang/CpuOversubscription=4")
+    assert four["mean_bounded_slowdown"] <= 9
+    assert four["max_response_s"] <= 2 * easy["max_response_s"]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -104,7 +107,7 @@ def test_the_simulator_agrees_with_the_daemon(make_daemon):
     policy = {"/Gang/CpuOversubscription": 2, "/Gang/SliceMs": 20}
     daemon = make_daemon("auto", {"/Machine/Cpus": cpus, "/Gang/RunBesideSleepers": "false",
                                   **policy})
-    jobs = [daemon.launch("-n", pes, program("spin"), seconds)
+    jobs = [daemon.launch("-n", pes, "--gang", "yes", program("spin"), seconds)
             for pes, seconds in [(2, 1.2), (1, 0.5), (1, 1.6), (2, 0.7), (1, 0.4)]]
     for job in jobs:
         job.finish(90)

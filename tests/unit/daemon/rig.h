@@ -84,12 +84,18 @@ class DaemonTest : public testing::Test {
     aprun.shepherd = kernel.spawn(aprun.client->peer().uid, aprun.pid());
     send(aprun.client, protocol::Join{aprun.shepherd});
   }
-  Aprun launch(UserId uid = kAnn, const gang::Request& request = wide()) {
+  // Its PEs run, perhaps still outside its cgroups.
+  Aprun start(UserId uid = kAnn, const gang::Request& request = wide()) {
     Aprun aprun = post(uid, request);
     EXPECT_TRUE(aprun.client->take<protocol::Placed>());
     join(aprun);
     EXPECT_TRUE(aprun.client->take<protocol::Start>());
     send(aprun.client, protocol::Started{std::vector<int>(request.pes(), 7)});
+    return aprun;
+  }
+  Aprun launch(UserId uid = kAnn, const gang::Request& request = wide()) {
+    Aprun aprun = start(uid, request);
+    while (services_->applications().find(aprun.apid)->joining) loop.run(milliseconds(1));
     return aprun;
   }
   void reattach(Aprun& aprun) {

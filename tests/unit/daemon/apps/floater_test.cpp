@@ -16,7 +16,6 @@ class Floating : public DaemonTest {
       jobs.push_back(launch(kAnn, wide(1)));
       measured.activity[jobs.back().apid] = {.load = 1};
     }
-    loop.run(milliseconds(20));
     monitor.report(measured);
     loop.run();
   }

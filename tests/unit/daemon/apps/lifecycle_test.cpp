@@ -11,6 +11,7 @@ TEST_F(Launching, GoesFromPostToAccount) {
   EXPECT_EQ(aprun.client->take<protocol::Placed>().value().unified_group, "");  // Not for Ann.
   join(aprun);
   EXPECT_EQ(aprun.client->take<protocol::Start>().value().places.size(), 2);
+  loop.run(milliseconds(20));
   EXPECT_TRUE(monitor.watched.contains(aprun.apid));  // Before it has named a PE.
   send(aprun.client, protocol::Started{{7, 8}});
   EXPECT_THAT(publisher.shown.launched.at(0).pids, ElementsAre(7, 8));
@@ -204,7 +205,7 @@ TEST_F(Adoption, OneWhoseAprunHasDiedMeanwhileIsKilled) {
 using JoiningLate = DaemonTest;
 
 TEST_F(JoiningLate, AUsersApplicationStartsFirstAndIsMeasuredOnceItHasJoined) {
-  const Aprun aprun = launch();
+  const Aprun aprun = start();
   EXPECT_THAT(group(aprun).members, IsEmpty());
   EXPECT_FALSE(monitor.watched.contains(aprun.apid));
   loop.run(milliseconds(20));
@@ -213,15 +214,27 @@ TEST_F(JoiningLate, AUsersApplicationStartsFirstAndIsMeasuredOnceItHasJoined) {
 }
 
 TEST_F(JoiningLate, NotWithALimitOrUnderStrictTurns) {
-  const Aprun limited = launch(kAnn, {.parts = {{.pes = 1, .memory_per_pe = kGiB}}});
+  const Aprun limited = start(kAnn, {.parts = {{.pes = 1, .memory_per_pe = kGiB}}});
   EXPECT_THAT(group(limited).members, ElementsAre(limited.shepherd));
   configure("/Gang/StrictTurns=true");
-  const Aprun strict = launch();
+  const Aprun strict = start();
   EXPECT_THAT(group(strict).members, ElementsAre(strict.shepherd));
 }
 
+TEST_F(JoiningLate, ASuspensionIsAnsweredOnceItHasJoinedOrEnded) {
+  const Aprun lasting = start(kAnn, wide(1));
+  const Aprun brief = start(kAnn, wide(1));
+  const FakeClientPtr first = send_as(kAnn, protocol::Suspend{lasting.apid, true});
+  const FakeClientPtr second = send_as(kAnn, protocol::Suspend{brief.apid, true});
+  end(brief.pid());
+  EXPECT_TRUE(second->take<protocol::Failure>());
+  EXPECT_THAT(first->received, IsEmpty());
+  loop.run(milliseconds(20));
+  EXPECT_TRUE(first->take<protocol::Done>() && group(lasting).frozen);
+}
+
 TEST_F(JoiningLate, TheNextDaemonMakesUpForIt) {
-  const Aprun aprun = launch();
+  const Aprun aprun = start();
   restart();
   loop.run(milliseconds(20));
   EXPECT_THAT(group(aprun).members, ElementsAre(aprun.shepherd));
@@ -229,7 +242,7 @@ TEST_F(JoiningLate, TheNextDaemonMakesUpForIt) {
 
 TEST_F(JoiningLate, OneThatCannotJoinIsEndedWithTheReason) {
   kernel.failing = {"join"};
-  const Aprun aprun = launch();
+  const Aprun aprun = start();
   loop.run(milliseconds(20));
   EXPECT_THAT(aprun.client->text_of<protocol::Notice>(), HasSubstr("join broke"));
   EXPECT_FALSE(kernel.processes.contains(aprun.shepherd));

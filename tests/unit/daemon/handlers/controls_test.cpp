@@ -37,11 +37,12 @@ TEST_F(Controlling, TheReplyToASuspensionComesWhenItIsFrozen) {
 TEST_F(Controlling, AnOwnerGetsOneShortRunOutOfAnAdministratorsSuspension) {
   const Aprun aprun = launch();
   send_as(0, protocol::Suspend{aprun.apid});
+  const Duration before = in_slices(aprun);
   for (int round = 0; round < 3; ++round) {
     send_as(kAnn, protocol::Signal{aprun.apid, SIGTERM});
     loop.run(seconds(5));
   }
-  EXPECT_EQ(in_slices(aprun), seconds(2));
+  EXPECT_EQ(in_slices(aprun) - before, seconds(2));
 }
 
 TEST_F(Controlling, SignalsWinAGangAHundredthOfTheTimeAtMost) {

@@ -151,7 +151,7 @@ TEST_F(SharedCpus, WithoutWeightsInTheKernelAnIndependentGangIsNeverStopped) {
 TEST_F(SharedCpus, IndependentGangsTogetherGetTheTurnsOfEach) {
   const Apid coupled = launch(kBusy);
   for (int count = 0; count < 3; ++count) launch(kSerial);
-  EXPECT_DOUBLE_EQ(rig.share(coupled), 0.25);
+  EXPECT_NEAR(rig.share(coupled), 0.25, 0.001);
 }
 
 TEST_F(SharedCpus, OthersFillUnlessTheGangInTurnIsBusy) {

@@ -22,7 +22,7 @@ TEST(Party, RefusesAGangThatSharesACpu) {
   const Application left{.cpus = {0, 1}};
   const Application middle{.cpus = {1, 2}};
   const Application right{.cpus = {2, 3}};
-  Party party(std::nullopt);
+  Party party(PartyRules{});
   EXPECT_TRUE(party.add_resident(left));
   EXPECT_FALSE(party.add_resident(middle));
   EXPECT_FALSE(party.add_guest(middle));
@@ -35,7 +35,7 @@ TEST(Party, RefusesAGangThatSharesACpu) {
 TEST(Party, KeepsWithinItsMemoryUnlessOneGangAloneIsLarger) {
   const Application large{.cpus = {0}, .charge = {{0, 3 * kGiB}}};
   const Application small{.cpus = {1}, .charge = {{0, kGiB}}};
-  Party party(2 * kGiB);
+  Party party({.memory_limit = 2 * kGiB});
   EXPECT_TRUE(party.add_resident(large));
   EXPECT_FALSE(party.add_resident(small));
 }
