@@ -109,7 +109,10 @@ Duration ThreadSampler::longest_joint_stretch(Time now) {
     stretches.emplace_back(thread.stretch, id.first);
   }
   std::ranges::sort(stretches, std::greater());
-  std::erase_if(shared_, [&](const auto& known) { return known.second.stale_at <= now; });
+  std::erase_if(shared_, [this](const auto& known) {
+    const auto thread = followed_.lower_bound({known.first, 0});
+    return thread == followed_.end() || thread->first.first != known.first;
+  });
   for (std::size_t shorter = 1; shorter < stretches.size(); ++shorter) {
     for (std::size_t longer = 0; longer < shorter; ++longer) {
       if (share_memory(stretches[longer].second, stretches[shorter].second, now)) {
@@ -127,15 +130,17 @@ bool ThreadSampler::share_memory(pid_t one, pid_t other, Time now) {
          });
 }
 
+// Reading is dear, and a program maps most of what it shares soon after it starts. So a reading is
+// kept the longer the older the process is.
 const std::set<std::string>& ThreadSampler::shared_memory(pid_t pid, Time now) {
-  constexpr int kKeptPerTimeToRead = 2000;
-  const auto [known, is_new] = shared_.try_emplace(pid);
-  if (is_new) {
+  SharedMemory& known = shared_.try_emplace(pid, SharedMemory{.first_read = now}).first->second;
+  if (known.stale_at <= now) {
     const Duration before = kernel::thread_cpu_time();
-    known->second.objects = kernel::shared_memory_of(pid);
-    known->second.stale_at = now + (kernel::thread_cpu_time() - before) * kKeptPerTimeToRead;
+    known.objects = kernel::shared_memory_of(pid);
+    const Duration cost = kernel::thread_cpu_time() - before + Duration(1);
+    known.stale_at = now + std::clamp((now - known.first_read) / 4, 20 * cost, 2000 * cost);
   }
-  return known->second.objects;
+  return known.objects;
 }
 
 }  // namespace psched::daemon

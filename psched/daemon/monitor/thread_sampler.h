@@ -27,6 +27,7 @@ class ThreadSampler {
   };
   struct SharedMemory {
     std::set<std::string> objects;
+    Time first_read;
     Time stale_at;
   };
 
