@@ -16,7 +16,7 @@ TEST_F(Launching, GoesFromPostToAccount) {
   send(aprun.client, protocol::Started{{7, 8}});
   EXPECT_THAT(publisher.shown.launched.at(0).pids, ElementsAre(7, 8));
 
-  loop.run(seconds(3));
+  loop.run(seconds(3) - milliseconds(20));
   kernel.cpu_time = seconds(5);
   end(aprun.shepherd);
   EXPECT_EQ(state(aprun), "awaiting_report");
