@@ -33,7 +33,8 @@ class Freezer {
   virtual std::optional<Duration> review_core_dumps() { return std::nullopt; }
 
   // While on, a process under a debugger is left running if freezing it would stop the debugger.
-  virtual void spare_debugged(bool /*on*/) {}
+  // True if turning it off calls for another freeze, as the last one left such a process running.
+  virtual bool spare_debugged(bool /*on*/) { return false; }
 
   // Whether a child that is forked while its parent is being frozen is sure to be frozen too.
   virtual bool freezes_new_children() const { return true; }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "kernel_iface/freezer.h"
 #include "kernel_iface/realtime.h"
@@ -35,12 +36,10 @@ class SignalFreezer final : public Freezer {
     signal_all(SIGCONT);
     spared_.clear();
   }
-  void spare_debugged(bool on) override {
+  bool spare_debugged(bool on) override {
     const std::scoped_lock lock(mutex_);
     sparing_ = on;
-    if (on || spared_.empty()) return;
-    spared_.clear();
-    signal_all(SIGSTOP);
+    return !on && !std::exchange(spared_, {}).empty();
   }
   bool frozen() override {
     const std::scoped_lock lock(mutex_);

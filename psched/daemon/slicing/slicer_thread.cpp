@@ -93,7 +93,7 @@ std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
       std::erase_if(members_,
                     [&](const auto& member) { return !order.timetable->find(member.first); });
       for (const gang::Timetable::Gang& gang : order.timetable->gangs) {
-        throttle_of(gang.apid).follow(gang);
+        if (throttle_of(gang.apid).follow(gang)) maybe_running.push_back(gang.apid);
       }
       rotation_.follow(std::move(*order.timetable));
     }

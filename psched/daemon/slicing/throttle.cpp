@@ -25,11 +25,11 @@ void Throttle::run() {
   thaw_into(gang::Mode::running);
 }
 
-void Throttle::follow(const gang::Timetable::Gang& listed) {
+bool Throttle::follow(const gang::Timetable::Gang& listed) {
   weight_ = listed.weight;
   if (written_ && written_ != kIdle) write_weight(weight_);
   // For turns only: a suspension stops everything.
-  gang_->team().freezer().spare_debugged(listed.crowded);
+  return gang_->team().freezer().spare_debugged(listed.crowded);
 }
 
 void Throttle::write_weight(unsigned weight) {

@@ -18,8 +18,9 @@ class Throttle {
   bool freeze();
   void fill();
   void run();
-  // A new weight takes effect at once, or when the gang has stopped filling.
-  void follow(const gang::Timetable::Gang& listed);
+  // A new weight takes effect at once, or when the gang has stopped filling. True if some of it is
+  // running that a freeze has spared so far and must now stop.
+  bool follow(const gang::Timetable::Gang& listed);
 
  private:
   static constexpr unsigned kIdle = 0;
