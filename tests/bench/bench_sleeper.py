@@ -26,5 +26,6 @@ def run(report: Report) -> None:
     with daemon_for() as daemon:
         report.figure("time_ratio", "beside the sleeper",
                       median(slowdown(daemon) for _ in range(ROUNDS)), "x", at_most=1.10)
+        daemon.psmgr("set /Gang/StrictTurns true")
         daemon.psmgr("set /Gang/RunBesideSleepers false")
         report.figure("sliced_ratio", "if the sleeper is given its slices", slowdown(daemon), "x")

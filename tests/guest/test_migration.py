@@ -132,7 +132,8 @@ def test_a_full_node_is_never_reported_as_a_move(no_swap, make_daemon):
 @pytest.fixture
 def held(make_daemon):
     moves = HeldMoves(make_daemon(
-        settings={**MANUAL, "/Gang/SliceMs": 50, "/Gang/RunBesideSleepers": False}, boot=False))
+        settings={**MANUAL, "/Gang/SliceMs": 50, "/Gang/StrictTurns": True,
+                  "/Gang/RunBesideSleepers": False}, boot=False))
     yield moves
     moves.close()
 
