@@ -35,6 +35,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${PSCHED_WERROR}>:-Werror>
                     -fstack-protector-strong -fno-semantic-interposition -ffunction-sections)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mpopcnt)  # Sets of CPUs are counted all the time. Any x86 since 2008 has it.
+endif()
 add_link_options(LINKER:--as-needed,--gc-sections,-z,relro)
 if(PSCHED_SANITIZE)
   # GCC warns of every fence under TSan; ours order memory between processes, which it cannot see.

@@ -89,6 +89,28 @@ class IdSet {
     }
     return false;
   }
+  unsigned count_common(const IdSet& other) const {
+    unsigned count = 0;
+    const unsigned stop = std::min(end_word(), other.end_word());
+    for (unsigned at = std::max(first_word_, other.first_word_); at < stop; ++at) {
+      count += std::popcount(word(at) & other.word(at));
+    }
+    return count;
+  }
+  // The members that pass the test.
+  IdSet where(const auto& test) const {
+    IdSet kept = *this;
+    for (unsigned at = first_word_; at < end_word(); ++at) {
+      std::uint64_t passed = 0;
+      for (std::uint64_t left = word(at); left != 0; left &= left - 1) {
+        const unsigned id = at * kBits + std::countr_zero(left);
+        if (test(id)) passed |= bit(id);
+      }
+      kept.words_[at - first_word_] = passed;
+    }
+    kept.trim();
+    return kept;
+  }
 
   void insert(unsigned id) {
     cover(id / kBits, id / kBits + 1);

@@ -21,7 +21,8 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const CpuLoad& load, const Cp
   };
   std::vector<Choice> choices;
   std::map<unsigned, unsigned> under_cache;
-  choices.reserve(machine.cpus_in(portion.cell).size());
+  unsigned unbeatable = 0;
+  choices.reserve(portion.units);
   for (const Cpu cpu : machine.cpus_in(portion.cell)) {
     if (!offered.contains(cpu)) continue;
     const Machine::Processor& processor = machine.processor(cpu);
@@ -33,15 +34,21 @@ std::vector<Cpu> pick_cpus(const Machine& machine, const CpuLoad& load, const Cp
     }
     under_cache[processor.l3] += choice.crowding == 0 ? 1 : 0;
     choices.push_back(choice);
+    unbeatable += choice.weight == 0 && choice.crowding == 0 ? 1 : 0;
+    // Later CPUs could only be as good, and of equals the earlier wins.
+    if (unbeatable == portion.units && machine.has_one_cache(portion.cell)) break;
   }
   for (Choice& choice : choices) {
     // The smallest cache that holds them all; failing that, the largest.
     const unsigned there = under_cache[machine.processor(choice.cpu).l3];
     choice.cache_rank = there >= portion.units ? there : ~there;
   }
-  std::ranges::nth_element(choices, choices.begin() + portion.units, {}, &Choice::rank);
+  // Where the CPUs are all alike, as idle ones often are, they are in order already.
+  if (!std::ranges::is_sorted(choices, {}, &Choice::rank))
+    std::ranges::nth_element(choices, choices.begin() + portion.units, {}, &Choice::rank);
   choices.resize(portion.units);
-  std::ranges::sort(choices, {}, &Choice::order);
+  if (!std::ranges::is_sorted(choices, {}, &Choice::order))
+    std::ranges::sort(choices, {}, &Choice::order);
   std::vector<Cpu> cpus(portion.units);
   std::ranges::transform(choices, cpus.begin(), &Choice::cpu);
   return cpus;
@@ -98,10 +105,12 @@ Places pick_places(const Machine& machine, const CpuLoad& load, const Shape& sha
     }
     cpus -= CpuSet::of(picked);
     const auto width = std::ssize(picked) / option.layouts[part].pes;
+    by_part[part].reserve(option.layouts[part].pes);
     for (auto first = picked.begin(); first != picked.end(); first += width) {
       by_part[part].push_back(place_on(machine, {first, first + width}));
     }
   }
+  if (by_part.size() == 1) return std::move(by_part.front());
   Places places;
   for (Places& some : by_part) std::ranges::move(some, back_inserter(places));
   return places;

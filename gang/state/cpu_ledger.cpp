@@ -3,15 +3,21 @@
 #include <algorithm>
 
 namespace psched::gang {
+namespace {
+
+// Of `cpus`, the set is to have just those that pass the test.
+void mark(CpuSet& set, const CpuSet& cpus, const auto& test) {
+  if (!cpus.empty()) (set -= cpus) |= cpus.where(test);
+}
+
+}  // namespace
 
 CpuLedger::CpuLedger(const Machine& machine, const Site& site)
-    : machine_(machine), site_(site), by_cpu_(machine.cpu_limit()) {
+    : machine_(machine), site_(site), by_cpu_(machine.cpu_limit()), idle_(machine.cpus()) {
   refresh();
 }
 
-void CpuLedger::refresh() {
-  for (const Cpu cpu : machine_.cpus()) classify(cpu);
-}
+void CpuLedger::refresh() { classify_by_slots(machine_.cpus()); }
 
 void CpuLedger::set_outside(const std::map<Cpu, double>& load) {
   constexpr double kDisturbing = 0.25;
@@ -23,25 +29,29 @@ void CpuLedger::set_outside(const std::map<Cpu, double>& load) {
   }
 }
 
-void CpuLedger::count(const CpuUse& use, int sign) {
-  for (const Cpu cpu : use.slots) {
-    by_cpu_[cpu].slots += sign;
-    if (use.preempted) by_cpu_[cpu].preempted += sign;
-  }
-  for (const Cpu cpu : use.busy) by_cpu_[cpu].busy += sign;
-  for (const Cpu cpu : use.exclusive) by_cpu_[cpu].exclusive += sign;
-  for (const Cpu cpu : use.slots | use.busy | use.exclusive) classify(cpu);
+void CpuLedger::replace(const CpuUse& old, const CpuUse& use) {
+  const CpuSet none;
+  recount(&Counts::preempted, old.preempted ? old.slots : none, use.preempted ? use.slots : none);
+  mark(idle_, recount(&Counts::busy, old.busy, use.busy),
+       [&](Cpu cpu) { return by_cpu_[cpu].busy == 0; });
+  const CpuSet exclusive = recount(&Counts::exclusive, old.exclusive, use.exclusive);
+  mark(exclusive_, exclusive, [&](Cpu cpu) { return by_cpu_[cpu].exclusive > 0; });
+  classify_by_slots(recount(&Counts::slots, old.slots, use.slots) | exclusive);
 }
 
-void CpuLedger::classify(Cpu cpu) {
-  const auto mark = [&](CpuSet& set, bool member) {
-    if (set.contains(cpu) != member) member ? set.insert(cpu) : set.erase(cpu);
-  };
-  const Counts& counts = by_cpu_[cpu];
-  mark(open_, free_slots(cpu) > 0 && counts.exclusive == 0);
-  mark(unoccupied_, counts.slots == 0 && counts.exclusive == 0);
-  mark(idle_, counts.busy == 0);
-  mark(exclusive_, counts.exclusive > 0);
+CpuSet CpuLedger::recount(int Counts::*count, const CpuSet& before, const CpuSet& after) {
+  if (before == after) return {};
+  const CpuSet left = before - after;
+  const CpuSet taken = after - before;
+  for (const Cpu cpu : left) --(by_cpu_[cpu].*count);
+  for (const Cpu cpu : taken) ++(by_cpu_[cpu].*count);
+  return left | taken;
+}
+
+void CpuLedger::classify_by_slots(const CpuSet& cpus) {
+  mark(open_, cpus, [&](Cpu cpu) { return free_slots(cpu) > 0 && by_cpu_[cpu].exclusive == 0; });
+  mark(unoccupied_, cpus,
+       [&](Cpu cpu) { return by_cpu_[cpu].slots == 0 && by_cpu_[cpu].exclusive == 0; });
 }
 
 }  // namespace psched::gang

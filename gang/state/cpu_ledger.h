@@ -23,8 +23,9 @@ class CpuLedger {
  public:
   CpuLedger(const Machine& machine, const Site& site);
 
-  void add(const CpuUse& use) { count(use, 1); }
-  void remove(const CpuUse& use) { count(use, -1); }
+  void add(const CpuUse& use) { replace({}, use); }
+  void remove(const CpuUse& use) { replace(use, {}); }
+  void replace(const CpuUse& old, const CpuUse& use);
   // After the factors have changed.
   void refresh();
   void set_outside(const std::map<Cpu, double>& load);
@@ -54,8 +55,9 @@ class CpuLedger {
     double outside = 0;
   };
 
-  void count(const CpuUse& use, int sign);
-  void classify(Cpu cpu);
+  // Returns the CPUs whose count has changed.
+  CpuSet recount(int Counts::*count, const CpuSet& before, const CpuSet& after);
+  void classify_by_slots(const CpuSet& cpus);
 
   const Machine& machine_;
   const Site& site_;

@@ -121,11 +121,15 @@ void Machine::add_node(Nid nid, const std::vector<Hardware::Processor>& members,
       const std::vector<NumaId>& pools = pools_near_[cpu.numa];
       cells_.push_back({nid, cpu.numa, pools.empty() ? cpu.numa : pools.front()});
       cell_cpus_.emplace_back();
+      cell_sets_.emplace_back();
+      cell_caches_.emplace_back();
       cell_msps_.emplace_back();
     }
     processors_[cpu.id].cell = entry->second;
     ++cells_[entry->second].cpus;
     cell_cpus_[entry->second].push_back(cpu.id);
+    cell_sets_[entry->second].insert(cpu.id);
+    cell_caches_[entry->second].insert(processors_[cpu.id].l3);
     node.ordered.push_back(cpu.id);
     node.cpus.insert(cpu.id);
     node.cores += processors_[cpu.id].thread == 0 ? 1 : 0;
@@ -183,8 +187,7 @@ CpuSet Machine::cpus_of(const NodeSet& nids) const {
 CpuSet Machine::cpus_near(const NumaSet& numa) const {
   CpuSet cpus;
   for (unsigned cell = 0; cell < cells_.size(); ++cell) {
-    if (!numa.contains(cells_[cell].numa)) continue;
-    for (const Cpu cpu : cell_cpus_[cell]) cpus.insert(cpu);
+    if (numa.contains(cells_[cell].numa)) cpus |= cell_sets_[cell];
   }
   return cpus;
 }
@@ -199,11 +202,11 @@ CpuSet Machine::whole_nodes(const CpuSet& cpus) const {
 
 std::vector<unsigned> Machine::count_units(const CpuSet& cpus, bool msp) const {
   std::vector<unsigned> units(cells_.size());
-  if (!msp) {
-    for (const Cpu cpu : cpus) ++units[processors_[cpu].cell];
-    return units;
-  }
   for (unsigned cell = 0; cell < cells_.size(); ++cell) {
+    if (!msp) {
+      units[cell] = cpus.count_common(cell_sets_[cell]);
+      continue;
+    }
     for (const Msp& group : cell_msps_[cell]) {
       if (std::ranges::all_of(group, [&](Cpu cpu) { return cpus.contains(cpu); })) ++units[cell];
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,7 @@ class Machine {
 
   const std::vector<Cell>& cells() const { return cells_; }
   const std::vector<Cpu>& cpus_in(unsigned cell) const { return cell_cpus_[cell]; }
+  bool has_one_cache(unsigned cell) const { return cell_caches_[cell].size() == 1; }
   const std::vector<Msp>& msps_in(unsigned cell) const { return cell_msps_[cell]; }
   // By cell (see machine_summary.h): how many of its CPUs, or its MSPs, lie in `cpus`.
   std::vector<unsigned> count_units(const CpuSet& cpus, bool msp) const;
@@ -83,6 +85,8 @@ class Machine {
   std::vector<Node> nodes_;
   std::vector<Cell> cells_;
   std::vector<std::vector<Cpu>> cell_cpus_;
+  std::vector<CpuSet> cell_sets_;
+  std::vector<std::set<unsigned>> cell_caches_;
   std::vector<std::vector<Msp>> cell_msps_;
   std::vector<Bytes> memory_;
   std::vector<std::vector<unsigned>> distances_;
