@@ -37,10 +37,11 @@ def measure_lammps(report: Report, daemon: Daemon) -> None:
 
 
 def measure_openmp(report: Report, daemon: Daemon) -> None:
-    for key, title, waiting, env in (
-            ("openmp", "two OpenMP programs that spin at barriers", 0, SPINNING),
-            ("openmp_default", "the same with libgomp's default wait", 0, {}),
-            ("threads", "the first, with 2,000 waiting threads each", 2000, SPINNING)):
+    cases: list[tuple[str, str, int, Environment]] = [
+        ("openmp", "two OpenMP programs that spin at barriers", 0, SPINNING),
+        ("openmp_default", "the same with libgomp's default wait", 0, {}),
+        ("threads", "the first, with 2,000 waiting threads each", 2000, SPINNING)]
+    for key, title, waiting, env in cases:
         job = [program("barriers"), 20000, 100, waiting]
         compare(report, daemon, key, title, alone=job, ours=["aprun", "-d", 2, *job],
                 expect="barriers ok", env=env)

@@ -21,6 +21,7 @@ GIVE_UP_AT = 5
 # Several of Slurm's slices.
 SLURM_JOB_SECONDS = 20
 
+
 def back_to_back(job: Argv) -> float:
     return sum(makespan([job], PEER_ENV, expect=ALLREDUCE_OK) for _ in range(2))
 

@@ -47,7 +47,8 @@ class Chaos:
         pes = self.random.randint(1, self.width)
         status = self.random.choice([0, 0, 3, 42]) if pes == 1 else 0
         gang = self.random.choice(["yes", "yes", "auto"])
-        job = self.daemon.start("aprun", "-n", pes, "--gang", gang, "sh", "-c", SCRIPT, "sh", status)
+        job = self.daemon.start("aprun", "-n", pes, "--gang", gang,
+                                "sh", "-c", SCRIPT, "sh", status)
         self.jobs[job] = pes, status
 
     def kill(self):

@@ -121,7 +121,8 @@ def test_no_filler_stays_idle_when_the_daemon_goes(make_daemon, weighted, end):
 
 def test_priorities_divide_a_shared_cpu(make_daemon, backend):
     daemon = make_daemon(backend, {**ONE_CPU, "/Gang/SliceMs": 40})
-    usual, humble = cpu_times([started(daemon, "spin"), started(daemon, "--priority", -2, "spin")], 1)
+    jobs = [started(daemon, "spin"), started(daemon, "--priority", -2, "spin")]
+    usual, humble = cpu_times(jobs, 1)
     assert 3 < usual / humble < 5.5
 
 
@@ -150,7 +151,8 @@ def test_crowded_jobs_float_and_are_bound_again_afterwards(make_daemon, backend)
     *others, last = (started(daemon, "spin") for _ in range(3))
     wait_until(lambda: os.sched_getaffinity(last.pe) == set(CPUS[:2]))
     daemon.run("apkill", "-9", *(job.apid for job in others))
-    wait_until(lambda: os.sched_getaffinity(last.pe) == set(daemon.app(last.apid)["pes"][0]["cpus"]))
+    wait_until(lambda: os.sched_getaffinity(last.pe)
+               == set(daemon.app(last.apid)["pes"][0]["cpus"]))
 
 
 @needs_gdb

@@ -132,7 +132,8 @@ def test_others_run_beside_a_sleeper_until_it_wakes(make_daemon, backend):
     busy = spinner(daemon)
     sleeper = daemon.launch("--gang", "yes", "sh", "-c", "read word < bell; exec spin")
     wait_until(lambda: "asleep" in daemon.app(sleeper.apid)["reason"])
-    assert daemon.state(busy.apid) == "running" and makes_progress(busy.pe, within=5)
+    daemon.wait_state(busy.apid, "running")
+    assert makes_progress(busy.pe, within=5)
 
     (daemon.scratch / "bell").write_text("up\n")
     wait_until(lambda: sorted(app["state"] for app in daemon.apps()) == ["running", "waiting"])
