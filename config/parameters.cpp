@@ -161,6 +161,8 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "limits only what batch systems are promised"),
       declare("/Gang/StrictTurns", &S::strict_turns,
               "Every application takes turns, and the two above hold even if they are not set"),
+      declare("/Gang/YoungSeconds", &S::young_seconds, 1, kMillion,
+              "Time in slices for which an application goes before its owner's older ones"),
       declare("/Gang/MemoryOversubscription", &S::memory_oversubscription, 0.1, 16.0,
               "Memory admitted for each byte there is; above 1, waiting gangs may be paged out"),
       declare("/Gang/FreezeDeadlineMs", &S::freeze_deadline_ms, 1, 10'000,
@@ -171,9 +173,9 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "Time between SIGTERM and SIGKILL for an application past its --time"),
       declare("/Gang/ResizeSeconds", &S::resize_seconds, 1, 3600,
               "Time that a malleable application has to take on a new width"),
-      declare(
-          "/Gang/Overtakes", &S::overtakes, 0, kMillion,
-          "Applications that may take room from the first posted one while its wait is unknown"),
+      declare("/Gang/Overtakes", &S::overtakes, S::kUsualOvertakes, 0, kMillion,
+              "Applications that may take room from the first posted one while its wait is "
+              "unknown. Unless this or a factor is set, more may follow for a while"),
       declare("/Place/Strategy", &S::strategy,
               "Keep most CPUs busy, load the nodes equally, or fragment them least"),
       declare("/Place/StrictNodes", &S::strict_nodes, "Always count -N per node, never per host"),

@@ -29,20 +29,22 @@ struct PartitionSettings {
 };
 
 struct Settings {
-  // What these two read as while they are unset, and what holds where a number is needed.
+  // What these three read as while they are unset, and what holds where a number is needed.
   static constexpr int kUsualSliceMs = 200;
   static constexpr int kUsualCpuFactor = 4;
+  static constexpr int kUsualOvertakes = 4;
 
   // /Gang
   std::optional<int> slice_ms;              // Unset, it tunes itself.
   std::optional<int> cpu_oversubscription;  // Unset, only memory limits what is launched.
   bool strict_turns = false;
+  int young_seconds = 60;
   double memory_oversubscription = 1.0;
   int freeze_deadline_ms = 20;
   bool run_beside_sleepers = true;
   int kill_grace_seconds = 5;
   int resize_seconds = 5;
-  int overtakes = 4;
+  std::optional<int> overtakes;  // Unset, more may follow for a while; see overtaking.h.
 
   // /Place
   Strategy strategy = Strategy::utilize;
@@ -79,6 +81,7 @@ struct Settings {
 
   // The length that is set, or else the one that holds wherever none is tuned.
   Duration slice() const { return std::chrono::milliseconds(slice_ms.value_or(kUsualSliceMs)); }
+  Duration young() const { return std::chrono::seconds(young_seconds); }
   bool operator==(const Settings&) const = default;
 };
 

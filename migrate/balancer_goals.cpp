@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gang/policy/relocation.h"
+#include "gang/policy/young_first.h"
 #include "gang/state/room.h"
 
 namespace psched::migrate {
@@ -83,6 +84,26 @@ void list_sliced(const State& state, Purpose purpose, const PartyList& parties,
   for (auto party = parties.rbegin(); party != parties.rend(); ++party) {
     for (const Application* app : party->residents())
       goals.push_back({purpose, app, &parties, &*party});
+  }
+}
+
+void list_deferred(const State& state, std::vector<Goal>& goals) {
+  const unsigned cpus = state.machine().cpus().size();
+  for (const Application* app : state.deferred()) {
+    if (app->standing.cpus_ahead + app->cpus.size() <= cpus)
+      goals.push_back({Purpose::undefer, app});
+  }
+}
+
+// Deferred gangs that are narrow enough to be guests.
+void list_guests(const State& state, const PartyList& parties, std::vector<Goal>& goals) {
+  if (state.deferred().empty()) return;
+  const CpuSet& partition = state.site().partition_of(*parties.front().cpus().begin()).cpus;
+  unsigned widest = 0;
+  for (const Party& party : parties) widest = std::max(widest, (partition - party.cpus()).size());
+  for (const Application* app : state.deferred()) {
+    if (app->cpus.size() <= widest && partition.includes(app->cpus))
+      goals.push_back({Purpose::more_slices, app, &parties});
   }
 }
 
@@ -186,10 +207,12 @@ std::vector<Goal> list_goals(const State& state, const gang::Lanes& lanes) {
     for (const Application* app : state.launched()) {
       if (app->preempted) goals.push_back({Purpose::resume, app});
     }
+    list_deferred(state, goals);
     for (const PartyList& parties : lanes.taking_turns()) {
       if (parties.size() < 2) continue;
       list_smallest_party(state, parties, goals);
       list_sliced(state, Purpose::more_slices, parties, goals);
+      list_guests(state, parties, goals);
     }
     list_crowded(state, goals);
     for (const PartyList& parties : lanes.everyone) {
@@ -212,6 +235,8 @@ std::vector<Target> targets_for(const State& state, const Goal& goal) {
     case Purpose::resume:
     case Purpose::make_room:
       return open_gaps(state, app);
+    case Purpose::undefer:
+      return {{reachable - cpus_ahead_of(state, app), 1}};
     case Purpose::more_slices:
       return freer_cpus(goal, reachable - (state.cpus().disturbed() - app.cpus));
     case Purpose::spread:
@@ -234,6 +259,8 @@ std::string describe(const State& state, const Goal& goal) {
                                     : "its node is being drained";
     case Purpose::resume:
       return "it was preempted, and other CPUs have room for it";
+    case Purpose::undefer:
+      return "it was deferred, and its owner's other applications leave room elsewhere";
     case Purpose::make_room:
       return fmt::format("to make room for posted application {}", state.earmarks().front().apid);
     case Purpose::empty_party:

@@ -13,6 +13,7 @@ enum class Purpose : unsigned char {
   leave,           // Its node is drained or booked, or a prime application has its CPUs.
   make_room,       // It is in the way of the first posted application.
   resume,          // It is preempted, and could run elsewhere.
+  undefer,         // It is deferred, and those that go before it leave other CPUs.
   spread,          // It is independent, and other CPUs have fewer gangs that want to run.
   more_slices,     // Other CPUs are free in more parties than its own.
   empty_party,     // Its party's residents would all fit into the others.

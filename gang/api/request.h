@@ -121,9 +121,10 @@ struct Posting {
   std::optional<std::uint64_t> spanning_job;
   Time posted;
   Coupling coupling = Coupling::measured;
+  std::string program;  // The first one's name, which tells a sweep from its owner's other work.
 
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling)
+                posted, coupling, program)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

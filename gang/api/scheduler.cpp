@@ -5,6 +5,7 @@
 
 #include "config/error.h"
 #include "config/spelling.h"
+#include "gang/explain/estimates.h"
 #include "gang/explain/reasons.h"
 #include "gang/explain/reports.h"
 #include "gang/placement/picker.h"
@@ -13,8 +14,10 @@
 #include "gang/policy/preemption.h"
 #include "gang/policy/relocation.h"
 #include "gang/policy/resizing.h"
+#include "gang/policy/seniority.h"
 #include "gang/policy/time_limits.h"
 #include "gang/policy/timetabler.h"
+#include "gang/policy/young_first.h"
 #include "gang/state/room.h"
 #include "gang/state/state.h"
 
@@ -68,15 +71,18 @@ struct Scheduler::Impl {
       memory_pressure.respond(state);
       complete = admit();
     }
-    if (const auto due = resizer.next_review(); changed || (due && *due <= now)) {
-      resizer.review(state);
-    }
+    const auto is_due = [&](std::optional<Time> due) { return changed || (due && *due <= now); };
+    if (is_due(young_first.next_review())) young_first.review(state);
+    seniority.review(state);
+    if (is_due(resizer.next_review())) resizer.review(state);
     // Other parties leave other gaps, and a posted application may fit into one.
     if (timetabler.regroup(state) && state.posted().eligible() > 0) complete = false;
     timetabler.publish(state);
     state.end_decision(complete);
 
     next_decision = complete ? resizer.next_review() : now;
+    bring_forward(next_decision, young_first.next_review());
+    bring_forward(next_decision, seniority.next_review());
     bring_forward(next_decision, enforce_time_limits(state));
     bring_forward(next_decision, state.site().next_change(now));
   }
@@ -95,6 +101,8 @@ struct Scheduler::Impl {
   State state;
   MemoryPressure memory_pressure;
   Policies policies;
+  YoungFirst young_first;
+  Seniority seniority;
   Resizer resizer;
   Timetabler timetabler;
   Explainer explainer;
@@ -274,6 +282,20 @@ bool Scheduler::displaced(Apid apid) const { return impl_->find(apid).displaced(
 
 std::string Scheduler::reason(Apid apid) const {
   return impl_->explainer.reason(impl_->find(apid));
+}
+
+std::map<Apid, Estimate> Scheduler::estimates() const {
+  std::map<Apid, Estimate> all;
+  estimate_all(state(), timetable(), [&](Apid apid, const Estimate& each) { all[apid] = each; });
+  return all;
+}
+
+std::string Scheduler::reason_and_estimate(Apid apid) const {
+  std::string text = reason(apid);
+  estimate_all(state(), timetable(), [&](Apid other, const Estimate& each) {
+    if (other == apid && each.start) text += "; " + describe_wait(each, state().now());
+  });
+  return text;
 }
 
 std::string Scheduler::partition(Apid apid) const {

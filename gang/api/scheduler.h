@@ -15,6 +15,7 @@
 #include "gang/api/action.h"
 #include "gang/api/capacity.h"
 #include "gang/api/deadline.h"
+#include "gang/api/estimate.h"
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
 #include "gang/api/timetable.h"
@@ -110,6 +111,9 @@ class Scheduler {
   bool displaced(Apid apid) const;
   // Why it is posted, or launched and kept from running; empty if it only takes turns.
   std::string reason(Apid apid) const;
+  std::string reason_and_estimate(Apid apid) const;
+  // Only for those of which something can be said.
+  std::map<Apid, Estimate> estimates() const;
   std::string partition(Apid apid) const;
   std::vector<NodeStatus> nodes() const;
   Capacity capacity() const;

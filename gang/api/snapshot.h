@@ -9,6 +9,7 @@
 
 #include "config/fields.h"
 #include "gang/api/capacity.h"
+#include "gang/api/estimate.h"
 #include "gang/api/request.h"
 
 namespace psched::gang {
@@ -175,8 +176,9 @@ struct Treatment {
 struct SnapshotAdditions {
   bool slice_is_tuned = false;
   std::map<Apid, Treatment> treatments;
+  std::map<Apid, Estimate> estimates;
 
-  PSCHED_FIELDS(slice_is_tuned, treatments)
+  PSCHED_FIELDS(slice_is_tuned, treatments, estimates)
 };
 
 struct Snapshot {

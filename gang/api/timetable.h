@@ -43,6 +43,8 @@ struct Timetable {
     // It takes no turns, but stays thawed, in no party, while others use its CPUs.
     bool exempt = false;
     bool asleep = false;  // That is why it is exempt.
+    // It waits for others of its owner's, and meanwhile runs only as a guest or a filler.
+    bool deferred = false;
     // It may run while other independent gangs have its CPUs. They divide the time by weight.
     bool independent = false;
     unsigned weight = kUsualWeight;

@@ -139,6 +139,9 @@ std::string why_stopped(const Application& app) {
            "back";
   }
   if (app.stopped_for_memory) return "memory is short, and it is furthest past its charge";
+  if (app.standing.deferred) {
+    return "its owner's younger or earlier applications go first; it runs where they leave room";
+  }
   return "";
 }
 
@@ -152,6 +155,10 @@ std::string Explainer::why_posted(const Application& app) const {
   if (app.hold) return *app.hold;
   if (app.suspended) return "it is suspended";
   if (!app.shape) return "it can no longer be placed on this machine";
+  if (app.sweep && app.sweep->full() && !app.prime) {
+    return fmt::format("it is one of a sweep, and the {} that are launched fill the machine",
+                       app.sweep->launched());
+  }
   if (state_.memory().shortfall() > 0) {
     return "memory is short, so nothing new is launched until some is freed";
   }
@@ -162,6 +169,14 @@ std::string Explainer::why_posted(const Application& app) const {
   if (app.posting.reservation) {
     return fmt::format("waiting for other applications of reservation {} to end",
                        *app.posting.reservation);
+  }
+  const Bytes kept = memory_kept_from(state_, app);
+  if (const Bytes free = state_.memory().room().total;
+      app.shape->memory <= free && app.shape->memory > less(free, kept)) {
+    return fmt::format(
+        "waiting for memory: it needs {}, and of the {} that is free, {} is kept for small "
+        "applications and other users",
+        describe_size(app.shape->memory), describe_size(free), describe_size(kept));
   }
   const Shape::Explanation& explanation = explain(*app.shape);
   if (explanation.has_room && !app.shape->failed(Attempt::anywhere, state_.room_epoch())) {

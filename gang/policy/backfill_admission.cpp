@@ -15,7 +15,7 @@ class BackfillAdmission::Pass {
       : policy_(policy),
         controls_(controls),
         state_(controls.state()),
-        search_(state_, policy.overtaken_),
+        search_(state_, policy.overtaking_),
         old_earmarks_(state_.earmarks().begin(), state_.earmarks().end()) {}
 
   // Returns whether it reached the end of the list.
@@ -45,7 +45,7 @@ class BackfillAdmission::Pass {
     widest_beside_earmarks_ = earmarks_.empty() ? widest_ : open_room(state_, earmarks_).widest();
     longest_overtaker_ = Duration::max();
     for (const Earmark& earmark : earmarks_) {
-      if (search_.allows_blind_overtaking(earmark)) continue;
+      if (policy_.overtaking_.allows_blindly(state_, earmark)) continue;
       longest_overtaker_ = std::min(longest_overtaker_, earmark.wait.value_or(Duration{}));
     }
     may_earmark_ = earmarks_.size() < state_.site().partitions().size();
@@ -53,7 +53,7 @@ class BackfillAdmission::Pass {
 
   // Turns down most of a long list by size alone.
   bool worth_trying(const PostedList::Entry& entry) const {
-    return entry.eligible &&
+    return entry.eligible && !entry.waits_for_sweep() &&
            (entry.cpus <= widest_beside_earmarks_ || entry.in_reservation || may_earmark_ ||
             (entry.cpus <= widest_ && entry.time <= longest_overtaker_) ||
             search_.preemption().is_open_to(entry.rank, *entry.user, entry.cpus));
@@ -81,8 +81,8 @@ class BackfillAdmission::Pass {
 
   void count_overtaking(const Application& app, const CpuSet& cpus) {
     for (const Earmark& earmark : earmarks_) {
-      const bool in_its_way = earmark.cpus.intersects(cpus) || earmarks_.size() == 1;
-      if (in_its_way && !ends_before_start(app, earmark)) ++policy_.overtaken_[earmark.apid];
+      if (earmark.cpus.intersects(cpus) || earmarks_.size() == 1)
+        policy_.overtaking_.count(state_, app, earmark);
     }
   }
 
@@ -121,7 +121,7 @@ class BackfillAdmission::Pass {
     if (room_changed()) {
       if (auto plan = improve_earmark(state_, app, earmark)) earmark = carry_out(std::move(*plan));
     }
-    if (room_changed() || earmark.wait) earmark.wait = estimate_wait(state_, app, earmark);
+    if (room_changed() || earmark.wait) forecast(state_, app, earmark);
     return true;
   }
 
@@ -150,10 +150,7 @@ class BackfillAdmission::Pass {
 };
 
 bool BackfillAdmission::admit(AdmissionControls& controls) {
-  const ApplicationTable& applications = controls.state().applications();
-  std::erase_if(overtaken_, [&](const auto& entry) {
-    return !applications.contains(entry.first) || applications.find(entry.first).launched;
-  });
+  overtaking_.prune(controls.state());
   if (controls.state().posted().eligible() > 0) return Pass(*this, controls).run();
   controls.set_earmarks({});
   return true;
@@ -165,7 +162,7 @@ std::optional<Places> BackfillAdmission::would_admit(const State& state,
   std::ranges::copy_if(state.earmarks(), back_inserter(ahead), [&](const Earmark& earmark) {
     return PostedList::precedes(state.applications().find(earmark.apid), app);
   });
-  std::optional<RoomSearch::Result> found = RoomSearch(state, overtaken_).find(app, ahead);
+  std::optional<RoomSearch::Result> found = RoomSearch(state, overtaking_).find(app, ahead);
   if (!found) return std::nullopt;
   return std::move(found->places);
 }

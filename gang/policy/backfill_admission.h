@@ -20,7 +20,7 @@ class BackfillAdmission : public AdmissionPolicy {
   class Pass;
 
   FairTickets tickets_;
-  OvertakeCounts overtaken_;
+  Overtaking overtaking_;
   std::uint64_t earmarks_epoch_ = 0;  // The room epoch in which the earmarks were last reviewed.
 };
 

@@ -55,12 +55,37 @@ std::vector<Duration> waits_in(const State& state, const Application& waiting,
   return waits;
 }
 
-std::optional<Duration> longest_wait(const std::vector<Duration>& waits, const CpuSet& cpus) {
-  Duration longest{};
-  for (const Cpu cpu : cpus) longest = std::max(longest, waits[cpu]);
-  // With no wait for CPUs it is waiting for something else, and nobody can say how long.
-  if (longest == kUnknownWait || longest == Duration::zero()) return std::nullopt;
-  return longest;
+bool has_memory_for(const State& state, const Earmark& earmark) {
+  const MemoryRoom room = state.memory().room(earmark.returned);
+  return total_of(earmark.memory) <= room.total &&
+         std::ranges::all_of(earmark.memory,
+                             [&](const auto& use) { return use.second <= room.pools[use.first]; });
+}
+
+// The time until its memory is free. It notes what comes back meanwhile.
+Duration wait_for_memory(const State& state, Earmark& earmark) {
+  if (has_memory_for(state, earmark)) return {};
+  std::vector<std::pair<Duration, const Application*>> endings;
+  for (const Application* app : state.launched()) {
+    if (wait_for(*app) != kUnknownWait && !app->posting.reservation)
+      endings.emplace_back(wait_for(*app), app);
+  }
+  std::ranges::stable_sort(endings, {}, [](const auto& ending) { return ending.first; });
+  for (const auto& [wait, app] : endings) {
+    add_to(earmark.returned, app->charge);
+    if (has_memory_for(state, earmark)) return wait;
+  }
+  earmark.returned.clear();
+  return kUnknownWait;
+}
+
+void set_wait(const State& state, const std::vector<Duration>& waits, Earmark& earmark) {
+  earmark.returned.clear();
+  Duration longest = wait_for_memory(state, earmark);
+  for (const Cpu cpu : earmark.cpus) longest = std::max(longest, waits[cpu]);
+  // With no wait for either it is waiting for something else, and nobody can say how long.
+  const bool known = longest != kUnknownWait && longest != Duration::zero();
+  earmark.wait = known ? std::optional(longest) : std::nullopt;
 }
 
 // Offers the placer ever more CPUs, those with the shortest waits first, and among equals those
@@ -134,7 +159,7 @@ std::optional<EarmarkPlan> plan_earmark(const State& state, const Application& a
   const auto places = soonest_places(state, app, waits, {});
   if (!places) return std::nullopt;
   Earmark earmark = earmark_on(state, app, *places);
-  earmark.wait = longest_wait(waits, earmark.cpus);
+  set_wait(state, waits, earmark);
   return EarmarkPlan{std::move(earmark), party};
 }
 
@@ -152,9 +177,8 @@ std::optional<EarmarkPlan> improve_earmark(const State& state, const Application
   return EarmarkPlan{std::move(other), party};
 }
 
-std::optional<Duration> estimate_wait(const State& state, const Application& app,
-                                      const Earmark& earmark) {
-  return longest_wait(waits_in(state, app, earmarked_party(state, earmark)), earmark.cpus);
+void forecast(const State& state, const Application& app, Earmark& earmark) {
+  set_wait(state, waits_in(state, app, earmarked_party(state, earmark)), earmark);
 }
 
 }  // namespace psched::gang

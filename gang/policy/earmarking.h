@@ -19,12 +19,11 @@ struct EarmarkPlan {
 std::optional<EarmarkPlan> plan_earmark(const State& state, const Application& app);
 
 // An earmark that waits for fewer CPUs than `earmark`, if room has come free elsewhere. Its wait is
-// left for estimate_wait().
+// left for forecast().
 std::optional<EarmarkPlan> improve_earmark(const State& state, const Application& app,
                                            const Earmark& earmark);
 
-// The value for Earmark::wait as things stand.
-std::optional<Duration> estimate_wait(const State& state, const Application& app,
-                                      const Earmark& earmark);
+// Sets Earmark::wait and Earmark::returned as things stand.
+void forecast(const State& state, const Application& app, Earmark& earmark);
 
 }  // namespace psched::gang

@@ -34,6 +34,12 @@ double deepest(Applications gangs, const auto& value) {
   return most;
 }
 
+// Of its owner's time, against a young gang.
+double age_factor(const Application* app) {
+  constexpr double kOld = 1.0 / 16;
+  return app->standing.behind_young ? kOld : 1;
+}
+
 // Divides each user's time among their gangs.
 class Parts {
  public:
@@ -45,23 +51,26 @@ class Parts {
       User& user = users_[app->posting.uid];
       if (overlapping) {
         stacked[app->posting.uid].push_back(app);
-      } else if (std::exchange(user.last_round, round_) != round_) {
-        ++user.depth;
+        continue;
       }
+      if (std::exchange(user.last_round, round_) != round_) user.in_last_round = 0;
+      const double more = std::max(0.0, age_factor(app) - user.in_last_round);
+      user.in_last_round += more;
+      user.depth += more;
     }
-    for (const auto& [uid, own] : stacked) {
-      users_[uid].depth += deepest(own, [](const Application* /*app*/) { return 1.0; });
-    }
+    for (const auto& [uid, own] : stacked) users_[uid].depth += deepest(own, age_factor);
   }
 
   double operator()(const Application* app) const {
-    return priority_factor(*app) / users_.at(app->posting.uid).depth;
+    const double of_owners_time = age_factor(app) / users_.at(app->posting.uid).depth;
+    return priority_factor(*app) * app->seniority * of_owners_time;
   }
 
  private:
   struct User {
-    double depth = 0;  // How many turns it would take to run each of their gangs once.
+    double depth = 0;  // How many young gangs' turns it would take to run each of theirs once.
     unsigned last_round = 0;
+    double in_last_round = 0;
   };
 
   std::unordered_map<UserId, User> users_;

@@ -7,11 +7,25 @@
 #include "gang/state/room.h"
 
 namespace psched::gang {
+namespace {
 
-bool ends_before_start(const Application& app, const Earmark& earmark) {
+// Off the nodes that another user has booked from before its --time is up, if that slows nobody.
+std::optional<Places> place_clear_of_bookings(const State& state, const Application& app,
+                                              const Room& room) {
   const std::optional<Duration>& time = app.request().time;
-  return time && earmark.wait && *time <= *earmark.wait;
+  if (!time) return std::nullopt;
+  const CpuSet booked =
+      state.site().booked_before(app.posting.uid, state.now(), state.now() + *time);
+  if (!booked.intersects(room.cpus)) return std::nullopt;
+  Room clear = room;
+  clear.cpus -= booked;
+  // Where the booked nodes are as busy as the rest, it takes turns either way.
+  if ((room.cpus & state.cpus().idle()).size() >= app.shape->cpus)
+    clear.cpus &= state.cpus().idle();
+  return state.placer().place(*app.shape, clear);
 }
+
+}  // namespace
 
 std::optional<RoomSearch::Result> RoomSearch::find(const Application& app, Earmarks ahead) {
   // A reservation's room is its own.
@@ -19,7 +33,9 @@ std::optional<RoomSearch::Result> RoomSearch::find(const Application& app, Earma
   const Attempt usual = ahead.empty() ? Attempt::anywhere : Attempt::beside_earmarks;
   if (auto places = attempt(app, usual, ahead)) return Result{std::move(*places)};
 
-  const auto overtakes = [&](const Earmark& earmark) { return may_overtake(app, earmark); };
+  const auto overtakes = [&](const Earmark& earmark) {
+    return overtaking_.allows(state_, app, earmark);
+  };
   if (!ahead.empty() && !app.shape->failed(Attempt::anywhere, state_.room_epoch()) &&
       std::ranges::all_of(ahead, overtakes)) {
     if (auto places = attempt(app, Attempt::anywhere, {})) {
@@ -32,19 +48,6 @@ std::optional<RoomSearch::Result> RoomSearch::find(const Application& app, Earma
     }
   }
   return std::nullopt;
-}
-
-bool RoomSearch::allows_blind_overtaking(const Earmark& earmark) const {
-  if (earmark.wait) return false;
-  const auto count = overtaken_.find(earmark.apid);
-  return std::cmp_less(count == overtaken_.end() ? 0 : count->second,
-                       state_.site().settings().overtakes);
-}
-
-// A batch job never overtakes blindly: the fit probe has told its batch system to hold back.
-bool RoomSearch::may_overtake(const Application& app, const Earmark& earmark) const {
-  return ends_before_start(app, earmark) ||
-         (!app.posting.batch && allows_blind_overtaking(earmark));
 }
 
 std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, Earmarks respected) {
@@ -65,8 +68,10 @@ std::optional<Places> RoomSearch::search(const Application& app, Attempt how, Ea
   Room room = room_for(state_, app.posting, respected);
   if (how == Attempt::preempting && !preemption_.widen(app, respected, room)) return std::nullopt;
   if (room.widest() < shape.cpus) return std::nullopt;
+  room.memory.total = less(room.memory.total, memory_kept_from(state_, app));
   room.reclaimable = reclaimable_cpus(state_, shape.cpus);
-  auto places = state_.placer().place(shape, room);
+  auto places = place_clear_of_bookings(state_, app, room);
+  if (!places) places = state_.placer().place(shape, room);
   if (places && app.request().least_pes > 0) widen_into_idle(state_, app, room, *places);
   return places;
 }

@@ -3,18 +3,12 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 
+#include "gang/policy/overtaking.h"
 #include "gang/policy/preemption.h"
 #include "gang/state/state.h"
 
 namespace psched::gang {
-
-// By posted application: how many others took its earmarked room with no promise to end in time.
-using OvertakeCounts = std::unordered_map<Apid, unsigned>;
-
-// Whether its --time ends before the earmark's application could start anyway.
-bool ends_before_start(const Application& app, const Earmark& earmark);
 
 class RoomSearch {
  public:
@@ -24,25 +18,22 @@ class RoomSearch {
     Way way = Way::freely;
   };
 
-  RoomSearch(const State& state, const OvertakeCounts& overtaken)
-      : state_(state), overtaken_(overtaken), preemption_(state) {}
+  RoomSearch(const State& state, const Overtaking& overtaking)
+      : state_(state), overtaking_(overtaking), preemption_(state) {}
 
   std::optional<Result> find(const Application& app, Earmarks ahead);
   void on_launched() { preemption_.refresh(); }
 
-  // Where an earmark's wait is unknown, /Gang/Overtakes applications may go ahead of it regardless.
-  bool allows_blind_overtaking(const Earmark& earmark) const;
   const Preemption& preemption() const { return preemption_; }
   // How often it has looked at the whole machine, which is what takes time.
   unsigned searches() const { return searches_; }
 
  private:
-  bool may_overtake(const Application& app, const Earmark& earmark) const;
   std::optional<Places> attempt(const Application& app, Attempt how, Earmarks respected);
   std::optional<Places> search(const Application& app, Attempt how, Earmarks respected);
 
   const State& state_;
-  const OvertakeCounts& overtaken_;
+  const Overtaking& overtaking_;
   Preemption preemption_;
   unsigned searches_ = 0;
 };

@@ -126,12 +126,23 @@ void Timetabler::publish(const State& state) {
       for (const Party& party : parties) {
         std::ranges::remove_copy_if(party.residents(), back_inserter(others), exempt);
       }
-      policy_.add_guests(lanes_.without_exempt.emplace_back(group(others, sharing_[lane].rules())));
+      add_guests(state, lane,
+                 lanes_.without_exempt.emplace_back(group(others, sharing_[lane].rules())));
     }
-    policy_.add_guests(parties);
+    add_guests(state, lane, parties);
     for (const Party& party : parties) list_party(party, listing_);
   }
   write_lanes(state);
+}
+
+// Deferred gangs get the gaps that are left, the best ranked first.
+void Timetabler::add_guests(const State& state, unsigned lane, PartyList& parties) const {
+  policy_.add_guests(parties);
+  if (parties.size() < 2) return;
+  for (const Application* app : state.deferred()) {
+    if (lane_of(state, *app) != lane) continue;
+    for (Party& party : parties) party.add_guest(*app);
+  }
 }
 
 void Timetabler::write_gangs(const State& state) {
@@ -141,6 +152,7 @@ void Timetabler::write_gangs(const State& state) {
     shared |= seen & cpus;
     seen |= cpus;
   }
+  for (const Application* app : state.deferred()) shared |= app->cpus;
   // A gang that is stopped for memory runs again when all the others sleep, wherever they are.
   const bool any_stopped = std::ranges::any_of(state.launched(), &Application::stopped_for_memory);
   timetable_.gangs.resize(state.launched().size());
@@ -152,6 +164,7 @@ void Timetabler::write_gangs(const State& state) {
     gang->cpus = app->cpus;
     gang->spanning_job = app->posting.spanning_job;
     gang->contended = app->runnable() && (any_stopped || shared.intersects(app->cpus));
+    gang->deferred = app->runnable() && app->standing.deferred;
     gang->lane = lane_of(state, *app);
     sharing_[gang->lane].describe(*app, *gang);
     ++gang;

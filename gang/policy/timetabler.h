@@ -43,6 +43,7 @@ class Timetabler {
  private:
   unsigned lane_of(const State& state, const Application& app) const;
   PartyList group(Applications gangs, const PartyRules& rules) const;
+  void add_guests(const State& state, unsigned lane, PartyList& parties) const;
   void write_gangs(const State& state);
   void write_lanes(const State& state);
 

@@ -317,7 +317,8 @@ void Rotation::choose_fillers() {
   std::vector<Index> waiting;
   for (Index index = 0; index < gangs_.size(); ++index) {
     const Gang& gang = gangs_[index];
-    if (!gang.chosen && gang.home && timetable_.gangs[index].may_fill) waiting.push_back(index);
+    const Timetable::Gang& listed = timetable_.gangs[index];
+    if (!gang.chosen && (gang.home || listed.deferred) && listed.may_fill) waiting.push_back(index);
   }
   if (waiting.empty()) return;
   CpuSet busy;
@@ -326,7 +327,8 @@ void Rotation::choose_fillers() {
     if (gangs_[index].chosen && gang.busy && !gang.exempt) busy |= gang.cpus;
   }
   // The next in turn first: it has to be thawed soon anyway.
-  std::ranges::stable_sort(waiting, {}, [&](Index index) { return gangs_[index].turn; });
+  std::ranges::stable_sort(
+      waiting, {}, [&](Index index) { return std::pair(!gangs_[index].home, gangs_[index].turn); });
   CpuClaims coupled;
   int on_busy_cpus = 0;
   for (const Index index : waiting) {

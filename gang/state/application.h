@@ -10,6 +10,7 @@
 
 #include "gang/placement/shape.h"
 #include "gang/state/cpu_ledger.h"
+#include "gang/state/sweep.h"
 
 namespace psched::gang {
 
@@ -21,9 +22,19 @@ struct UserTotals {
 // Issued by the admission policy. Among posted applications of one rank, the lowest goes first.
 using Ticket = std::uint64_t;
 
+// Where a gang ranks among its owner's; see young_first.h.
+struct Standing {
+  unsigned step = 0;          // Zero while it is young.
+  bool behind_young = false;  // It is not, and one of the same owner and priority is.
+  // It is at home in no party, and runs only as a guest.
+  bool deferred = false;
+  unsigned cpus_ahead = 0;  // How many are taken by the gangs that would defer it.
+};
+
 struct Application {
   Posting posting;
   const UserTotals* user = nullptr;
+  std::shared_ptr<Sweep> sweep;  // None if it does not come under that rule.
   bool launched = false;
   bool suspended = false;
   bool prime = false;
@@ -47,7 +58,13 @@ struct Application {
   // By its activity or its owner's word, and as far as the site and the kernel allow.
   bool independent = false;
   std::optional<Duration> switch_cost;
-  std::optional<unsigned> home;  // The party in which it is a resident, while it is runnable.
+  std::optional<unsigned> home;  // The party in which it is a resident, while it takes turns.
+  Standing standing;
+  double seniority = 1;  // A factor on its turn; see seniority.h.
+  Duration in_slices_at_waking{};
+  // A short run between two deferrals does not renew these.
+  std::optional<Time> deferred_since;
+  Duration in_slices_at_deferral{};
 
   // What keeps a launched application from running, besides suspension. Several may hold at once.
   bool preempted = false;
@@ -67,6 +84,7 @@ struct Application {
   // What the ResourceLedger counts for it.
   CpuUse cpu_use;
   MemoryUse charge;
+  SweepPart sweep_part;
 
   Apid apid() const { return posting.apid; }
   const Request& request() const { return posting.request; }
@@ -77,8 +95,14 @@ struct Application {
   bool displaced() const {
     return preempted || stopped_for_memory || blocked_by_prime || blocked_by_booking;
   }
-  // It takes turns, unless it is asleep.
+  // It takes turns, unless it is asleep or deferred.
   bool runnable() const { return !suspended && !displaced() && (!moving() || runs_while_moving); }
+  // The CPUs that it would keep busy.
+  double load() const {
+    if (asleep || suspended) return 0;
+    const double width = cpus.size();
+    return independent && activity ? std::min(activity->load, width) : width;
+  }
   std::optional<Duration> time_left() const {
     if (!request().time) return std::nullopt;
     return std::max(*request().time - in_slices, Duration::zero());

@@ -20,6 +20,8 @@ struct Earmark {
   bool accelerated = false;
   // The time in slices until it could start, if those in its way all gave a --time.
   std::optional<Duration> wait;
+  // The memory that will have come free by then, and so need not be kept for it now.
+  MemoryUse returned;
 };
 
 using Earmarks = std::span<const Earmark>;

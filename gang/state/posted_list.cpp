@@ -30,6 +30,7 @@ PostedList::Entry PostedList::entry_for(const Application& app) {
   const bool eligible = app.shape && !app.hold && !app.suspended && !app.terminated;
   return {.app = &app,
           .user = app.user,
+          .sweep = app.prime ? nullptr : app.sweep.get(),
           .apid = app.apid(),
           .time = app.request().time.value_or(Duration::max()),
           .rank = app.rank(),

@@ -14,12 +14,15 @@ class PostedList {
   struct Entry {
     const Application* app = nullptr;
     const UserTotals* user = nullptr;
+    const Sweep* sweep = nullptr;
     Apid apid{};
     Duration time{};  // Its --time, or the maximum if it gave none.
     int rank = 0;
     unsigned cpus = 0;
     bool eligible = false;  // It is not held, suspended or terminated.
     bool in_reservation = false;
+
+    bool waits_for_sweep() const { return sweep != nullptr && sweep->full(); }
   };
 
   static bool precedes(const Application& left, const Application& right);

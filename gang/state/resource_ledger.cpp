@@ -104,7 +104,7 @@ void ResourceLedger::update(Application& app) {
   if (app.request().exclusive && !app.posting.reservation) {
     use.exclusive = machine_.whole_nodes(use.slots);
   }
-  if (app.runnable() && !app.asleep) use.busy = use.slots;
+  if (app.runnable() && !app.asleep && !app.standing.deferred) use.busy = use.slots;
   if (app.moving()) use.busy = cpus_of(app.moving_to);
   set_cpu_use(app, std::move(use));
   update_memory(app);
@@ -128,12 +128,10 @@ void ResourceLedger::update_memory(Application& app) {
 void ResourceLedger::set_cpu_use(Application& app, CpuUse use) {
   if (ReservationRecord* record = reservation_of(app)) {
     // The reservation has the slots already.
-    cpus_.remove({.busy = app.cpu_use.busy});
-    cpus_.add({.busy = use.busy});
+    cpus_.replace({.busy = app.cpu_use.busy}, {.busy = use.busy});
     record->used_cpus = (record->used_cpus - app.cpu_use.slots) | use.slots;
   } else {
-    cpus_.remove(app.cpu_use);
-    cpus_.add(use);
+    cpus_.replace(app.cpu_use, use);
   }
   app.cpu_use = std::move(use);
 }

@@ -79,9 +79,24 @@ Room open_room(const State& state, Earmarks respected) {
       if (state.cpus().free_slots(cpu) <= 1) room.cpus.erase(cpu);
     }
     if (earmark.exclusive) room.cpus -= earmark.cpus;
-    deduct(room.memory, earmark.memory);
+    deduct(room.memory, less(earmark.memory, earmark.returned));
   }
   return room;
+}
+
+Bytes memory_kept_from(const State& state, const Application& app) {
+  constexpr Bytes kPartKept = 16;
+  constexpr Bytes kSmallOnesThatFit = 4;
+  const Shape& shape = *app.shape;
+  const Partition& partition = state.site().partitions()[shape.options.front().partition];
+  const Bytes kept = state.site().summary().memory.total / kPartKept;
+  // A site that has set a factor has said what may start.
+  if (partition.has_factor() || app.prime || app.posting.batch || app.posting.reservation ||
+      app.user->launched == 0 || shape.memory <= kept / kSmallOnesThatFit) {
+    return 0;
+  }
+  const CpuSet unoccupied = state.cpus().unoccupied() & shape.options.front().cpus;
+  return unoccupied.size() < shape.cpus ? kept : 0;
 }
 
 bool has_gasid_for(const State& state, const Posting& posting, Earmarks respected) {

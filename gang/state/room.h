@@ -17,6 +17,9 @@ Room room_for(const State& state, const Posting& posting, Earmarks respected);
 Room room_to_promise(const State& state, const Posting& posting);
 // What anybody could take, before roles, bookings and exclusive use are taken into account.
 Room open_room(const State& state, Earmarks respected);
+// The last of the memory is kept for newcomers, from an application that is large, would only take
+// turns, and whose owner has others launched. Zero for any other.
+Bytes memory_kept_from(const State& state, const Application& app);
 // False if it gave -A and every global address space id is taken.
 bool has_gasid_for(const State& state, const Posting& posting, Earmarks respected);
 

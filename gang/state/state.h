@@ -32,6 +32,7 @@ class State {
   const Site& site() const { return site_; }
   const ApplicationTable& applications() const { return applications_; }
   Applications launched() const { return applications_.launched(); }
+  Applications deferred() const { return deferred_; }  // The best ranked first.
   const PostedList& posted() const { return posted_; }
   const ResourceLedger& resources() const { return resources_; }
   const CpuLedger& cpus() const { return resources_.cpus(); }
@@ -102,6 +103,9 @@ class State {
   // What the policies decide.
   void set_preempted(const Application& app, bool preempted);
   void set_stopped_for_memory(const Application& app, bool stopped);
+  void set_standing(const Application& app, const Standing& standing);
+  void set_seniority(const Application& app, double seniority);
+  void set_deferred(std::vector<const Application*> ranked) { deferred_ = std::move(ranked); }
   // Finds anew which gangs a prime application or a booking keeps from running.
   void update_blocked();
   // It drops any whose application is no longer posted.
@@ -125,6 +129,7 @@ class State {
   void amend(const Application& app, const auto& change);
   void update_ledgers(Application& app);
   void update_all_ledgers();
+  void join_sweep(Application& app);
   void drop_earmark(const Application& app);
   void note_change() { needs_decision_ = true; }
   void note_room_freed();
@@ -135,6 +140,8 @@ class State {
   PostedList posted_;
   ResourceLedger resources_;
   PartyLedger parties_;
+  SweepFinder sweeps_;
+  std::vector<const Application*> deferred_;
   std::vector<Earmark> earmarks_;
   CpuSet prime_cpus_;
   Sharing sharing_ = Sharing::none;

@@ -34,12 +34,24 @@ bool needs_turns(const Application& app) {
   return app.posting.spanning_job || (app.activity && app.activity->coupled);
 }
 
+void update_sweep(Application& app) {
+  if (!app.sweep) return;
+  using Kind = SweepPart::Kind;
+  SweepPart part{.kind = app.launched ? Kind::unmeasured : Kind::posted, .time = app.in_slices};
+  if (app.launched && (app.activity || app.asleep || app.suspended)) {
+    part.kind = Kind::measured;
+    part.load = app.load();
+  }
+  app.sweep->replace(app.sweep_part, part);
+}
+
 }  // namespace
 
 void State::update_ledgers(Application& app) {
   app.independent = sharing() != Sharing::none && !needs_turns(app);
-  app.runnable() ? parties_.join(app) : parties_.leave(app);
+  app.runnable() && !app.standing.deferred ? parties_.join(app) : parties_.leave(app);
   resources_.update(app);
+  update_sweep(app);
   needs_regrouping_ = true;
   note_change();
 }
@@ -91,8 +103,20 @@ const Application& State::post(const Posting& posting, Ticket ticket) {
   auto shape = cached_shape_of(posting);
   Application& app = add(posting);
   app.shape = std::move(shape);
+  join_sweep(app);
   posted_.add(app, ticket);
   return app;
+}
+
+// A batch system meters its own jobs, and a site that has set a factor has said how many may start.
+void State::join_sweep(Application& app) {
+  const Shape::Option& option = app.shape->options.front();
+  if (app.posting.program.empty() || app.posting.batch ||
+      site_.partitions()[option.partition].has_factor()) {
+    return;
+  }
+  app.sweep = sweeps_.join(app.posting, app.shape->cpus, option.cpus.size());
+  update_sweep(app);
 }
 
 void State::adopt(Posting posting, Places places, Duration in_slices) {
@@ -136,12 +160,14 @@ void State::tell(const Application& app, std::string text) {
 void State::remove(const Application& app) {
   if (app.launched) {
     parties_.leave(edit(app));
+    std::erase(deferred_, &app);
     needs_regrouping_ = true;
   } else {
     posted_.remove(app);
     drop_earmark(app);
   }
   resources_.remove(edit(app));
+  if (app.sweep) app.sweep->replace(edit(app).sweep_part, {});
   applications_.erase(app);
   note_room_freed();
 }
@@ -171,7 +197,9 @@ void State::set_priority(const Application& app, int priority) {
 }
 
 void State::set_asleep(const Application& app, bool asleep) {
-  if (std::exchange(edit(app).asleep, asleep) != asleep) update_ledgers(edit(app));
+  if (std::exchange(edit(app).asleep, asleep) == asleep) return;
+  edit(app).in_slices_at_waking = app.in_slices;
+  update_ledgers(edit(app));
 }
 
 void State::set_activity(const Application& app, const Activity& activity) {
@@ -194,6 +222,29 @@ void State::set_measured_memory(const Application& app, const MemoryUse& use) {
 
 void State::set_time_in_slices(const Application& app, Duration in_slices) {
   edit(app).in_slices = in_slices;
+  update_sweep(edit(app));
+}
+
+void State::set_standing(const Application& app, const Standing& standing) {
+  const Standing before = std::exchange(edit(app).standing, standing);
+  if (standing.deferred && !before.deferred &&
+      (!app.deferred_since ||
+       app.in_slices - app.in_slices_at_deferral >= site_.settings().young())) {
+    edit(app).deferred_since = now_;
+    edit(app).in_slices_at_deferral = app.in_slices;
+  }
+  if (before.deferred != standing.deferred) {
+    update_ledgers(edit(app));
+  } else if (before.step != standing.step || before.behind_young != standing.behind_young) {
+    needs_regrouping_ = true;
+    note_change();
+  }
+}
+
+void State::set_seniority(const Application& app, double seniority) {
+  if (std::exchange(edit(app).seniority, seniority) == seniority) return;
+  needs_regrouping_ = true;
+  note_change();
 }
 
 void State::set_preempted(const Application& app, bool preempted) {

@@ -168,6 +168,14 @@ bool Site::booked_against(UserId uid, const CpuSet& cpus) const {
   });
 }
 
+CpuSet Site::booked_before(UserId uid, Time now, Time end) const {
+  CpuSet cpus;
+  for (const auto& [id, booking] : bookings_) {
+    if (booking.uid != uid && booking.start < end && now < booking.end) cpus |= booking.cpus;
+  }
+  return cpus;
+}
+
 bool Site::advance(Time now) {
   bool changed = false;
   for (auto& [id, booking] : bookings_) {

@@ -27,10 +27,9 @@ struct Partition {
   double memory_factor = 1;
   std::string users;
 
+  bool has_factor() const { return cpu_factor != kNoLimit; }
   // How many applications to a CPU a batch system should plan for.
-  unsigned planned_factor() const {
-    return cpu_factor == kNoLimit ? Settings::kUsualCpuFactor : cpu_factor;
-  }
+  unsigned planned_factor() const { return has_factor() ? cpu_factor : Settings::kUsualCpuFactor; }
   bool admits(const Posting& posting) const;
 };
 
@@ -72,6 +71,8 @@ class Site {
   const std::map<ResId, Booked>& bookings() const { return bookings_; }
   // Whether a user other than `uid` has some of these CPUs booked now.
   bool booked_against(UserId uid, const CpuSet& cpus) const;
+  // The CPUs that other users than `uid` have booked from some time before `end`.
+  CpuSet booked_before(UserId uid, Time now, Time end) const;
   // Starts and ends bookings; true if any did.
   bool advance(Time now);
   std::optional<Time> next_change(Time now) const;

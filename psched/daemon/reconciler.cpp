@@ -81,7 +81,7 @@ void Reconciler::publish_if_allowed() {
 void Reconciler::on_timer() {
   for (const gang::Timetable::Gang& gang : use_.scheduler.timetable().gangs) {
     const Application* app = use_.apps.find_sliced(gang.apid);
-    if (app == nullptr || !app->request().time) continue;
+    if (app == nullptr) continue;
     use_.scheduler.report_time(gang.apid, app->in_slices(use_.loop.now()));
   }
   use_.changes.note();

@@ -28,6 +28,9 @@ struct Options {
   std::vector<std::string> malleable_jobs;
   unsigned malleable_percent = 0;
   bool no_estimates = false;
+  bool exact_estimates = false;
+  double load = 1;
+  unsigned memory_percent = 0;
   unsigned hosts = 0;
   Duration clock_error = std::chrono::milliseconds(1);
   std::optional<std::string> svg;
@@ -53,10 +56,11 @@ cli::Target time_into(Duration& span) {
   };
 }
 
-cli::Target size_into(Bytes& size) {
-  return [&size](const std::string& text) {
-    size = parse_size(text, kMiB);
+cli::Target size_into(auto& target) {
+  return [&target](const std::string& text) {
+    const Bytes size = parse_size(text, kMiB);
     if (size < kKiB || size > 1024 * kGiB) throw Error("give a size from 1kb to 1tb");
+    target = size;
   };
 }
 
@@ -93,20 +97,37 @@ void declare_experiment(cli::Program& program, Options& options) {
   program.option("--sweep", "PATH=A,B", options.sweeps, "Run the gang policy once for each value")
       .repeated();
   program.flag("--no-estimates", options.no_estimates, "Ignore the users' run time estimates");
-  program.option("--svg", "FILE", options.svg, "Draw utilisation, and slowdown by job length");
+  program.flag("--exact-estimates", options.exact_estimates,
+               "Take each job's run time as its estimate");
+  program.option(
+      "--load", "FACTOR",
+      [&](const std::string& text) {
+        options.load = parse_real(text);
+        if (options.load < 0.01 || options.load > 1000)
+          throw Error("give a factor from 0.01 to 1000");
+      },
+      "Let jobs arrive this many times as fast (default: 1)");
+  program.option("--svg", "FILE", options.svg,
+                 "Draw utilisation, and slowdown by job length, width and user");
   program.flag("--json", options.json, "Print JSON");
 }
 
 void declare_model(cli::Program& program, Options& options) {
   Costs& costs = options.scenario.costs;
+  MemoryModel& memory = options.scenario.memory;
   program.option("--switch-cost", "TIME", time_into(costs.gang_switch),
                  "Time that a gang loses when it is switched in (default: 150us)");
   program.option("--move-cost", "TIME", time_into(costs.move),
                  "Time that a move takes besides its pages (default: 2ms)");
   program.option("--move-rate", "SIZE", size_into(costs.moved_per_second),
                  "Memory moved in a second (default: 1gb)");
-  program.option("--memory-per-cpu", "SIZE", size_into(costs.memory_per_cpu),
-                 "Memory that a job uses for each CPU (default: 256mb)");
+  program.option("--memory-per-cpu", "SIZE", size_into(memory.job_per_cpu),
+                 "Memory that a job uses for each CPU, unless the trace says (default: 256mb)");
+  program.option("--memory-share", "PERCENT", count_into(options.memory_percent, 1, 100),
+                 "The same, as a share of the memory that a CPU has");
+  program.option("--cpu-memory", "SIZE", size_into(memory.per_cpu),
+                 "Memory that the machine has for each CPU (default: the trace's MaxMemory, or "
+                 "enough to spare)");
   program.option("--malleable", "PERCENT", count_into(options.malleable_percent, 0, 100),
                  "Make this share of the jobs malleable");
   program.option("--malleable-job", "ID", options.malleable_jobs, "Make this job malleable")
@@ -143,6 +164,8 @@ void adjust_jobs(const Options& options, Workload& workload) {
   std::uint64_t owed = 0;  // Spreads the malleable ones evenly through the trace.
   for (Job& job : workload.jobs) {
     if (options.no_estimates) job.estimate.reset();
+    if (options.exact_estimates) job.estimate = job.run;
+    if (options.load != 1) job.submitted = from_seconds(to_seconds(job.submitted) / options.load);
     owed += options.malleable_percent;
     job.malleable = owed >= 100;
     owed %= 100;
@@ -184,6 +207,9 @@ void replay_trace(Options& options, const std::string& trace) {
   workload.skip_wider_than(options.scenario.cpus);
   check_has_jobs(workload, trace);
   adjust_jobs(options, workload);
+  MemoryModel& memory = options.scenario.memory;
+  if (!memory.per_cpu) memory.per_cpu = workload.memory_per_cpu;
+  if (options.memory_percent > 0) memory.give_jobs(options.memory_percent / 100.0, workload);
   if (options.policies.empty()) options.policies = {Policy::fcfs, Policy::easy, Policy::gang};
 
   std::vector<Run> runs = plan_runs(options.scenario, options.policies, options.sweeps);
@@ -224,6 +250,8 @@ int main(int argc, char** argv) {
   return program.run(argc, argv, [&] {
     if (options.trace.has_value() == (options.hosts > 0))
       throw psched::UsageError("give either a TRACE or --hosts");
+    if (options.no_estimates && options.exact_estimates)
+      throw psched::UsageError("give only one of --no-estimates and --exact-estimates");
     options.trace ? replay_trace(options, *options.trace) : simulate_hosts(options);
     return 0;
   });

@@ -65,6 +65,10 @@ class Detail {
     for (const gang::LimitStatus& limit : app.limits) {
       say("Limit {}={} from {}", limit.name, limit.value, limit.source);
     }
+    if (const auto left = time_left(app)) say("Time left {}", short_duration(*left));
+    const auto [start, finish] = estimate_of(snapshot_, app.apid);
+    if (start) say("Estimated start {}", local_time(snapshot_.wall_time(*start)));
+    if (finish) say("Estimated finish {}", local_time(snapshot_.wall_time(*finish)));
     if (app.places.empty()) return;
     say("CPUs {}, in slices {}, migrations {}", format_ids(gang::cpus_of(app.places)),
         short_duration(app.in_slices), app.migrations);

@@ -34,6 +34,16 @@ const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid) {
   return found == snapshot.additions.treatments.end() ? nullptr : &found->second;
 }
 
+gang::Estimate estimate_of(const gang::Snapshot& snapshot, Apid apid) {
+  const auto found = snapshot.additions.estimates.find(apid);
+  return found == snapshot.additions.estimates.end() ? gang::Estimate{} : found->second;
+}
+
+std::optional<Duration> time_left(const gang::AppStatus& app) {
+  if (!app.time_limit) return std::nullopt;
+  return std::max(*app.time_limit - app.in_slices, Duration::zero());
+}
+
 std::string mode_of(const gang::Treatment& treatment) { return treatment.gang ? "gang" : "shared"; }
 
 const gang::Reservation* reservation_of(const gang::Snapshot& snapshot,

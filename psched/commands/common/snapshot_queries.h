@@ -19,6 +19,9 @@ unsigned pes_of(const gang::AppStatus& app);
 bool takes_turns(const gang::Snapshot& snapshot, Apid apid);
 // Null for one that is posted, and for all of a daemon that is too old to say.
 const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid);
+gang::Estimate estimate_of(const gang::Snapshot& snapshot, Apid apid);
+// Of its --time.
+std::optional<Duration> time_left(const gang::AppStatus& app);
 // "gang" or "shared".
 std::string mode_of(const gang::Treatment& treatment);
 // The reservation that it claims from, or null.

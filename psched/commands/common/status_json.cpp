@@ -65,6 +65,7 @@ Json treatment_json(const gang::Treatment* treatment) {
 
 Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
   const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
+  const gang::Estimate estimate = estimate_of(snapshot, app.apid);
   return {{"apid", number(app.apid)},
           {"user", app.user},
           {"command", command_of(app)},
@@ -89,7 +90,10 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"local_share", or_null(app.local_share)},
           {"migrations", app.migrations},
           {"move", or_null(app.move, move_json)},
-          {"treatment", treatment_json(treatment_of(snapshot, app.apid))}};
+          {"treatment", treatment_json(treatment_of(snapshot, app.apid))},
+          {"time_left_s", or_null(time_left(app), to_seconds)},
+          {"estimated_start", or_null(estimate.start, date)},
+          {"estimated_finish", or_null(estimate.finish, date)}};
 }
 
 Json reservation_json(const gang::Reservation& reservation) {

@@ -54,6 +54,15 @@ Column if_used(std::string heading, Align align = Align::left) {
   return {.heading = std::move(heading), .align = align, .optional = true};
 }
 
+std::string left_cell(const gang::AppStatus& app) {
+  const std::optional<Duration> left = time_left(app);
+  return left ? short_duration(*left) : "";
+}
+
+std::string estimate_cell(std::optional<Time> when, Time now) {
+  return when ? "in " + short_duration(std::max(*when - now, Duration::zero())) : "";
+}
+
 // That a gang waits for its turn is what its state says already.
 std::string launched_note(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
   const bool plain = app.state == gang::AppState::migrating ||
@@ -63,7 +72,7 @@ std::string launched_note(const gang::Snapshot& snapshot, const gang::AppStatus&
   return note;
 }
 
-Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys,
+Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys, Time now,
                          const Screen& screen) {
   Table table({{"", Align::left, 1},
                {"Apid", Align::right},
@@ -78,21 +87,25 @@ Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys,
                if_used("Prio", Align::right),
                if_used("Mode"),
                if_used("Share", Align::right),
+               if_used("Left", Align::right),
+               if_used("Est. start", Align::right),
+               if_used("Est. end", Align::right),
                {"Command"}});
   const std::size_t list_width = screen.height ? screen.width / 8 : SIZE_MAX;
   Lines notes;
   for (const gang::AppStatus& app : snapshot.launched) {
     const gang::Treatment* treatment = treatment_of(snapshot, app.apid);
-    table.add({keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
-               std::to_string(pes_of(app)),
-               clipped(format_ids(gang::nodes_of(app.places)), list_width),
-               clipped(format_ids(gang::cpus_of(app.places)), list_width),
-               std::string(name_of(app.state)), short_duration(app.in_slices),
-               describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
-               app.priority == 0 ? "" : std::to_string(app.priority),
-               treatment != nullptr ? mode_of(*treatment) : "",
-               treatment != nullptr && treatment->share ? percent(*treatment->share) : "",
-               command_of(app)});
+    const gang::Estimate estimate = estimate_of(snapshot, app.apid);
+    table.add(
+        {keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
+         std::to_string(pes_of(app)), clipped(format_ids(gang::nodes_of(app.places)), list_width),
+         clipped(format_ids(gang::cpus_of(app.places)), list_width),
+         std::string(name_of(app.state)), short_duration(app.in_slices),
+         describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
+         app.priority == 0 ? "" : std::to_string(app.priority),
+         treatment != nullptr ? mode_of(*treatment) : "",
+         treatment != nullptr && treatment->share ? percent(*treatment->share) : "", left_cell(app),
+         estimate_cell(estimate.start, now), estimate_cell(estimate.finish, now), command_of(app)});
     notes.push_back(launched_note(snapshot, app));
   }
   return section_of("Launched", table, notes, screen.width);
@@ -105,12 +118,18 @@ Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& s
                {"Waited", Align::right},
                if_used("Prio", Align::right),
                if_used("Job"),
+               if_used("Left", Align::right),
+               if_used("Est. start", Align::right),
+               if_used("Est. end", Align::right),
                {"Command"}});
   Lines notes;
   for (const gang::AppStatus& app : snapshot.posted) {
+    const gang::Estimate estimate = estimate_of(snapshot, app.apid);
     table.add({std::to_string(number(app.apid)), app.user, std::to_string(pes_of(app)),
                short_duration(now - app.posted),
-               app.priority == 0 ? "" : std::to_string(app.priority), app.job, command_of(app)});
+               app.priority == 0 ? "" : std::to_string(app.priority), app.job, left_cell(app),
+               estimate_cell(estimate.start, now), estimate_cell(estimate.finish, now),
+               command_of(app)});
     notes.push_back(app.reason);
   }
   return section_of("Posted", table, notes, screen.width);
@@ -252,7 +271,7 @@ Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
   Page page{
       headline(snapshot, now),
       party_map(snapshot, keys, screen.width, map_height),
-      {urgent(moves_section(snapshot, keys)), urgent(launched_section(snapshot, keys, screen)),
+      {urgent(moves_section(snapshot, keys)), urgent(launched_section(snapshot, keys, now, screen)),
        urgent(posted_section(snapshot, now, screen)), nodes_section(snapshot, screen),
        reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
   if (!screen.height) return page.lines();

@@ -106,7 +106,7 @@ void Admission::answer_post(Apid apid, const std::vector<ClientPtr>& clients) {
   if (waits) use_.apps.save(*app);
   for (const ClientPtr& client : clients)
     client->reply(protocol::Posted{apid, use_.setup.personal});
-  if (waits) app->tell(protocol::Waiting{use_.scheduler.reason(apid)});
+  if (waits) app->tell(protocol::Waiting{use_.scheduler.reason_and_estimate(apid)});
 }
 
 void Admission::expect_repeated_posts() {

@@ -66,6 +66,7 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
     const std::string name = part < post.programs.size() ? post.programs[part] : "?";
     record.programs.push_back(printable(name.substr(0, kLongestProgramName)));
   }
+  if (!record.programs.empty()) posting.program = record.programs.front();
 
   record.terms = use_.jobs.terms({.request = post.request,
                                   .uid = peer.uid,

@@ -31,6 +31,7 @@ gang::Snapshot StatusReport::snapshot() const {
     shown.launched.push_back(status_of(app, now));
     if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
   }
+  shown.additions.estimates = use_.scheduler.estimates();
   for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
     if (!lane.name.empty()) continue;
     shown.slice = lane.slice;
@@ -117,7 +118,7 @@ std::pair<gang::AppState, std::string> StatusReport::state_of(const Application&
     return {AppState::running,
             use_.usage.of(app.apid()).asleep ? "asleep, so others run beside it" : ""};
   }
-  if (app.gang && app.gang->mode() == gang::Mode::filling) {
+  if (reason.empty() && app.gang && app.gang->mode() == gang::Mode::filling) {
     reason = "waiting for its slice, and meanwhile using the time that others leave";
   }
   if (reason.empty()) reason = app.gang ? "waiting for its slice" : "its apteam is being made";

@@ -1,9 +1,11 @@
-// Two panels: the CPUs in use through time, and each run's slowdown by job length on a log scale.
+// A panel for the CPUs in use through time, and one for each breakdown of slowdown, on a log scale.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
+#include "config/text.h"
 #include "psched/sim/experiment/report.h"
 
 namespace psched::sim {
@@ -22,7 +24,7 @@ constexpr int kTimeBins = 60;
 
 std::string xml_text(std::string_view raw) {
   std::string text;
-  for (const char letter : raw) {
+  for (const char letter : printable(raw)) {
     text += letter == '<'   ? "&lt;"
             : letter == '>' ? "&gt;"
             : letter == '&' ? "&amp;"
@@ -52,8 +54,10 @@ class Chart {
 
   std::string draw() {
     use_panel();
-    top_ += kPanelPitch;
-    slowdown_panel();
+    for (const Breakdown& breakdown : kBreakdowns) {
+      top_ += kPanelPitch;
+      slowdown_panel(breakdown);
+    }
     top_ += kPanelHeight + 2 * kLegendPitch;
     legend();
     return fmt::format(
@@ -109,27 +113,43 @@ class Chart {
     }
   }
 
-  void slowdown_panel() {
-    title("Mean bounded slowdown, by run time");
+  void slowdown_panel(const Breakdown& breakdown) {
+    title(
+        fmt::format("Bounded slowdown by {}: the mean, and marks at the 95th and 99th percentiles",
+                    breakdown.title));
+    const auto groups_of = [&](const Run& run) {
+      const std::span groups = run.figures.*breakdown.groups;
+      return groups.first(std::min(groups.size(), kMostGroupsShown));
+    };
     double worst = 10;
-    for (const Run& run : runs_)
-      worst = std::max(worst, std::ranges::max(run.figures.slowdown_by_length));
+    for (const Run& run : runs_) {
+      for (const Slowdown& group : groups_of(run)) worst = std::max({worst, group.mean, group.p99});
+    }
     const auto decades = static_cast<int>(std::ceil(std::log10(worst)));
     for (int decade = 0; decade <= decades; ++decade) {
       grid_line(static_cast<double>(decade) / decades, fmt::format("{:.0f}", std::pow(10, decade)));
     }
-    constexpr double kGroup = kPanelWidth / kLengthClasses.size();
-    const double bar = kGroup / static_cast<double>(runs_.size() + 1);
-    for (std::size_t length = 0; length < kLengthClasses.size(); ++length) {
-      const double left = x(0) + kGroup * static_cast<double>(length);
-      const unsigned jobs = runs_.front().figures.jobs_by_length.at(length);
-      label(left + kGroup / 2, y(0) + kLegendPitch, "middle",
-            fmt::format("{} ({} jobs)", kLengthClasses.at(length).name, jobs));
-      for (std::size_t run = 0; run < runs_.size() && jobs > 0; ++run) {
-        const double part = std::log10(runs_[run].figures.slowdown_by_length.at(length)) / decades;
-        box(left + bar * (static_cast<double>(run) + 0.5), y(part) - 1, bar * 0.9,
-            part * kPanelHeight + 1, run);
+    const auto groups = groups_of(runs_.front());
+    const double pitch = kPanelWidth / static_cast<double>(groups.size());
+    const double width = pitch / static_cast<double>(runs_.size() + 1);
+    for (std::size_t at = 0; at < groups.size(); ++at) {
+      const double left = x(0) + pitch * static_cast<double>(at);
+      label(left + pitch / 2, y(0) + kLegendPitch, "middle",
+            fmt::format("{:.9} ({} jobs)", groups[at].name, groups[at].jobs));
+      for (std::size_t run = 0; run < runs_.size() && groups[at].jobs > 0; ++run) {
+        slowdown_bar(left + width * (static_cast<double>(run) + 0.5), width * 0.9, run,
+                     groups_of(runs_[run])[at], decades);
       }
+    }
+  }
+
+  void slowdown_bar(double left, double width, std::size_t run, const Slowdown& group,
+                    int decades) {
+    const auto height = [&](double slowdown) { return std::log10(slowdown) / decades; };
+    box(left, y(height(group.mean)) - 1, width, height(group.mean) * kPanelHeight + 1, run);
+    for (const double mark : {group.p95, group.p99}) {
+      body_ += fmt::format("<path d='M{:.1f} {:.1f}h{:.1f}' stroke='#333'/>\n", left,
+                           y(height(mark)), width);
     }
   }
 
@@ -137,9 +157,10 @@ class Chart {
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       top_ += kLegendPitch;
       box(x(0), top_ - 10, 12, 12, run);
+      const Slowdown& all = runs_[run].figures.slowdown;
       label(x(0) + kLegendPitch, top_, "start",
-            fmt::format("{}: slowdown {:.1f}", runs_[run].label(),
-                        runs_[run].figures.mean_bounded_slowdown));
+            fmt::format("{}: slowdown {:.1f}; 95th percentile {:.1f}, 99th {:.1f}",
+                        runs_[run].label(), all.mean, all.p95, all.p99));
     }
   }
 

@@ -13,37 +13,6 @@
 namespace psched::sim {
 namespace {
 
-Figures figures_of(const Workload& workload, const Run& run) {
-  constexpr double kShortestCounted = 10;
-  Figures figures;
-  double cpu_seconds = 0;
-  const auto count = static_cast<double>(workload.jobs.size());
-  for (std::size_t at = 0; at < workload.jobs.size(); ++at) {
-    const Job& job = workload.jobs[at];
-    const double response = to_seconds(run.outcome.ended[at] - job.submitted);
-    const double slowdown =
-        std::max(1.0, response / std::max(to_seconds(job.run), kShortestCounted));
-    const std::size_t length =
-        std::ranges::lower_bound(kLengthClasses, job.run, {}, &LengthClass::up_to) -
-        kLengthClasses.begin();
-    figures.mean_response_s += response;
-    figures.max_response_s = std::max(figures.max_response_s, response);
-    figures.mean_bounded_slowdown += slowdown;
-    ++figures.jobs_by_length.at(length);
-    figures.slowdown_by_length.at(length) += slowdown;
-    cpu_seconds += to_seconds(job.run) * job.cpus;
-  }
-  figures.mean_response_s /= count;
-  figures.mean_bounded_slowdown /= count;
-  for (std::size_t length = 0; length < kLengthClasses.size(); ++length) {
-    figures.slowdown_by_length.at(length) /= std::max(1U, figures.jobs_by_length.at(length));
-  }
-  figures.makespan_s =
-      to_seconds(std::ranges::max(run.outcome.ended) - workload.jobs.front().submitted);
-  figures.utilization = cpu_seconds / (figures.makespan_s * run.scenario.cpus);
-  return figures;
-}
-
 std::vector<Run> multiply(const std::vector<Run>& runs, const std::string& sweep) {
   const std::size_t equals = sweep.find('=');
   if (equals == std::string::npos || equals + 1 == sweep.size()) {
@@ -100,7 +69,7 @@ void run_all(const Workload& workload, std::vector<Run>& runs,
     tbb::parallel_for_each(runs, [&](Run& run) {
       const auto replay = run.scenario.policy == Policy::gang ? replay_gang : replay_batch;
       run.outcome = replay(workload, run.scenario, progress);
-      run.figures = figures_of(workload, run);
+      run.figures = figures_of(workload, run.scenario, run.outcome);
     });
   });
   while (finished.wait_for(kShowEvery) == std::future_status::timeout) {

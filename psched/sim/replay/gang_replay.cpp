@@ -12,6 +12,15 @@
 namespace psched::sim {
 namespace {
 
+// Jobs may fill the simulated machine, so what is kept for the system is next to nothing.
+constexpr int kSystemMb = 1;
+
+Settings settings_for(const Scenario& scenario) {
+  Settings settings = scenario.settings;
+  if (settings.reserve_mb == 0) settings.reserve_mb = kSystemMb;
+  return settings;
+}
+
 class GangReplay {
  public:
   GangReplay(const Workload& workload, const Scenario& scenario, Progress& progress)
@@ -19,15 +28,17 @@ class GangReplay {
         scenario_(scenario),
         costs_(scenario.costs),
         progress_(progress),
-        scheduler_(hardware_for(scenario), scenario.settings),
+        scheduler_(hardware_for(scenario), settings_for(scenario)),
         slices_(costs_.gang_switch) {
     outcome_.ended.resize(jobs_.size());
   }
 
   Outcome run() {
     while (ended_ < jobs_.size()) {
+      const std::size_t first_new = posted_;
       take_events();
       decide();
+      if (posted_ > first_new) note_estimates(first_new);
       if (ended_ < jobs_.size()) now_ = slices_.run(now_, next_event());
     }
     outcome_.switches = slices_.switches();
@@ -68,9 +79,18 @@ class GangReplay {
     while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_) post(Apid{posted_++});
   }
 
+  void note_estimates(std::size_t first_new) {
+    for (const auto& [apid, estimate] : scheduler_.estimates()) {
+      if (number(apid) >= first_new && estimate.finish)
+        outcome_.estimated_ends[number(apid)] = estimate.finish->time_since_epoch();
+    }
+  }
+
   void post(Apid apid) {
     const Job& job = job_of(apid);
     gang::Request request{.parts = {{.pes = job.cpus}}, .time = job.estimate};
+    if (scenario_.memory.per_cpu)
+      request.parts.front().memory_per_pe = scenario_.memory.per_cpu_of(job);
     if (job.malleable) {
       request.least_pes = (job.cpus + costs_.malleable_range - 1) / costs_.malleable_range;
       request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
@@ -78,8 +98,12 @@ class GangReplay {
     }
     const UserId uid = uids_.try_emplace(job.user, uids_.size()).first->second;
     try {
-      scheduler_.post(
-          {.apid = apid, .request = request, .uid = uid, .user = job.user, .posted = now_});
+      scheduler_.post({.apid = apid,
+                       .request = request,
+                       .uid = uid,
+                       .user = job.user,
+                       .posted = now_,
+                       .program = "job " + job.program});
     } catch (const Error& error) {
       throw Error("job {} would be refused with these settings: {}", job.id, error.what());
     }
@@ -118,7 +142,7 @@ class GangReplay {
     ++outcome_.resizes;
   }
 
-  // A job's estimate is never below its run time, and memory is never short.
+  // A job's estimate is never below its run time, and it uses no more memory than it asked for.
   void act(const gang::Terminate&) {}
   void act(const gang::Tell&) {}
 
@@ -131,8 +155,10 @@ class GangReplay {
       scheduler_.adapted(apid, runner.cpus);
     }
     gang::MemoryUse use;
-    for (const gang::Place& place : places)
-      use[place.numa] += costs_.memory_per_cpu * job.cpus / runner.cpus;
+    // A malleable job divides its data among its PEs, but one that gave -m is held to that.
+    Bytes each = scenario_.memory.per_cpu_of(job);
+    if (!scenario_.memory.per_cpu) each = each * job.cpus / runner.cpus;
+    for (const gang::Place& place : places) use[place.numa] += each;
     scheduler_.report_memory(apid, use);
   }
 
@@ -174,15 +200,16 @@ class GangReplay {
 }  // namespace
 
 Hardware hardware_for(const Scenario& scenario) {
-  // Traces seldom record memory, so there is enough for it never to decide anything.
-  constexpr Bytes kMemoryPerCpu = 4096 * kGiB;
-  Hardware hardware{.swap = kMemoryPerCpu, .host = "simulated"};
+  constexpr Bytes kToSpare = 4096 * kGiB;
+  const Bytes per_cpu = scenario.memory.per_cpu.value_or(kToSpare);
+  Hardware hardware{.swap = kToSpare, .host = "simulated"};
   for (Cpu cpu = 0; cpu < scenario.cpus; ++cpu) {
     const NumaId node = cpu / scenario.cpus_per_node;
     if (node == hardware.numa.size()) hardware.numa.push_back({.id = node});
-    hardware.numa.back().memory += kMemoryPerCpu;
+    hardware.numa.back().memory += per_cpu;
     hardware.cpus.push_back({.id = cpu, .core = cpu, .l3 = node, .package = node, .numa = node});
   }
+  hardware.numa.front().memory += kSystemMb * kMiB;
   return hardware;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <vector>
 
 #include "config/hardware.h"
 #include "config/settings.h"
+#include "psched/sim/replay/memory_model.h"
 #include "psched/sim/traces/workload.h"
 
 namespace psched::sim {
@@ -17,7 +19,6 @@ struct Costs {
   Duration gang_switch = std::chrono::microseconds(150);
   Duration move = std::chrono::milliseconds(2);
   Bytes moved_per_second = kGiB;
-  Bytes memory_per_cpu = 256 * kMiB;
   Duration resize = std::chrono::seconds(1);
   // A malleable job runs on this many times fewer or more CPUs than it asked for, at the speed
   // that Amdahl's law gives it if it is this efficient at the width that it asked for.
@@ -31,6 +32,7 @@ struct Scenario {
   unsigned cpus_per_node = 0;
   Settings settings;
   Costs costs;
+  MemoryModel memory;
 };
 
 // A level of use that holds from this time until the next step's.
@@ -41,6 +43,8 @@ struct UseStep {
 
 struct Outcome {
   std::vector<Duration> ended;  // By job.
+  // By job: the end that its owner was told to expect at its submission, if any.
+  std::map<std::size_t, Duration> estimated_ends;
   std::vector<UseStep> use;
   std::uint64_t switches = 0;
   std::uint64_t migrations = 0;

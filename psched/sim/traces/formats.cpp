@@ -29,6 +29,11 @@ Duration from_seconds(double seconds) {
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }
 
+std::optional<Bytes> to_memory_per_cpu(double bytes) {
+  if (bytes < 1 || bytes > 1024 * kGiB) return std::nullopt;
+  return static_cast<Bytes>(bytes);
+}
+
 unsigned to_width(double cpus) {
   constexpr double kWiderThanAnyMachine = 1e9;
   return static_cast<unsigned>(std::lround(std::clamp(cpus, 0.0, kWiderThanAnyMachine)));

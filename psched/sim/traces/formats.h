@@ -28,5 +28,7 @@ void each_line(std::string_view text, const std::string& name,
 // These throw for what no real trace holds, so that sums of them cannot overflow.
 Duration from_seconds(double seconds);
 unsigned to_width(double cpus);
+// None for zero or less, and for more than any CPU has: traces write both for "no limit".
+std::optional<Bytes> to_memory_per_cpu(double bytes);
 
 }  // namespace psched::sim

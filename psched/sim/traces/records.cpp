@@ -111,6 +111,22 @@ unsigned width(const Row& row) {
   return cpus;
 }
 
+// sacct's ReqMem is the job's, or with an n each node's, or with a c each CPU's. It is "0?" where
+// sacct does not know.
+std::optional<Bytes> memory_per_cpu(const Row& row) try {
+  const double cpus = std::max(1U, width(row));
+  if (const auto peak = value_of(row, {"peak_memory_bytes"}, parse_real))
+    return to_memory_per_cpu(*peak / cpus);
+  std::string asked = lowered(value_of(row, {"reqmem"}, as_text).value_or("0"));
+  double times = 1 / cpus;
+  if (asked.ends_with('c')) times = 1;
+  if (asked.ends_with('n')) times *= value_of(row, {"nnodes", "allocnodes"}, as_count).value_or(1);
+  if (asked.ends_with('c') || asked.ends_with('n')) asked.pop_back();
+  return to_memory_per_cpu(static_cast<double>(parse_size(asked, kMiB)) * times);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 std::string_view reason_to_skip(const Row& row, std::string_view state) {
   const auto lacks = [&](Names names) {
     return has_any(row, names) && !value_of(row, names, as_timestamp);
@@ -170,7 +186,9 @@ Record record_of(const Row& row) {
               .submitted = value_of(row, {"submit", "posted"}, as_timestamp).value_or(Duration{}),
               .run = run_time(row).value_or(Duration{}),
               .estimate = time_limit(row),
-              .cpus = width(row)},
+              .cpus = width(row),
+              .memory_per_cpu = memory_per_cpu(row),
+              .program = value_of(row, {"command"}, as_text).value_or("")},
       .cluster = value_of(row, {"cluster"}, as_text).value_or(""),
       .kind = kind_of(row),
       .from_history = row.contains("apid"),

@@ -18,20 +18,39 @@ enum SwfField : unsigned char {
   kSubmitTime = 1,
   kRunTime = 3,
   kAllocatedCpus = 4,
+  kUsedKbPerCpu = 6,
   kRequestedCpus = 7,
   kRequestedTime = 8,
+  kRequestedKbPerCpu = 9,
   kStatus = 10,
   kUser = 11,
+  kExecutable = 13,
   kSwfFields = 18,
 };
 
-void read_swf_comment(std::string_view comment, Workload& workload) {
-  const auto words = split_blanks(comment);
-  if (words.size() != 2 || !same_letters(words[0], "MaxProcs:")) return;
-  if (words[1].find_first_not_of("0123456789") == std::string_view::npos) {
-    workload.machine_cpus = to_width(parse_real(words[1]));
+// What the comments say of the machine.
+class SwfHeader {
+ public:
+  void read(std::string_view comment) {
+    const auto words = split_blanks(comment);
+    if (words.size() != 2 || words[1].find_first_not_of("0123456789") != std::string_view::npos)
+      return;
+    if (same_letters(words[0], "MaxProcs:")) cpus_ = to_width(parse_real(words[1]));
+    if (same_letters(words[0], "MaxNodes:")) nodes_ = parse_real(words[1]);
+    if (same_letters(words[0], "MaxMemory:")) kb_per_node_ = parse_real(words[1]);
   }
-}
+
+  void describe(Workload& workload) const {
+    workload.machine_cpus = cpus_;
+    if (cpus_ > 0)
+      workload.memory_per_cpu = to_memory_per_cpu(kb_per_node_ * kKiB * nodes_ / cpus_);
+  }
+
+ private:
+  unsigned cpus_ = 0;
+  double nodes_ = 0;
+  double kb_per_node_ = 0;
+};
 
 using SwfLine = std::array<double, kSwfFields>;
 
@@ -80,6 +99,9 @@ void add_swf_job(const SwfLine& field, Workload& workload) {
           .run = from_seconds(field[kRunTime]),
           .cpus = to_width(field[field[kRequestedCpus] > 0 ? kRequestedCpus : kAllocatedCpus])};
   if (field[kRequestedTime] > 0) job.estimate = from_seconds(field[kRequestedTime]);
+  job.memory_per_cpu =
+      to_memory_per_cpu(std::max(field[kRequestedKbPerCpu], field[kUsedKbPerCpu]) * kKiB);
+  if (field[kExecutable] >= 0) job.program = fmt::format("{:.0f}", field[kExecutable]);
   workload.add(std::move(job));
 }
 
@@ -96,12 +118,13 @@ bool is_swf_job(std::string_view line) {
 
 Workload parse_swf(std::string_view text, const std::string& name) {
   Workload workload;
+  SwfHeader header;
   SwfRepeats repeats;
   std::set<std::string_view> titles;  // Files that were joined have them again.
   bool begun = false;
   each_line(text, name, [&](std::string_view line) {
     const std::size_t comment = line.find_first_of(";#");
-    if (comment != std::string_view::npos) read_swf_comment(line.substr(comment + 1), workload);
+    if (comment != std::string_view::npos) header.read(line.substr(comment + 1));
     begun = begun || is_swf_job(line);
     if (!begun) titles.insert(line);
     const auto words = split_blanks(line.substr(0, comment));
@@ -113,6 +136,7 @@ Workload parse_swf(std::string_view text, const std::string& name) {
     }
     return true;
   });
+  header.describe(workload);
   return workload;
 }
 

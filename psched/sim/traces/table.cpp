@@ -18,6 +18,10 @@ std::optional<Record> agreed_record(const std::vector<Row>& interpretations) {
   for (const Row& row : interpretations) {
     try {
       Record record = record_of(row);
+      // A job can be replayed without these.
+      record.job.program.clear();
+      if (agreed && record.job.memory_per_cpu != agreed->job.memory_per_cpu)
+        record.job.memory_per_cpu = agreed->job.memory_per_cpu = std::nullopt;
       if (agreed && record != *agreed) return std::nullopt;
       agreed = std::move(record);
     } catch (const Error&) {

@@ -19,6 +19,9 @@ struct Job {
   std::optional<Duration> estimate;
   unsigned cpus = 0;
   bool malleable = false;
+  // These two if the trace says.
+  std::optional<Bytes> memory_per_cpu;
+  std::string program;
 
   bool operator==(const Job&) const = default;
 };
@@ -26,7 +29,9 @@ struct Job {
 struct Workload {
   std::vector<Job> jobs;                    // In the order of their submission.
   std::map<std::string, unsigned> skipped;  // By reason.
-  unsigned machine_cpus = 0;                // If the trace says.
+  // These two if the trace says.
+  unsigned machine_cpus = 0;
+  std::optional<Bytes> memory_per_cpu;
 
   // Skips a job with no run time or no width, and raises an estimate to the run time.
   void add(Job job);

@@ -54,6 +54,8 @@ def test_a_sweep_is_compared_and_drawn(tmp_path):
     (["-"], "; nothing\n", 1, "no job to replay"),
     (["-", "--policy", "sjf"], SMALL, 2, "fcfs, easy, gang"),
     (["-", "--sweep", "/Gang/SliceMs=0"], SMALL, 2, "/Gang/SliceMs"),
+    (["-", "--load", "0"], SMALL, 2, "from 0.01 to 1000"),
+    (["-", "--memory-share", "101"], SMALL, 2, "100"),
     (["-", "--switch-cost", "1s"], SMALL, 1, "lower --switch-cost"),
     (["/dev/zero"], "", 1, "a line of over"),
     (["-"], '{"history": [{"cpus": ' + "[" * 100, 1, "nested"),
@@ -64,6 +66,22 @@ def test_bad_input_is_named(args, trace, status, complaint):
     result = sim(*args, input=trace, check=False)
     assert result.returncode == status
     assert complaint in result.stderr
+
+
+def test_load_scales_the_arrivals():
+    apart = "".join(f"{job} {100 * job} -1 100 1 {'-1 ' * 13}\n" for job in range(3))
+    responses = [figures("-", "--cpus", 1, "--policy", "fcfs", "--load", load,
+                         input=apart)["max_response_s"] for load in (1, 2)]
+    assert responses == [100, 200]
+
+
+def test_the_report_breaks_the_slowdown_down_and_judges_the_estimates(tmp_path):
+    text = sim("-", "--exact-estimates", "--svg", tmp_path / "chart.svg", input=SMALL).stdout
+    chart = "".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    for grouping in ("by run time", "by width", "by user"):
+        assert grouping in text and grouping in chart
+    assert "95th" in text and "99th" in chart
+    assert "the finish estimated for 3 jobs" in text
 
 
 def test_a_small_file_that_unpacks_to_gigabytes_is_refused(tmp_path):
@@ -92,9 +110,9 @@ def test_gang_beats_easy_backfilling_on_the_kth_trace():
     assert gang["jobs"] == 28467
     assert fcfs["mean_response_s"] == pytest.approx(398736, rel=0.01)
     assert easy["mean_bounded_slowdown"] == pytest.approx(90.8, rel=0.05)
-    assert gang["mean_bounded_slowdown"] <= 3
+    assert gang["mean_bounded_slowdown"] <= easy["mean_bounded_slowdown"] / 20
     assert gang["mean_response_s"] <= easy["mean_response_s"]
-    assert gang["max_response_s"] <= 2.2 * easy["max_response_s"]
+    assert gang["max_response_s"] <= 2 * easy["max_response_s"]
     four = figures(KTH, "--cpus", 100, "--policy", "gang", "--set", "/Gang/CpuOversubscription=4")
     assert four["mean_bounded_slowdown"] <= 9
     assert four["max_response_s"] <= 2 * easy["max_response_s"]

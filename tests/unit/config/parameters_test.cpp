@@ -22,7 +22,7 @@ TEST(Parameters, EveryDefaultIsInRangeAndReadsBack) {
     set_parameter(settings, parameter.path, parameter.default_value, parameter.type);
     EXPECT_FALSE(parameter.help.empty()) << parameter.path;
   }
-  EXPECT_TRUE(settings == (Settings{.slice_ms = 200, .cpu_oversubscription = 4}));
+  EXPECT_TRUE(settings == (Settings{.slice_ms = 200, .cpu_oversubscription = 4, .overtakes = 4}));
 }
 
 TEST(Parameters, AFileReadsTheSameHoweverItWasSaved) {

@@ -12,18 +12,23 @@
 #include "config/parameters.h"
 #include "config/spelling.h"
 #include "gang/api/scheduler.h"
+#include "gang/state/state.h"
 #include "migrate/balancer.h"
 
 namespace psched::gang {
 
 using std::chrono::hours;
 using std::chrono::milliseconds;
+using std::chrono::minutes;
 using std::chrono::seconds;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 using testing::UnorderedElementsAre;
+
+inline constexpr UserId kAnn = 1;
+inline constexpr UserId kBob = 2;
 
 struct NodeSpec {
   NumaId id = 0;
@@ -62,6 +67,10 @@ inline Settings settings_of(const std::vector<std::string>& assignments) {
   return settings;
 }
 
+// For a Rig: no parameter is set, not even the factor.
+inline constexpr struct Untouched {
+} kUntouched;
+
 inline const std::string kSpaceSharing = "/Gang/CpuOversubscription=1";
 inline const std::string kStrict = "/Place/StrictNodes=true";
 
@@ -95,6 +104,7 @@ class Rig {
  public:
   explicit Rig(const Hardware& hardware, const std::vector<std::string>& assignments = {})
       : settings(settings_of(assignments)), scheduler(hardware, settings) {}
+  Rig(const Hardware& hardware, Untouched /*tag*/) : scheduler(hardware, settings) {}
 
   Scheduler* operator->() { return &scheduler; }
 
@@ -129,6 +139,20 @@ class Rig {
   void wait(Duration span) {
     now += span;
     decide();
+  }
+  // Like wait(), but every gang has its share of the time, and is charged for it.
+  void run(Duration span) {
+    for (const Time end = now + span; now < end;) {
+      const Duration step = std::min(end, scheduler.next_decision().value_or(end)) - now;
+      for (const Application* app : scheduler.state().launched()) {
+        const auto had = std::chrono::round<Duration>(step * share(app->apid()));
+        scheduler.report_time(app->apid(), app->in_slices + had);
+      }
+      wait(step);
+    }
+  }
+  Duration in_slices(Apid apid) const {
+    return scheduler.state().applications().find(apid).in_slices;
   }
 
   // Carries out every move that the balancer proposes now.

@@ -280,6 +280,38 @@ TEST(Properties, HoldThroughEveryHistoryAndNothingIsLeftOver) {
   }));
 }
 
+// With no factor, and gangs that grow old between events.
+TEST(Properties, HoldWhileGangsAreDeferredAndNoneStarves) {
+  std::size_t deferrals = 0;
+  EXPECT_TRUE(always([&] {
+    History history(*any_setup());
+    Rig& rig = history.rig;
+    rig.settings.cpu_oversubscription.reset();
+    rig.set("/Gang/YoungSeconds=1");
+    RotationChecker rotation;
+    for (const Event& event : *any_events()) {
+      history.play(event);
+      rig.run(event.then_wait * 10);
+      for (const Terminate& ended : rig.take<Terminate>()) {
+        if (history.live.erase(ended.apid) > 0) rig.exit(ended.apid);
+      }
+      rotation.check(rig->timetable());
+      deferrals += rig->state().deferred().size();
+      for (const auto& [apid, known] : history.live) {
+        require(rig.share(apid) > 0 || !rig->reason(apid).empty() ||
+                    rig->timetable().find(apid)->exempt,
+                "a wait has no reason");
+      }
+    }
+    std::map<Apid, Duration> deferred;
+    for (const Application* app : rig->state().deferred()) deferred[app->apid()] = app->in_slices;
+    rig.run(minutes(2 + deferred.size()));
+    for (const auto& [apid, had] : deferred) require(rig.in_slices(apid) > had, "it starves");
+    check_all_finish_and_leave_nothing(history);
+  }));
+  EXPECT_GT(deferrals, 0);
+}
+
 // Others keep the machine full, each for a while, and ever new users have the better tickets.
 TEST(Properties, AWideApplicationNeverStarves) {
   constexpr UserId kPatience = 1000;

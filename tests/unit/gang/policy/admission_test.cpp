@@ -34,8 +34,8 @@ TEST(Backfill, WithoutTimesOnlyAFewOvertakeAWideApplication) {
     overtakes += rig.launched(newer) ? 1 : 0;
     rig.exit(std::exchange(older, newer));
   }
-  EXPECT_GE(overtakes, rig.settings.overtakes);
-  EXPECT_LE(overtakes, 2 * rig.settings.overtakes);
+  EXPECT_GE(overtakes, Settings::kUsualOvertakes);
+  EXPECT_LE(overtakes, 2 * Settings::kUsualOvertakes);
 }
 
 TEST(Backfill, WhatWaitsForADrainedNodeHoldsNobodyUp) {

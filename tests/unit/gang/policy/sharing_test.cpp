@@ -13,11 +13,7 @@ constexpr Activity kBusy{.coupled = true, .busy = true, .load = 2};
 // Two CPUs, with the default settings and a kernel that follows weights.
 class SharedCpus : public testing::Test {
  public:
-  SharedCpus() {
-    rig.settings = {};
-    rig->configure(rig.settings);
-    rig->set_sharing(Sharing::weighted);
-  }
+  SharedCpus() { rig->set_sharing(Sharing::weighted); }
 
   Apid launch(const Activity& activity, UserId uid = 1, const Request& request = wide(2)) {
     const Apid apid = rig.post(request, uid);
@@ -46,7 +42,7 @@ class SharedCpus : public testing::Test {
     return modes_;
   }
 
-  Rig rig{uniform(1, 2)};
+  Rig rig{uniform(1, 2), kUntouched};
 
  private:
   Rotation rotation_;

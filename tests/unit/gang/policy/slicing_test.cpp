@@ -101,9 +101,7 @@ TEST(Shares, AStepOfPriorityDoublesOne) {
   EXPECT_NEAR(rig.share(rig.post(wide(2, {.priority = 1}))), 2.0 / 3, 1e-3);
 }
 
-TEST(Shares, AreAsTheExampleInTheManualSays) {
-  constexpr UserId kAnn = 1;
-  constexpr UserId kBob = 2;
+TEST(Shares, AreEqualAmongUsersAndTheFactorLimitsTheParties) {
   constexpr UserId kCat = 3;
   Rig rig(uniform(1, 4));
   std::vector<Apid> apids;

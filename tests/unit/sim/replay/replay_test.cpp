@@ -29,10 +29,49 @@ TEST(Replay, EachPolicyGivesWhatIsWorkedOutByHand) {
   scenario.policy = Policy::easy;
   EXPECT_THAT(endings(workload, scenario), ElementsAre(100, 200, 10));
   scenario.policy = Policy::gang;
+  // The two take turns until each has had a minute, and then the earlier goes first.
+  EXPECT_THAT(endings(workload, scenario),
+              testing::Pointwise(testing::DoubleNear(8), {160, 200, 20}));
+  scenario.settings.young_seconds = 1000;
   EXPECT_THAT(endings(workload, scenario),
               testing::Pointwise(testing::DoubleNear(0.7), {200, 200, 20}));
   scenario.costs.gang_switch = std::chrono::milliseconds(20);
   EXPECT_NEAR(endings(workload, scenario).at(1), 200 / 0.9, 1);
+}
+
+TEST(Replay, JobsWaitForMemory) {
+  const Workload workload = parse_workload(swf_line(1, 0, 50, 2) + swf_line(2, 1, 10, 2), "");
+  Scenario scenario{.cpus = 2, .cpus_per_node = 2, .costs = {.gang_switch = {}}};
+  scenario.memory.give_jobs(0.25, workload);
+  EXPECT_THAT(endings(workload, scenario), testing::Pointwise(testing::DoubleNear(0.5), {60, 21}));
+  scenario.memory.give_jobs(1, workload);
+  EXPECT_THAT(endings(workload, scenario), ElementsAre(50, 60));
+}
+
+TEST(Replay, TheSchedulerDoesNotKnowHowLongAJobWillRun) {
+  const auto end_of_second = [](int run_of_first) {
+    const std::string trace = swf_line(1, 0, run_of_first, 2) + swf_line(2, 1, 300, 2);
+    return endings(parse_workload(trace, ""), {.cpus = 2, .cpus_per_node = 2}).at(1);
+  };
+  EXPECT_NEAR(end_of_second(2000), end_of_second(2'000'000), 0.001);
+}
+
+TEST(Figures, BreakTheSlowdownDown) {
+  const Workload workload = parse_workload(swf_line(1, 0, 5000, 2) + swf_line(2, 0, 10, 1), "");
+  std::vector<sim::Run> runs{{.scenario = {.policy = Policy::fcfs, .cpus = 2, .cpus_per_node = 2}}};
+  run_all(workload, runs, [](double) {});
+  const Figures& figures = runs.front().figures;
+  const auto means = [](const std::vector<Slowdown>& groups) {
+    std::vector<double> all;
+    for (const Slowdown& group : groups) {
+      if (group.jobs > 0) all.push_back(group.mean);
+    }
+    return all;
+  };
+  EXPECT_EQ(figures.slowdown.p99, 501);
+  EXPECT_THAT(means(figures.by_length), ElementsAre(501, 1));
+  EXPECT_THAT(means(figures.by_width), ElementsAre(501, 1));
+  EXPECT_THAT(means(figures.by_user), ElementsAre(251));
 }
 
 TEST(Replay, AMalleableJobSoaksUpIdleCpus) {

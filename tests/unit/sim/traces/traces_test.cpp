@@ -33,6 +33,26 @@ TEST(Traces, SwfReadsTheSameHoweverItWasSaved) {
             clean);
 }
 
+TEST(Traces, MemoryIsReadForEachCpu) {
+  const auto memory_in = [](const std::string& text) {
+    return parse_workload(text, "trace").jobs.at(0).memory_per_cpu.value_or(0) / kMiB;
+  };
+  const std::string swf = "1 0 -1 5 2 -1 1024 2 -1 2048 1 7 1 -1 -1 -1 -1 -1\n";
+  EXPECT_EQ(memory_in(swf), 2);
+  EXPECT_EQ(memory_in(swf_line(1, 0, 5, 2)), 0);
+  EXPECT_EQ(
+      parse_workload("; MaxNodes: 2\n; MaxProcs: 8\n; MaxMemory: 4096\n" + swf, "").memory_per_cpu,
+      kMiB);
+  for (const auto& [asked, mb] : std::map<std::string, Bytes>{
+           {"8G", 1024}, {"500Mc", 500}, {"4gn", 1024}, {"0?", 0}, {"", 0}}) {
+    EXPECT_EQ(memory_in("JobID|User|Submit|Elapsed|AllocCPUS|NNodes|ReqMem\n"
+                        "5|ann|2024-01-01T00:00:00|01:00|8|2|" +
+                        asked + "\n"),
+              mb)
+        << asked;
+  }
+}
+
 TEST(Traces, SkippedJobsAreCountedAndABadLineIsNamed) {
   Workload workload =
       parse_workload(swf_line(1, 0, 0, 1) + swf_line(2, 0, 5, -1) + swf_line(3, 0, 5, 9), "trace");

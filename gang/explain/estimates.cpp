@@ -1,0 +1,149 @@
+#include "gang/explain/estimates.h"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+#include <vector>
+
+#include "config/spelling.h"
+
+namespace psched::gang {
+namespace {
+
+// By launched application: how fast its --time runs down, from 0 to 1.
+class Paces {
+ public:
+  Paces(const State& state, const Timetable& timetable) {
+    for (const Timetable::Lane& lane : timetable.lanes) add_turns(lane);
+    if (std::ranges::none_of(state.launched(), &Application::independent)) return;
+    loads_.resize(state.machine().cpu_limit());
+    for (const Application* app : state.launched()) {
+      const double load = app->load() / app->cpus.size();
+      for (const Cpu cpu : app->cpu_use.busy) loads_[cpu] += load;
+    }
+  }
+
+  double of(const Application& app) const {
+    if (!app.runnable()) return 0;
+    if (app.asleep) return 1;
+    if (!app.independent) {
+      const auto found = turns_.find(app.apid());
+      return found == turns_.end() ? 0 : found->second;
+    }
+    double most = 1;
+    for (const Cpu cpu : app.cpus) most = std::max(most, loads_[cpu]);
+    return 1 / most;
+  }
+
+ private:
+  void add_turns(const Timetable::Lane& lane) {
+    Duration rotation{};
+    for (const Timetable::Party& party : lane.parties) rotation += party.slice;
+    for (const Timetable::Party& party : lane.parties) {
+      for (const Apid apid : party.gangs)
+        turns_[apid] += to_seconds(party.slice) / to_seconds(rotation);
+    }
+  }
+
+  std::unordered_map<Apid, double> turns_;
+  std::vector<double> loads_;  // By CPU.
+};
+
+// Applications that run, and behind them others that wait for the same CPUs.
+class Queue {
+ public:
+  void add_running(const Application& app, double pace) {
+    cpus_ += app.cpus.size();
+    speed_ += app.cpus.size() * pace;
+    const std::optional<Duration> left = app.time_left();
+    if (left) soonest_end_ = std::min(soonest_end_, to_seconds(*left) / pace);
+    add_work(app, app.cpus.size());
+    running_work_ = work_;
+  }
+
+  // It starts no sooner than `earliest` seconds from now.
+  Estimate add_waiting(const Application& app, unsigned width, Time now, double earliest = 0) {
+    Estimate estimate;
+    if (known_ && speed_ > 0) {
+      // A narrow one need not wait for all that runs.
+      const double for_running = running_work_ / speed_ * std::min(1.0, width / cpus_);
+      const double start =
+          std::max({earliest, soonest_end_, for_running}) + (work_ - running_work_) / speed_;
+      estimate.start = after(now, start);
+      if (const auto left = app.time_left())
+        estimate.finish = after(now, start + to_seconds(*left) * cpus_ / speed_);
+    }
+    add_work(app, width);
+    return estimate;
+  }
+
+  static std::optional<Time> after(Time now, double seconds) {
+    constexpr double kLongest = 10 * 365 * 24 * 3600.0;
+    if (seconds > kLongest) return std::nullopt;
+    return now + std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+  }
+
+ private:
+  void add_work(const Application& app, unsigned width) {
+    const std::optional<Duration> left = app.time_left();
+    known_ &= left.has_value();
+    work_ += to_seconds(left.value_or(Duration{})) * width;
+  }
+
+  double cpus_ = 0;
+  double speed_ = 0;  // In CPU seconds a second.
+  double soonest_end_ = std::numeric_limits<double>::max();
+  double running_work_ = 0;
+  double work_ = 0;
+  bool known_ = true;
+};
+
+}  // namespace
+
+void estimate_all(const State& state, const Timetable& timetable,
+                  const std::function<void(Apid, const Estimate&)>& take) {
+  const auto has_time = [](const Application* app) { return app->request().time.has_value(); };
+  if (std::ranges::none_of(state.launched(), has_time)) return;
+  const Time now = state.now();
+  const auto offer = [&](const Application& app, const Estimate& estimate) {
+    if (estimate.start || estimate.finish) take(app.apid(), estimate);
+  };
+
+  const Paces paces(state, timetable);
+  Queue machine;
+  std::unordered_map<const UserTotals*, Queue> by_user;
+  for (const Application* app : state.launched()) {
+    const double pace = paces.of(*app);
+    if (app->standing.deferred || pace == 0) continue;
+    if (const auto left = app->time_left())
+      offer(*app, {.finish = Queue::after(now, to_seconds(*left) / pace)});
+    machine.add_running(*app, pace);
+    if (!app->asleep) by_user[app->user].add_running(*app, pace);
+  }
+  for (const Application* app : state.deferred()) {
+    offer(*app, by_user[app->user].add_waiting(*app, app->cpus.size(), now));
+  }
+
+  double earliest = 0;
+  for (const Earmark& earmark : state.earmarks()) {
+    earliest = std::max(earliest, to_seconds(earmark.wait.value_or(Duration{})));
+  }
+  for (const PostedList::Entry& entry : state.posted().entries()) {
+    if (!entry.eligible || entry.in_reservation) continue;
+    offer(*entry.app, entry.waits_for_sweep()
+                          ? by_user[entry.user].add_waiting(*entry.app, entry.cpus, now)
+                          : machine.add_waiting(*entry.app, entry.cpus, now, earliest));
+  }
+}
+
+std::string describe_wait(const Estimate& estimate, Time now) {
+  const auto from_now = [now](Time when) {
+    using std::chrono::seconds;
+    return format_duration(std::max(std::chrono::round<seconds>(when - now), seconds(1)));
+  };
+  if (!estimate.start) return "";
+  return fmt::format("estimated start in {}{}", from_now(*estimate.start),
+                     estimate.finish ? ", finish in " + from_now(*estimate.finish) : "");
+}
+
+}  // namespace psched::gang
