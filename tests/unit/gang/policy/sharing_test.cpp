@@ -50,8 +50,8 @@ class SharedCpus : public testing::Test {
 };
 
 TEST_F(SharedCpus, AnyNumberOfIndependentGangsRunAtOnce) {
-  std::vector<Apid> all;
-  for (int count = 0; count < 40; ++count) all.push_back(launch(kSerial));
+  std::vector<Apid> all(40);
+  std::ranges::generate(all, [&] { return launch(kSerial); });
   ASSERT_THAT(lane().parties, SizeIs(1));
   EXPECT_THAT(lane().parties[0].gangs, testing::UnorderedElementsAreArray(all));
   // Readers of the status count on parties whose gangs are disjoint.
