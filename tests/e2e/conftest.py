@@ -9,7 +9,7 @@ from harness import BACKENDS, Daemon, backend_problem
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "tsan: CI runs it again under ThreadSanitizer")
+    config.addinivalue_line("markers", "tsan: scripts/sanitize runs it again under ThreadSanitizer")
     config.addinivalue_line("markers", "asan: CI runs it again under ASan and UBSan")
     config.addinivalue_line("markers", "root: skipped for an ordinary user")
 
