@@ -39,10 +39,21 @@ class BackfillAdmission::Pass {
   }
 
  private:
+  // The most that could fit into some room.
+  struct Largest {
+    unsigned cpus = 0;
+    Bytes memory = 0;
+
+    static Largest in(const Room& room) { return {room.widest(), room.memory.total}; }
+    bool covers(const PostedList::Entry& entry) const {
+      return entry.cpus <= cpus && entry.memory <= memory;
+    }
+  };
+
   // After a launch or a new earmark.
   void measure_room() {
-    widest_ = open_room(state_, {}).widest();
-    widest_beside_earmarks_ = earmarks_.empty() ? widest_ : open_room(state_, earmarks_).widest();
+    anywhere_ = Largest::in(open_room(state_, {}));
+    beside_earmarks_ = earmarks_.empty() ? anywhere_ : Largest::in(open_room(state_, earmarks_));
     longest_overtaker_ = Duration::max();
     for (const Earmark& earmark : earmarks_) {
       if (policy_.overtaking_.allows_blindly(state_, earmark)) continue;
@@ -54,9 +65,10 @@ class BackfillAdmission::Pass {
   // Turns down most of a long list by size alone.
   bool worth_trying(const PostedList::Entry& entry) const {
     return entry.eligible && !entry.waits_for_sweep() &&
-           (entry.cpus <= widest_beside_earmarks_ || entry.in_reservation || may_earmark_ ||
-            (entry.cpus <= widest_ && entry.time <= longest_overtaker_) ||
-            search_.preemption().is_open_to(entry.rank, *entry.user, entry.cpus));
+           (beside_earmarks_.covers(entry) || entry.in_reservation || may_earmark_ ||
+            (anywhere_.covers(entry) && entry.time <= longest_overtaker_) ||
+            (entry.memory <= anywhere_.memory &&
+             search_.preemption().is_open_to(entry.rank, *entry.user, entry.cpus)));
   }
 
   bool try_launch(const Application& app) {
@@ -143,8 +155,8 @@ class BackfillAdmission::Pass {
   unsigned earmark_searches_ = 0;
 
   // What measure_room() has found.
-  unsigned widest_ = 0;
-  unsigned widest_beside_earmarks_ = 0;
+  Largest anywhere_;
+  Largest beside_earmarks_;
   Duration longest_overtaker_{};
   bool may_earmark_ = false;
 };

@@ -23,7 +23,8 @@ CpuSet in_several(Applications gangs) {
   CpuSet seen;
   CpuSet several;
   for (const Application* app : gangs) {
-    if (seen.intersects(app->cpus)) several |= seen & app->cpus;
+    if (several.includes(app->cpus)) continue;
+    if (seen.intersects(app->cpus)) several |= app->cpus & seen;
     seen |= app->cpus;
   }
   return several;
@@ -54,7 +55,7 @@ LaneSharing::LaneSharing(const State& state, const SlicingPolicy& policy, Applic
   std::vector<const Application*> loaded;
   std::ranges::copy_if(gangs, back_inserter(loaded), has_load);
   loaded_ = in_several(loaded);
-  const CpuSet wanted = in_several(awake);
+  const CpuSet wanted = awake.size() == gangs.size() ? crowded_ : in_several(awake);
   std::erase_if(awake, [&](const Application* app) { return !wanted.intersects(app->cpus); });
   weigh(policy, awake);
   if (!rules_.shares_cpus || rules_.memory_limit || coupled_.empty()) return;

@@ -33,6 +33,7 @@ PostedList::Entry PostedList::entry_for(const Application& app) {
           .sweep = app.prime ? nullptr : app.sweep.get(),
           .apid = app.apid(),
           .time = app.request().time.value_or(Duration::max()),
+          .memory = eligible ? app.shape->memory : 0,
           .rank = app.rank(),
           .cpus = eligible ? app.shape->cpus : 0,
           .eligible = eligible,

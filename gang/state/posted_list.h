@@ -17,6 +17,7 @@ class PostedList {
     const Sweep* sweep = nullptr;
     Apid apid{};
     Duration time{};  // Its --time, or the maximum if it gave none.
+    Bytes memory = 0;
     int rank = 0;
     unsigned cpus = 0;
     bool eligible = false;  // It is not held, suspended or terminated.

@@ -8,7 +8,7 @@ from report import Report
 
 
 def run(report: Report) -> None:
-    loads = json.loads(subprocess.check_output([program("bench_scale")]))
+    loads = json.loads(subprocess.check_output([program("bench_scale")], timeout=120))
     full, tenth = loads["full"], loads["tenth"]
     report.figure("launched", "launched applications, on average", full["launched"])
     report.figure("posted", "posted applications", full["posted"])
@@ -19,5 +19,13 @@ def run(report: Report) -> None:
         # "About ten times".
         report.figure(f"{event}_growth", f"{event}: median over that at a tenth of the load",
                       full[middle] / tenth[middle], "x", at_most=12)
+    defaults = loads["defaults"]
+    report.figure("defaults_launched", "with no factor, and memory full: launched",
+                  defaults["launched"])
+    for event in ("post", "exit"):
+        for which, bound in (("median", 1), ("worst", 10)):
+            key = f"{event}_{which}_ms"
+            report.figure(f"defaults_{key}", f"  {event}: {which}", defaults[key], "ms",
+                          under=bound)
     report.figure("publish_ms", "every posted application's reason, for the snapshot",
                   full["publish_ms"], "ms")

@@ -1,5 +1,6 @@
 // Times the scheduler's decisions on a made-up machine of 64 nodes and 4,096 CPUs, at full load
-// (1,000 launched and 10,000 posted applications) and at a tenth of it. Prints one JSON object.
+// (1,000 launched and 10,000 posted applications) and at a tenth of it, where a factor limits what
+// is launched; and at full load with default settings, where memory does. Prints one JSON object.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -48,12 +49,16 @@ double quantile(std::vector<double> samples, double part) {
   return samples[static_cast<std::size_t>(part * static_cast<double>(samples.size() - 1))];
 }
 
+enum class Limit : unsigned char { factor, memory };
+
 class Load {
  public:
   // Widths are drawn so that about `launched` applications fill the four slots of every CPU; the
   // narrower ones get in more often than the mean suggests.
-  Load(unsigned launched, unsigned posted)
-      : scheduler_(big_machine(), {}),
+  Load(unsigned launched, unsigned posted, Limit limit)
+      : scheduler_(big_machine(),
+                   limit == Limit::factor ? Settings{.cpu_oversubscription = 4} : Settings{}),
+        limit_(limit),
         mean_width_(5 * kNodes * kCpusPerNode / launched),
         total_(launched + posted) {
     while (last_apid_ < total_) post();
@@ -92,6 +97,8 @@ class Load {
     gang::Request request{.parts = {{.pes = roll(1, 2 * mean_width_ - 1)}}};
     if (roll(0, 1) == 0) request.time = std::chrono::minutes(roll(1, 600));
     if (roll(0, 3) == 0) request.parts.front().memory_per_pe = roll(1, 8) * 128 * kMiB;
+    // On average a quarter of what a CPU has.
+    if (limit_ == Limit::memory) request.parts.front().memory_per_pe = roll(1, 15) * 128 * kMiB;
     scheduler_.post({.apid = Apid{++last_apid_}, .request = request, .uid = roll(1, kUsers)});
   }
 
@@ -127,6 +134,7 @@ class Load {
 
   gang::Scheduler scheduler_;
   migrate::Balancer balancer_;
+  Limit limit_;
   unsigned mean_width_;
   unsigned total_;
   std::uint64_t last_apid_ = 0;
@@ -144,9 +152,11 @@ class Load {
 }  // namespace psched
 
 int main() try {
-  const std::string tenth = psched::Load(100, 1000).measure();
-  const std::string full = psched::Load(1000, 10'000).measure();
-  fmt::print("{{\"tenth\": {}, \"full\": {}}}\n", tenth, full);
+  using psched::Limit;
+  const std::string tenth = psched::Load(100, 1000, Limit::factor).measure();
+  const std::string full = psched::Load(1000, 10'000, Limit::factor).measure();
+  const std::string defaults = psched::Load(1000, 10'000, Limit::memory).measure();
+  fmt::print("{{\"tenth\": {}, \"full\": {}, \"defaults\": {}}}\n", tenth, full, defaults);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_scale: %s\n", error.what());
   return 1;

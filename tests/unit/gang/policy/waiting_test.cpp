@@ -41,6 +41,16 @@ TEST(WaitingForMemory, LetsThoseAheadThatEndInTime) {
   EXPECT_TRUE(rig.launched(rig.post(taking(2 * kGiB), 5)));
 }
 
+TEST(WaitingForMemory, CostsNoSearchHoweverLongTheList) {
+  Rig rig(uniform(64, 64), kUntouched);
+  rig.post(taking(900 * kGiB, 4096));
+  for (unsigned pes = 1000; pes < 1200; ++pes) rig.post(taking(500 * kGiB, pes));
+  // A pass that has used up its searches asks for another at once.
+  rig->exit(rig.post(taking(kGiB)));
+  rig->decide(rig.now);
+  EXPECT_NE(rig->next_decision(), rig.now);
+}
+
 // Returns how many of a stream of one-minute applications go ahead of one that needs everything.
 int overtakers(Rig& rig) {
   Apid running = rig.post(taking(10 * kGiB), 1);
