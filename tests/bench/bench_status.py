@@ -1,5 +1,6 @@
-"""Listing 5,000 waiting jobs: apstat against squeue."""
+"""Listing up to 5,000 waiting jobs: apstat against squeue."""
 
+import resource
 import subprocess
 from statistics import median
 
@@ -8,7 +9,8 @@ from measuring import Argv, Environment, daemon_for, time_run
 from report import Report
 from slurm import private_slurm
 
-JOBS = 5000
+# The daemon sets five descriptors aside for each, and may be unable to raise its limit.
+JOBS = min(5000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 6)
 
 
 def listing_ms(command: Argv, env: Environment) -> float:
@@ -44,6 +46,7 @@ def squeue_ms() -> float:
 
 
 def run(report: Report) -> None:
+    report.figure("jobs", "waiting jobs", JOBS)
     apstat = apstat_ms()
     report.figure("apstat_ms", "apstat", apstat, "ms")
     with report.optional("Slurm"):
