@@ -171,6 +171,41 @@ struct Treatment {
   PSCHED_FIELDS(gang, decided_by, share, pool)
 };
 
+// A user who has applications, or whose past use is remembered.
+struct UserStatus {
+  UserId uid = 0;
+  std::string user;
+  double weight = 1;
+  double past_use_seconds = 0;  // CPU time, each second of it faded by /Gang/HalfLife.
+  double past_use_factor = 1;   // What that makes of their weight.
+  // Their part of the machine, from 0 to 1, among those who want it now. None if they do not.
+  std::optional<double> share;
+  // Since the daemon started: by their applications, and by their processes that bypass aprun.
+  double cpu_seconds = 0;
+  double outside_seconds = 0;
+  PSCHED_FIELDS(uid, user, weight, past_use_seconds, past_use_factor, share, cpu_seconds,
+                outside_seconds)
+};
+
+// A process that bypasses aprun, and loads the CPUs that psched manages.
+struct OutsideProcess {
+  int pid = 0;
+  UserId uid = 0;
+  std::string user;
+  std::string command;
+  double load = 0;          // In CPUs, with that of its short-lived children.
+  bool controlled = false;  // It takes turns with the gangs; see /Outside/Control.
+  PSCHED_FIELDS(pid, uid, user, command, load, controlled)
+};
+
+// Who took a node down, when, and why.
+struct Drain {
+  std::string by;
+  std::string reason;
+  WallTime when;
+  PSCHED_FIELDS(by, reason, when)
+};
+
 // Readers of version 1 of the status file check the layout of a Snapshot's fields, and ignore what
 // follows them. So anything newer goes here.
 struct SnapshotAdditions {
@@ -178,7 +213,10 @@ struct SnapshotAdditions {
   std::map<Apid, Treatment> treatments;
   std::map<Apid, Estimate> estimates;
 
-  PSCHED_FIELDS(slice_is_tuned, treatments, estimates)
+  std::vector<UserStatus> users;        // By uid.
+  std::vector<OutsideProcess> outside;  // The heaviest, in order.
+  std::map<Nid, Drain> drains;
+  PSCHED_FIELDS(slice_is_tuned, treatments, estimates, users, outside, drains)
 };
 
 struct Snapshot {

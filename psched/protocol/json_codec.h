@@ -117,6 +117,9 @@ class Decoder {
       return json.get<bool>();
     } else if constexpr (std::is_integral_v<T>) {
       return integer_from<T>(json);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      expect(json.is_number(), "a number");
+      return json.get<T>();
     } else {
       expect(json.is_string(), "a string");
       return json.get_ref<const std::string&>();

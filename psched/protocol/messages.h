@@ -29,8 +29,9 @@ inline constexpr std::uint64_t kMaxRequestIdSpan = 1 << 25;
 
 struct Done {
   PSCHED_MESSAGE("done")
-  std::string text;  // For the person who asked; often empty.
-  PSCHED_FIELDS(text)
+  std::string text;                   // For the person who asked; often empty.
+  std::vector<std::string> warnings;  // For their stderr.
+  PSCHED_FIELDS(text, warnings)
 };
 
 // `refused`: asking again cannot help. `busy`: it may. `unknown`: no such application, job or
@@ -142,8 +143,9 @@ struct Assessment {
 
 struct Waiting {
   PSCHED_MESSAGE("waiting")
-  std::string reason;
-  PSCHED_FIELDS(reason)
+  std::string reason;    // As apstat has it, with ALPS's tally of the nodes.
+  std::string sentence;  // For a person: what it waits for, and what would help.
+  PSCHED_FIELDS(reason, sentence)
 };
 
 // It has places, and its apteam waits for a shepherd. Moving a process into a cgroup waits out an
@@ -173,7 +175,8 @@ struct Notice {
   PSCHED_MESSAGE("notice")
   std::string text;
   bool fatal = false;
-  PSCHED_FIELDS(text, fatal)
+  bool urgent = false;  // It is printed even under -q, as a fatal one is.
+  PSCHED_FIELDS(text, fatal, urgent)
 };
 
 // It was signalled, and so withdrawn, before it started.
@@ -197,13 +200,15 @@ struct Leaving {
   PSCHED_FIELDS(text)
 };
 
-// Applications, for their owners and administrators.
+// Applications, for their owners and administrators. Here and below, a `reason` is the sender's own
+// words for the audit trail, and may be empty.
 
 struct Signal {
   PSCHED_MESSAGE("signal")
   Apid apid{};
   int signal = 0;
-  PSCHED_FIELDS(apid, signal)
+  std::string reason;
+  PSCHED_FIELDS(apid, signal, reason)
 };
 
 struct Suspend {
@@ -211,14 +216,16 @@ struct Suspend {
   Apid apid{};
   bool on = true;            // False resumes it.
   bool by_terminal = false;  // Ctrl-Z and fg, which leave any other suspension as it is.
-  PSCHED_FIELDS(apid, on, by_terminal)
+  std::string reason;
+  PSCHED_FIELDS(apid, on, by_terminal, reason)
 };
 
 struct Resize {
   PSCHED_MESSAGE("resize")
   Apid apid{};
   unsigned pes = 0;  // Zero hands the width back to the scheduler.
-  PSCHED_FIELDS(apid, pes)
+  std::string reason;
+  PSCHED_FIELDS(apid, pes, reason)
 };
 
 // The machine, for administrators.
@@ -227,21 +234,24 @@ struct Migrate {
   PSCHED_MESSAGE("migrate")
   Apid apid{};
   NodeSet nodes;
-  PSCHED_FIELDS(apid, nodes)
+  std::string reason;
+  PSCHED_FIELDS(apid, nodes, reason)
 };
 
 struct Prime {
   PSCHED_MESSAGE("prime")
   Apid apid{};
   bool on = true;
-  PSCHED_FIELDS(apid, on)
+  std::string reason;
+  PSCHED_FIELDS(apid, on, reason)
 };
 
 struct Prioritize {
   PSCHED_MESSAGE("prioritize")
   Apid apid{};
   int priority = 0;
-  PSCHED_FIELDS(apid, priority)
+  std::string reason;
+  PSCHED_FIELDS(apid, priority, reason)
 };
 
 struct SetParameter {
@@ -249,7 +259,8 @@ struct SetParameter {
   std::string path;
   std::optional<std::string> value;  // None goes back to what the configuration says.
   std::string value_type;            // From `new`.
-  PSCHED_FIELDS(path, value, value_type)
+  std::string reason;
+  PSCHED_FIELDS(path, value, value_type, reason)
 };
 
 // The reply to a drain comes when the applications that can move have moved.
@@ -259,7 +270,8 @@ struct SetNodes {
   std::optional<gang::NodeState> state;
   std::optional<gang::NodeRole> role;
   std::map<unsigned, std::string> labels;  // By the label's number.
-  PSCHED_FIELDS(nodes, state, role, labels)
+  std::string reason;
+  PSCHED_FIELDS(nodes, state, role, labels, reason)
 };
 
 // Reply: Reserved.
@@ -269,7 +281,8 @@ struct Book {
   NodeSet nodes;
   WallTime start;
   WallTime end;
-  PSCHED_FIELDS(user, nodes, start, end)
+  std::string reason;
+  PSCHED_FIELDS(user, nodes, start, end, reason)
 };
 
 PSCHED_ENUM(Order, reload_limits, shutdown);
@@ -277,7 +290,8 @@ PSCHED_ENUM(Order, reload_limits, shutdown);
 struct Command {
   PSCHED_MESSAGE("command")
   Order order = Order::reload_limits;
-  PSCHED_FIELDS(order)
+  std::string reason;
+  PSCHED_FIELDS(order, reason)
 };
 
 // The batch system, as an administrator.
@@ -313,7 +327,8 @@ struct Confirm {
 struct Release {
   PSCHED_MESSAGE("release")
   ResId id{};
-  PSCHED_FIELDS(id)
+  std::string reason;
+  PSCHED_FIELDS(id, reason)
 };
 
 struct Released {
@@ -398,6 +413,59 @@ struct History {
   PSCHED_FIELDS(accounts)
 };
 
+// Reply: Audit, a page at a time; ask again with `after` until one comes back empty.
+struct QueryAudit {
+  PSCHED_MESSAGE("query_audit")
+  // Its user is whoever acted, or owned the application. Its own `after` is not read.
+  HistoryFilter filter;
+  std::uint64_t after = 0;
+  PSCHED_FIELDS(filter, after)
+};
+
+struct Audit {
+  PSCHED_MESSAGE("audit")
+  std::vector<AuditEntry> entries;  // By serial.
+  PSCHED_FIELDS(entries)
+};
+
+// Reply: UsageReport. It counts what live applications have used so far, too.
+struct QueryUsage {
+  PSCHED_MESSAGE("query_usage")
+  UsageFilter filter;
+  PSCHED_FIELDS(filter)
+};
+
+struct UsageReport {
+  PSCHED_MESSAGE("usage_report")
+  std::vector<UsageRow> rows;        // By period, user and group. None is all zero.
+  std::optional<WallTime> earliest;  // Of anything on record, whatever the filter.
+  PSCHED_FIELDS(rows, earliest)
+};
+
+// Reply: UserLimits.
+struct QueryLimits {
+  PSCHED_MESSAGE("query_limits")
+  std::string user;  // A name or a number; empty is the sender.
+  PSCHED_FIELDS(user)
+};
+
+struct UserLimits {
+  PSCHED_MESSAGE("user_limits")
+  struct Row {
+    std::string name;       // "user_cpus"
+    std::string value;      // "32"
+    std::string holds_for;  // "IA", "BA", "IC", "BC", "the user" or "group staff".
+    std::string in_use;     // Of a total, spelt as its value is; otherwise empty.
+    std::string source;     // "default in /etc/psched.limits, line 2"
+    PSCHED_FIELDS(name, value, holds_for, in_use, source)
+  };
+  std::string file;       // Empty if there is none.
+  std::vector<Row> rows;  // The weight comes first, and is always there.
+  gang::UserStatus share;
+  Duration half_life{};  // Zero if past use is not remembered.
+  PSCHED_FIELDS(file, rows, share, half_life)
+};
+
 // Reply: Trace.
 struct QueryTrace {
   PSCHED_MESSAGE("query_trace")
@@ -410,7 +478,9 @@ struct Trace {
   Time now;
   std::vector<Span> spans;               // By their start.
   std::map<Apid, std::string> commands;  // Of every application in them.
-  PSCHED_FIELDS(now, spans, commands)
+  std::map<Apid, std::string> users;     // The same.
+  std::optional<WallTime> now_on_wall;   // An older daemon sends neither of these two.
+  PSCHED_FIELDS(now, spans, commands, users, now_on_wall)
 };
 
 // After the reply, the connection gets an Event for each change in any application's life.
@@ -435,11 +505,11 @@ using ToDaemon =
     std::variant<Post, Reattach, Join, Started, Wake, Adapted, Finished, DryRun, Signal, Suspend,
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
-                 QueryTrace, Follow>;
+                 QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits>;
 
-using FromDaemon =
-    std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
-                 Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event>;
+using FromDaemon = std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice,
+                                Cancelled, Adapt, Leaving, Reserved, Released, Parameters,
+                                JobReport, History, Trace, Event, Audit, UsageReport, UserLimits>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

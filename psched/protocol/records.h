@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/fields.h"
 #include "config/id_set.h"
@@ -47,8 +48,35 @@ struct Account {
   unsigned migrations = 0;
   std::optional<int> status;  // aprun's, if it lived to tell.
   std::string ending;
+  // Records of schema version 1 lack these two.
+  std::string group;  // Its owner's primary group.
+  // Its CPUs times its time in slices; if it was exclusive, its nodes' CPUs times its whole run.
+  std::optional<double> reserved_seconds;
   PSCHED_FIELDS(apid, uid, user, job, command, pes, nodes, cpus, posted, started, ended, time_limit,
-                in_slices, cpu_time, peak_memory, migrations, status, ending)
+                in_slices, cpu_time, peak_memory, migrations, status, ending, group,
+                reserved_seconds)
+};
+
+// Something that a person did to an application, a node or the daemon.
+struct AuditEntry {
+  std::uint64_t serial = 0;  // The database gives it, in order, from 1.
+  WallTime when;
+  UserId uid = 0;
+  std::string by;      // "bob", or "root (logged in as bob)".
+  std::string action;  // "suspended application 7"
+  std::string reason;  // In their words; may be empty.
+  std::optional<Apid> apid;
+  std::string owner;  // Of that application.
+  PSCHED_FIELDS(serial, when, uid, by, action, reason, apid, owner)
+};
+
+// CPU time that one user's processes took outside psched.
+struct OutsideUse {
+  UserId uid = 0;
+  std::string user;
+  std::string group;
+  WallTime from;  // The start of the quarter of an hour that it falls in.
+  double cpu_seconds = 0;
 };
 
 struct HistoryFilter {
@@ -57,7 +85,36 @@ struct HistoryFilter {
   std::optional<WallTime> since;
   std::optional<WallTime> until;
   Apid after{};
-  PSCHED_FIELDS(user, since, until, after)
+  std::optional<Apid> apid;  // Only this one.
+  PSCHED_FIELDS(user, since, until, after, apid)
+};
+
+struct UsageFilter {
+  // As each user's time zone cuts them: period n runs from edge n up to edge n + 1.
+  static constexpr std::size_t kMostEdges = 4096;
+  std::vector<WallTime> edges;
+  std::string user;
+  bool by_user = true;  // Otherwise a period has one row, with no user or group.
+  PSCHED_FIELDS(edges, user, by_user)
+};
+
+// What one user, under one group, used in one period. An application's CPU time is spread evenly
+// over its run. The rest counts in the period in which it ended.
+struct UsageRow {
+  unsigned period = 0;
+  std::string user;
+  std::string group;
+  std::uint64_t ended = 0;
+  std::uint64_t started = 0;  // Of those. Only these count in the waits and the slowdown.
+  double used_seconds = 0;
+  double reserved_seconds = 0;
+  double outside_seconds = 0;
+  double wait_seconds = 0;  // Summed, as the slowdown is.
+  double longest_wait_seconds = 0;
+  double slowdown = 0;    // Each has max(1, (ended - posted) / max(time in slices, 10 s)).
+  Bytes peak_memory = 0;  // Of any one application that ran in the period.
+  PSCHED_FIELDS(period, user, group, ended, started, used_seconds, reserved_seconds,
+                outside_seconds, wait_seconds, longest_wait_seconds, slowdown, peak_memory)
 };
 
 PSCHED_ENUM(SpanKind, slice, move);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "gang/api/snapshot.h"
-#include "psched/protocol/records.h"
+#include "psched/protocol/messages.h"
 #include "psched/store/sqlite.h"
 
 namespace psched::store {
@@ -31,7 +31,15 @@ struct PersistentState {
   std::map<ResId, gang::Booking> bookings;
   std::string boot;  // Reservations are for sessions, which a reboot ends.
 
-  PSCHED_FIELDS(overrides, nodes, reservations, bookings, boot)
+  std::map<Nid, gang::Drain> drains;
+  PSCHED_FIELDS(overrides, nodes, reservations, bookings, boot, drains)
+};
+
+// What the shares remember of each user.
+struct PastUse {
+  WallTime as_of;
+  std::map<UserId, double> cpu_seconds;
+  PSCHED_FIELDS(as_of, cpu_seconds)
 };
 
 // Written whole or not at all.
@@ -39,7 +47,10 @@ struct Changes {
   std::optional<PersistentState> state;
   std::vector<protocol::Account> accounts;
   Apid last_apid{};
-  std::optional<WallTime> prune_before;
+  std::optional<WallTime> prune_before;  // Accounts, audit entries and outside use alike.
+  std::vector<protocol::AuditEntry> audit;
+  std::vector<protocol::OutsideUse> outside;  // Added to what is there.
+  std::optional<PastUse> past_use;
 };
 
 class Database {
@@ -55,6 +66,12 @@ class Database {
   std::vector<protocol::Account> history(const protocol::HistoryFilter& filter,
                                          unsigned most) const;
 
+  PastUse past_use() const;
+  std::vector<protocol::AuditEntry> audit(const protocol::QueryAudit& query, unsigned most) const;
+  // `live` are accounts of applications that have not ended, as if they ended now; only their CPU
+  // time and memory count. One that the history has too is passed over.
+  protocol::UsageReport usage(const protocol::UsageFilter& filter,
+                              const std::vector<protocol::Account>& live) const;
   void write(const Changes& changes);
 
  private:
