@@ -70,6 +70,16 @@ Declaration<Owner> declare(const char* path, double Owner::*field, double least,
 }
 
 template <class Owner>
+Declaration<Owner> declare(const char* path, Duration Owner::*field, const char* help) {
+  return {path,
+          "string",
+          "a time, as 12h or 1w",
+          help,
+          [=](const Owner& owner) { return format_duration(owner.*field); },
+          [=](Owner& owner, std::string_view text) { owner.*field = parse_duration(text); }};
+}
+
+template <class Owner>
 Declaration<Owner> declare(const char* path, bool Owner::*field, const char* help) {
   return {path,
           "bool",
@@ -163,6 +173,8 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "Every application takes turns, and the two above hold even if they are not set"),
       declare("/Gang/YoungSeconds", &S::young_seconds, 1, kMillion,
               "Time in slices for which an application goes before its owner's older ones"),
+      declare("/Gang/HalfLife", &S::half_life,
+              "Time after which a user's past use counts half against their share; 0 forgets it"),
       declare("/Gang/MemoryOversubscription", &S::memory_oversubscription, 0.1, 16.0,
               "Memory admitted for each byte there is; above 1, waiting gangs may be paged out"),
       declare("/Gang/FreezeDeadlineMs", &S::freeze_deadline_ms, 1, 10'000,
@@ -184,6 +196,11 @@ const std::vector<Declaration<Settings>>& global_declarations() {
       declare("/Place/ReserveMb", &S::reserve_mb, 0, 1000 * kMillion,
               "Memory kept for the system; 0 keeps a 32nd of it, at most 4 GB"),
       declare("/Migrate/Enabled", &S::migrate_enabled, "Move applications when it pays"),
+      declare("/Outside/Control", &S::outside_control,
+              "Make users' heavy processes that bypass aprun take turns, out of their shares"),
+      declare("/Outside/Cgroup", &S::outside_cgroup,
+              "That touches only processes in this cgroup v2 group, or beneath it"),
+
       declare("/Machine/NodeType", &S::node_type, "What a node, the unit of placement, is"),
       declare("/Machine/Cpus", &S::cpus, "CPUs to schedule; empty is all that the daemon may use"),
       declare("/Machine/SspsPerMsp", &S::ssps_per_msp, 1, 1024, "CPUs in one MSP"),

@@ -39,6 +39,7 @@ struct Settings {
   std::optional<int> cpu_oversubscription;  // Unset, only memory limits what is launched.
   bool strict_turns = false;
   int young_seconds = 60;
+  Duration half_life = std::chrono::days(1);  // Zero remembers nothing.
   double memory_oversubscription = 1.0;
   int freeze_deadline_ms = 20;
   bool run_beside_sleepers = true;
@@ -55,6 +56,9 @@ struct Settings {
   // /Migrate
   bool migrate_enabled = true;
 
+  // /Outside
+  bool outside_control = false;
+  std::string outside_cgroup = "/user.slice";
   // /Machine
   NodeType node_type = NodeType::numa;
   CpuSet cpus;

@@ -71,11 +71,14 @@ std::optional<double> unit_seconds(std::string_view text) {
   double seconds = 0;
   do {
     const auto amount = take_amount(text);
-    std::string_view name = take_while(text, "cdehimns");
+    std::string_view name = take_while(text, "cdehimnsw");
     if (name == "min" || name == "sec") name = name.substr(0, 1);
+    // Weeks are read, but never written.
+    const double times = name == "w" ? 7 : 1;
+    if (name == "w") name = "d";
     const auto* unit = std::ranges::find(kTimeUnits, name, &TimeUnit::name);
     if (!amount || unit == kTimeUnits.end()) return std::nullopt;
-    seconds += *amount * static_cast<double>(unit->milliseconds) / 1000;
+    seconds += *amount * times * static_cast<double>(unit->milliseconds) / 1000;
   } while (!text.empty());
   return seconds;
 }

@@ -27,7 +27,7 @@ std::string format_size(Bytes size);
 // As "1.5 GB": rounded, for sentences and tables.
 std::string describe_size(Bytes size);
 
-// PBS's "[[hours:]minutes:]seconds[.fraction]", or with units as in "250ms", "90s", "1h30m", "2d".
+// PBS's "[[hours:]minutes:]seconds[.fraction]", or with units as in "250ms", "1h30m", "2d", "1w".
 Duration parse_duration(std::string_view text);
 // As "1h30m" or "250ms"; reads back the same down to the millisecond.
 std::string format_duration(Duration span);

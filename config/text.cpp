@@ -141,6 +141,12 @@ std::string as_plain_utf8(std::string_view content) {
 
 void read_lines(std::string_view content, std::string_view name,
                 const std::function<void(const std::vector<std::string>& words)>& read) {
+  read_numbered_lines(content, name, [&](const auto& words, unsigned /*line*/) { read(words); });
+}
+
+void read_numbered_lines(
+    std::string_view content, std::string_view name,
+    const std::function<void(const std::vector<std::string>& words, unsigned line)>& read) {
   const std::string text = as_plain_utf8(content);
   std::string_view rest = text;
   for (unsigned number = 1; !rest.empty(); ++number) {
@@ -148,7 +154,7 @@ void read_lines(std::string_view content, std::string_view name,
     rest.remove_prefix(line.size());
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
     try {
-      if (const auto words = split_words(line); !words.empty()) read(words);
+      if (const auto words = split_words(line); !words.empty()) read(words, number);
     } catch (const Error& error) {
       throw Error("{}:{}: {}", name, number, error.what());
     }

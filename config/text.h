@@ -28,6 +28,11 @@ std::string as_plain_utf8(std::string_view content);
 void read_lines(std::string_view content, std::string_view name,
                 const std::function<void(const std::vector<std::string>& words)>& read);
 
+// The same, with each line's number.
+void read_numbered_lines(
+    std::string_view content, std::string_view name,
+    const std::function<void(const std::vector<std::string>& words, unsigned line)>& read);
+
 // Safe for a terminal or a log: control characters and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);
 

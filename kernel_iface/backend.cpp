@@ -237,6 +237,11 @@ void Backend::test_freeze() const {
   if (!froze) throw Error("a trial process would not freeze");
 }
 
+std::optional<Hierarchy> Backend::unified_hierarchy() const {
+  if (!freezer_ || kind_ != BackendKind::cgroup2) return std::nullopt;
+  return freezer_->hierarchy;
+}
+
 std::vector<std::string> Backend::caveats() const {
   std::vector<std::string> sentences;
   if (kind_ == BackendKind::signals) {

@@ -15,6 +15,8 @@ struct CgroupTrees {
   std::vector<std::string> paths;
   // The leaf that the daemon moved itself into so that its own group could delegate, if it had to.
   std::string own_leaf;
+  // Groups that hold processes of no apteam; see outside_freezer.h.
+  std::vector<std::string> outside;
 
   // The apteams' groups that are there now, by name. One may have a group in each tree.
   std::multimap<std::string, Cgroup> apteams() const;
@@ -26,6 +28,7 @@ struct CgroupTrees {
   static void each_field(auto& self, auto&& visit) {
     visit("trees", self.paths);
     visit("lodging", self.own_leaf);
+    visit("outside", self.outside);
   }
 };
 
@@ -42,6 +45,8 @@ class Backend {
   bool controls_memory() const { return controls_memory_; }
   // Whether it can weigh apteams against one another, and give one only what the others leave.
   bool controls_cpu_time() const { return cpu_.has_value(); }
+  // The hierarchy in which a group can be frozen wherever it lies, if it uses that.
+  std::optional<Hierarchy> unified_hierarchy() const;
   // What it cannot enforce, a sentence each.
   std::vector<std::string> caveats() const;
 

@@ -43,8 +43,10 @@ std::optional<ProcessStat> stat_process(pid_t pid) {
   const auto text = try_read_file(fmt::format("/proc/{}/stat", pid));
   if (!text) return std::nullopt;
   // The name before these may itself hold blanks and parentheses.
-  const auto fields = split_blanks(std::string_view(*text).substr(text->rfind(')') + 1));
-  if (fields.size() < 22) return std::nullopt;
+  const std::size_t name_start = text->find('(') + 1;
+  const std::size_t name_end = text->rfind(')');
+  const auto fields = split_blanks(std::string_view(*text).substr(name_end + 1));
+  if (fields.size() < 37) return std::nullopt;
   // Numbered as in proc(5).
   const auto field = [&](int number) { return leading_number<std::int64_t>(fields[number - 3]); };
   static const long ticks_per_second = sysconf(_SC_CLK_TCK);
@@ -60,7 +62,15 @@ std::optional<ProcessStat> stat_process(pid_t pid) {
                      .threads = static_cast<unsigned>(field(20)),
                      .cpu_time = time(field(14) + field(15) + field(16) + field(17)),
                      .children_cpu_time = time(field(16) + field(17)),
-                     .resident = static_cast<Bytes>(field(24) * getpagesize())};
+                     .resident = static_cast<Bytes>(field(24) * getpagesize()),
+                     .last_cpu = static_cast<Cpu>(field(39)),
+                     .name = text->substr(name_start, name_end - name_start)};
+}
+
+std::optional<uid_t> login_user(pid_t pid) {
+  const auto text = try_read_file(fmt::format("/proc/{}/loginuid", pid));
+  if (!text || leading_number<uid_t>(*text) == static_cast<uid_t>(-1)) return std::nullopt;
+  return leading_number<uid_t>(*text);
 }
 
 std::vector<ProcessStat> ancestry(pid_t pid) {

@@ -35,8 +35,11 @@ struct ProcessStat {
   Duration cpu_time{};           // With that of the children that it has waited for.
   Duration children_cpu_time{};  // Theirs alone.
   Bytes resident = 0;
+  Cpu last_cpu = 0;
+  std::string name;  // The process chooses it.
 
   bool stopped() const { return state == 'T' || state == 't'; }
+  bool has_terminal() const { return terminal_group != -1; }
   bool in_foreground() const { return group == terminal_group; }
 };
 
@@ -47,6 +50,8 @@ std::optional<ProcessStat> stat_process(pid_t pid);
 inline constexpr std::size_t kMostAncestors = 128;
 std::vector<ProcessStat> ancestry(pid_t pid);
 std::optional<uid_t> real_user(pid_t pid);
+// Who logged in, whatever su or sudo has done since. None if the kernel keeps no such record.
+std::optional<uid_t> login_user(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
 // Parents come before their children. The root is left out.
 std::vector<pid_t> descendants(pid_t root);

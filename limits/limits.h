@@ -18,6 +18,7 @@ PSCHED_ENUM(Resource, mppe, mppssp, mppfile, pmppt, pmppmem, pmppvmem, core);
 struct Limit {
   std::uint64_t value = 0;  // Processors, seconds or bytes.
   std::string source;       // "job 5.sdb"
+  unsigned line = 0;        // In the limits file, if that is its source.
 
   bool operator==(const Limit&) const = default;
 };

@@ -122,9 +122,13 @@ struct Posting {
   Time posted;
   Coupling coupling = Coupling::measured;
   std::string program;  // The first one's name, which tells a sweep from its owner's other work.
+  // Where a limit has replaced what was asked for: each part's -m as given, and the limit that
+  // gave it its time.
+  std::vector<Bytes> memory_as_given;
+  std::string time_source;
 
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling, program)
+                posted, coupling, program, memory_as_given, time_source)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

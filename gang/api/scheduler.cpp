@@ -10,6 +10,7 @@
 #include "gang/explain/reports.h"
 #include "gang/placement/picker.h"
 #include "gang/policy/memory_pressure.h"
+#include "gang/policy/outside_turn.h"
 #include "gang/policy/policies.h"
 #include "gang/policy/preemption.h"
 #include "gang/policy/relocation.h"
@@ -74,6 +75,7 @@ struct Scheduler::Impl {
     const auto is_due = [&](std::optional<Time> due) { return changed || (due && *due <= now); };
     if (is_due(young_first.next_review())) young_first.review(state);
     seniority.review(state);
+    shares.review(state, timetabler.timetable());
     if (is_due(resizer.next_review())) resizer.review(state);
     // Other parties leave other gaps, and a posted application may fit into one.
     if (timetabler.regroup(state) && state.posted().eligible() > 0) complete = false;
@@ -83,6 +85,7 @@ struct Scheduler::Impl {
     next_decision = complete ? resizer.next_review() : now;
     bring_forward(next_decision, young_first.next_review());
     bring_forward(next_decision, seniority.next_review());
+    bring_forward(next_decision, shares.next_review());
     bring_forward(next_decision, enforce_time_limits(state));
     bring_forward(next_decision, state.site().next_change(now));
   }
@@ -103,6 +106,7 @@ struct Scheduler::Impl {
   Policies policies;
   YoungFirst young_first;
   Seniority seniority;
+  Shares shares;
   Resizer resizer;
   Timetabler timetabler;
   Explainer explainer;
@@ -133,6 +137,25 @@ FitResult Scheduler::assess(const Posting& posting) const {
   return {Fit::later, impl_->explainer.reason(app), on_empty_machine(state(), *app.shape)};
 }
 
+unsigned Scheduler::cpus_held(const Posting& posting) const try {
+  const bool exclusive = posting.request.exclusive && !posting.reservation;
+  if (!exclusive && !posting.request.pinned()) return 0;
+  const std::shared_ptr<const Shape> shape = state().shape_of(posting);
+  const CpuSet cpus = cpus_of(on_empty_machine(state(), *shape));
+  if (!exclusive) return cpus.size();
+  // Which nodes it gets depends on which are free.
+  unsigned nodes = 0;
+  unsigned largest = 0;
+  for (const Machine::Node& node : state().machine().nodes()) {
+    nodes += node.cpus.intersects(cpus) ? 1 : 0;
+    if (node.cpus.intersects(shape->options.front().cpus))
+      largest = std::max(largest, node.cpus.size());
+  }
+  return std::min(nodes * largest, state().machine().cpus().size());
+} catch (const Error&) {
+  return 0;  // post() says why it cannot be placed.
+}
+
 void Scheduler::post(const Posting& posting) {
   AdmissionPolicy& admission = *impl_->policies.admission;
   admission.on_posted(impl_->state.post(posting, admission.ticket_for(posting)));
@@ -158,6 +181,24 @@ void Scheduler::prime(Apid apid, bool on) {
 
 void Scheduler::prioritize(Apid apid, int priority) {
   impl_->state.set_priority(impl_->find(apid), priority);
+}
+
+void Scheduler::set_weighted(bool weighted) { impl_->state.set_weighted(weighted); }
+
+void Scheduler::set_weight(UserId uid, double weight) { impl_->state.set_weight(uid, weight); }
+
+void Scheduler::remember(UserId uid, double cpu_seconds, Duration age) {
+  impl_->state.remember(uid, cpu_seconds * left_after(age, state().site().settings().half_life));
+}
+
+void Scheduler::charge(Apid apid, Duration cpu_time) {
+  impl_->state.charge(impl_->find_launched(apid), cpu_time);
+}
+
+void Scheduler::charge_user(UserId uid, Duration cpu_time) { impl_->state.charge(uid, cpu_time); }
+
+void Scheduler::report_outside_work(std::map<UserId, double> load) {
+  impl_->shares.set_outside_load(std::move(load));
 }
 
 void Scheduler::report_asleep(Apid apid, bool asleep) {
@@ -290,12 +331,13 @@ std::map<Apid, Estimate> Scheduler::estimates() const {
   return all;
 }
 
-std::string Scheduler::reason_and_estimate(Apid apid) const {
-  std::string text = reason(apid);
+std::pair<std::string, std::string> Scheduler::explain_wait(Apid apid) const {
+  std::string when;
   estimate_all(state(), timetable(), [&](Apid other, const Estimate& each) {
-    if (other == apid && each.start) text += "; " + describe_wait(each, state().now());
+    if (other == apid && each.start) when = "; " + describe_wait(each, state().now());
   });
-  return text;
+  const Wait wait = impl_->explainer.wait(impl_->find(apid));
+  return {wait.reason() + when, wait.sentence() + when};
 }
 
 std::string Scheduler::partition(Apid apid) const {
@@ -307,6 +349,12 @@ std::string Scheduler::partition(Apid apid) const {
 }
 
 std::vector<NodeStatus> Scheduler::nodes() const { return report_nodes(state()); }
+
+std::vector<UserStatus> Scheduler::users() const { return report_users(state(), impl_->shares); }
+
+std::optional<OutsideTurn> Scheduler::outside_turn() const {
+  return plan_outside_turn(state(), timetable(), impl_->shares);
+}
 
 Capacity Scheduler::capacity() const { return report_capacity(state()); }
 

@@ -46,18 +46,31 @@ class Scheduler {
 
   // An application's life. post() throws if it could never be placed.
   FitResult assess(const Posting& posting) const;
+  // The most CPUs that it would keep from others through -F exclusive or -cc lists; else zero.
+  unsigned cpus_held(const Posting& posting) const;
   void post(const Posting& posting);
   // Takes over one that an earlier daemon launched, wherever that leaves the factors.
   void adopt(const Posting& posting, const Places& places, Duration in_slices);
   // Posted or launched.
   void exit(Apid apid);
 
-  // Keeps a posted application where it is, for a reason of the caller's; none lets it go.
+  // Keeps it posted, or stopped if it is launched, for a reason of the caller's; none lets it go.
   void hold(Apid apid, std::optional<std::string> reason);
   // A suspended gang keeps its places and gets no slices. A posted one is not launched.
   void suspend(Apid apid, bool on);
   void prime(Apid apid, bool on);
   void prioritize(Apid apid, int priority);
+
+  // Users. Once the site is `weighted`, their CPU time is held to their shares; see shares.h.
+  void set_weighted(bool weighted);
+  void set_weight(UserId uid, double weight);
+  // What an earlier daemon remembered of them, `age` ago.
+  void remember(UserId uid, double cpu_seconds, Duration age);
+  // CPU time since the last call: an application's, or any other that counts against a user.
+  void charge(Apid apid, Duration cpu_time);
+  void charge_user(UserId uid, Duration cpu_time);
+  // The CPUs that each user's processes outside psched want, of those that can be made to wait.
+  void report_outside_work(std::map<UserId, double> load);
 
   // Measurements.
   void report_asleep(Apid apid, bool asleep);
@@ -111,11 +124,15 @@ class Scheduler {
   bool displaced(Apid apid) const;
   // Why it is posted, or launched and kept from running; empty if it only takes turns.
   std::string reason(Apid apid) const;
-  std::string reason_and_estimate(Apid apid) const;
+  // Of a posted one, each with its estimate: that reason, and one in plain words with a remedy.
+  std::pair<std::string, std::string> explain_wait(Apid apid) const;
   // Only for those of which something can be said.
   std::map<Apid, Estimate> estimates() const;
   std::string partition(Apid apid) const;
   std::vector<NodeStatus> nodes() const;
+  // Without their names, or what only the daemon counts.
+  std::vector<UserStatus> users() const;
+  std::optional<OutsideTurn> outside_turn() const;
   Capacity capacity() const;
 
   // Read-only views for the balancer, which is a policy too.

@@ -96,4 +96,17 @@ struct Timetable {
   bool operator==(const Timetable&) const = default;
 };
 
+// The processes outside psched, as one more gang. It sorts after every application.
+inline constexpr Apid kOutsideGang{UINT64_MAX};
+
+struct OutsideTurn {
+  unsigned lane = 0;
+  CpuSet cpus;      // The gangs on these wait meanwhile.
+  double part = 0;  // Of the time.
+  bool operator==(const OutsideTurn&) const = default;
+};
+
+// With no `turn` it is listed, but always runs.
+void add_outside_gang(Timetable& timetable, const std::optional<OutsideTurn>& turn);
+
 }  // namespace psched::gang

@@ -88,42 +88,84 @@ Tally tally_nodes(const State& state, const NodeSurvey& survey, const Shape& sha
   return tally;
 }
 
-std::string cause_of_wait(const State& state, const Shape& shape, const Tally& tally, Bytes free) {
+std::string advice_on_memory(Bytes needed, std::string_view obstacle) {
+  return fmt::format("it needs {} of memory, and {}; with a smaller -m or -n it may start sooner",
+                     describe_size(needed), obstacle);
+}
+
+Wait wait_for_nodes(const Shape& shape, const Tally& tally) {
   const std::string cpus = counted(shape.cpus, "CPU");
-  if (tally.all_cpus < shape.cpus) {
-    return fmt::format("waiting for {} on nodes that are {}", cpus,
-                       tally.state > 0       ? "down or booked for another user"
-                       : shape.posting.batch ? "kept for interactive work"
-                                             : "kept for batch jobs");
-  }
-  if (tally.open_cpus < shape.cpus) {
-    const unsigned factor = state.site().partitions()[shape.options.front().partition].cpu_factor;
-    if (factor == Partition::kNoLimit) {
-      return fmt::format("waiting for {}: all but {} are under a prime or an exclusive application",
-                         cpus, tally.open_cpus);
+  const std::string_view state = tally.state > 0       ? "down or booked for another user"
+                                 : shape.posting.batch ? "kept for interactive work"
+                                                       : "kept for batch jobs";
+  return {fmt::format("waiting for {} on nodes that are {}", cpus, state),
+          fmt::format("it needs {}, and nodes that it would use are {}; {}", cpus, state,
+                      tally.all_cpus == 0
+                          ? "psview shows them, and an administrator can change that"
+                          : fmt::format("the others have {}", counted(tally.all_cpus, "CPU")))};
+}
+
+Wait wait_for_cpus(const State& state, const Shape& shape, const Tally& tally) {
+  const std::string cpus = counted(shape.cpus, "CPU");
+  const auto advice = [&](std::string_view obstacle) {
+    if (tally.open_cpus == 0) {
+      return fmt::format("it needs {}, and all are {}; it starts when others end", cpus, obstacle);
     }
-    return fmt::format("waiting for {}: {} with a free slot, at {} to a CPU{}", cpus,
-                       tally.open_cpus, counted(factor, "application"),
-                       state.prime_cpus().empty() ? "" : " and none beneath a prime one");
+    return fmt::format("it needs {}, and all but {} are {}; with fewer it may start now", cpus,
+                       tally.open_cpus, obstacle);
+  };
+  const Shape::Option& option = shape.options.front();
+  const CpuSet kept = state.cpus().exclusive() | state.prime_cpus();
+  if ((kept | state.cpus().open()).includes(option.cpus)) {
+    constexpr std::string_view kKept = "under a prime or an exclusive application";
+    return {fmt::format("waiting for {}: all but {} are {}", cpus, tally.open_cpus, kKept),
+            advice(kKept)};
   }
-  if (shape.memory > free) {
-    return fmt::format("waiting for memory: it needs {}, and {} is free",
-                       describe_size(shape.memory), describe_size(free));
-  }
-  if (tally.mem > 0) {
-    return fmt::format("waiting for {} of memory on the nodes that have its CPUs",
-                       describe_size(shape.memory));
-  }
+  const unsigned factor = state.site().partitions()[option.partition].cpu_factor;
+  return {fmt::format("waiting for {}: {} with a free slot, at {} to a CPU{}{}", cpus,
+                      tally.open_cpus, counted(factor, "application"),
+                      state.prime_cpus().empty() ? "" : " and none beneath a prime one",
+                      state.cpus().exclusive().empty() ? "" : " and none beside an exclusive one"),
+          advice("taken")};
+}
+
+Wait wait_for_shape(const State& state, const Shape& shape) {
+  const std::string cpus = counted(shape.cpus, "CPU");
   const Partition& partition = state.site().partitions()[shape.options.front().partition];
   if (partition.cpu_factor > 1 && state.parties().full(partition)) {
-    return fmt::format(
-        "waiting for {} in one party: none of the {} has room, and no more may be added", cpus,
-        partition.cpu_factor);
+    return {fmt::format(
+                "waiting for {} in one party: none of the {} has room, and no more may be added",
+                cpus, partition.cpu_factor),
+            fmt::format("it needs {} at once, and no turn has so many free; with fewer it may "
+                        "start sooner",
+                        cpus)};
   }
-  if (shape.posting.request.exclusive) return "waiting for nodes that it can have to itself";
-  if (shape.posting.request.accelerated)
-    return fmt::format("waiting for {} on adjacent nodes", cpus);
-  return fmt::format("waiting for {} in the shape that it asks for", cpus);
+  if (shape.posting.request.exclusive) {
+    return {"waiting for nodes that it can have to itself",
+            "it needs nodes that nobody else is on; without -F exclusive it may start now"};
+  }
+  if (shape.posting.request.accelerated) {
+    return {fmt::format("waiting for {} on adjacent nodes", cpus),
+            fmt::format("it needs {} on adjacent nodes; without -A it may start now", cpus)};
+  }
+  return {fmt::format("waiting for {} in the shape that it asks for", cpus),
+          "the free CPUs do not lie as it asks; without -N, -S, -L or -cc it may start now"};
+}
+
+Wait cause_of_wait(const State& state, const Shape& shape, const Tally& tally, Bytes free) {
+  if (tally.all_cpus < shape.cpus) return wait_for_nodes(shape, tally);
+  if (tally.open_cpus < shape.cpus) return wait_for_cpus(state, shape, tally);
+  if (shape.memory > free) {
+    return {fmt::format("waiting for memory: it needs {}, and {} is free",
+                        describe_size(shape.memory), describe_size(free)),
+            advice_on_memory(shape.memory, describe_size(free) + " is free")};
+  }
+  if (tally.mem > 0) {
+    return {fmt::format("waiting for {} of memory on the nodes that have its CPUs",
+                        describe_size(shape.memory)),
+            advice_on_memory(shape.memory, "the nodes that have its CPUs have less free")};
+  }
+  return wait_for_shape(state, shape);
 }
 
 std::string why_stopped(const Application& app) {
@@ -134,6 +176,7 @@ std::string why_stopped(const Application& app) {
     return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);
   }
   if (app.blocked_by_booking) return "another user has booked its nodes";
+  if (app.hold) return *app.hold;
   if (app.preempted) {
     return "it was preempted for a higher priority or another user's share, and will get its place "
            "back";
@@ -148,47 +191,53 @@ std::string why_stopped(const Application& app) {
 }  // namespace
 
 std::string Explainer::reason(const Application& app) const {
-  return app.launched ? why_stopped(app) : why_posted(app);
+  return app.launched ? why_stopped(app) : wait(app).reason();
 }
 
-std::string Explainer::why_posted(const Application& app) const {
-  if (app.hold) return *app.hold;
-  if (app.suspended) return "it is suspended";
-  if (!app.shape) return "it can no longer be placed on this machine";
+Wait Explainer::wait(const Application& app) const {
+  if (app.hold) return {*app.hold};
+  if (app.suspended) return {"it is suspended"};
+  if (!app.shape) return {"it can no longer be placed on this machine"};
   if (app.sweep && app.sweep->full() && !app.prime) {
-    return fmt::format("it is one of a sweep, and the {} that are launched fill the machine",
-                       app.sweep->launched());
+    const std::string cause =
+        fmt::format("it is one of a sweep, and the {} that are launched fill the machine",
+                    app.sweep->launched());
+    return {cause, cause + "; it starts in its turn as they end"};
   }
   if (state_.memory().shortfall() > 0) {
-    return "memory is short, so nothing new is launched until some is freed";
+    const std::string cause = "memory is short, so nothing new is launched until some is freed";
+    return {cause, cause + "; psview shows who has it"};
   }
   if (!has_gasid_for(state_, app.posting, {})) {
-    return fmt::format("waiting for a global address space id (GASID): all {} are in use",
-                       state_.site().settings().gasids);
+    return {fmt::format("waiting for a global address space id (GASID): all {} are in use",
+                        state_.site().settings().gasids),
+            "every global address space id (GASID) is in use; without -A it needs none"};
   }
   if (app.posting.reservation) {
-    return fmt::format("waiting for other applications of reservation {} to end",
-                       *app.posting.reservation);
+    return {fmt::format("waiting for other applications of reservation {} to end",
+                        *app.posting.reservation)};
   }
   const Bytes kept = memory_kept_from(state_, app);
   if (const Bytes free = state_.memory().room().total;
       app.shape->memory <= free && app.shape->memory > less(free, kept)) {
-    return fmt::format(
-        "waiting for memory: it needs {}, and of the {} that is free, {} is kept for small "
-        "applications and other users",
-        describe_size(app.shape->memory), describe_size(free), describe_size(kept));
+    return {fmt::format(
+                "waiting for memory: it needs {}, and of the {} that is free, {} is kept for small "
+                "applications and other users",
+                describe_size(app.shape->memory), describe_size(free), describe_size(kept)),
+            advice_on_memory(app.shape->memory,
+                             "what is free is kept for small applications and other users")};
   }
   const Shape::Explanation& explanation = explain(*app.shape);
   if (explanation.has_room && !app.shape->failed(Attempt::anywhere, state_.room_epoch())) {
     for (const Earmark& earmark : state_.earmarks()) {
       if (!PostedList::precedes(state_.applications().find(earmark.apid), app)) continue;
-      return fmt::format(
-          "the free room is kept for application {}, which is ahead of it; with a "
-          "short --time it may be backfilled",
-          earmark.apid);
+      return {
+          fmt::format("the free room is kept for application {}, which is ahead of it; with a "
+                      "short --time it may be backfilled",
+                      earmark.apid)};
     }
   }
-  return explanation.reason;
+  return explanation.wait;
 }
 
 const Shape::Explanation& Explainer::explain(const Shape& shape) const {
@@ -196,9 +245,10 @@ const Shape::Explanation& Explainer::explain(const Shape& shape) const {
   if (known.version != state_.version() || state_.needs_decision()) {
     const NodeSurvey& nodes = survey();
     const Tally tally = tally_nodes(state_, nodes, shape);
-    const std::string cause = cause_of_wait(state_, shape, tally, nodes.memory);
+    Wait wait = cause_of_wait(state_, shape, tally, nodes.memory);
+    wait.tally = tally.text();
     known = {.version = state_.version(),
-             .reason = fmt::format("{} ({})", cause, tally.text()),
+             .wait = std::move(wait),
              .has_room = tally.open_cpus >= shape.cpus && tally.fit > 0};
   }
   return known;

@@ -28,9 +28,10 @@ class Explainer {
 
   // Empty for a launched application that only takes turns.
   std::string reason(const Application& app) const;
+  // Of a posted one.
+  Wait wait(const Application& app) const;
 
  private:
-  std::string why_posted(const Application& app) const;
   const Shape::Explanation& explain(const Shape& shape) const;
   const NodeSurvey& survey() const;
 

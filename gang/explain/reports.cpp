@@ -43,6 +43,25 @@ std::vector<NodeStatus> report_nodes(const State& state) {
   return nodes;
 }
 
+std::vector<UserStatus> report_users(const State& state, const Shares& shares) {
+  std::map<UserId, UserStatus> by_uid;
+  for (const auto& [uid, account] : state.shares().users()) {
+    by_uid[uid] = {.uid = uid, .weight = account.weight, .past_use_seconds = account.past};
+  }
+  for (const auto& [uid, user] : shares.users()) {
+    // It may have left since the last review.
+    if (state.applications().user(uid).launched == 0 && !shares.outside_load().contains(uid))
+      continue;
+    UserStatus& status = by_uid.try_emplace(uid, UserStatus{uid}).first->second;
+    status.past_use_factor = user.past_use_factor;
+    status.share = user.due;
+  }
+  std::vector<UserStatus> users;
+  users.reserve(by_uid.size());
+  for (auto& [uid, status] : by_uid) users.push_back(std::move(status));
+  return users;
+}
+
 Capacity report_capacity(const State& state) {
   // A batch job of a user who has booked nothing.
   const Posting any_batch_job{.uid = UINT32_MAX, .batch = true};

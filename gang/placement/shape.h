@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "gang/api/wait.h"
 #include "gang/placement/layout.h"
 #include "gang/topology/site.h"
 
@@ -54,7 +55,7 @@ struct Shape {
   // Why applications of this shape wait, as of one State::version().
   struct Explanation {
     std::uint64_t version = 0;
-    std::string reason;
+    Wait wait;
     bool has_room = false;  // As far as counting nodes can tell.
   };
   // Results that are kept only to spare working them out for each application that shares it.

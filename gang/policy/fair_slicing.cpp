@@ -20,6 +20,13 @@ PartyList first_fit(Applications gangs, const PartyRules& rules) {
   return parties;
 }
 
+// In an order that does not change with the shares, so that the parties do not either.
+std::vector<const Application*> by_user(Applications gangs) {
+  std::vector<const Application*> sorted(gangs.begin(), gangs.end());
+  std::ranges::stable_sort(sorted, {}, [](const Application* app) { return app->posting.uid; });
+  return sorted;
+}
+
 // The largest sum of `value` over the gangs that have one CPU in common.
 double deepest(Applications gangs, const auto& value) {
   std::vector<double> sums;
@@ -63,7 +70,7 @@ class Parts {
 
   double operator()(const Application* app) const {
     const double of_owners_time = age_factor(app) / users_.at(app->posting.uid).depth;
-    return priority_factor(*app) * app->seniority * of_owners_time;
+    return app->user->share * priority_factor(*app) * app->seniority * of_owners_time;
   }
 
  private:
@@ -88,6 +95,7 @@ void scale_to_one(std::vector<double>& weights) {
 // First fit, taking the gangs party by party, can merge parties but never adds one. Taking the
 // parties in reverse often finds a merge that the forward order misses.
 PartyList FairSlicing::group(Applications gangs, const PartyRules& rules) const {
+  if (rules.keeps_users_together) return first_fit(by_user(gangs), rules);
   PartyList parties = first_fit(gangs, rules);
   if (parties.size() <= 2) return parties;
   std::vector<const Application*> reversed;

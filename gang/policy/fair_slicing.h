@@ -1,5 +1,5 @@
 // The slicing policy in use: as few parties as first fit finds, taken in turn, with the time
-// divided equally among users and weighted by priority.
+// divided among users by their shares, and weighted by priority.
 #pragma once
 
 #include "gang/policy/slicing_policy.h"

@@ -1,8 +1,15 @@
 #include "gang/policy/fair_tickets.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace psched::gang {
+namespace {
+
+// Between two applications of a user whose share is 1.
+constexpr Ticket kTurn = 1024;
+
+}  // namespace
 
 Ticket FairTickets::ticket_for(const Posting& posting) const {
   // A batch system has put its jobs in order already, and was told of the backlog.
@@ -12,7 +19,8 @@ Ticket FairTickets::ticket_for(const Posting& posting) const {
 }
 
 void FairTickets::on_posted(const Application& app) {
-  if (!app.posting.batch) next_by_user_[app.posting.uid] = app.ticket + 1;
+  const auto turn = static_cast<Ticket>(std::ceil(kTurn / app.user->share));
+  if (!app.posting.batch) next_by_user_[app.posting.uid] = app.ticket + turn;
   highest_ = std::max(highest_, app.ticket);
 }
 
@@ -23,7 +31,7 @@ void FairTickets::on_launched(const Application& app, const PostedList& posted) 
   if (app.arrival >= current_since_) ++latecomers_;
   const bool none_left = posted.entries().empty();
   const Ticket next =
-      none_left ? highest_ : std::max(app.ticket, current_ + latecomers_ / kMostLatecomers);
+      none_left ? highest_ : std::max(app.ticket, current_ + latecomers_ / kMostLatecomers * kTurn);
   if (next == current_ && !none_left) return;
   current_ = next;
   current_since_ = posted.arrivals();

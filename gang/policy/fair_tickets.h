@@ -1,5 +1,6 @@
 // Issues tickets so that the posted list takes the users in turn, as start-time fair queuing does.
-// A user's first application gets the current ticket, and each further one the next.
+// A user's first application gets the current ticket, and each further one a later: the smaller
+// their share, the later.
 #pragma once
 
 #include <unordered_map>

@@ -9,7 +9,8 @@ namespace psched::gang {
 namespace {
 
 Bytes excess_memory(const Application* app) {
-  if (app->request().declares_memory() || !app->measured_memory) return 0;
+  const bool claimed = app->request().declares_memory() && app->posting.memory_as_given.empty();
+  if (claimed || !app->measured_memory) return 0;
   return less(total_of(*app->measured_memory), total_of(app->expected_memory));
 }
 

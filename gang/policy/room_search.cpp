@@ -25,6 +25,24 @@ std::optional<Places> place_clear_of_bookings(const State& state, const Applicat
   return state.placer().place(*app.shape, clear);
 }
 
+// If it has to share CPUs, then with other users. Weights cannot divide time between those who have
+// no CPU in common.
+std::optional<Places> place_clear_of_own(const State& state, const Application& app, Room room) {
+  if (!state.shares().weighted() || app.user->launched == 0) return std::nullopt;
+  std::vector<unsigned> own(state.machine().cpu_limit());
+  for (const Application* other : state.launched()) {
+    if (other->user != app.user || other->asleep) continue;
+    for (const Cpu cpu : other->cpus) ++own[cpu];
+  }
+  if (room.cpus.size() < app.shape->cpus) return std::nullopt;
+  std::vector<unsigned> depths;
+  for (const Cpu cpu : room.cpus) depths.push_back(own[cpu]);
+  const auto deepest_needed = depths.begin() + app.shape->cpus - 1;
+  std::ranges::nth_element(depths, deepest_needed);
+  room.cpus = room.cpus.where([&](Cpu cpu) { return own[cpu] <= *deepest_needed; });
+  return state.placer().place(*app.shape, room);
+}
+
 }  // namespace
 
 std::optional<RoomSearch::Result> RoomSearch::find(const Application& app, Earmarks ahead) {
@@ -71,6 +89,7 @@ std::optional<Places> RoomSearch::search(const Application& app, Attempt how, Ea
   room.memory.total = less(room.memory.total, memory_kept_from(state_, app));
   room.reclaimable = reclaimable_cpus(state_, shape.cpus);
   auto places = place_clear_of_bookings(state_, app, room);
+  if (!places) places = place_clear_of_own(state_, app, room);
   if (!places) places = state_.placer().place(shape, room);
   if (places && app.request().least_pes > 0) widen_into_idle(state_, app, room, *places);
   return places;

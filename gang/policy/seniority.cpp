@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace psched::gang {
 namespace {
@@ -33,8 +34,10 @@ void promote_those_who_share(State& state) {
 }  // namespace
 
 void Seniority::review(State& state) {
-  if (!has_several_users(state.launched())) {
-    next_review_.reset();
+  if (state.shares().weighted() || !has_several_users(state.launched())) {
+    if (std::exchange(next_review_, std::nullopt) && state.shares().weighted()) {
+      for (const Application* app : state.launched()) state.set_seniority(*app, 1);
+    }
     return;
   }
   if (next_review_ && state.now() < *next_review_) return;

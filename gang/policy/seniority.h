@@ -1,7 +1,7 @@
 // Under equal shares, the long gang of a user who always has company would take several times as
 // long as in a queue. So a gang's turn grows, up to a bound, with the time for which its owner has
 // had to share CPUs with other users since it was launched. Only waiting earns that: a gang that is
-// split or restarted begins again with nothing.
+// split or restarted begins again with nothing. Where the site gives weights, those alone decide.
 #pragma once
 
 #include <optional>

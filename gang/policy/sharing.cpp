@@ -44,6 +44,7 @@ LaneSharing::LaneSharing(const State& state, const SlicingPolicy& policy, Applic
     : state_(state), beside_sleepers_(state.site().settings().run_beside_sleepers) {
   // Where waiting gangs may be paged out, those that run together must still fit into memory.
   if (state.memory().oversubscribed()) rules_.memory_limit = state.site().summary().memory.total;
+  rules_.keeps_users_together = state.shares().weighted();
   crowded_ = in_several(gangs);
   if (state.sharing() == Sharing::none) return;
 

@@ -16,7 +16,9 @@ std::optional<Time> enforce_time_limits(State& state) {
     if (!left || app->terminated) continue;
     if (*left == Duration::zero()) {
       const Duration limit = app->request().time.value_or(Duration{});
-      state.terminate(*app, fmt::format("it has used its --time of {}", format_duration(limit)));
+      const std::string& source = app->posting.time_source;
+      state.terminate(*app, fmt::format("it has used its --time of {}{}", format_duration(limit),
+                                        source.empty() ? "" : ", which is " + source));
     } else if (app->runnable()) {
       bring_forward(next, state.now() + std::max(*left, kSoonest));
     }

@@ -17,6 +17,7 @@ namespace psched::gang {
 // What one user's applications add up to.
 struct UserTotals {
   unsigned launched = 0;
+  double share = 1;  // Their claim against other users; see shares.h.
 };
 
 // Issued by the admission policy. Among posted applications of one rank, the lowest goes first.
@@ -38,11 +39,11 @@ struct Application {
   bool launched = false;
   bool suspended = false;
   bool prime = false;
-  bool terminated = false;  // Terminate has been sent.
+  bool terminated = false;          // Terminate has been sent.
+  std::optional<std::string> hold;  // The caller's reason for keeping it posted, or stopped.
 
   // While it is posted.
   std::shared_ptr<const Shape> shape;  // None if it can no longer be placed.
-  std::optional<std::string> hold;     // The caller's reason for keeping it posted.
   Ticket ticket = 0;
   std::uint64_t arrival = 0;  // How many were posted before it.
 
@@ -51,6 +52,7 @@ struct Application {
   CpuSet cpus;
   Time started;
   Duration in_slices{};
+  Time charged_until;         // For its CPU time.
   MemoryUse expected_memory;  // Its -m, or the provisional charge.
   std::optional<MemoryUse> measured_memory;
   bool asleep = false;
@@ -93,7 +95,8 @@ struct Application {
   bool moving() const { return !moving_to.empty(); }
   // Another application or user has its CPUs or its memory for now.
   bool displaced() const {
-    return preempted || stopped_for_memory || blocked_by_prime || blocked_by_booking;
+    return preempted || stopped_for_memory || (hold && launched) || blocked_by_prime ||
+           blocked_by_booking;
   }
   // It takes turns, unless it is asleep or deferred.
   bool runnable() const { return !suspended && !displaced() && (!moving() || runs_while_moving); }

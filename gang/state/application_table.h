@@ -28,6 +28,7 @@ class ApplicationTable {
   Application& add(const Posting& posting);
   void mark_launched(Application& app);
   void erase(const Application& app);
+  void set_share(UserId uid, double share) { users_[uid].share = share; }
 
   // Write access to one of this table's records, for whoever may change the table itself.
   Application& edit(const Application& app) { return const_cast<Application&>(app); }

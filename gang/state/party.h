@@ -18,6 +18,8 @@ struct PartyRules {
   std::optional<Bytes> memory_limit;
   // Otherwise even independent gangs take turns.
   bool shares_cpus = false;
+  // Parties that mix all users alike would give each the same, however long their turns.
+  bool keeps_users_together = false;
 
   bool lets_share(const Application& app) const { return shares_cpus && app.independent; }
 };

@@ -87,6 +87,25 @@ void State::set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse&
   note_room_freed();
 }
 
+void State::set_weighted(bool weighted) {
+  shares_.set_weighted(weighted);
+  update_all_ledgers();
+}
+
+void State::set_weight(UserId uid, double weight) {
+  const double before = shares_.of(uid).weight;
+  if (weight == before) return;
+  shares_.set_weight(uid, weight);
+  set_share(uid, applications_.user(uid).share / before * weight);
+}
+
+void State::set_share(UserId uid, double share) {
+  if (applications_.user(uid).share == share) return;
+  applications_.set_share(uid, share);
+  needs_regrouping_ = true;
+  note_change();
+}
+
 void State::book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end) {
   site_.book(id, uid, nodes, start, end);
   note_change();

@@ -17,6 +17,7 @@
 #include "gang/state/party_ledger.h"
 #include "gang/state/posted_list.h"
 #include "gang/state/resource_ledger.h"
+#include "gang/state/share_ledger.h"
 
 namespace psched::gang {
 
@@ -38,6 +39,7 @@ class State {
   const CpuLedger& cpus() const { return resources_.cpus(); }
   const MemoryLedger& memory() const { return resources_.memory(); }
   const PartyLedger& parties() const { return parties_; }
+  const ShareLedger& shares() const { return shares_; }
   Earmarks earmarks() const { return earmarks_; }  // In the order of the posted list.
   const CpuSet& prime_cpus() const { return prime_cpus_; }
   // What the kernel can do, unless the site wants strict turns.
@@ -68,6 +70,13 @@ class State {
   // A reservation or a booking.
   void release(ResId id);
 
+  // Users.
+  void set_weighted(bool weighted);
+  void set_weight(UserId uid, double weight);
+  void charge(UserId uid, Duration cpu_time) { shares_.charge(uid, to_seconds(cpu_time)); }
+  void remember(UserId uid, double cpu_seconds) { shares_.remember(uid, cpu_seconds); }
+  void fade_past_use() { shares_.fade(now_, site_.settings().half_life); }
+
   // An application's life. launch() and terminate() send the action of that name.
   const Application& post(const Posting& posting, Ticket ticket);
   void adopt(Posting posting, Places places, Duration in_slices);
@@ -87,6 +96,8 @@ class State {
   void set_switch_cost(const Application& app, Duration cost);
   void set_measured_memory(const Application& app, const MemoryUse& use);
   void set_time_in_slices(const Application& app, Duration in_slices);
+  // An exclusive application is charged for its nodes, whatever it has used of them.
+  void charge(const Application& app, Duration cpu_time);
 
   // Moves and resizes. offer_width() sends Adapt, and accept_width() takes the answer.
   void begin_move(const Application& app, const Places& to);
@@ -105,6 +116,7 @@ class State {
   void set_stopped_for_memory(const Application& app, bool stopped);
   void set_standing(const Application& app, const Standing& standing);
   void set_seniority(const Application& app, double seniority);
+  void set_share(UserId uid, double share);
   void set_deferred(std::vector<const Application*> ranked) { deferred_ = std::move(ranked); }
   // Finds anew which gangs a prime application or a booking keeps from running.
   void update_blocked();
@@ -140,6 +152,7 @@ class State {
   PostedList posted_;
   ResourceLedger resources_;
   PartyLedger parties_;
+  ShareLedger shares_;
   SweepFinder sweeps_;
   std::vector<const Application*> deferred_;
   std::vector<Earmark> earmarks_;

@@ -74,7 +74,7 @@ Application& State::add(const Posting& posting) {
 }
 
 void State::start(Application& app, Places places) {
-  app.started = now_;
+  app.started = app.charged_until = now_;
   app.shape.reset();
   applications_.mark_launched(app);
   set_places(app, std::move(places));
@@ -223,6 +223,14 @@ void State::set_measured_memory(const Application& app, const MemoryUse& use) {
 void State::set_time_in_slices(const Application& app, Duration in_slices) {
   edit(app).in_slices = in_slices;
   update_sweep(edit(app));
+}
+
+void State::charge(const Application& app, Duration cpu_time) {
+  // One that was adopted before the first decision has no time to count from.
+  const Time since = std::exchange(edit(app).charged_until, now_);
+  const Duration held =
+      since == Time() ? Duration() : (now_ - since) * app.cpu_use.exclusive.size();
+  charge(app.posting.uid, std::max(cpu_time, held));
 }
 
 void State::set_standing(const Application& app, const Standing& standing) {

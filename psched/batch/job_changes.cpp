@@ -80,7 +80,7 @@ void limit_commands(client::Connection& daemon, limits::Domain domain, const std
   if (path.empty()) return;
   // Only soft limits, so that an application started from here can get its own domain's.
   for (const auto& [resource, limit] :
-       jobs::load_limits(path).find(domain, user, group_names(user), user_id(user))) {
+       jobs::load_limits(path).find(domain, {user, group_names(user), user_id(user)}).limits) {
     for (const kernel::ProcessStat& member : members) {
       const pid_t pid = member.id.pid;
       if (!lower_soft_limit(pid, jobs::rlimit_for(resource).value(), limit.value) &&

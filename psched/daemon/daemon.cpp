@@ -25,10 +25,11 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       status_files_(setup.directory, journal_.spare()),
       kernel_(loop_, backend),
       monitor_(loop_, setup.hardware),
+      outside_(loop_, backend, journal_),
       pager_(backend.controls_memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>()
                                                                   : nullptr),
       services_(setup,
-                {loop_, kernel_, archive_, directory_, slicer_, monitor_, status_files_,
+                {loop_, kernel_, archive_, directory_, slicer_, monitor_, outside_, status_files_,
                  descriptors_, pager_.get(), [this](const std::string& why) { stop(why); }},
                 load_records()),
       server_(loop_, setup.directory, services_.settings(), descriptors_,
@@ -71,7 +72,7 @@ void Daemon::tick() {
   if (!slicer_.stuck(loop_.now(), supervisor_.period() + longest_switch)) supervisor_.beat();
   check_files();
   if (!guardian_watch_) replace_guardian();
-  services_.measure_outside_load();
+  services_.tick();
   prune_history();
   stop_if_idle();
 }

@@ -8,6 +8,7 @@
 
 #include "kernel_iface/backend.h"
 #include "psched/daemon/monitor/monitor_thread.h"
+#include "psched/daemon/outside/outside_thread.h"
 #include "psched/daemon/recovery/directory_lock.h"
 #include "psched/daemon/recovery/watchdog.h"
 #include "psched/daemon/rpc/server.h"
@@ -57,6 +58,7 @@ class Daemon {
   SystemDirectory directory_{loop_};
   LinuxKernel kernel_;
   MonitorThread monitor_;
+  OutsideThread outside_;
   std::unique_ptr<Pager> pager_;
   SlicerThread slicer_{loop_};
   Services services_;

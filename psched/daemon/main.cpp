@@ -45,12 +45,11 @@ Settings read_settings(const Options& options, const protocol::RunDirectory& dir
 }
 
 // Everything that can be wrong with the configuration is found here, before anything is changed.
-Hardware checked_hardware(const Options& options, const Settings& settings,
-                          const protocol::RunDirectory& directory) {
+Hardware checked_hardware(const Options& options, const Settings& settings) {
   Hardware hardware = options.machine ? kernel::load_hardware(*options.machine, settings.cpus)
                                       : kernel::discover_hardware(settings.cpus);
   const gang::Scheduler trial(hardware, settings);
-  check_references(settings, directory);
+  check_references(settings);
   return hardware;
 }
 
@@ -61,6 +60,8 @@ void report_check(const Settings& settings, const Hardware& hardware) {
   cli::print(fmt::format("The configuration is good: {}, with the {} back end.\n",
                          counted(hardware.cpus.size(), "CPU"), backend.name()));
   for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
+  for (const std::string& warning : warnings_about(check_references(settings)))
+    log::warning("{}", warning);
 }
 
 // Before there are threads, so that they all inherit the mask.
@@ -87,7 +88,7 @@ int serve(const Options& options) {
   directory.check_trusted();
   const Settings settings = read_settings(options, directory);
   log::set_level(settings.log_level);
-  const Hardware hardware = checked_hardware(options, settings, directory);
+  const Hardware hardware = checked_hardware(options, settings);
   if (options.check) {
     report_check(settings, hardware);
     return 0;

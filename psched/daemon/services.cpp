@@ -21,6 +21,16 @@ bool is_one_of(const protocol::ToDaemon& request) {
   return (std::holds_alternative<Kinds>(request) || ...);
 }
 
+bool is_audited(const protocol::ToDaemon& request) {
+  return is_one_of<protocol::Switch, protocol::JobChanged>(request) || std::visit(
+                                                                           [](const auto& message) {
+                                                                             return requires {
+                                                                               message.reason;
+                                                                             };
+                                                                           },
+                                                                           request);
+}
+
 }  // namespace
 
 Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> records)
@@ -33,40 +43,49 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       jobs_(setup.directory),
       apps_(ports_.loop, ports_.storage),
       followers_(ports_.loop),
+      audit_(ports_.loop, ports_.storage, apps_),
+      accounts_({ports_.loop, ports_.storage, ports_.directory, changes_, scheduler_, jobs_}),
+      outside_(
+          {setup, settings_, ports_.loop, ports_.outside, changes_, scheduler_, apps_, accounts_}),
       slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
-      usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_),
+      usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_, accounts_),
       binder_(ports_.kernel, apps_, setup.hardware),
       floater_(ports_.kernel, apps_, setup.hardware),
-      scheduler_link_(scheduler_, jobs_, apps_, changes_),
+      scheduler_link_(scheduler_, jobs_, apps_, changes_, accounts_),
       suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
-      applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, jobs_,
+      applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
                    saved_.get().reservations, suspensions_}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
       admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
-                  apps_, applicants_, lifecycle_, aprun_messages_}),
-      controls_(
-          {authority_, changes_, scheduler_, apps_, lifecycle_, suspensions_, slice_requests_}),
-      resizing_({settings_, ports_.loop, authority_, changes_, scheduler_, apps_, usage_, binder_,
-                 slice_requests_, followers_}),
-      moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, changes_, scheduler_, apps_,
-              lifecycle_, usage_, slice_log_, followers_, floater_}),
-      parameters_({setup.configured, settings_, ports_.directory, authority_, changes_, saved_,
-                   scheduler_, jobs_, scheduler_link_}),
-      nodes_({authority_, saved_, scheduler_, apps_, moves_}),
-      reservations_({ports_.loop, ports_.storage, ports_.directory, authority_, changes_, saved_,
-                     scheduler_, jobs_, apps_, lifecycle_, suspensions_}),
+                  scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_}),
+      controls_({authority_, audit_, changes_, scheduler_, apps_, lifecycle_, suspensions_,
+                 slice_requests_}),
+      resizing_({settings_, ports_.loop, authority_, audit_, changes_, scheduler_, apps_, usage_,
+                 binder_, slice_requests_, followers_}),
+      moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, audit_, changes_, scheduler_,
+              apps_, lifecycle_, usage_, slice_log_, followers_, floater_}),
+      limits_({settings_, ports_.loop, ports_.directory, jobs_, scheduler_link_, lifecycle_,
+               accounts_}),
+      parameters_({setup.configured, settings_, ports_.directory, authority_, audit_, changes_,
+                   saved_, scheduler_, limits_, outside_}),
+      nodes_({authority_, ports_.loop, audit_, saved_, scheduler_, apps_, moves_}),
+      reservations_({ports_.loop, ports_.storage, ports_.directory, authority_, audit_, changes_,
+                     saved_, scheduler_, jobs_, apps_, lifecycle_, suspensions_}),
       slicer_link_({settings_, ports_.loop, ports_.slicer, ports_.monitor, ports_.pager, changes_,
-                    scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_}),
-      queries_(ports_.loop, ports_.storage, slicer_link_, slice_log_),
-      enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, apps_, usage_, slice_requests_,
-                 lifecycle_}),
+                    scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_,
+                    outside_}),
+      queries_({ports_.loop, ports_.storage, slicer_link_, slice_log_, apps_, usage_}),
+      enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, scheduler_link_, apps_, usage_,
+                 slice_requests_, lifecycle_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
-               scheduler_, apps_, usage_, floater_, [this] { return counters(); }}),
+               scheduler_, apps_, usage_, floater_, accounts_, outside_,
+               [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
                    resizing_, moves_, reservations_, slicer_link_, status_}) {
   scheduler_.set_sharing(ports_.kernel.sharing());
+  accounts_.restore();
   adopt(std::move(records));
   changes_.note();
   reconciler_.reconcile();
@@ -85,13 +104,25 @@ void Services::adopt(std::vector<AppRecord> records) {
   admission_.expect_repeated_posts();
 }
 
+void Services::tick() {
+  enforcer_.measure_outside_load();
+  outside_.look(usage_.outside_load());
+  accounts_.save();
+}
+
+void Services::reload_limits() {
+  parameters_.reload_limits([](const Warnings& /*logged*/) {});
+}
+
+void Services::save_applications() {
+  apps_.save_all();
+  accounts_.save();
+}
+
 void Services::dispatch(const ClientPtr& client, const protocol::ToDaemon& request) {
-  // The sender's name may decide the limits of the first kind, and is logged for the second.
+  // The sender's name may decide the limits of the first kind, and is recorded for the second.
   const bool launches = is_one_of<protocol::Post, protocol::DryRun>(request);
-  if (!launches &&
-      !is_one_of<protocol::Command, protocol::SetParameter, protocol::Migrate>(request)) {
-    return route(client, request);
-  }
+  if (!launches && !is_audited(request)) return route(client, request);
   ports_.directory.identify(client->peer(),
                             launches && names_decide(settings_) ? kNameNeeded : kNameWanted,
                             [this, client, request](const std::optional<DirectoryEntry>& user) {
@@ -103,7 +134,7 @@ void Services::dispatch(const ClientPtr& client, const protocol::ToDaemon& reque
 void Services::route(const ClientPtr& client, const protocol::ToDaemon& request) {
   std::visit(
       [&](const auto& message) {
-        offer(client, message, admission_, aprun_messages_, controls_, resizing_, moves_,
+        offer(client, message, admission_, aprun_messages_, controls_, resizing_, moves_, limits_,
               parameters_, nodes_, reservations_, queries_, followers_, *this);
       },
       request);
@@ -113,9 +144,15 @@ void Services::handle(const ClientPtr& client, const protocol::Command& command)
   const bool reloads = command.order == protocol::Order::reload_limits;
   authority_.require_administrator(client->peer(),
                                    reloads ? "reload the limits" : "shut the daemon down");
-  if (reloads) reload_limits();
+  if (reloads) {
+    return parameters_.reload_limits([this, client, command](Warnings warnings) {
+      audit_.record(*client, "reloaded the limits", command.reason);
+      changes_.reply_when_applied(client, protocol::Done{.warnings = std::move(warnings)});
+    });
+  }
+  audit_.record(*client, "shut the daemon down", command.reason);
   client->reply(protocol::Done{});
-  if (!reloads) ports_.shut_down(fmt::format("{} shut it down", client->user_name()));
+  ports_.shut_down(fmt::format("{} shut it down", client->user_name()));
 }
 
 gang::Counters Services::counters() const {

@@ -23,6 +23,7 @@ struct Ports {
   Directory& directory;
   Slicer& slicer;
   Monitor& monitor;
+  OutsidePort& outside;
   Publisher& publisher;
   DescriptorBudget& descriptors;
   Pager* pager = nullptr;
@@ -41,10 +42,11 @@ class Services {
   const AppTable& applications() const { return apps_; }
   bool has_reservations() const { return !saved_.get().reservations.empty(); }
 
-  void reload_limits() { parameters_.reload_limits(); }
-  void measure_outside_load() { enforcer_.measure_outside_load(); }
+  void reload_limits();
+  // At the watchdog's beat: looks at the load outside psched, and saves the past use.
+  void tick();
   // For the next daemon. The second is needed only if the database has been lost.
-  void save_applications() { apps_.save_all(); }
+  void save_applications();
   void save_state() { saved_.save(); }
 
   void handle(const ClientPtr& client, const protocol::Command& command);
@@ -65,6 +67,9 @@ class Services {
   jobs::Jobs jobs_;
   AppTable apps_;
   Followers followers_;
+  Audit audit_;
+  UserAccounts accounts_;
+  OutsideWork outside_;
   SliceLog slice_log_;
   SliceRequests slice_requests_;
   Usage usage_;
@@ -81,6 +86,7 @@ class Services {
   Controls controls_;
   Resizing resizing_;
   Moves moves_;
+  SiteLimits limits_;
   Parameters parameters_;
   Nodes nodes_;
   Reservations reservations_;

@@ -59,7 +59,53 @@ void put_in_force(const Limits& limits, Terms& terms) {
   }
 }
 
+void limit_time(const gang::Request& request, const limits::Rules& rules, Terms& terms) {
+  using limits::Rule;
+  const auto span = [](const auto& rule) { return std::chrono::seconds(rule->second.value); };
+  const auto longest = rules.find(Rule::max_time);
+  if (request.time && longest != rules.end() && *request.time > span(longest)) {
+    throw Error("--time {} is past the limit {}; lower it, or ask for a higher limit",
+                format_duration(*request.time), describe(longest->first, longest->second));
+  }
+  auto given = rules.find(Rule::default_time);
+  if (given == rules.end() || (longest != rules.end() && span(longest) < span(given)))
+    given = longest;
+  if (request.time || given == rules.end()) return;
+  const auto& [rule, limit] = *given;
+  terms.time = span(given);
+  terms.time_source = describe(rule, limit);
+  terms.listed.push_back(
+      {std::string(name_of(rule)), format_amount(rule, limit.value), limit.source});
+}
+
+// No process may use more than pmppmem, so claiming more would only keep it from others.
+Bytes charged_per_pe(const gang::Part& part, const Terms& terms) {
+  return terms.resident ? std::min(part.memory_per_pe, terms.resident->value) : part.memory_per_pe;
+}
+
+std::string_view fewer_held(const gang::Request& request) {
+  return request.exclusive ? "drop -F exclusive, which takes whole nodes"
+                           : "name fewer CPUs with -cc";
+}
+
+limits::Person person_of(const Applicant& applicant) {
+  return {applicant.user, applicant.groups, applicant.uid};
+}
+
 }  // namespace
+
+void apply(const Terms& terms, gang::Posting& posting) {
+  if (terms.time) posting.request.time = terms.time;
+  posting.time_source = terms.time_source;
+  std::vector<gang::Part>& parts = posting.request.parts;
+  const auto in_full = [&](const gang::Part& part) {
+    return charged_per_pe(part, terms) == part.memory_per_pe;
+  };
+  if (std::ranges::all_of(parts, in_full)) return;
+  for (gang::Part& part : parts)
+    posting.memory_as_given.push_back(
+        std::exchange(part.memory_per_pe, charged_per_pe(part, terms)));
+}
 
 limits::Database load_limits(const std::string& path) {
   if (path.empty()) return {};
@@ -97,7 +143,7 @@ Terms Jobs::terms(const Applicant& applicant) const {
     member = find_by_mark(table, applicant.ancestry[0].id.pid, applicant.uid);
   }
 
-  Terms terms;
+  Terms terms{.cpus_held = applicant.cpus_held};
   if (applicant.task) {
     terms.spanning_job =
         check_step(member, applicant.uid, *applicant.task, applicant.request.pes());
@@ -117,27 +163,52 @@ Terms Jobs::terms(const Applicant& applicant) const {
   const Domain domain = application_domain(queue_limits_, origin, foreground);
   terms.domain = name_of(domain);
 
+  // Putting a command in the background lifts no limit that BA is silent on.
+  const bool at_terminal = origin == limits::Origin::login && !applicant.ancestry.empty() &&
+                           applicant.ancestry[0].has_terminal();
+  const auto [of_user, rules] = database_.find(
+      domain, person_of(applicant), at_terminal ? std::optional(Domain::IA) : std::nullopt);
   // Each pair of processor limits is checked whole: mppe means more beside a larger mppssp.
-  const Limits of_user = database_.find(domain, applicant.user, applicant.groups, applicant.uid);
-  const Processors wanted = pbsif::processors_of(applicant.request);
-  check_fits(wanted, of_job);
-  check_fits(wanted, of_user);
+  check_processors(applicant.request, terms, of_job);
+  check_processors(applicant.request, terms, of_user);
+  const Processors wanted = processors_of(applicant.request, terms);
   if (terms.job_ncpus > 0) {
     if (load_of(wanted) > terms.job_ncpus) {
       throw Error(
-          "it needs {}, but the limit ncpus={} from job {} allows no more than that; lower -n or "
-          "-d, or ask for more ncpus",
-          counted(load_of(wanted), "SSP"), terms.job_ncpus, terms.job);
+          "it needs {}, but the limit ncpus={} from job {} allows no more than that; {}, or ask "
+          "for more ncpus",
+          counted(load_of(wanted), "SSP"), terms.job_ncpus, terms.job,
+          demand_of(applicant.request, terms).fewer_cpus);
     }
     terms.listed.push_back({"ncpus", std::to_string(terms.job_ncpus), "job " + terms.job});
   }
 
   if (member.row != nullptr) lift_command_limits(applicant, terms.limits);
   put_in_force(lesser(lesser(of_job, of_user), asked_for(applicant)), terms);
+  limit_time(applicant.request, rules, terms);
+  check_within(database_.quotas(person_of(applicant)), demand_of(applicant.request, terms));
   return terms;
 }
 
-void Jobs::check_fits(Processors wanted, const Limits& limits) const {
+Processors Jobs::processors_of(const gang::Request& request, const Terms& terms) const {
+  const Processors asked = pbsif::processors_of(request);
+  if (terms.cpus_held <= load_of(asked)) return asked;
+  if (request.msp) return {.msps = (terms.cpus_held + ssps_per_msp_ - 1) / ssps_per_msp_};
+  return {.ssps = terms.cpus_held};
+}
+
+limits::Demand Jobs::demand_of(const gang::Request& request, const Terms& terms) const {
+  limits::Demand demand{.cpus = load_of(processors_of(request, terms))};
+  for (const gang::Part& part : request.parts)
+    demand.memory += part.pes * charged_per_pe(part, terms);
+  if (terms.cpus_held > load_of(pbsif::processors_of(request)))
+    demand.fewer_cpus = fewer_held(request);
+  return demand;
+}
+
+void Jobs::check_processors(const gang::Request& request, const Terms& terms,
+                            const Limits& limits) const {
+  const Processors wanted = processors_of(request, terms);
   const auto limit = ProcessorLimit::of(limits);
   if (limit.allows(wanted, ssps_per_msp_)) return;
   const bool msp = wanted.msps > 0;
@@ -146,7 +217,9 @@ void Jobs::check_fits(Processors wanted, const Limits& limits) const {
   const Limit& binding = limits.at(limit.mppe ? Resource::mppe : Resource::mppssp);
   throw Error("it needs {}, but the limit {} from {} allows {}; {}", describe(wanted),
               describe(limit), binding.source, counted(most, msp ? "MSP" : "SSP"),
-              most == 0 ? "ask for a higher limit" : "lower -n or -d, or ask for a higher limit");
+              most == 0 ? "ask for a higher limit"
+                        : fmt::format("{}, or ask for a higher limit",
+                                      demand_of(request, terms).fewer_cpus));
 }
 
 // aprun inherits its session's command limits, which are not meant for its application. A user
@@ -154,8 +227,7 @@ void Jobs::check_fits(Processors wanted, const Limits& limits) const {
 // the application's own limits then replace it.
 void Jobs::lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const {
   for (const Domain domain : {Domain::IC, Domain::BC}) {
-    for (const auto& [resource, limit] :
-         database_.find(domain, applicant.user, applicant.groups, applicant.uid)) {
+    for (const auto& [resource, limit] : database_.find(domain, person_of(applicant)).limits) {
       if (soft_limit(applicant.ancestry[0].id.pid, rlimit_for(resource).value()) == limit.value) {
         *slot_for(resource, lifted) = {RLIM_INFINITY, "the hard limit"};
       }
@@ -179,7 +251,7 @@ unsigned Jobs::load_of(Processors use) const {
 std::optional<std::string> Jobs::admit(Apid apid, const gang::Request& request, const Terms& terms,
                                        bool force) {
   if (terms.job.empty() || jobs_of_admitted_.contains(apid)) return std::nullopt;
-  const Processors wanted = pbsif::processors_of(request);
+  const Processors wanted = processors_of(request, terms);
   const Processors used = use_of(terms.job);
   const bool limited = !force && queue_limits_ != limits::QueueLimits::ignored;
   if (limited && !terms.job_limit.allows(used + wanted, ssps_per_msp_)) {

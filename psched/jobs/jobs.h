@@ -13,6 +13,7 @@
 #include "kernel_iface/process.h"
 #include "limits/database.h"
 #include "limits/processors.h"
+#include "limits/totals.h"
 #include "pbsif/job_table.h"
 #include "psched/protocol/messages.h"
 #include "psched/protocol/run_directory.h"
@@ -29,6 +30,7 @@ struct Applicant {
   std::optional<Duration> cpu_time;           // -t
   std::optional<Bytes> core_size;             // -c core=
   std::optional<protocol::StepTask> task;     // What it claims to be.
+  unsigned cpus_held = 0;                     // See Scheduler::cpus_held().
 };
 
 struct Terms {
@@ -43,8 +45,15 @@ struct Terms {
   // The job whose slices are aligned across hosts. It is stored with the posting.
   std::optional<std::uint64_t> spanning_job;
 
-  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit, job_ncpus)
+  unsigned cpus_held = 0;
+  // The --time that it gets for want of its own, and the line that says so.
+  std::optional<Duration> time;
+  std::string time_source;
+  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit, job_ncpus, cpus_held)
 };
+
+// Rewrites the request as its terms have it.
+void apply(const Terms& terms, gang::Posting& posting);
 
 // Reads a limits file; an empty path gives no limits.
 limits::Database load_limits(const std::string& path);
@@ -56,6 +65,9 @@ class Jobs {
   // Reads the limits file again. If it throws, nothing has changed.
   void configure(const Settings& settings);
 
+  const limits::Database& database() const { return database_; }
+  // What it counts for against a total.
+  limits::Demand demand_of(const gang::Request& request, const Terms& terms) const;
   // Takes in a change to the table as it is made, so that no request has many to decode.
   void read_table();
 
@@ -78,7 +90,9 @@ class Jobs {
                              const std::vector<kernel::ProcessStat>& ancestry) const;
 
  private:
-  void check_fits(limits::Processors wanted, const limits::Limits& limits) const;
+  limits::Processors processors_of(const gang::Request& request, const Terms& terms) const;
+  void check_processors(const gang::Request& request, const Terms& terms,
+                        const limits::Limits& limits) const;
   void lift_command_limits(const Applicant& applicant, protocol::ProcessLimits& lifted) const;
   limits::Processors use_of(const std::string& job) const;
   unsigned load_of(limits::Processors use) const;

@@ -72,6 +72,14 @@ void add_policies(std::vector<Policy>& policies, const std::string& names) {
   }
 }
 
+void add_weight(Scenario& scenario, const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw Error("write it as in ann=2");
+  const double weight = parse_real(text.substr(equals + 1));
+  if (weight < 0.01 || weight > 1000) throw Error("give a weight from 0.01 to 1000");
+  scenario.weights[text.substr(0, equals)] = weight;
+}
+
 void declare_experiment(cli::Program& program, Options& options) {
   Scenario& scenario = options.scenario;
   program.positional(
@@ -95,6 +103,11 @@ void declare_experiment(cli::Program& program, Options& options) {
           "Set a parameter of the gang policy")
       .repeated();
   program.option("--sweep", "PATH=A,B", options.sweeps, "Run the gang policy once for each value")
+      .repeated();
+  program
+      .option(
+          "--weight", "USER=N", [&](const std::string& text) { add_weight(scenario, text); },
+          "Give a user of the trace this weight under the gang policy (default: 1)")
       .repeated();
   program.flag("--no-estimates", options.no_estimates, "Ignore the users' run time estimates");
   program.flag("--exact-estimates", options.exact_estimates,
@@ -175,6 +188,10 @@ void adjust_jobs(const Options& options, Workload& workload) {
     if (job == workload.jobs.end())
       throw UsageError("--malleable-job: the trace has no job {}", excerpt(id));
     job->malleable = true;
+  }
+  for (const auto& [user, weight] : options.scenario.weights) {
+    if (std::ranges::count(workload.jobs, user, &Job::user) == 0)
+      throw UsageError("--weight: the trace has no user {}", excerpt(user));
   }
 }
 

@@ -7,7 +7,7 @@ void psched::fuzz::exercise(std::string_view input) {
   using limits::Domain;
   const auto database = limits::Database::parse(input, "limits");
   for (const Domain domain : {Domain::IA, Domain::BA, Domain::IC, Domain::BC}) {
-    const limits::Limits found = database.find(domain, "alice", {"staff", "big"});
+    const limits::Limits found = database.find(domain, {"alice", {"staff", "big"}}).limits;
     require(limits::ProcessorLimit::of(found).allows({}, 4), "using nothing is always allowed");
     for (const auto& entry : found) {
       const std::string shown = format_amount(entry.first, entry.second.value);

@@ -35,12 +35,19 @@ protocol::Account account_of(const Application& app, const Ending& ending) {
                             .posted = record.posted,
                             .ended = record.ended.value_or(ending.when),
                             .time_limit = app.request().time,
-                            .in_slices = record.in_slices,
+                            .in_slices = ending.in_slices.value_or(record.in_slices),
                             .cpu_time = ending.cpu_time,
                             .peak_memory = record.peak_memory,
                             .migrations = record.migrations,
                             .ending = how_it_ended(app, ending)};
+  if (!record.signalled.empty()) account.ending += "; " + record.signalled;
+  account.group =
+      record.posting.groups.empty() ? std::to_string(record.gid) : record.posting.groups.front();
   if (record.started) account.started = record.posted + (*record.started - record.posting.posted);
+  const bool held_nodes = app.request().exclusive && record.terms.cpus_held > 0 && account.started;
+  account.reserved_seconds =
+      held_nodes ? record.terms.cpus_held * to_seconds(account.ended - *account.started)
+                 : account.cpus.size() * to_seconds(account.in_slices);
   if (ending.report && reported_ending(*ending.report)) account.status = ending.report->status;
   return account;
 }

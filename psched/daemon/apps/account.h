@@ -11,6 +11,7 @@ struct Ending {
   WallTime when;
   Duration cpu_time{};
   std::optional<protocol::Finished> report;  // aprun's, if it lived to send one.
+  std::optional<Duration> in_slices;         // Of one that is still running, whose record lags.
 };
 
 protocol::Account account_of(const Application& app, const Ending& ending);

@@ -4,8 +4,11 @@ namespace psched::daemon {
 
 std::vector<Bytes> Application::memory_claims() const {
   std::vector<Bytes> by_pe;
-  for (const gang::Part& part : request().parts)
-    by_pe.insert(by_pe.end(), part.pes, part.memory_per_pe);
+  const std::vector<Bytes>& as_given = record.posting.memory_as_given;
+  for (std::size_t at = 0; const gang::Part& part : request().parts) {
+    by_pe.insert(by_pe.end(), part.pes, at < as_given.size() ? as_given[at] : part.memory_per_pe);
+    ++at;
+  }
   return by_pe;
 }
 

@@ -71,7 +71,7 @@ void Lifecycle::take_remains(Application& app, const Remains& remains, Duration 
   if (std::string& reason = app.record.termination_reason;
       remains.killed_at_memory_limit && reason.empty()) {
     reason = fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
-                         format_size(app.request().parts.at(0).memory_per_pe));
+                         format_size(app.memory_claims().at(0)));
     app.tell(protocol::Notice{reason, true});
   }
   if (remains.gone) return feed(app.apid(), Event::destroyed);

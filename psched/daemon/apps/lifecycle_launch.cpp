@@ -25,6 +25,7 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
   AppRecord& record = app.record;
   record.places = record.first_places = places;
   ++placed_;
+  use_.scheduler.mark_launched(app.apid());
   const pid_t origin = record.aprun ? record.aprun->pid : record.team.roots.at(0).pid;
   kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
   planned.roots = record.team.roots;

@@ -1,5 +1,5 @@
 // Puts applications on the scheduler's lists and takes them off. One that would take its batch job
-// past that job's limit stays posted until another of the job's applications ends.
+// past that job's limit, or its owner or a group past a total, stays posted until others end.
 #pragma once
 
 #include <map>
@@ -8,6 +8,7 @@
 
 #include "gang/api/scheduler.h"
 #include "psched/daemon/apps/app_table.h"
+#include "psched/daemon/monitor/user_accounts.h"
 #include "psched/daemon/runtime/changes.h"
 
 namespace psched::daemon {
@@ -15,8 +16,14 @@ namespace psched::daemon {
 class SchedulerLink {
  public:
   SchedulerLink(gang::Scheduler& scheduler, jobs::Jobs& jobs, const AppTable& apps,
-                Changes& changes)
-      : scheduler_(scheduler), jobs_(jobs), apps_(apps), changes_(changes) {}
+                Changes& changes, UserAccounts& accounts)
+      : scheduler_(scheduler), jobs_(jobs), apps_(apps), changes_(changes), accounts_(accounts) {}
+
+  // Throws a Rejection if a total lets no more be posted.
+  void check_may_post(const AppRecord& record) const;
+  // Why it would wait for other applications, whatever room there is.
+  std::optional<std::string> obstacle_to(const AppRecord& record);
+  const limits::Totals& totals() const { return totals_; }
 
   // Both throw, changing nothing, if the scheduler cannot take it. The second is for one that an
   // earlier daemon placed, and brings its places up to date with how nodes are cut now.
@@ -25,22 +32,32 @@ class SchedulerLink {
   // From the launched list back to the posted one, where it stays until release().
   void requeue(AppRecord& record, const std::string& reason);
   void release(Apid apid);
+  void mark_launched(Apid apid) { totals_.mark_launched(apid, true); }
+  // Throws if that is past a total by itself.
+  void report_memory(Apid apid, const gang::MemoryUse& use);
   // Harmless if it is on no list.
   void remove(const AppRecord& record);
 
-  // After a change to the limits.
-  void recheck_job_limits();
+  // After a change to the limits. Returns the posted applications that could never start now, with
+  // the reasons.
+  std::map<Apid, std::string> recheck_limits();
 
  private:
   void enter(AppRecord& record);
-  void check_job_limit(const AppRecord& record);
+  std::vector<limits::Quota> quotas_of(const AppRecord& record) const;
+  void add_to_totals(const AppRecord& record);
+  void follow_totals();
+  void check_limits(const AppRecord& record);
   void recheck(const std::set<Apid>& waiting);
 
   gang::Scheduler& scheduler_;
   jobs::Jobs& jobs_;
   const AppTable& apps_;
   Changes& changes_;
+  UserAccounts& accounts_;
+  limits::Totals totals_;
   std::set<Apid> listed_;
+  std::set<Apid> requeued_;
   std::map<std::string, std::set<Apid>> waiting_for_job_;
 };
 

@@ -49,6 +49,7 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   const Ancestry ancestry = use_.kernel.ancestry(peer.pid);
   check_may_post(*client, ancestry);
   AppRecord record = use_.applicants.draft(*client, ancestry, post);
+  use_.link.check_may_post(record);
   if (post.task) return add_task(client, std::move(record), *post.task, sender);
   record.aprun = sender;
   post_for({client}, std::move(record));
@@ -106,7 +107,9 @@ void Admission::answer_post(Apid apid, const std::vector<ClientPtr>& clients) {
   if (waits) use_.apps.save(*app);
   for (const ClientPtr& client : clients)
     client->reply(protocol::Posted{apid, use_.setup.personal});
-  if (waits) app->tell(protocol::Waiting{use_.scheduler.reason_and_estimate(apid)});
+  if (!waits) return;
+  auto [reason, sentence] = use_.scheduler.explain_wait(apid);
+  app->tell(protocol::Waiting{std::move(reason), std::move(sentence)});
 }
 
 void Admission::expect_repeated_posts() {
@@ -128,14 +131,8 @@ void Admission::handle(const ClientPtr& client, const protocol::DryRun& request)
     const AppRecord record = use_.applicants.draft(
         *client, use_.kernel.ancestry(client->peer().pid), {.request = request.request});
     result = use_.scheduler.assess(record.posting);
-    if (result.fit == gang::Fit::now) {
-      // Asking counts it against its job, so it is taken off again.
-      if (auto obstacle = use_.jobs.admit(Apid{}, request.request, record.terms)) {
-        result.fit = gang::Fit::later;
-        result.reason = std::move(*obstacle);
-      }
-      use_.jobs.release(Apid{});
-    }
+    auto obstacle = result.fit == gang::Fit::now ? use_.link.obstacle_to(record) : std::nullopt;
+    if (obstacle) result = {gang::Fit::later, std::move(*obstacle), std::move(result.places)};
   } catch (const Error& error) {
     const auto* rejection = dynamic_cast<const Rejection*>(&error);
     if (rejection != nullptr && rejection->cause() == protocol::Cause::busy) throw;

@@ -20,7 +20,8 @@ class Admission {
     Storage& storage;
     Changes& changes;
     const gang::Scheduler& scheduler;
-    jobs::Jobs& jobs;
+    const jobs::Jobs& jobs;
+    SchedulerLink& link;
     AppTable& apps;
     const Applicants& applicants;
     Lifecycle& lifecycle;

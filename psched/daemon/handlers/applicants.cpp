@@ -68,14 +68,15 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   }
   if (!record.programs.empty()) posting.program = record.programs.front();
 
-  record.terms = use_.jobs.terms({.request = post.request,
-                                  .uid = peer.uid,
-                                  .user = posting.user,
-                                  .groups = posting.groups,
-                                  .ancestry = ancestry,
-                                  .cpu_time = post.cpu_time,
-                                  .core_size = post.core_size,
-                                  .task = post.task});
+  jobs::Applicant applicant{.request = post.request,
+                            .uid = peer.uid,
+                            .user = posting.user,
+                            .groups = posting.groups,
+                            .ancestry = ancestry,
+                            .cpu_time = post.cpu_time,
+                            .core_size = post.core_size,
+                            .task = post.task};
+  record.terms = use_.jobs.terms(applicant);
   posting.spanning_job = record.terms.spanning_job;
   if (!record.terms.warning.empty()) log::warning("{}", record.terms.warning);
   record.suspension.batch = use_.suspensions.job_is_suspended(record.terms.job);
@@ -88,6 +89,10 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   posting.batch = !record.terms.job.empty() || posting.reservation || post.task;
 
   posting.confined = cpus_of_job(peer.pid);
+  jobs::apply(record.terms, posting);
+  // What it keeps from others depends on its job, and counts against the same limits.
+  applicant.cpus_held = use_.scheduler.cpus_held(posting);
+  if (applicant.cpus_held > 0) record.terms = use_.jobs.terms(applicant);
   return record;
 }
 

@@ -25,6 +25,7 @@ class Applicants {
     const Loop& loop;
     const Kernel& kernel;
     const Authority& authority;
+    const gang::Scheduler& scheduler;
     const jobs::Jobs& jobs;
     const std::map<ResId, gang::Reservation>& reservations;
     const Suspensions& suspensions;

@@ -1,6 +1,7 @@
 #include "psched/daemon/handlers/controls.h"
 
 #include <csignal>
+#include <cstring>
 
 #include "psched/daemon/runtime/log.h"
 
@@ -23,6 +24,11 @@ Event event_for(int signal) {
   return fatal_by_default(signal) ? Event::fatal_signal : Event::harmless_signal;
 }
 
+std::string signal_name(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
 void require_scheduled(const Application& app) {
   if (is_scheduled(app.state())) return;
   throw Error("application {} runs on CPUs outside /Machine/Cpus, and can only be signalled",
@@ -38,17 +44,29 @@ Application& Controls::owned(const Client& client, Apid apid) const {
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Signal& request) {
-  const Application& app = owned(*client, request.apid);
+  Application& app = owned(*client, request.apid);
   const int signal = request.signal;
   if (signal < 0 || signal >= NSIG)
     throw Error("there is no signal {}; kill -l lists them", signal);
   if (signal != 0) {
+    record_signal(*client, app, request);
     use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
     if (has_started(app.state())) give_time_to_handle(app, signal, client->peer());
   }
   // At once, as kill(2) does: waiting for a snapshot each time would make a long list slow to
   // empty.
   client->reply(protocol::Done{});
+}
+
+void Controls::record_signal(const Client& client, Application& app,
+                             const protocol::Signal& request) const {
+  const std::string sent = "sent " + signal_name(request.signal);
+  const bool fatal = fatal_by_default(request.signal);
+  use_.audit.record(client, app, fmt::format("{} to application {}", sent, app.apid()),
+                    request.reason, fatal ? Audit::Weight::ends_it : Audit::Weight::ordinary);
+  if (!fatal || client.peer().uid == app.uid()) return;
+  app.record.signalled = Audit::sentence(client, sent, request.reason);
+  use_.apps.save(app);
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {
@@ -87,6 +105,10 @@ void Controls::handle(const ClientPtr& client, const protocol::Suspend& request)
     suspension.owner = request.on;
   }
   if (request.on) require_scheduled(app);
+  use_.audit.record(
+      *client, app,
+      fmt::format("{} application {}", request.on ? "suspended" : "resumed", app.apid()),
+      request.reason);
   use_.suspensions.set(app, suspension);
 
   protocol::Done done;
@@ -104,6 +126,10 @@ void Controls::handle(const ClientPtr& client, const protocol::Prime& request) {
   app.record.prime = request.on;
   use_.apps.save(app);
   log::info("application {} is {} prime", app.apid(), request.on ? "now" : "no longer");
+  use_.audit.record(
+      *client, app,
+      fmt::format("made application {} {}", app.apid(), request.on ? "prime" : "no longer prime"),
+      request.reason, Audit::Weight::affects_others);
   use_.changes.reply_when_applied(client);
 }
 
@@ -114,6 +140,10 @@ void Controls::handle(const ClientPtr& client, const protocol::Prioritize& reque
   if (request.priority > priority)
     use_.authority.require_administrator(client->peer(), "raise a priority");
   use_.scheduler.prioritize(app.apid(), request.priority);
+  use_.audit.record(
+      *client, app, fmt::format("gave application {} priority {}", app.apid(), request.priority),
+      request.reason,
+      request.priority > priority ? Audit::Weight::affects_others : Audit::Weight::ordinary);
   priority = request.priority;
   use_.apps.save(app);
   use_.changes.reply_when_applied(client);

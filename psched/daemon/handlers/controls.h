@@ -1,6 +1,7 @@
 // What owners and administrators can do to a live application: signal, suspend and rank it.
 #pragma once
 
+#include "psched/daemon/apps/audit.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/apps/suspensions.h"
 #include "psched/daemon/rpc/authority.h"
@@ -11,6 +12,7 @@ class Controls {
  public:
   struct Dependencies {
     const Authority& authority;
+    Audit& audit;
     Changes& changes;
     gang::Scheduler& scheduler;
     AppTable& apps;
@@ -29,6 +31,7 @@ class Controls {
 
  private:
   Application& owned(const Client& client, Apid apid) const;
+  void record_signal(const Client& client, Application& app, const protocol::Signal& request) const;
   void give_time_to_handle(const Application& app, int signal, const Peer& sender);
 
   Dependencies use_;

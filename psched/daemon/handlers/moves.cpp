@@ -76,6 +76,8 @@ void Moves::handle(const ClientPtr& client, const protocol::Migrate& request) {
         protocol::Done{fmt::format("application {} is on {} already", app.apid(), where(to))});
   }
   begin(app, to, fmt::format("{} asked for it", client->user_name()), client);
+  use_.audit.record(*client, app, fmt::format("moved application {} to {}", app.apid(), where(to)),
+                    request.reason, Audit::Weight::affects_others);
 }
 
 // One at a time: the balancer prices each move by how the last ones went.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "migrate/balancer.h"
+#include "psched/daemon/apps/audit.h"
 #include "psched/daemon/apps/floater.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/rpc/authority.h"
@@ -18,6 +19,7 @@ class Moves {
     Loop& loop;
     Kernel& kernel;
     const Authority& authority;
+    Audit& audit;
     Changes& changes;
     gang::Scheduler& scheduler;
     AppTable& apps;

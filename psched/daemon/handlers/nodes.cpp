@@ -2,7 +2,6 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
-#include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
 namespace {
@@ -15,6 +14,10 @@ void check_label(unsigned index, const std::string& label) {
   if (label.size() > kLongest || printable(label) != label) {
     throw Error("a label is at most {} characters, and none of them a control character", kLongest);
   }
+}
+
+bool is_on(const Application& app, const NodeSet& nodes) {
+  return app.alive() && gang::nodes_of(app.record.places).intersects(nodes);
 }
 
 }  // namespace
@@ -41,16 +44,41 @@ void Nodes::handle(const ClientPtr& client, const protocol::SetNodes& request) {
     use_.scheduler.set_node_attributes(nid, attributes);
     use_.saved.nodes()[nid] = attributes;
   }
-  if (request.state)
-    log::info("nodes {} are {}", format_ids(request.nodes), name_of(*request.state));
+  record(*client, request);
   if (request.state != gang::NodeState::admindown) return use_.saved.save_and_reply(client);
   use_.moves.when_idle([this, client, nodes = request.nodes] { report_drain(client, nodes); });
+}
+
+void Nodes::record(const Client& client, const protocol::SetNodes& request) {
+  const std::string nodes =
+      fmt::format("node{} {}", request.nodes.size() == 1 ? "" : "s", format_ids(request.nodes));
+  const auto note = [&](const std::string& action) {
+    use_.audit.record(client, action, request.reason);
+  };
+  if (request.role) note(fmt::format("set the mode of {} to {}", nodes, name_of(*request.role)));
+  for (const auto& [index, label] : request.labels)
+    note(fmt::format("set label{} of {} to '{}'", index, nodes, label));
+  if (!request.state) return;
+
+  const bool drains = request.state == gang::NodeState::admindown;
+  note(drains ? "drained " + nodes : fmt::format("brought {} up", nodes));
+  for (const Nid nid : request.nodes) {
+    use_.saved.drains().erase(nid);
+    if (drains)
+      use_.saved.drains()[nid] = {Audit::who(client), printable(request.reason),
+                                  use_.loop.wall_now()};
+  }
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (!drains || !is_on(app, request.nodes)) continue;
+    use_.audit.record(client, app, fmt::format("drained {} under application {}", nodes, apid),
+                      request.reason, Audit::Weight::affects_others);
+  }
 }
 
 void Nodes::report_drain(const ClientPtr& client, const NodeSet& nodes) {
   std::string remaining;
   for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.alive() && gang::nodes_of(app.record.places).intersects(nodes)) {
+    if (is_on(app, nodes)) {
       remaining += fmt::format("{}{}", remaining.empty() ? "" : ", ", apid);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "psched/daemon/apps/audit.h"
 #include "psched/daemon/handlers/moves.h"
 #include "psched/daemon/storage/saved_state.h"
 
@@ -12,6 +13,8 @@ class Nodes {
  public:
   struct Dependencies {
     const Authority& authority;
+    const Loop& loop;
+    Audit& audit;
     SavedState& saved;
     gang::Scheduler& scheduler;
     const AppTable& apps;
@@ -24,6 +27,7 @@ class Nodes {
   void handle(const ClientPtr& client, const protocol::SetNodes& request);
 
  private:
+  void record(const Client& client, const protocol::SetNodes& request);
   void report_drain(const ClientPtr& client, const NodeSet& nodes);
 
   Dependencies use_;

@@ -26,10 +26,10 @@ std::string folder_of(const std::string& path) { return lowered(path.substr(0, p
 
 }  // namespace
 
-void check_references(const Settings& settings, const protocol::RunDirectory& directory) {
+limits::Database check_references(const Settings& settings) {
   if (!settings.admin_group.empty()) id_of_admin_group(look_up_group(settings.admin_group));
   check_not_open_to_all(settings.limits_file);
-  jobs::Jobs(directory).configure(settings);
+  return jobs::load_limits(settings.limits_file);
 }
 
 void check_not_open_to_all(const std::string& file) {
@@ -41,7 +41,7 @@ void check_not_open_to_all(const std::string& file) {
 }
 
 Parameters::Parameters(Dependencies dependencies) : use_(dependencies) {
-  use_.jobs.configure(use_.settings);
+  use_.limits.load(use_.settings);
   std::vector<store::Override> overrides = use_.saved.overrides();
   std::erase_if(overrides, [this](const store::Override& kept) {
     return configured_value(kept.path) != kept.configured;
@@ -59,6 +59,7 @@ Parameters::Parameters(Dependencies dependencies) : use_(dependencies) {
     log::info("{} is {}, as it was set at run time; psmgr unset undoes that", kept.path,
               kept.value);
   }
+  use_.limits.find_warnings([](const Warnings& /*logged*/) {});
 }
 
 // One that no longer holds, as when its file or its node has gone, must not take the rest with it.
@@ -103,8 +104,7 @@ void Parameters::put_in_force(const std::vector<store::Override>& overrides) {
   const bool limits_changed = settings.limits_file != use_.settings.limits_file ||
                               settings.use_queue_limits != use_.settings.use_queue_limits;
   try {
-    if (limits_changed) check_not_open_to_all(settings.limits_file);
-    if (limits_changed) use_.jobs.configure(settings);
+    if (limits_changed) use_.limits.load(settings);
   } catch (const std::exception&) {
     use_.scheduler.configure(use_.settings);
     throw;
@@ -113,14 +113,13 @@ void Parameters::put_in_force(const std::vector<store::Override>& overrides) {
   use_.authority.set_admin_group(administrators);
   use_.saved.overrides() = overrides;
   log::set_level(use_.settings.log_level);
-  use_.link.recheck_job_limits();
   use_.changes.note();
 }
 
-void Parameters::reload_limits() {
-  check_not_open_to_all(use_.settings.limits_file);
-  use_.jobs.configure(use_.settings);
+void Parameters::reload_limits(std::function<void(Warnings)> then) {
+  use_.limits.load(use_.settings);
   log::info("the limits file has been read again");
+  use_.limits.find_warnings(std::move(then));
 }
 
 void Parameters::handle(const ClientPtr& client, const protocol::ListParameters& query) {
@@ -165,10 +164,17 @@ void Parameters::set(const ClientPtr& client, const protocol::SetParameter& requ
   if (request.value)
     overrides.push_back({request.path, *request.value, configured_value(request.path)});
   put_in_force(overrides);
-  if (request.value && same_letters(request.path, "/Global/LimitsFile")) reload_limits();
-  log::info("{} set {} to {}", client->user_name(), request.path,
-            request.value.value_or("what the configuration says"));
-  use_.saved.save_and_reply(client);
+  const auto finish = [this, client, request](Warnings warnings) {
+    use_.audit.record(*client,
+                      fmt::format("set {} to {}", request.path,
+                                  request.value.value_or("what the configuration says")),
+                      request.reason);
+    use_.saved.save_and_reply(client, protocol::Done{.warnings = std::move(warnings)});
+  };
+  if (request.value && same_letters(request.path, "/Global/LimitsFile"))
+    return reload_limits(finish);
+  const std::string problem = folder_of(request.path) == "/outside" ? use_.outside.configure() : "";
+  finish(problem.empty() ? Warnings{} : Warnings{problem});
 }
 
 }  // namespace psched::daemon

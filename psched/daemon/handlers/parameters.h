@@ -7,14 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "psched/daemon/apps/scheduler_link.h"
+#include "psched/daemon/apps/audit.h"
+#include "psched/daemon/handlers/site_limits.h"
+#include "psched/daemon/outside/outside_work.h"
 #include "psched/daemon/rpc/authority.h"
 #include "psched/daemon/storage/saved_state.h"
 
 namespace psched::daemon {
 
 // Throws if the settings name a group or a limits file that will not do.
-void check_references(const Settings& settings, const protocol::RunDirectory& directory);
+limits::Database check_references(const Settings& settings);
 // Root acts on what such a file says, so it throws if anyone at all may write to it.
 void check_not_open_to_all(const std::string& file);
 
@@ -25,11 +27,12 @@ class Parameters {
     Settings& settings;
     Directory& directory;
     Authority& authority;
+    Audit& audit;
     Changes& changes;
     SavedState& saved;
     gang::Scheduler& scheduler;
-    jobs::Jobs& jobs;
-    SchedulerLink& link;
+    SiteLimits& limits;
+    OutsideWork& outside;
   };
 
   // Puts in force the configuration, and over it what was set at run time under an earlier daemon.
@@ -38,7 +41,7 @@ class Parameters {
   void handle(const ClientPtr& client, const protocol::ListParameters& query);
   void handle(const ClientPtr& client, const protocol::SetParameter& request);
   // If it throws, the old limits stay.
-  void reload_limits();
+  void reload_limits(std::function<void(Warnings)> then);
 
  private:
   void set(const ClientPtr& client, const protocol::SetParameter& request);

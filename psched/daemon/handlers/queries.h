@@ -1,4 +1,4 @@
-// Answers questions about the past: the accounts, and the recent slices.
+// Answers questions about the past: the accounts, the audit trail, and the recent slices.
 #pragma once
 
 #include "psched/daemon/slicing/slice_log.h"
@@ -9,17 +9,26 @@ namespace psched::daemon {
 
 class Queries {
  public:
-  Queries(const Loop& loop, Storage& storage, SlicerLink& slicer, const SliceLog& slices)
-      : loop_(loop), storage_(storage), slicer_(slicer), slices_(slices) {}
+  struct Dependencies {
+    const Loop& loop;
+    Storage& storage;
+    SlicerLink& slicer;
+    const SliceLog& slices;
+    const AppTable& apps;
+    const Usage& usage;
+  };
+
+  explicit Queries(Dependencies dependencies) : use_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::QueryHistory& query);
+  void handle(const ClientPtr& client, const protocol::QueryAudit& query);
+  void handle(const ClientPtr& client, const protocol::QueryUsage& query);
   void handle(const ClientPtr& client, const protocol::QueryTrace& query);
 
  private:
-  const Loop& loop_;
-  Storage& storage_;
-  SlicerLink& slicer_;
-  const SliceLog& slices_;
+  void ask(const ClientPtr& client, Storage::Query query) const;
+
+  Dependencies use_;
 };
 
 }  // namespace psched::daemon

@@ -120,10 +120,15 @@ void Reservations::handle(const ClientPtr& client, const protocol::Release& requ
   std::vector<Application*> members;
   if (use_.saved.bookings().erase(request.id) > 0) {
     use_.scheduler.release(request.id);
+    use_.audit.record(*client, fmt::format("released reservation {}", request.id), request.reason);
   } else {
     reservation(request.id).released = true;
     members = applications_in(request.id);
     for (Application* app : members) {
+      use_.audit.record(
+          *client, *app,
+          fmt::format("released reservation {} under application {}", request.id, app->apid()),
+          request.reason, Audit::Weight::ends_it);
       use_.lifecycle.fail(app->apid(),
                           fmt::format("its reservation, {}, was released", request.id));
     }
@@ -135,8 +140,10 @@ void Reservations::handle(const ClientPtr& client, const protocol::Release& requ
 void Reservations::handle(const ClientPtr& client, const protocol::Switch& request) {
   use_.authority.require_administrator(client->peer(), "switch a reservation");
   reservation(request.id).switched_out = request.out;
-  for (Application* app : applications_in(request.id))
+  for (Application* app : applications_in(request.id)) {
+    record_suspension(*client, *app, request.out);
     use_.suspensions.set_by_batch_system(*app, request.out);
+  }
   use_.saved.save_and_reply(client);
 }
 
@@ -148,9 +155,20 @@ void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& n
   if (news.news == JobNews::published || news.news == JobNews::withdrawn)
     drop_promise(as_label(news.job));
   if (news.news != JobNews::published) {
-    use_.suspensions.set_job(news.job, news.news == JobNews::suspended);
+    const bool suspends = news.news == JobNews::suspended;
+    for (const auto& [apid, app] : use_.apps.all()) {
+      if (app.record.terms.job == news.job) record_suspension(*client, app, suspends);
+    }
+    use_.suspensions.set_job(news.job, suspends);
   }
   use_.changes.reply_when_applied(client);
+}
+
+void Reservations::record_suspension(const Client& client, const Application& app, bool on) const {
+  if (!app.alive() || app.record.suspension.batch == on) return;
+  use_.audit.record(client, app,
+                    fmt::format("{} application {}", on ? "suspended" : "resumed", app.apid()),
+                    "for its batch system");
 }
 
 void Reservations::drop_promise(const std::string& job) {
@@ -184,6 +202,10 @@ void Reservations::book(const ClientPtr& client, const protocol::Book& request,
   book(booking);
   use_.storage.count_used(Apid(number(booking.id)));
   use_.saved.bookings()[booking.id] = booking;
+  use_.audit.record(*client,
+                    fmt::format("made reservation {}, of nodes {} for {}", booking.id,
+                                format_ids(booking.nodes), booking.user),
+                    request.reason);
   use_.saved.save_and_reply(client, protocol::Reserved{booking.id, booking.nodes});
 }
 

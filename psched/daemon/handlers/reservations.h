@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "psched/daemon/apps/audit.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/apps/suspensions.h"
 #include "psched/daemon/rpc/authority.h"
@@ -20,6 +21,7 @@ class Reservations {
     Storage& storage;
     Directory& directory;
     const Authority& authority;
+    Audit& audit;
     Changes& changes;
     SavedState& saved;
     gang::Scheduler& scheduler;
@@ -52,6 +54,7 @@ class Reservations {
   void book(const gang::Booking& booking);
   gang::Reservation& reservation(ResId id);
   std::vector<Application*> applications_in(ResId id);
+  void record_suspension(const Client& client, const Application& app, bool on) const;
   void drop_promise(const std::string& job);
   Time on_steady_clock(WallTime time) const {
     return use_.loop.now() + (time - use_.loop.wall_now());

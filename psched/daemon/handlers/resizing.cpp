@@ -14,6 +14,10 @@ void Resizing::handle(const ClientPtr& client, const protocol::Resize& request) 
   use_.authority.require_owner(client->peer(), app.record.posting);
   const Apid apid = app.apid();
   use_.scheduler.resize(apid, request.pes);
+  use_.audit.record(*client, app,
+                    fmt::format("resized application {} to {}", apid,
+                                request.pes == 0 ? "any width" : counted(request.pes, "PE")),
+                    request.reason);
   answer(apid,
          protocol::Failure{protocol::Cause::busy, "another resize has taken this one's place"});
   if (request.pes == 0 || request.pes == widths_[apid])

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "psched/daemon/apps/audit.h"
 #include "psched/daemon/apps/binder.h"
 #include "psched/daemon/apps/followers.h"
 #include "psched/daemon/monitor/usage.h"
@@ -17,6 +18,7 @@ class Resizing {
     const Settings& settings;
     Loop& loop;
     const Authority& authority;
+    Audit& audit;
     Changes& changes;
     gang::Scheduler& scheduler;
     AppTable& apps;

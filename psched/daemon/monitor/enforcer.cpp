@@ -52,7 +52,7 @@ void Enforcer::take_reading(Application& app, const MemoryReading& reading, Dura
   use_.usage.update_share(app);
   app.record.peak_memory = std::max(app.record.peak_memory, reading.resident);
   const Duration in_slices = app.in_slices(use_.loop.now());
-  use_.scheduler.report_memory(app.apid(), reading.use);
+  use_.link.report_memory(app.apid(), reading.use);
   use_.scheduler.report_time(app.apid(), in_slices);
 
   // How far a crash may set back its time in slices. With no time limit only its account would

@@ -13,6 +13,7 @@ class Enforcer {
     Monitor& monitor;
     Changes& changes;
     gang::Scheduler& scheduler;
+    SchedulerLink& link;
     AppTable& apps;
     Usage& usage;
     SliceRequests& slices;

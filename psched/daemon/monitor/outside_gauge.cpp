@@ -26,6 +26,12 @@ std::optional<gang::OutsideLoad> OutsideGauge::read(const gang::MemoryUse& ours,
   return reported_ = std::move(load);
 }
 
+double OutsideGauge::total() const {
+  double load = 0;
+  for (const auto& [cpu, share] : reported_.cpus) load += share;
+  return load;
+}
+
 // A gang's time is known only as a sum over its CPUs. Where it loads them unevenly, one CPU's
 // excess is another's shortfall, so the excesses are scaled down to what the machine has in all.
 std::map<Cpu, double> OutsideGauge::cpu_shares(Time now) {

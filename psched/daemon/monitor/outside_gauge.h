@@ -15,6 +15,7 @@ class OutsideGauge {
   void count(const CpuSet& cpus, Duration used);
   // None unless it has changed enough to matter.
   std::optional<gang::OutsideLoad> read(const gang::MemoryUse& ours, Time now);
+  double total() const;
 
  private:
   std::map<Cpu, double> cpu_shares(Time now);

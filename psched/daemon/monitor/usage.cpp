@@ -6,14 +6,23 @@
 namespace psched::daemon {
 
 Usage::Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices,
-             AppTable& apps)
-    : described_(hardware.described), loop_(loop), monitor_(monitor), slices_(slices), apps_(apps) {
-  apps.on_removal([this](Apid apid) { measured_.erase(apid); });
+             AppTable& apps, UserAccounts& accounts)
+    : described_(hardware.described),
+      loop_(loop),
+      monitor_(monitor),
+      slices_(slices),
+      apps_(apps),
+      accounts_(accounts) {
+  apps.on_removal([this](Apid apid) {
+    if (const auto gone = measured_.extract(apid))
+      accounts_.note_ended(gone.mapped().uid, gone.mapped().cpu_time);
+  });
 }
 
 void Usage::measure(const Application& app) {
   const AppRecord& record = app.record;
-  slices_.describe(app.apid(), app.command(), gang::cpus_of(record.places), loop_.now());
+  slices_.describe(app.apid(), app.command(), record.posting.user, gang::cpus_of(record.places),
+                   loop_.now());
   if (app.joining) return;
   const bool pins_to_old_cpus = record.pins_itself && !described_ && !app.move &&
                                 record.first_places != record.places &&
@@ -35,9 +44,13 @@ const Usage::Measured& Usage::of(Apid apid) const {
 }
 
 void Usage::count_cpu_time(const Application& app, Duration total) {
-  Duration& counted = measured_[app.apid()].cpu_time;
-  if (total <= counted) return;
-  outside_.count(gang::cpus_of(app.record.places), total - std::exchange(counted, total));
+  Measured& measured = measured_[app.apid()];
+  measured.uid = app.uid();
+  const Duration before = std::exchange(measured.cpu_time, std::max(total, measured.cpu_time));
+  // What it used under an earlier daemon has been counted by that one.
+  if (before == Duration() && app.record.started.value_or(up_since_) < up_since_) return;
+  accounts_.count(app, measured.cpu_time - before);
+  outside_.count(gang::cpus_of(app.record.places), measured.cpu_time - before);
 }
 
 void Usage::update_share(const Application& app) {

@@ -7,6 +7,7 @@
 #include "psched/daemon/apps/app_table.h"
 #include "psched/daemon/monitor/monitor.h"
 #include "psched/daemon/monitor/outside_gauge.h"
+#include "psched/daemon/monitor/user_accounts.h"
 #include "psched/daemon/slicing/slice_log.h"
 
 namespace psched::daemon {
@@ -14,6 +15,7 @@ namespace psched::daemon {
 class Usage {
  public:
   struct Measured {
+    UserId uid = 0;
     bool asleep = false;
     MemoryReading memory;
     Duration cpu_time{};
@@ -22,7 +24,8 @@ class Usage {
     std::optional<std::pair<Time, Duration>> share_taken;  // When, and at what CPU time.
   };
 
-  Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices, AppTable& apps);
+  Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices, AppTable& apps,
+        UserAccounts& accounts);
 
   // Has the monitor and the log of slices follow it. Again after a change to its places or pids.
   void measure(const Application& app);
@@ -41,6 +44,8 @@ class Usage {
 
   // None unless it can be told now, and has changed enough to matter.
   std::optional<gang::OutsideLoad> read_outside_load();
+  // In CPUs, as last read.
+  double outside_load() const { return outside_.total(); }
 
  private:
   bool described_;
@@ -48,6 +53,8 @@ class Usage {
   Monitor& monitor_;
   SliceLog& slices_;
   const AppTable& apps_;
+  UserAccounts& accounts_;
+  Time up_since_ = loop_.now();
   std::map<Apid, Measured> measured_;
   OutsideGauge outside_;
 };

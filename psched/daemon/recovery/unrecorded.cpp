@@ -3,6 +3,7 @@
 #include <set>
 
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/outside_freezer.h"
 #include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
@@ -12,6 +13,7 @@ Apid thaw_unrecorded(const AppJournal& journal, const std::vector<AppRecord>& kn
   for (const AppRecord& record : known) listed.insert(record.posting.apid);
   std::set<Apid> found;
   for (const kernel::CgroupTrees& trees : journal.cgroup_trees()) {
+    for (const std::string& path : trees.outside) kernel::dissolve(kernel::Cgroup(path));
     for (const auto& [name, group] : trees.apteams()) {
       const auto apid = Apid(kernel::leading_number(std::string_view(name).substr(3)));
       if (listed.contains(apid) || group.remove()) continue;

@@ -17,6 +17,7 @@ struct DirectoryEntry {
   std::optional<std::uint32_t> id;  // None for a name that nobody has.
   std::string name;
   std::vector<std::string> groups;  // A user's, each by name and by number.
+  std::string login;                // Who logged in, if that is somebody else.
 };
 
 // How long a request waits for a name: if it cannot do without, and if a number will do.

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "config/error.h"
+#include "kernel_iface/process.h"
 
 namespace psched::daemon {
 
@@ -18,7 +19,8 @@ Peer Peer::of(int socket) {
   std::vector<gid_t> groups(size / sizeof(gid_t));
   if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
   groups.insert(groups.begin(), credentials.gid);
-  return {credentials.pid, credentials.uid, std::move(groups)};
+  return {credentials.pid, credentials.uid, std::move(groups),
+          credentials.uid == 0 ? kernel::login_user(credentials.pid) : std::nullopt};
 }
 
 }  // namespace psched::daemon

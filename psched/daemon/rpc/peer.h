@@ -15,7 +15,8 @@ inline constexpr UserId kUnknownUser = UINT32_MAX;
 struct Peer {
   pid_t pid = 0;
   UserId uid = 0;
-  std::vector<gid_t> groups;  // Its own first.
+  std::vector<gid_t> groups;    // Its own first.
+  std::optional<UserId> login;  // Of root, who may be somebody else under sudo.
 
   static Peer of(int socket);
 };

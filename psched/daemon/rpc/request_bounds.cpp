@@ -62,6 +62,22 @@ void check_text(const protocol::QueryHistory& query) {
   check_length("a user's name", query.filter.user);
 }
 
+void check_text(const protocol::QueryLimits& query) { check_length("a user's name", query.user); }
+
+void check_text(const protocol::QueryAudit& query) {
+  check_length("a user's name", query.filter.user);
+}
+
+void check_text(const protocol::QueryUsage& query) {
+  const protocol::UsageFilter& filter = query.filter;
+  check_length("a user's name", filter.user);
+  if (filter.edges.size() <= protocol::UsageFilter::kMostEdges &&
+      std::ranges::is_sorted(filter.edges))
+    return;
+  throw Error("a report has at most {} periods, in order; ask for longer ones",
+              protocol::UsageFilter::kMostEdges - 1);
+}
+
 void check_text(const protocol::SetParameter& request) {
   check_length("a path", request.path);
   check_length("a type", request.value_type);
@@ -83,6 +99,7 @@ RequestBounds::RequestBounds(std::size_t cpus)
 void RequestBounds::check(const protocol::ToDaemon& request) const {
   std::visit(
       [this](const auto& message) {
+        if constexpr (requires { message.reason; }) check_length("a reason", message.reason);
         if constexpr (requires { check_text(message); }) check_text(message);
         if constexpr (requires { this->check_fields(message); }) this->check_fields(message);
       },

@@ -60,10 +60,15 @@ std::vector<gid_t> login_groups(const passwd& user) {
   return gids;
 }
 
+std::string name_of_user(UserId uid) {
+  return directory_row(getpwuid_r, uid, [](const passwd& row) { return printable(row.pw_name); })
+      .value_or(std::to_string(uid));
+}
+
 DirectoryEntry look_up_peer(const Peer& peer) {
-  const auto name =
-      directory_row(getpwuid_r, peer.uid, [](const passwd& row) { return printable(row.pw_name); });
-  return {peer.uid, name.value_or(std::to_string(peer.uid)), group_names(peer.groups)};
+  const UserId login = peer.login.value_or(peer.uid);
+  return {peer.uid, name_of_user(peer.uid), group_names(peer.groups),
+          login == peer.uid ? "" : name_of_user(login)};
 }
 
 }  // namespace
@@ -100,7 +105,7 @@ SystemDirectory::~SystemDirectory() {
 }
 
 void SystemDirectory::identify(const Peer& peer, Duration timeout, Then then) {
-  std::string key = fmt::format("peer {}", peer.uid);
+  std::string key = fmt::format("peer {} {}", peer.uid, peer.login.value_or(peer.uid));
   for (const gid_t gid : peer.groups) key += fmt::format(" {}", gid);
   ask(
       key, [peer] { return look_up_peer(peer); }, timeout, std::move(then));

@@ -17,11 +17,12 @@ Duration percentile(std::vector<Duration>& times, std::size_t percent) {
 
 }  // namespace
 
-void SliceLog::describe(Apid apid, const std::string& command, const CpuSet& cpus, Time now) {
+void SliceLog::describe(Apid apid, const std::string& command, const std::string& user,
+                        const CpuSet& cpus, Time now) {
   Current& current = current_[apid];
   const bool was_running = current.running;
   finish(current, now);
-  current = {{{.apid = apid, .cpus = cpus, .start = now}, command}, was_running};
+  current = {{{.apid = apid, .cpus = cpus, .start = now}, command, user}, was_running};
 }
 
 void SliceLog::forget(Apid apid, Time now) {
@@ -58,7 +59,9 @@ void SliceLog::add(const Slicer::Report& report) {
 void SliceLog::add_move(Apid apid, const CpuSet& to, Time start, Time end) {
   const auto found = current_.find(apid);
   if (found == current_.end()) return;
-  keep({{protocol::SpanKind::move, apid, to, start, end}, found->second.line.command});
+  keep({{protocol::SpanKind::move, apid, to, start, end},
+        found->second.line.command,
+        found->second.line.user});
 }
 
 protocol::Trace SliceLog::trace(Duration back, Time now) const {
@@ -67,6 +70,7 @@ protocol::Trace SliceLog::trace(Duration back, Time now) const {
     if (end < now - back) return;
     trace.spans.emplace_back(line.span).end = end;
     trace.commands.emplace(line.span.apid, line.command);
+    trace.users.emplace(line.span.apid, line.user);
   };
   for (const Line& line : past_) include(line, line.span.end);
   for (const auto& [apid, current] : current_) {

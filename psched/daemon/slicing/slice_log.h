@@ -14,7 +14,8 @@ namespace psched::daemon {
 class SliceLog {
  public:
   // Says what a gang is from now on. A slice in progress goes on as a new span.
-  void describe(Apid apid, const std::string& command, const CpuSet& cpus, Time now);
+  void describe(Apid apid, const std::string& command, const std::string& user, const CpuSet& cpus,
+                Time now);
   void forget(Apid apid, Time now);
 
   void add(const Slicer::Report& report);
@@ -28,6 +29,7 @@ class SliceLog {
   struct Line {
     protocol::Span span;
     std::string command;
+    std::string user;
   };
   struct Current {
     Line line;

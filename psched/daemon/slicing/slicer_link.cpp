@@ -50,9 +50,11 @@ std::uint64_t SlicerLink::send_orders(bool awaited) {
       .maybe_running = std::move(requests.maybe_running),
       .wanting_slice_now = std::move(requests.wanting_slice_now),
       .freeze_deadline = std::chrono::milliseconds(use_.settings.freeze_deadline_ms)};
+  const bool outside_changed = follow_outside(order);
   if (gang::Timetable timetable = timetable_of_ready_gangs();
-      timetable != sent_ || !order.maybe_running.empty()) {
-    order.timetable = sent_ = std::move(timetable);
+      timetable != sent_ || !order.maybe_running.empty() || outside_changed) {
+    gang::Timetable& ordered = order.timetable.emplace(sent_ = std::move(timetable));
+    if (outside_gang_) add_outside_gang(ordered, outside_turn_);
   }
   order.awaited = awaited;
   if (order.timetable || !order.wanting_slice_now.empty() || (awaited && !done(orders_sent_))) {
@@ -64,11 +66,20 @@ std::uint64_t SlicerLink::send_orders(bool awaited) {
   return orders_sent_;
 }
 
+// Returns whether that calls for a new timetable.
+bool SlicerLink::follow_outside(Slicer::Order& order) {
+  const GangPtr& gang = use_.outside.gang();
+  const auto turn = gang ? use_.scheduler.outside_turn() : std::nullopt;
+  const bool replaced = std::exchange(outside_gang_, gang) != gang;
+  if (replaced && gang) order.maybe_running.push_back(gang);
+  return std::exchange(outside_turn_, turn) != turn || replaced;
+}
+
 void SlicerLink::direct_monitor() {
   std::map<Apid, Company> company;
   for (const gang::Timetable::Gang& gang : sent_.gangs) {
-    if (!gang.crowded && !gang.contended) continue;
-    company[gang.apid] = {.takes_turns = gang.contended,
+    if (!gang.crowded && !gang.contended && !outside_gang_) continue;
+    company[gang.apid] = {.takes_turns = gang.contended || outside_gang_,
                           .shares_cpus = gang.independent,
                           .sleep_matters = use_.settings.run_beside_sleepers};
   }
@@ -116,7 +127,7 @@ void SlicerLink::catch_up() {
     // One that has begun to move since is thawed again afterwards.
     if (app != nullptr && !app->move) use_.lifecycle.feed(turn.apid, Event::thawed);
   }
-  if (!report.missed_deadline.empty() &&
+  if (!report.missed_deadline.empty() && report.missed_deadline[0] != gang::kOutsideGang &&
       use_.loop.now() - missed_deadline_logged_ > std::chrono::minutes(1)) {
     missed_deadline_logged_ = use_.loop.now();
     log::warning("application {} did not freeze within {} ms, and the next gang ran regardless",

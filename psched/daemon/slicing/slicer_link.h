@@ -6,6 +6,7 @@
 #include "psched/daemon/apps/floater.h"
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/monitor/monitor.h"
+#include "psched/daemon/outside/outside_work.h"
 #include "psched/daemon/slicing/pager.h"
 #include "psched/daemon/slicing/slice_log.h"
 #include "psched/daemon/slicing/slicer.h"
@@ -28,6 +29,7 @@ class SlicerLink {
     SliceLog& log;
     Lifecycle& lifecycle;
     Floater& floater;
+    const OutsideWork& outside;
   };
 
   explicit SlicerLink(Dependencies dependencies);
@@ -40,12 +42,15 @@ class SlicerLink {
 
  private:
   gang::Timetable timetable_of_ready_gangs() const;
+  bool follow_outside(Slicer::Order& order);
   void direct_monitor();
   void report_costs(const Slicer::Handover& handover);
   void direct_pager() const;
 
   Dependencies use_;
-  gang::Timetable sent_;
+  gang::Timetable sent_;  // Without the gang of outside processes, which these two describe.
+  GangPtr outside_gang_;
+  std::optional<gang::OutsideTurn> outside_turn_;
   std::map<Apid, Company> company_;
   SwitchCosts costs_;
   std::uint64_t orders_sent_ = 0;

@@ -32,6 +32,9 @@ gang::Snapshot StatusReport::snapshot() const {
     if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
   }
   shown.additions.estimates = use_.scheduler.estimates();
+  shown.additions.users = use_.accounts.status();
+  shown.additions.outside = use_.outside.heaviest();
+  shown.additions.drains = use_.saved.drains;
   for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
     if (!lane.name.empty()) continue;
     shown.slice = lane.slice;
@@ -51,6 +54,7 @@ std::vector<std::string> StatusReport::caveats() const {
   if (use_.setup.hardware.described) {
     sentences.emplace_back("The machine is only described: processes are sliced, but not bound.");
   }
+  if (!use_.outside.problem().empty()) sentences.push_back(use_.outside.problem() + '.');
   if (!use_.storage.problem().empty()) {
     sentences.push_back(
         printable(fmt::format("Nothing is being stored: {}.", use_.storage.problem())));

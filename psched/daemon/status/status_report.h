@@ -10,6 +10,7 @@
 #include "psched/daemon/apps/app_table.h"
 #include "psched/daemon/apps/floater.h"
 #include "psched/daemon/monitor/usage.h"
+#include "psched/daemon/outside/outside_work.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
 
@@ -28,6 +29,8 @@ class StatusReport {
     const AppTable& apps;
     const Usage& usage;
     const Floater& floater;
+    const UserAccounts& accounts;
+    const OutsideWork& outside;
     std::function<gang::Counters()> counters;
   };
 

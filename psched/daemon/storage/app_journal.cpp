@@ -59,6 +59,11 @@ void set_aside(const std::string& path, std::string_view why) {
   log::warning("the record {} cannot be used, since {}; it is kept as {}", path, why, kept);
 }
 
+bool all_end_with(const std::vector<std::string>& paths, const std::string& ending) {
+  return std::ranges::all_of(paths,
+                             [&](const std::string& path) { return path.ends_with(ending); });
+}
+
 struct Reading {
   std::optional<AppRecord> newest;  // Of its valid versions.
   std::string problem;              // With the file, or with its last version.
@@ -204,7 +209,7 @@ void AppJournal::add(const kernel::CgroupTrees& trees) const {
           append_line(path, text);
         }
       },
-      !trees.paths.empty());
+      !trees.paths.empty() || !trees.outside.empty());
 }
 
 std::vector<kernel::CgroupTrees> AppJournal::cgroup_trees() const {
@@ -216,8 +221,7 @@ std::vector<kernel::CgroupTrees> AppJournal::cgroup_trees() const {
       for (const std::string_view line : split(content, '\n')) {
         if (!line.ends_with('}')) continue;
         const auto& one = found.emplace_back(protocol::from_json_text<kernel::CgroupTrees>(line));
-        if (std::ranges::all_of(one.paths,
-                                [this](const auto& tree) { return tree.ends_with(tree_); }))
+        if (all_end_with(one.paths, tree_) && all_end_with(one.outside, '/' + outside_group_name()))
           continue;
         found.pop_back();
         throw Error("it names a group that is not ours");

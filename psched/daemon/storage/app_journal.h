@@ -33,6 +33,8 @@ class AppJournal {
   // The groups that daemons have made here since they were last removed.
   void add(const kernel::CgroupTrees& trees) const;
   std::vector<kernel::CgroupTrees> cgroup_trees() const;
+  // Of the groups that hold processes outside psched.
+  std::string outside_group_name() const { return tree_.substr(1) + ".outside"; }
   // For whoever leaves last: removes those groups, and the copies that are no longer needed.
   void clean_up() const;
 

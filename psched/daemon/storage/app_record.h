@@ -57,6 +57,7 @@ struct AppRecord {
 
   // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
   std::string termination_reason;
+  std::string signalled;          // Who else last asked it to end, and why.
   std::optional<WallTime> ended;  // If the guardian saw it end.
   // It is over, and stays in the journal only until this is in the database.
   std::optional<protocol::Account> account;
@@ -88,6 +89,7 @@ struct AppRecord {
     visit("holds", self.suspension);
     visit("prime", self.prime);
     visit("verdict", self.termination_reason);
+    visit("signalled", self.signalled);
     visit("ended", self.ended);
     visit("account", self.account);
   }

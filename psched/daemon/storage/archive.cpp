@@ -16,7 +16,7 @@ namespace {
 // One sync then serves all the applications that ended meanwhile.
 constexpr auto kBatchDelay = std::chrono::milliseconds(250);
 constexpr auto kRetryDelay = std::chrono::seconds(10);
-constexpr unsigned kAccountsPerPage = 1000;
+constexpr auto kSlowBatchDelay = std::chrono::seconds(10);
 
 // The one fact that must survive the database itself, so that no apid is ever used twice.
 std::string apid_file(const std::string& database) { return database + ".last-apid"; }
@@ -27,15 +27,30 @@ void note_last_apid(const std::string& database, Apid apid) {
   if (file) kernel::write_all(file.get(), fmt::format("{:<20}\n", number(apid)));
 }
 
+// So that a disk that stays full costs no more memory than it must.
+void merge(std::vector<protocol::OutsideUse>& all, protocol::OutsideUse use) {
+  for (auto same = all.rbegin(); same != all.rend() && same->from == use.from; ++same) {
+    if (same->uid != use.uid) continue;
+    same->cpu_seconds += use.cpu_seconds;
+    return;
+  }
+  all.push_back(std::move(use));
+}
+
 }  // namespace
 
 Archive::Archive(Loop& control, std::string path, const AppJournal& journal)
-    : control_(control), path_(std::move(path)), journal_(journal), batch_(control) {
+    : control_(control),
+      path_(std::move(path)),
+      journal_(journal),
+      batch_(control),
+      slow_batch_(control) {
   mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0755);
   last_apid_ = Apid(kernel::leading_number(kernel::try_read_file(apid_file(path_)).value_or("")));
   const auto inherit = [this](store::Database& database) {
     inherited_ = database.persistent_state();
     last_apid_ = std::max(last_apid_, database.last_apid());
+    past_use_ = database.past_use();
   };
   note(attempt(inherit));
   if (problem_.empty()) return;
@@ -69,21 +84,40 @@ void Archive::add(protocol::Account account) {
   write_soon();
 }
 
+void Archive::add(protocol::AuditEntry entry) {
+  gathered_.audit.push_back(std::move(entry));
+  write_soon();
+}
+
+void Archive::add(protocol::OutsideUse use) {
+  merge(gathered_.outside, std::move(use));
+  write_later();
+}
+
+void Archive::save(store::PastUse past) {
+  gathered_.past_use = std::move(past);
+  write_later();
+}
+
 void Archive::prune(WallTime before) {
   gathered_.prune_before = before;
   write_soon();
 }
 
-void Archive::find(const protocol::HistoryFilter& filter, Found found) {
-  if (batch_.pending()) write_now();
-  worker_.post([this, filter, found = std::move(found)]() mutable {
-    std::vector<protocol::Account> accounts;
-    const std::string problem = attempt(
-        [&](store::Database& database) { accounts = database.history(filter, kAccountsPerPage); });
-    control_.post([found = std::move(found), accounts = std::move(accounts), problem]() mutable {
-      found(std::move(accounts), problem);
+void Archive::find(Query query, Found found) {
+  if (batch_.pending() || slow_batch_.pending()) write_now();
+  worker_.post([this, query = std::move(query), found = std::move(found)]() mutable {
+    protocol::FromDaemon answer;
+    const std::string problem =
+        attempt([&](store::Database& database) { answer = query(database); });
+    control_.post([found = std::move(found), answer = std::move(answer), problem]() mutable {
+      found(std::move(answer), problem);
     });
   });
+}
+
+void Archive::write_later() {
+  if (!slow_batch_.pending()) slow_batch_.after(kSlowBatchDelay, [this] { write_now(); });
 }
 
 void Archive::write_soon() {
@@ -92,6 +126,7 @@ void Archive::write_soon() {
 
 void Archive::write_now(Saved saved) {
   batch_.cancel();
+  slow_batch_.cancel();
   gathered_.last_apid = last_apid_;
   worker_.post([this, changes = std::exchange(gathered_, {}), saved = std::move(saved)] {
     control_.post([this, saved, problem = write(changes)] {
@@ -142,6 +177,9 @@ std::string Archive::write(store::Changes changes) {
   if (changes.prune_before) unwritten_.prune_before = changes.prune_before;
   std::move(changes.accounts.begin(), changes.accounts.end(),
             std::back_inserter(unwritten_.accounts));
+  std::ranges::move(changes.audit, std::back_inserter(unwritten_.audit));
+  for (protocol::OutsideUse& use : changes.outside) merge(unwritten_.outside, std::move(use));
+  if (changes.past_use) unwritten_.past_use = std::move(changes.past_use);
   return attempt([this](store::Database& database) {
     database.write(unwritten_);
     for (const protocol::Account& account : unwritten_.accounts) journal_.erase(account.apid);

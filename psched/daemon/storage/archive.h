@@ -21,7 +21,11 @@ class Archive final : public Storage {
 
   bool save(AppRecord& record) override { return journal_.save(record); }
   void add(protocol::Account account) override;
-  void find(const protocol::HistoryFilter& filter, Found found) override;
+  void add(protocol::AuditEntry entry) override;
+  void find(Query query, Found found) override;
+  void add(protocol::OutsideUse use) override;
+  void save(store::PastUse past) override;
+  const store::PastUse& past_use() const override { return past_use_; }
   const store::PersistentState& inherited() const override { return inherited_; }
   void save(const store::PersistentState& state, Saved saved) override;
   Apid last_apid() const override { return last_apid_; }
@@ -33,6 +37,7 @@ class Archive final : public Storage {
 
  private:
   void write_soon();
+  void write_later();
   void write_now(Saved saved = {});
   void note(const std::string& problem);
 
@@ -45,10 +50,12 @@ class Archive final : public Storage {
   const std::string path_;
   const AppJournal& journal_;
   store::PersistentState inherited_;
+  store::PastUse past_use_;
   Apid last_apid_{};
   store::Changes gathered_;
   std::string problem_;
   Timer batch_;
+  Timer slow_batch_;
 
   // The worker's own.
   std::optional<store::Database> database_;

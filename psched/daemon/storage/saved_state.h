@@ -18,6 +18,7 @@ class SavedState {
   const store::PersistentState& get() const { return state_; }
   std::vector<store::Override>& overrides() { return state_.overrides; }
   std::map<Nid, gang::NodeAttributes>& nodes() { return state_.nodes; }
+  std::map<Nid, gang::Drain>& drains() { return state_.drains; }
   std::map<ResId, gang::Reservation>& reservations() { return state_.reservations; }
   std::map<ResId, gang::Booking>& bookings() { return state_.bookings; }
 

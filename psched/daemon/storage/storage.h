@@ -15,16 +15,24 @@ namespace psched::daemon {
 class Storage : public Interface {
  public:
   using Saved = std::function<void(const std::string& problem)>;
-  using Found = std::function<void(std::vector<protocol::Account>, const std::string& problem)>;
+  // A question to the database. It is asked on another thread, once all so far has been written.
+  using Query = std::function<protocol::FromDaemon(const store::Database&)>;
+  using Found = std::function<void(protocol::FromDaemon, const std::string& problem)>;
 
   // It is in the journal on return. False if it could not be written.
   virtual bool save(AppRecord& record) = 0;
   // The application's record leaves the journal once this is in the database.
   virtual void add(protocol::Account account) = 0;
-  virtual void find(const protocol::HistoryFilter& filter, Found found) = 0;
+  virtual void add(protocol::AuditEntry entry) = 0;
+  virtual void find(Query query, Found found) = 0;
 
-  // As an earlier daemon left it.
+  // A crash may lose the last seconds of these two.
+  virtual void add(protocol::OutsideUse use) = 0;
+  virtual void save(store::PastUse past) = 0;
+
+  // As an earlier daemon left them.
   virtual const store::PersistentState& inherited() const = 0;
+  virtual const store::PastUse& past_use() const = 0;
   virtual void save(const store::PersistentState& state, Saved saved) = 0;
 
   // Reservations and bookings are numbered among the applications.

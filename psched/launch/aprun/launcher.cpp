@@ -90,7 +90,7 @@ class Launcher {
   void handle(const protocol::Posted& posted) { apid_ = posted.apid; }
 
   void handle(const protocol::Waiting& waiting) {
-    if (!start_) explain_wait(waiting.reason);
+    if (!start_) explain_wait(waiting.sentence.empty() ? waiting.reason : waiting.sentence);
   }
 
   void handle(const protocol::Placed& groups) {
@@ -121,7 +121,7 @@ class Launcher {
   }
 
   void handle(const protocol::Notice& notice) {
-    if (notice.fatal || !line_.quiet) warn(notice.text);
+    if (notice.fatal || notice.urgent || !line_.quiet) warn(notice.text);
     if (notice.fatal && !start_) {
       outcome_.launch_failed();
       withdrawn_ = true;

@@ -57,6 +57,7 @@ Json run_as_json(const Workload& workload, const Run& run) {
           {"by_length", groups_json("run_time", figures.by_length)},
           {"by_width", groups_json("width", figures.by_width)},
           {"by_user", groups_json("user", figures.by_user)},
+          {"contended_cpu_seconds", run.outcome.contended_seconds},
           {"estimate_error", error_json(figures.estimate_error)}};
 }
 
@@ -91,6 +92,20 @@ std::string breakdown_text(const Breakdown& breakdown, const std::vector<Run>& r
   }
   if (groups.size() > kMostGroupsShown)
     text += fmt::format("\nand {} more, which --json lists", groups.size() - kMostGroupsShown);
+  return text + '\n';
+}
+
+std::string shares_text(const Run& run) {
+  double all = 0;
+  for (const auto& [user, seconds] : run.outcome.contended_seconds) all += seconds;
+  if (run.scenario.weights.empty() || all == 0) return "";
+  std::string text =
+      fmt::format("\nUnder {}, while every user had a job, the CPU time went", run.label());
+  const char* comma = "";
+  for (const auto& [user, seconds] : run.outcome.contended_seconds) {
+    text += fmt::format("{} {:.1f}% to user {}", std::exchange(comma, ","), 100 * seconds / all,
+                        printable(user));
+  }
   return text + '\n';
 }
 
@@ -129,7 +144,7 @@ std::string report_text(const Workload& workload, const std::vector<Run>& runs) 
         fmt::format("{:.2f}", figures.slowdown.p95), fmt::format("{:.2f}", figures.slowdown.p99));
   }
   for (const Breakdown& breakdown : kBreakdowns) text += breakdown_text(breakdown, runs);
-  for (const Run& run : runs) text += error_text(run);
+  for (const Run& run : runs) text += shares_text(run) + error_text(run);
   return text;
 }
 

@@ -8,6 +8,7 @@
 #include "migrate/balancer.h"
 #include "psched/sim/replay/replay.h"
 #include "psched/sim/replay/slices.h"
+#include "psched/sim/traces/formats.h"
 
 namespace psched::sim {
 namespace {
@@ -31,6 +32,15 @@ class GangReplay {
         scheduler_(hardware_for(scenario), settings_for(scenario)),
         slices_(costs_.gang_switch) {
     outcome_.ended.resize(jobs_.size());
+    scheduler_.set_weighted(!scenario.weights.empty());
+    for (const Job& job : jobs_) {
+      const auto [user, is_new] =
+          users_.try_emplace(job.user, User{static_cast<UserId>(users_.size())});
+      owners_.push_back(&user->second);
+      if (const auto weight = scenario.weights.find(job.user);
+          is_new && weight != scenario.weights.end())
+        scheduler_.set_weight(user->second.uid, weight->second);
+    }
   }
 
   Outcome run() {
@@ -42,6 +52,8 @@ class GangReplay {
       if (ended_ < jobs_.size()) now_ = slices_.run(now_, next_event());
     }
     outcome_.switches = slices_.switches();
+    for (const auto& [name, user] : users_)
+      outcome_.contended_seconds[name] = user.contended_seconds;
     return std::move(outcome_);
   }
 
@@ -51,6 +63,12 @@ class GangReplay {
     Bytes bytes = 0;
     Duration takes{};
     Time ends;
+  };
+
+  struct User {
+    UserId uid = 0;
+    unsigned jobs = 0;  // Posted or launched.
+    double contended_seconds = 0;
   };
 
   const Job& job_of(Apid apid) const { return jobs_[number(apid)]; }
@@ -65,8 +83,9 @@ class GangReplay {
 
   void take_events() {
     std::vector<Apid> done;
-    for (const Slices::Runner& runner : slices_.runners()) {
+    for (Slices::Runner& runner : slices_.runners()) {
       if (runner.done()) done.push_back(runner.apid);
+      charge(runner.apid, std::exchange(runner.uncharged, 0));
       scheduler_.report_time(runner.apid, std::chrono::floor<Duration>(
                                               std::chrono::duration<double>(runner.in_slices)));
     }
@@ -77,6 +96,13 @@ class GangReplay {
       moving_.reset();
     }
     while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_) post(Apid{posted_++});
+  }
+
+  void charge(Apid apid, double cpu_seconds) {
+    if (cpu_seconds == 0) return;
+    User& owner = *owners_[number(apid)];
+    scheduler_.charge_user(owner.uid, from_seconds(cpu_seconds));
+    if (users_with_jobs_ == users_.size()) owner.contended_seconds += cpu_seconds;
   }
 
   void note_estimates(std::size_t first_new) {
@@ -96,11 +122,12 @@ class GangReplay {
       request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
       request.time.reset();  // It holds only for the width that it was given for.
     }
-    const UserId uid = uids_.try_emplace(job.user, uids_.size()).first->second;
+    User& owner = *owners_[number(apid)];
+    if (owner.jobs++ == 0) ++users_with_jobs_;
     try {
       scheduler_.post({.apid = apid,
                        .request = request,
-                       .uid = uid,
+                       .uid = owner.uid,
                        .user = job.user,
                        .posted = now_,
                        .program = "job " + job.program});
@@ -112,6 +139,7 @@ class GangReplay {
   void finish(Apid apid) {
     if (moving_ && moving_->apid == apid) moving_.reset();
     scheduler_.exit(apid);
+    if (--owners_[number(apid)]->jobs == 0) --users_with_jobs_;
     balancer_.forget(apid);
     slices_.remove(apid);
     outcome_.ended[number(apid)] = now_.time_since_epoch();
@@ -188,7 +216,9 @@ class GangReplay {
   gang::Scheduler scheduler_;
   migrate::Balancer balancer_;
   Slices slices_;
-  std::map<std::string, UserId> uids_;
+  std::map<std::string, User> users_;
+  std::vector<User*> owners_;  // By job.
+  std::size_t users_with_jobs_ = 0;
   std::optional<Moving> moving_;
   Time now_;
   std::size_t posted_ = 0;

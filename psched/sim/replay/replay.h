@@ -33,6 +33,7 @@ struct Scenario {
   Settings settings;
   Costs costs;
   MemoryModel memory;
+  std::map<std::string, double> weights;  // By user; any other's is 1.
 };
 
 // A level of use that holds from this time until the next step's.
@@ -46,6 +47,8 @@ struct Outcome {
   // By job: the end that its owner was told to expect at its submission, if any.
   std::map<std::size_t, Duration> estimated_ends;
   std::vector<UseStep> use;
+  // By user, under the gang policy: the CPU seconds that they got while every user had a job.
+  std::map<std::string, double> contended_seconds;
   std::uint64_t switches = 0;
   std::uint64_t migrations = 0;
   std::uint64_t resizes = 0;

@@ -22,6 +22,7 @@ void give_time(Slices::Runner& runner, double seconds) {
   const double paused = std::min(runner.pause, seconds);
   runner.pause -= paused;
   runner.in_slices += seconds - paused;
+  runner.uncharged += (seconds - paused) * runner.cpus;
   runner.work -= (seconds - paused) * runner.speed;
 }
 

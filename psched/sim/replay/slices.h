@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "gang/rotation/rotation.h"
@@ -17,6 +18,7 @@ class Slices {
     double speed = 1;  // Its work for each second that it runs.
     double pause = 0;  // Seconds that it must run before it works again.
     double in_slices = 0;
+    double uncharged = 0;  // CPU seconds that the scheduler has yet to hear of.
     unsigned cpus = 0;
     bool thawed = false;
     double share = 0;  // Of each rotation.
@@ -30,7 +32,7 @@ class Slices {
   void add(const Runner& runner);
   void remove(Apid apid);
   Runner& runner(Apid apid);
-  const std::vector<Runner>& runners() const { return runners_; }
+  std::span<Runner> runners() { return runners_; }
 
   // After every decision that changed it.
   void follow(const gang::Timetable& timetable, Time now);

@@ -26,6 +26,10 @@ def _own_group(controller: str) -> Path | None:
     return None
 
 
+def own_unified_group() -> Path | None:
+    return _own_group(_UNIFIED)
+
+
 def _hierarchy_problem(controller: str) -> str | None:
     group = _own_group(controller)
     if group is None:

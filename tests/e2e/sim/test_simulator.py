@@ -27,6 +27,17 @@ def figures(*args, **options):
     return json.loads(sim(*args, "--json", **options).stdout)
 
 
+@pytest.mark.parametrize("widths", [([16], [16]), ([1, 2, 4], [8, 16]), ([8, 16], [1, 3])])
+def test_cpu_time_divides_by_the_weights_under_full_load(widths):
+    jobs = [(user, own[job % len(own)], 600 + 37 * job)
+            for job in range(40) for user, own in enumerate(widths, 1)]
+    trace = "; MaxProcs: 16\n" + "".join(
+        f"{job} {3 * job} -1 {run * 16 // cpus} {cpus} -1 -1 {cpus} -1 -1 1 {user} 1 {job} -1 -1 -1 -1\n"
+        for job, (user, cpus, run) in enumerate(jobs, 1))
+    got = figures("-", "--policy", "gang", "--weight", "1=2", input=trace)["contended_cpu_seconds"]
+    assert got["1"] / got["2"] == pytest.approx(2, rel=0.05)
+
+
 def test_a_trace_reads_the_same_plain_gzipped_and_piped(tmp_path):
     (tmp_path / "plain").write_text(SMALL)
     (tmp_path / "packed").write_bytes(gzip.compress(SMALL.encode()))

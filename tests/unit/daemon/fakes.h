@@ -63,9 +63,11 @@ class FakeStorage final : public Storage {
     journal.erase(account.apid);
     accounts.push_back(std::move(account));
   }
-  void find(const protocol::HistoryFilter& /*filter*/, Found found) override {
-    found(accounts, "");
-  }
+  void add(protocol::AuditEntry entry) override { audit.push_back(std::move(entry)); }
+  void add(protocol::OutsideUse use) override { outside_seconds[use.uid] += use.cpu_seconds; }
+  void find(Query /*query*/, Found found) override { found({}, "there is no database"); }
+  void save(store::PastUse past) override { past_use_ = std::move(past); }
+  const store::PastUse& past_use() const override { return past_use_; }
   const store::PersistentState& inherited() const override { return state_; }
   void save(const store::PersistentState& state, Saved saved) override {
     if (!full) state_ = state;
@@ -78,9 +80,12 @@ class FakeStorage final : public Storage {
   bool full = false;
   std::map<Apid, AppRecord> journal;
   std::vector<protocol::Account> accounts;
+  std::vector<protocol::AuditEntry> audit;
+  std::map<UserId, double> outside_seconds;
 
  private:
   store::PersistentState state_;
+  store::PastUse past_use_;
   Apid last_apid_{};
   std::string problem_;
 };
@@ -114,6 +119,15 @@ class FakeMonitor final : public Monitor {
 
   std::function<void(const Measurements&)> report;
   std::map<Apid, MonitoredGang> watched;
+};
+
+// No process bypasses aprun.
+class FakeOutside final : public OutsidePort {
+ public:
+  void scan(std::function<void(const ProcessScan&)> /*then*/) override {}
+  std::string obstacle(const std::string& /*scope*/) const override { return "this is a fake"; }
+  void control(std::vector<kernel::ProcessId> /*wanted*/, const std::string& /*scope*/) override {}
+  GangPtr make_gang() override { return nullptr; }
 };
 
 class FakePublisher final : public Publisher {

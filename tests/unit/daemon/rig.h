@@ -53,9 +53,10 @@ class DaemonTest : public testing::Test {
     std::vector<AppRecord> records;
     for (const auto& [apid, record] : storage.journal) records.push_back(record);
     slicer_ = std::make_unique<FakeSlicer>(loop);
-    services_ = std::make_unique<Services>(
-        setup, Ports{loop, kernel, storage, directory, *slicer_, monitor, publisher, descriptors_},
-        records);
+    services_ = std::make_unique<Services>(setup,
+                                           Ports{loop, kernel, storage, directory, *slicer_,
+                                                 monitor, outside, publisher, descriptors_},
+                                           records);
     loop.run();
   }
   void configure(const std::string& assignment) {
@@ -125,6 +126,7 @@ class DaemonTest : public testing::Test {
   FakeStorage storage;
   FakeDirectory directory;
   FakeMonitor monitor;
+  FakeOutside outside;
   FakePublisher publisher;
 
  private:

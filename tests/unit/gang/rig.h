@@ -147,6 +147,7 @@ class Rig {
       for (const Application* app : scheduler.state().launched()) {
         const auto had = std::chrono::round<Duration>(step * share(app->apid()));
         scheduler.report_time(app->apid(), app->in_slices + had);
+        scheduler.charge(app->apid(), had * app->cpus.size());
       }
       wait(step);
     }

@@ -94,7 +94,7 @@ TEST(Estimates, AddUpTheWorkAheadAndStopAtOneWithoutATime) {
   const Apid last = rig.post(wide(2, {.time = hours(1)}));
   EXPECT_THAT(rig->estimates().at(second).start, Optional(rig.now + hours(1)));
   EXPECT_THAT(rig->estimates().at(second).finish, Optional(rig.now + hours(3)));
-  EXPECT_THAT(rig->reason_and_estimate(second), HasSubstr("estimated start in 1h, finish in 3h"));
+  EXPECT_THAT(rig->explain_wait(second).second, HasSubstr("estimated start in 1h, finish in 3h"));
   EXPECT_THAT(rig->estimates().at(endless).start, Optional(rig.now + hours(3)));
   EXPECT_FALSE(rig->estimates().at(endless).finish);
   EXPECT_FALSE(rig->estimates().contains(last));
