@@ -1,1 +1,1 @@
-psched_unit_tests(launch psched_launch_aprun)
+psched_unit_tests(launch psched_launch_aprun psched_launch_mpiexec)
