@@ -2,7 +2,7 @@
 # Completion for all of psched's commands. Options are read from each command's --help, and what
 # may follow an option from the name that --help gives its value.
 
-_psched_commands=(psched apbasil apkill aprun apstat cnselect psched_fit psched_job psched_sim psmgr psview xtprocadmin)
+_psched_commands=(psched apbasil apkill aprun apstat cnselect psched_fit psched_job psched_mpiexec psched_sim psmgr psview xtprocadmin)
 
 # _psched_read_help COMMAND...: fills the caller's value_of, by option, and its subcommands.
 _psched_read_help() {
@@ -63,6 +63,7 @@ _psched_value() {
     aprun:*:HOW) _psched_offer -W 'cpu depth core numa_node none' ;;
     aprun:*:MODE) _psched_offer -W 'share exclusive' ;;
     aprun:*:WAY) _psched_offer -W 'sleep spawn' ;;
+    psched_mpiexec:*:UNIT) _psched_offer -W 'core hwthread numa socket none' ;;
     psched_sim:--policy:*) _psched_offer -W 'fcfs easy gang' ;;
     psmgr:*) _psched_psmgr_line ;;
     xtprocadmin:*:NAME*) _psched_offer -W 'label0 label1 label2 label3 status mode' ;;
@@ -80,7 +81,7 @@ _psched_value() {
 _psched_operand() {
   case $command:$previous in
     apkill:* | apstat:*) _psched_offer -W "$(_psched_apids)" ;;
-    aprun:*) _psched_offer_files -c ;;
+    aprun:* | psched_mpiexec:*) _psched_offer_files -c ;;
     cnselect:*) _psched_offer -W "$(_psched_run cnselect -l)" ;;
     psched_sim:*) _psched_offer_files -f ;;
     xtprocadmin:s) _psched_offer -W 'up admindown' ;;
@@ -122,7 +123,7 @@ _psched() {
     _psched_read_help "$program" "${COMP_WORDS[1]}"
   fi
 
-  if [[ $command == aprun ]] && _psched_past_program; then
+  if [[ $command == aprun || $command == psched_mpiexec ]] && _psched_past_program; then
     _psched_offer_files -f
   elif [[ $previous && ${value_of[$previous]-} ]]; then
     _psched_value "$previous" "${value_of[$previous]}"

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD
 
 COMMANDS = {"psched", "aprun", "apstat", "apkill", "psview", "psmgr", "psched_job", "psched_fit",
-            "apbasil", "cnselect", "xtprocadmin", "psched_sim"}
+            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec"}
 
 
 def install(into):
@@ -45,6 +45,11 @@ def test_an_installed_copy_runs_an_mpi_job(make_daemon, lay_out):
     for mpi in ("mpich", "openmpi"):
         hello = shutil.copy(BUILD / f"tests/bin/hello.{mpi}", daemon.scratch)
         assert "rank 1 of 2" in daemon.aprun("-n", 2, hello, env=installed).stdout
+    for name in ("mpiexec", "mpirun"):
+        link = prefix / "libexec/psched/mpi/bin" / name
+        assert link.resolve() == prefix / "bin/psched_mpiexec"
+        assert not (prefix / "bin" / name).exists()
+        assert "rank 1 of 2" in daemon.run(link, "-n", 2, hello, env=installed).stdout
     running = os.readlink(f"/proc/{daemon.view()['daemon_pid']}/exe")
     assert running == str(prefix / "bin/psched")
     daemon.psmgr("shutdown", env=installed)
