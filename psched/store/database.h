@@ -9,6 +9,7 @@
 
 #include "gang/api/snapshot.h"
 #include "psched/protocol/messages.h"
+#include "psched/store/schema.h"
 #include "psched/store/sqlite.h"
 
 namespace psched::store {
@@ -55,10 +56,11 @@ struct Changes {
 
 class Database {
  public:
-  static constexpr int kSchemaVersion = 1;
+  static constexpr int kSchemaVersion = kNewestSchema;
 
-  // Makes it if it is missing. One from a later release is refused and left as it is.
-  // Opened `alone`, it admits no other reader, and in return can be read on a full disk.
+  // Makes it if it is missing, and migrates an older one. One from a later release is refused and
+  // left as it is. Opened `alone`, it admits no other reader, and in return can be read on a full
+  // disk; an older one is then not migrated, and gives only its state, past use and last apid.
   explicit Database(const std::string& path, bool alone = false);
 
   PersistentState persistent_state() const;

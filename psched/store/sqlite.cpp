@@ -25,6 +25,12 @@ void Statement::bind(int index, std::optional<std::int64_t> value) {
               : sqlite3_bind_null(statement_.get(), index));
 }
 
+void Statement::bind(int index, Real real) {
+  check(sqlite3_db_handle(statement_.get()),
+        real.value ? sqlite3_bind_double(statement_.get(), index, *real.value)
+                   : sqlite3_bind_null(statement_.get(), index));
+}
+
 void Statement::bind(int index, const std::string& value) {
   check(sqlite3_db_handle(statement_.get()),
         sqlite3_bind_text64(statement_.get(), index, value.data(), value.size(),
@@ -47,7 +53,12 @@ std::optional<std::int64_t> Statement::integer_or_null(int column) const {
   return integer(column);
 }
 
-std::string Statement::text(int column) const {
+std::optional<double> Statement::real_or_null(int column) const {
+  if (sqlite3_column_type(statement_.get(), column) == SQLITE_NULL) return std::nullopt;
+  return sqlite3_column_double(statement_.get(), column);
+}
+
+std::string_view Statement::view(int column) const {
   const void* bytes = sqlite3_column_blob(statement_.get(), column);
   if (bytes == nullptr) return {};
   return {static_cast<const char*>(bytes),

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "config/error.h"
 
@@ -17,6 +18,11 @@ namespace psched::store {
 class Damaged : public Error {
  public:
   using Error::Error;
+};
+
+// A floating-point parameter. A bare double would attract the integers too.
+struct Real {
+  std::optional<double> value;
 };
 
 class Statement {
@@ -34,7 +40,10 @@ class Statement {
 
   std::int64_t integer(int column) const;
   std::optional<std::int64_t> integer_or_null(int column) const;
-  std::string text(int column) const;
+  std::optional<double> real_or_null(int column) const;
+  // Both are empty for NULL. The view lasts until the next step.
+  std::string text(int column) const { return std::string(view(column)); }
+  std::string_view view(int column) const;
 
  private:
   friend class Sqlite;
@@ -42,6 +51,7 @@ class Statement {
 
   void restart();
   void bind(int index, std::optional<std::int64_t> value);
+  void bind(int index, Real real);
   void bind(int index, const std::string& value);
 
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
