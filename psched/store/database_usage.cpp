@@ -22,40 +22,47 @@ std::optional<WallTime> earliest_on_record(const Sqlite& sqlite,
   return earliest;
 }
 
-// In the table's own order, from the first record that can count: following the index row by row
-// would take twice as long over a year.
+// In the table's own order, from the first record that can count: the index would be read row by
+// row. Finding that record takes a pass over the index, which a report of everything is spared.
+constexpr const char* kHistoryScan = R"(
+  SELECT count(take(user, user_group, posted, started, ended, in_slices, cpu_time, peak_memory,
+                    reserved_seconds, cpus))
+  FROM history NOT INDEXED
+  WHERE apid >= CASE WHEN ?1 <= (SELECT min(ended) FROM history) THEN 0
+                ELSE (SELECT min(apid + 0) FROM history INDEXED BY history_by_end WHERE ended >= ?1)
+                END
+    AND ?2 IN ('', user, CAST(uid AS TEXT)))";
+
+AppUse use_in(const Values& row) {
+  const auto time = [&](int index) { return WallTime(Duration(row.integer(index))); };
+  const Duration in_slices(row.integer(5));
+  return {.user = row.text(0),
+          .group = row.text(1),
+          .posted = time(2),
+          .started = row.is_null(3) ? std::nullopt : std::optional(time(3)),
+          .ended = time(4),
+          .in_slices = in_slices,
+          .cpu_time = Duration(row.integer(6)),
+          .reserved_seconds =
+              row.is_null(8) ? count_ids(row.text(9)) * to_seconds(in_slices) : row.real(8),
+          .peak_memory = static_cast<Bytes>(row.integer(7))};
+}
+
 void add_history(const Sqlite& sqlite, const protocol::UsageFilter& filter, UsageSums& sums) {
-  Statement row = sqlite.prepare(
-      "SELECT user, user_group, posted, started, ended, in_slices, cpu_time, peak_memory,"
-      " reserved_seconds, cpus FROM history NOT INDEXED WHERE apid >="
-      " (SELECT min(apid + 0) FROM history INDEXED BY history_by_end WHERE ended >= ?1)"
-      " AND ?2 IN ('', user, CAST(uid AS TEXT))");
-  row.with(stored(filter.edges.front()), filter.user);
-  while (row.step()) {
-    const Duration in_slices(row.integer(5));
-    const std::optional<double> reserved = row.real_or_null(8);
-    sums.add(
-        {.user = row.view(0),
-         .group = row.view(1),
-         .posted = time_in(row, 2),
-         .started = time_or_null_in(row, 3),
-         .ended = time_in(row, 4),
-         .in_slices = in_slices,
-         .cpu_time = Duration(row.integer(6)),
-         .reserved_seconds = reserved ? *reserved : count_ids(row.view(9)) * to_seconds(in_slices),
-         .peak_memory = static_cast<Bytes>(row.integer(7))});
-  }
+  sqlite.scan(
+      kHistoryScan, [&](Statement& scan) { scan.with(stored(filter.edges.front()), filter.user); },
+      [&](const Values& row) { sums.add(use_in(row)); });
 }
 
 void add_outside(const Sqlite& sqlite, const protocol::UsageFilter& filter, UsageSums& sums) {
-  Statement row = sqlite.prepare(
-      "SELECT user, user_group, start, cpu_seconds FROM outside WHERE start > ?1 AND start < ?2"
-      " AND ?3 IN ('', user, CAST(uid AS TEXT))");
-  row.with(stored(filter.edges.front() - UsageSums::kOutsideBucket), stored(filter.edges.back()),
-           filter.user);
-  while (row.step()) {
-    sums.add_outside(row.view(0), row.view(1), time_in(row, 2), row.real_or_null(3).value_or(0));
-  }
+  const WallTime after = filter.edges.front() - UsageSums::kOutsideBucket;
+  sqlite.scan(
+      "SELECT count(take(user, user_group, start, cpu_seconds)) FROM outside"
+      " WHERE start > ?1 AND start < ?2 AND ?3 IN ('', user, CAST(uid AS TEXT))",
+      [&](Statement& scan) { scan.with(stored(after), stored(filter.edges.back()), filter.user); },
+      [&](const Values& row) {
+        sums.add_outside(row.text(0), row.text(1), WallTime(Duration(row.integer(2))), row.real(3));
+      });
 }
 
 void add_live(const Sqlite& sqlite, const std::string& user,

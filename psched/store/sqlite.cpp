@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <exception>
+
 namespace psched::store {
 namespace {
 
@@ -11,6 +13,28 @@ void check(sqlite3* connection, int result) {
     throw Damaged("{}", sqlite3_errmsg(connection));
   }
   throw Error("{}", sqlite3_errmsg(connection));
+}
+
+struct Scan {
+  const Sqlite::Take& take;
+  std::exception_ptr failure;
+};
+
+// No exception may pass through SQLite's frames.
+void take_row(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+  Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
+  try {
+    scan.take(Values(values));
+  } catch (...) {
+    scan.failure = std::current_exception();
+    sqlite3_result_error(context, "the scan was given up", -1);
+  }
+}
+
+// Null takes the function away.
+int define_take(sqlite3* connection, Scan* scan) {
+  return sqlite3_create_function(connection, "take", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, scan,
+                                 scan == nullptr ? nullptr : take_row, nullptr, nullptr);
 }
 
 }  // namespace
@@ -58,11 +82,24 @@ std::optional<double> Statement::real_or_null(int column) const {
   return sqlite3_column_double(statement_.get(), column);
 }
 
-std::string_view Statement::view(int column) const {
+std::string Statement::text(int column) const {
   const void* bytes = sqlite3_column_blob(statement_.get(), column);
   if (bytes == nullptr) return {};
   return {static_cast<const char*>(bytes),
           static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+bool Values::is_null(int index) const { return sqlite3_value_type(values_[index]) == SQLITE_NULL; }
+
+std::int64_t Values::integer(int index) const { return sqlite3_value_int64(values_[index]); }
+
+double Values::real(int index) const { return sqlite3_value_double(values_[index]); }
+
+std::string_view Values::text(int index) const {
+  const void* bytes = sqlite3_value_blob(values_[index]);
+  if (bytes == nullptr) return {};
+  return {static_cast<const char*>(bytes),
+          static_cast<std::size_t>(sqlite3_value_bytes(values_[index]))};
 }
 
 Sqlite::Sqlite(const std::string& path) : connection_(nullptr, sqlite3_close_v2) {
@@ -86,6 +123,21 @@ Statement Sqlite::prepare(const char* statement) const {
   check(connection_.get(),
         sqlite3_prepare_v2(connection_.get(), statement, -1, &prepared, nullptr));
   return Statement(prepared);
+}
+
+void Sqlite::scan(const char* query, const std::function<void(Statement&)>& bind,
+                  const Take& take) const {
+  Scan scan{take};
+  check(connection_.get(), define_take(connection_.get(), &scan));
+  try {
+    Statement statement = prepare(query);
+    bind(statement);
+    statement.step();
+  } catch (const Error&) {
+    if (!scan.failure) scan.failure = std::current_exception();
+  }
+  define_take(connection_.get(), nullptr);
+  if (scan.failure) std::rethrow_exception(scan.failure);
 }
 
 }  // namespace psched::store

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 
 struct sqlite3;
 struct sqlite3_stmt;
+struct sqlite3_value;
 
 namespace psched::store {
 
@@ -41,9 +43,7 @@ class Statement {
   std::int64_t integer(int column) const;
   std::optional<std::int64_t> integer_or_null(int column) const;
   std::optional<double> real_or_null(int column) const;
-  // Both are empty for NULL. The view lasts until the next step.
-  std::string text(int column) const { return std::string(view(column)); }
-  std::string_view view(int column) const;
+  std::string text(int column) const;  // Empty for NULL.
 
  private:
   friend class Sqlite;
@@ -57,12 +57,31 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
 };
 
+// The arguments of one call of take(); see Sqlite::scan(). The views last as long as that call.
+class Values {
+ public:
+  explicit Values(sqlite3_value** values) : values_(values) {}
+
+  bool is_null(int index) const;
+  std::int64_t integer(int index) const;
+  double real(int index) const;
+  std::string_view text(int index) const;
+
+ private:
+  sqlite3_value** values_;
+};
+
 class Sqlite {
  public:
   explicit Sqlite(const std::string& path);
 
   void execute(const std::string& statements) const;
   Statement prepare(const char* statement) const;
+
+  // Runs a query that calls the SQL function take() on each row. For a million rows that is much
+  // faster than stepping. What `take` throws ends the query, and leaves through here.
+  using Take = std::function<void(const Values&)>;
+  void scan(const char* query, const std::function<void(Statement&)>& bind, const Take& take) const;
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;

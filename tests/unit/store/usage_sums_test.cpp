@@ -105,9 +105,13 @@ TEST_F(Usage, BadOrHugeReportsAreRefused) {
   EXPECT_THAT(error_of([&] { rows({{at(2h), at(1h)}}); }), HasSubstr("out of order"));
   protocol::UsageFilter filter;
   for (int step = 0; step <= 4000; ++step) filter.edges.push_back(at(1h + step * 1s));
-  std::vector<protocol::Account> live;
-  for (unsigned apid = 1; apid <= 51; ++apid) live.push_back(two_hours(apid, std::to_string(apid)));
-  EXPECT_THAT(error_of([&] { rows(filter, live); }), HasSubstr("longer periods or fewer users"));
+  Changes many;
+  for (unsigned apid = 1; apid <= 51; ++apid) {
+    many.accounts.push_back(two_hours(apid, std::to_string(apid)));
+  }
+  database_.write(many);
+  EXPECT_THAT(error_of([&] { rows(filter); }), HasSubstr("longer periods or fewer users"));
+  EXPECT_EQ(rows({{at(0h), at(9h)}}).size(), 51);
 }
 
 TEST(CountIds, ReadsRangesAndEndsOnRubbish) {
