@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "config/spelling.h"
+#include "config/text.h"
+#include "psched/commands/common/times.h"
 
 namespace psched::commands {
 
@@ -60,6 +62,27 @@ double outside_load_of(const gang::NodeStatus& node) {
   const std::vector<double>& loads = node.outside_load;
   if (loads.empty()) return 0;
   return std::accumulate(loads.begin(), loads.end(), 0.0) / static_cast<double>(loads.size());
+}
+
+const gang::Drain* drain_of(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
+  if (node.attributes.state == gang::NodeState::up) return nullptr;
+  const auto found = snapshot.additions.drains.find(node.nid);
+  return found == snapshot.additions.drains.end() ? nullptr : &found->second;
+}
+
+std::string describe_drain(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
+  const gang::Drain* drain = drain_of(snapshot, node);
+  if (drain == nullptr) return "";
+  return printable(fmt::format("drained by {} on {}{}{}", drain->by, local_time(drain->when, "%F"),
+                               drain->reason.empty() ? "" : ": ", drain->reason));
+}
+
+std::map<UserId, unsigned> launched_cpus(const gang::Snapshot& snapshot) {
+  std::map<UserId, unsigned> cpus;
+  for (const gang::AppStatus& app : snapshot.launched) {
+    cpus[app.uid] += gang::cpus_of(app.places).size();
+  }
+  return cpus;
 }
 
 std::map<Nid, NodeUse> node_use(const gang::Snapshot& snapshot) {

@@ -32,6 +32,14 @@ std::string node_name(const gang::NodeStatus& node);
 // The mean over its CPUs, from 0 to 1.
 double outside_load_of(const gang::NodeStatus& node);
 
+// Null for a node that is up, and for all of a daemon that is too old to say.
+const gang::Drain* drain_of(const gang::Snapshot& snapshot, const gang::NodeStatus& node);
+// "drained by root on 2007-05-02: bad memory", or empty.
+std::string describe_drain(const gang::Snapshot& snapshot, const gang::NodeStatus& node);
+
+// The CPUs of each user's launched applications, summed. One that has none has no entry.
+std::map<UserId, unsigned> launched_cpus(const gang::Snapshot& snapshot);
+
 // What is launched on one node.
 struct NodeUse {
   CpuSet cpus;

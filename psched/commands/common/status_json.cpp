@@ -7,7 +7,12 @@
 namespace psched::commands {
 namespace {
 
-Json node_json(const gang::NodeStatus& node) {
+Json drain_json(const gang::Drain* drain) {
+  if (drain == nullptr) return {};
+  return {{"by", drain->by}, {"reason", drain->reason}, {"when", iso_time(drain->when)}};
+}
+
+Json node_json(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
   return {{"nid", node.nid},
           {"cpus", node.cpus},
           {"memory_mb", node.memory / kMiB},
@@ -21,7 +26,8 @@ Json node_json(const gang::NodeStatus& node) {
           {"role", name_of(node.attributes.role)},
           {"labels", node.attributes.labels},
           {"partition", node.partition},
-          {"outside_load", node.outside_load}};
+          {"outside_load", node.outside_load},
+          {"drain", drain_json(drain_of(snapshot, node))}};
 }
 
 Json pes_json(const gang::Places& places, const std::vector<int>& pids) {
@@ -119,6 +125,26 @@ Json booking_json(const gang::Booking& booking) {
           {"end", iso_time(booking.end)}};
 }
 
+Json users_json(const gang::Snapshot& snapshot) {
+  std::map<UserId, unsigned> cpus = launched_cpus(snapshot);
+  return array_of(snapshot.additions.users, [&](const gang::UserStatus& user) -> Json {
+    return {{"uid", user.uid},
+            {"user", user.user},
+            {"weight", user.weight},
+            {"share", or_null(user.share)},
+            {"launched_cpus", cpus[user.uid]},
+            {"past_use_s", user.past_use_seconds},
+            {"past_use_factor", user.past_use_factor},
+            {"cpu_time_s", user.cpu_seconds},
+            {"outside_cpu_time_s", user.outside_seconds}};
+  });
+}
+
+Json outside_json(const gang::OutsideProcess& process) {
+  return {{"pid", process.pid},         {"uid", process.uid},   {"user", process.user},
+          {"command", process.command}, {"load", process.load}, {"controlled", process.controlled}};
+}
+
 Json counters_json(const gang::Counters& counters) {
   return {{"placed", counters.placed},
           {"exited", counters.exited},
@@ -134,9 +160,10 @@ Json counters_json(const gang::Counters& counters) {
 
 std::string status_json(const gang::Snapshot& snapshot, bool stale) {
   const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
+  const auto node = [&](const gang::NodeStatus& status) { return node_json(snapshot, status); };
   return dumped({{"schema", kJsonSchema},
                  {"backend", snapshot.backend},
-                 {"nodes", array_of(snapshot.nodes, node_json)},
+                 {"nodes", array_of(snapshot.nodes, node)},
                  {"posted", array_of(snapshot.posted, app)},
                  {"launched", array_of(snapshot.launched, app)},
                  {"parties", snapshot.parties},
@@ -153,7 +180,9 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale) {
                  {"last_apid", number(snapshot.last_apid)},
                  {"reservations", array_of(snapshot.reservations, reservation_json)},
                  {"bookings", array_of(snapshot.bookings, booking_json)},
-                 {"counters", counters_json(snapshot.counters)}}) +
+                 {"counters", counters_json(snapshot.counters)},
+                 {"users", users_json(snapshot)},
+                 {"outside", array_of(snapshot.additions.outside, outside_json)}}) +
          '\n';
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <cstring>
 #include <ctime>
 #include <optional>
@@ -39,6 +40,14 @@ std::string spelt(const std::tm& calendar, const char* pattern) {
 std::tm day_from(WallTime now, int days) {
   const std::tm today = calendar_of(now, Zone::local);
   return {.tm_mday = today.tm_mday + days, .tm_mon = today.tm_mon, .tm_year = today.tm_year};
+}
+
+// Of the period that is so many after the one that `when` is in.
+std::tm first_day_of(WallTime when, Period period, int later) {
+  if (period == Period::day) return day_from(when, later);
+  const std::tm today = calendar_of(when, Zone::local);
+  if (period == Period::week) return day_from(when, 7 * later - (today.tm_wday + 6) % 7);
+  return {.tm_mday = 1, .tm_mon = today.tm_mon + later, .tm_year = today.tm_year};
 }
 
 // Moves `rest` past `pattern` if it is there, and only then changes `calendar`.
@@ -135,6 +144,29 @@ std::string short_duration(Duration span) {
   if (seconds < 60) return fmt::format("{}.{}s", seconds, tenths % 10);
   if (hours == 0) return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
   return hours < 24 ? alps_age(span) : fmt::format("{}d{:02}h", hours / 24, hours % 24);
+}
+
+std::string short_seconds(double seconds) {
+  return short_duration(Duration(std::llround(seconds * 1e6)));
+}
+
+WallTime period_start(WallTime when, Period period) {
+  return moment_of(first_day_of(when, period, 0), Zone::local);
+}
+
+WallTime next_period(WallTime when, Period period) {
+  // Where the clocks skip midnight, or a whole day, mktime() may answer with the day before.
+  WallTime next = moment_of(first_day_of(when, period, 1), Zone::local);
+  while (next <= when || period_name(next, period) == period_name(when, period)) {
+    next += chrono::hours(1);
+  }
+  return next;
+}
+
+std::string period_name(WallTime when, Period period) {
+  // Through UTC only to carry days over into months.
+  const WallTime first = moment_of(first_day_of(when, period, 0), Zone::utc);
+  return spelt(calendar_of(first, Zone::utc), period == Period::month ? "%Y-%m" : "%F");
 }
 
 WallTime parse_time(std::string_view text, WallTime now, Tense tense) {

@@ -95,6 +95,21 @@ inline gang::Reservation& reserve(gang::Snapshot& snapshot, unsigned id, Cpu fir
                         .session = 88});
 }
 
+// ann and bob share it; bob also bypasses aprun, and root has drained a node.
+inline gang::Snapshot shared_machine() {
+  gang::Snapshot snapshot = machine_of(2, 4);
+  launch(snapshot, 1, 0, 0, 3).uid = 7;
+  gang::AppStatus& waiting = post(snapshot, 2, 4, "");
+  waiting.uid = 8;
+  waiting.user = "bob";
+  snapshot.nodes[1].attributes.state = gang::NodeState::admindown;
+  snapshot.additions.users = {{7, "ann", 2, 5400, 0.5, 0.75, 12.5},
+                              {8, "bob", 1, 0, 1, 0.25, 0, 3}};
+  snapshot.additions.outside = {{4711, 8, "bob", "make\033", 1.5, true}};
+  snapshot.additions.drains[1] = {"root", "bad memory", kWallNow + 3h};
+  return snapshot;
+}
+
 // 512 CPUs with something of everything on them.
 inline gang::Snapshot busy_machine(unsigned nodes) {
   gang::Snapshot snapshot = machine_of(nodes, 512 / nodes);

@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <map>
 
 #include "error_of.h"
+#include "local_zone.h"
 #include "machines.h"
 
 namespace psched::commands {
@@ -13,17 +13,7 @@ namespace {
 
 using testing::HasSubstr;
 
-// Two hours east of Greenwich in summer, where kWallNow is 10:46:21.
-class Times : public testing::Test {
-  void SetUp() override {
-    setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
-    tzset();
-  }
-  void TearDown() override {
-    unsetenv("TZ");
-    tzset();
-  }
-};
+using Times = InCentralEurope;
 
 TEST_F(Times, AreReadInEveryForm) {
   for (const auto& [text, utc] :
