@@ -1,9 +1,10 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit>=3.1)
 
-# The prompt stays out, so that only psmgr loads libedit.
+# The prompt stays out, so that only psmgr loads libedit. So do psview's inquiries: they look users
+# up, which the static apstat cannot link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "[/_](main|prompt)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "[/_](main|prompt|inquiries)\\.cpp$")
 psched_library(psched_commands SOURCES ${sources} USES psched_api psched_cli)
 target_link_libraries(psched_commands PRIVATE nlohmann_json::nlohmann_json)
 set_target_properties(psched_commands PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -12,7 +13,7 @@ psched_program(apkill SOURCES apkill/main.cpp USES psched_commands)
 psched_program(apstat SOURCES apstat/main.cpp USES psched_commands)
 psched_program(cnselect SOURCES nodes/cnselect_main.cpp USES psched_commands)
 psched_program(psmgr SOURCES psmgr/main.cpp psmgr/prompt.cpp USES psched_commands PkgConfig::LIBEDIT)
-psched_program(psview SOURCES psview/main.cpp USES psched_commands)
+psched_program(psview SOURCES psview/main.cpp psview/inquiries.cpp USES psched_commands)
 psched_program(xtprocadmin SOURCES nodes/xtprocadmin_main.cpp USES psched_commands)
 
 psched_link_statically(apstat -static-pie)

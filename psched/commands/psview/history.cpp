@@ -1,7 +1,11 @@
 #include "psched/commands/psview/history.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/commands/common/escaping.h"
 #include "psched/commands/common/json.h"
 #include "psched/commands/common/table.h"
 #include "psched/commands/common/times.h"
@@ -9,39 +13,18 @@
 namespace psched::commands {
 namespace {
 
-// Users choose these words. A spreadsheet runs a cell that begins with a formula's first sign, and
-// one that is set to split at semicolons begins a cell after each, whatever the quotes say.
-std::string escape_formulas(std::string_view raw) {
-  std::string text;
-  bool at_start = true;
-  for (const char letter : printable(raw)) {
-    if (at_start && std::string_view("=+-@").find(letter) != std::string_view::npos) text += '\'';
-    text += letter;
-    at_start = letter == ';' || (at_start && (letter == ' ' || letter == '"'));
-  }
-  return text;
-}
-
-std::string csv_cell(const std::string& text) {
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string cell = "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
 std::string csv_seconds(Duration span) { return fmt::format("{:.6f}", to_seconds(span)); }
 
 std::string csv_line(const protocol::Account& account) {
   return joined(
-      {std::to_string(number(account.apid)), csv_cell(escape_formulas(account.user)),
-       csv_cell(escape_formulas(account.job)), csv_cell(escape_formulas(account.command)),
-       std::to_string(account.pes), csv_cell(format_ids(account.nodes)),
+      {std::to_string(number(account.apid)), csv_text(account.user), csv_text(account.job),
+       csv_text(account.command), std::to_string(account.pes), csv_cell(format_ids(account.nodes)),
        csv_cell(format_ids(account.cpus)), iso_time(account.posted),
        account.started ? iso_time(*account.started) : "", iso_time(account.ended),
        account.time_limit ? csv_seconds(*account.time_limit) : "", csv_seconds(account.in_slices),
        csv_seconds(account.cpu_time), std::to_string(account.peak_memory),
        std::to_string(account.migrations), account.status ? std::to_string(*account.status) : "",
-       csv_cell(escape_formulas(account.ending))},
+       csv_text(account.ending)},
       ",");
 }
 
@@ -81,6 +64,16 @@ std::vector<std::string> table_cells(const protocol::Account& account) {
           std::to_string(account.migrations),
           printable(account.command),
           printable(account.ending)};
+}
+
+// Leaves the object open.
+void write_history_member(const EachAccount& each, const Write& write) {
+  write(fmt::format(R"({{"schema":{},"history":[)", kJsonSchema));
+  const char* comma = "";
+  each([&](const protocol::Account& account) {
+    write(std::exchange(comma, ",") + dumped(account_json(account)));
+  });
+  write("]");
 }
 
 }  // namespace
@@ -123,12 +116,38 @@ void write_history_csv(const EachAccount& each, const Write& write) {
 }
 
 void write_history_json(const EachAccount& each, const Write& write) {
-  write(fmt::format(R"({{"schema":{},"history":[)", kJsonSchema));
-  const char* comma = "";
-  each([&](const protocol::Account& account) {
-    write(std::exchange(comma, ",") + dumped(account_json(account)));
-  });
-  write("]}\n");
+  write_history_member(each, write);
+  write("}\n");
+}
+
+EachAccount each_of(const std::vector<protocol::Account>& accounts) {
+  return [&accounts](const TakeAccount& take) { std::ranges::for_each(accounts, take); };
+}
+
+std::string records_text(const std::vector<protocol::Account>& accounts,
+                         const AuditEntries& audit) {
+  std::string text;
+  if (!accounts.empty()) {
+    write_history_table(each_of(accounts), [&](std::string_view more) { text += more; });
+  }
+  if (audit.empty()) return text;
+  return text + (text.empty() ? "" : "\n") + audit_table(audit);
+}
+
+std::string records_json(const std::vector<protocol::Account>& accounts,
+                         const AuditEntries& audit) {
+  std::string text;
+  write_history_member(each_of(accounts), [&](std::string_view more) { text += more; });
+  return text + R"(,"audit":)" + audit_json_array(audit) + "}\n";
+}
+
+std::string why_no_record(const gang::Snapshot& snapshot, Apid apid) {
+  for (const auto* list : {&snapshot.posted, &snapshot.launched}) {
+    if (std::ranges::count(*list, apid, &gang::AppStatus::apid) == 0) continue;
+    return fmt::format("application {0} is still alive; apstat -v {0} shows it", apid);
+  }
+  return fmt::format("there is no application {} on record; psview --history lists those that are",
+                     apid);
 }
 
 }  // namespace psched::commands

@@ -5,6 +5,8 @@
 #include <functional>
 #include <string_view>
 
+#include "gang/api/snapshot.h"
+#include "psched/commands/psview/audit.h"
 #include "psched/protocol/records.h"
 
 namespace psched::commands {
@@ -18,5 +20,11 @@ void write_history_table(const EachAccount& each, const Write& write);
 // RFC 4180. No cell can be taken for a formula.
 void write_history_csv(const EachAccount& each, const Write& write);
 void write_history_json(const EachAccount& each, const Write& write);
+
+// For the few that were asked for by apid. Their audit entries follow them.
+EachAccount each_of(const std::vector<protocol::Account>& accounts);
+std::string records_text(const std::vector<protocol::Account>& accounts, const AuditEntries& audit);
+std::string records_json(const std::vector<protocol::Account>& accounts, const AuditEntries& audit);
+std::string why_no_record(const gang::Snapshot& snapshot, Apid apid);
 
 }  // namespace psched::commands

@@ -76,6 +76,47 @@ void expose_applications(Exposition& out, const gang::Snapshot& snapshot) {
   for (const auto& [user, count] : cpus) out.sample(count, label("user", user));
 }
 
+void expose_shares(Exposition& out, const gang::Snapshot& snapshot) {
+  using gang::UserStatus;
+  const auto each = [&](std::string_view name, std::string_view help, auto value_of) {
+    out.family(name, help);
+    for (const UserStatus& user : snapshot.additions.users) {
+      out.sample(std::invoke(value_of, user), label("user", user.user));
+    }
+  };
+  each("user_cpu_seconds_total", "CPU time of a user's applications.", &UserStatus::cpu_seconds);
+  each("user_outside_cpu_seconds_total", "CPU time of a user's processes outside psched.",
+       &UserStatus::outside_seconds);
+  each("user_weight", "A user's weight.", &UserStatus::weight);
+  each("user_share_ratio", "The part of the machine that a user is due now.",
+       [](const UserStatus& user) { return user.share.value_or(0); });
+  each("user_past_use_seconds", "A user's CPU time, faded by the half-life.",
+       &UserStatus::past_use_seconds);
+}
+
+void expose_users_applications(Exposition& out, const gang::Snapshot& snapshot) {
+  struct Holdings {
+    std::map<std::string_view, unsigned> by_state;
+    Bytes resident = 0;
+  };
+  std::map<std::string_view, Holdings> users;
+  for (const gang::UserStatus& user : snapshot.additions.users) users.try_emplace(user.user);
+  for (const auto* list : {&snapshot.posted, &snapshot.launched}) {
+    for (const gang::AppStatus& app : *list) {
+      ++users[app.user].by_state[name_of(app.state)];
+      users[app.user].resident += app.resident;
+    }
+  }
+  out.family("user_applications", "A user's applications in each state.");
+  for (auto& [user, held] : users) {
+    for (const std::string_view state : names_of(gang::AppState{})) {
+      out.sample(held.by_state[state], label("user", user) + "," + label("state", state));
+    }
+  }
+  out.family("user_resident_bytes", "Resident memory of a user's applications.");
+  for (const auto& [user, held] : users) out.sample(held.resident, label("user", user));
+}
+
 void expose_nodes(Exposition& out, const gang::Snapshot& snapshot) {
   using gang::NodeStatus;
   const std::map<Nid, NodeUse> use = node_use(snapshot);
@@ -110,6 +151,8 @@ std::string metrics_text(const gang::Snapshot& snapshot) {
   Exposition out = headed_by_up(1);
   expose_daemon(out, snapshot);
   expose_applications(out, snapshot);
+  expose_shares(out, snapshot);
+  expose_users_applications(out, snapshot);
   expose_nodes(out, snapshot);
   return out.text();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/spelling.h"
+#include "config/text.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/times.h"
 #include "psched/commands/psview/party_map.h"
@@ -149,6 +150,44 @@ Section moves_section(const gang::Snapshot& snapshot, const AppLetters& keys) {
   return section;
 }
 
+// Left out while it would say only that one user has the machine.
+Section users_section(const gang::Snapshot& snapshot, const Screen& screen) {
+  std::vector<gang::UserStatus> users = snapshot.additions.users;
+  const auto sharing = std::ranges::count_if(users, [](const auto& user) { return !!user.share; });
+  if (sharing < 2 &&
+      std::ranges::all_of(users, [](const auto& user) { return user.weight == 1; })) {
+    return {};
+  }
+  // A full screen keeps the first.
+  std::ranges::stable_sort(users, std::greater(), [](const gang::UserStatus& user) {
+    return std::pair(user.share.value_or(-1), user.past_use_seconds);
+  });
+  Table table({{"", Align::left, 1},
+               {"User"},
+               {"Weight", Align::right},
+               {"Share", Align::right},
+               {"CPUs", Align::right},
+               {"Past use", Align::right}});
+  std::map<UserId, unsigned> cpus = launched_cpus(snapshot);
+  for (const gang::UserStatus& user : users) {
+    table.add({"", printable(user.user), fmt::format("{:g}", user.weight),
+               user.share ? percent(*user.share) : "-", std::to_string(cpus[user.uid]),
+               short_seconds(user.past_use_seconds)});
+  }
+  return section_of("Users", table, {}, screen.width);
+}
+
+Section outside_section(const gang::Snapshot& snapshot, const Screen& screen) {
+  Table table(
+      {{"Pid", Align::right, 6}, {"User"}, {"Load", Align::right}, {"Controlled"}, {"Command"}});
+  for (const gang::OutsideProcess& process : snapshot.additions.outside) {
+    table.add({std::to_string(process.pid), printable(process.user),
+               fmt::format("{:.2f}", process.load), process.controlled ? "yes" : "no",
+               printable(process.command)});
+  }
+  return section_of("Outside psched", table, {}, screen.width);
+}
+
 std::string labels_of(const gang::NodeStatus& node) {
   std::vector<std::string> labels(node.attributes.labels.begin(), node.attributes.labels.end());
   std::erase(labels, "");
@@ -168,6 +207,7 @@ Section nodes_section(const gang::Snapshot& snapshot, const Screen& screen) {
                if_used("Partition"),
                if_used("Labels")});
   const std::map<Nid, NodeUse> use = node_use(snapshot);
+  Lines notes;
   for (const gang::NodeStatus& node : snapshot.nodes) {
     const gang::NodeRole role = node.attributes.role;
     table.add({std::to_string(node.nid), std::string(name_of(node.attributes.state)),
@@ -178,8 +218,9 @@ Section nodes_section(const gang::Snapshot& snapshot, const Screen& screen) {
                percent(outside_load_of(node)),
                std::string(role == gang::NodeRole::any ? "" : name_of(role)), node.partition,
                labels_of(node)});
+    notes.push_back(describe_drain(snapshot, node));
   }
-  return section_of("Nodes", table, {}, screen.width);
+  return section_of("Nodes", table, notes, screen.width);
 }
 
 Section reservations_section(const gang::Snapshot& snapshot, const Screen& screen) {
@@ -272,7 +313,8 @@ Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
       headline(snapshot, now),
       party_map(snapshot, keys, screen.width, map_height),
       {urgent(moves_section(snapshot, keys)), urgent(launched_section(snapshot, keys, now, screen)),
-       urgent(posted_section(snapshot, now, screen)), nodes_section(snapshot, screen),
+       urgent(posted_section(snapshot, now, screen)), users_section(snapshot, screen),
+       outside_section(snapshot, screen), nodes_section(snapshot, screen),
        reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
   if (!screen.height) return page.lines();
 

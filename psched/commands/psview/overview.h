@@ -1,4 +1,4 @@
-// What psview shows: the daemon, the party map, both lists, and the nodes.
+// What psview shows: the daemon, the party map, both lists, the users, and the nodes.
 #pragma once
 
 #include <optional>

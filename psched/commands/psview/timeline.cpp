@@ -7,7 +7,10 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/commands/common/escaping.h"
 #include "psched/commands/common/table.h"
+#include "psched/commands/common/times.h"
+#include "psched/commands/psview/axis.h"
 
 namespace psched::commands {
 namespace {
@@ -22,6 +25,7 @@ constexpr double kPlotLeft = 116;
 constexpr double kPlotWidth = 760;
 constexpr double kPlotTop = 40;
 constexpr double kTextHeight = 14;
+constexpr double kLetterWidth = 7;
 constexpr double kNodeGap = 5;
 
 constexpr std::size_t kLongestTooltip = 200;
@@ -35,28 +39,9 @@ constexpr auto kGridColumns = static_cast<std::size_t>(kPlotWidth);
 constexpr std::size_t kGridRows = 512;
 constexpr unsigned kMostArrowsOnGrid = 2000;
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : printable(text)) {
-    const bool markup = letter == '<' || letter == '>' || letter == '&';
-    safe += markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  // UTF-8 has these two, and XML does not.
-  for (const std::string_view banned : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
-    for (auto at = safe.find(banned); at != std::string::npos; at = safe.find(banned)) {
-      safe.replace(at, banned.size(), "?");
-    }
-  }
-  return safe;
-}
-
-// 1, 2 or 5 times a power of ten, for about eight ticks.
-double tick_step(double range) {
-  const double power = std::pow(10, std::floor(std::log10(range / 8)));
-  for (const double step : {power, 2 * power, 5 * power}) {
-    if (range / step <= 10) return step;
-  }
-  return 10 * power;
+std::string dates_of(WallTime start, WallTime end) {
+  const std::string first = local_time(start, "%F");
+  return (first == local_time(end, "%F") ? "" : first + " to ") + local_time(end, "%F %Z");
 }
 
 struct Stripe {
@@ -70,7 +55,7 @@ class Picture {
   Picture(const protocol::Trace& trace, const std::vector<gang::NodeStatus>& nodes)
       : trace_(trace), start_(trace.spans.empty() ? trace.now : trace.spans.front().start) {
     for (const protocol::Span& span : trace.spans) {
-      seconds_ = std::max(seconds_, to_seconds(span.end - start_));
+      length_ = std::max(length_, span.end - start_);
       fills_.try_emplace(span.apid, kFills.at(fills_.size() % kFills.size()));
     }
     rows(nodes);
@@ -112,12 +97,12 @@ class Picture {
   bool too_large() const { return !on_grid_ && body_.size() > kMostInDetail; }
 
   double x_of(Time when) const {
-    return kPlotLeft + to_seconds(when - start_) / seconds_ * kPlotWidth;
+    return kPlotLeft + to_seconds(when - start_) / to_seconds(length_) * kPlotWidth;
   }
 
   void text(double x, double y, std::string_view anchor, std::string_view words) {
     body_ += fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)", x, y + 4,
-                         anchor, escaped(words)) += '\n';
+                         anchor, markup_text(words)) += '\n';
   }
 
   void box(double x, double width, Stripe stripe, std::string_view fill,
@@ -155,12 +140,19 @@ class Picture {
     }
   }
 
+  // An older daemon does not say what the clock showed.
   void axis() {
-    const double step = tick_step(seconds_);
-    for (int tick = 0; tick * step <= seconds_; ++tick) {
-      const double x = kPlotLeft + tick * step / seconds_ * kPlotWidth;
+    std::vector<Tick> ticks = elapsed_ticks(length_);
+    if (trace_.now_on_wall) {
+      const WallTime start = *trace_.now_on_wall - (trace_.now - start_);
+      ticks = clock_ticks(start, length_);
+      text(kPlotLeft + kPlotWidth, kPlotTop - 20, "end", dates_of(start, start + length_));
+    }
+    for (const Tick& tick : ticks) {
+      const double x = x_of(start_ + tick.offset);
+      const double half_label = kLetterWidth * static_cast<double>(tick.label.size()) / 2;
       box(x - 0.5, 1, {bottom_, bottom_ + 5}, "black");
-      text(x, bottom_ + kTextHeight, "middle", fmt::format("{:g} s", tick * step));
+      text(std::min(x, kPageWidth - half_label), bottom_ + kTextHeight, "middle", tick.label);
     }
     bottom_ += 2.5 * kTextHeight;
   }
@@ -180,15 +172,21 @@ class Picture {
     return stripes;
   }
 
-  std::string name(Apid apid) const {
+  // "7 ocean (ann)". A long command gives way to the user.
+  std::string name(Apid apid, std::size_t width) const {
     const auto command = trace_.commands.find(apid);
-    return fmt::format("{} {}", apid, command == trace_.commands.end() ? "" : command->second);
+    const auto user = trace_.users.find(apid);
+    const std::string whose =
+        user == trace_.users.end() ? "" : " (" + clipped(printable(user->second), width / 2) + ")";
+    const std::string what =
+        fmt::format("{} {}", apid, command == trace_.commands.end() ? "" : command->second);
+    return clipped(printable(what), width - width_of(whose)) + whose;
   }
 
   void draw(const protocol::Span& span, std::string_view style) {
     if (on_grid_ || too_large()) return;
     const std::string rest = fmt::format("{}><title>{}: {} of {}, CPUs {}</title></rect>", style,
-                                         escaped(clipped(name(span.apid), kLongestTooltip)),
+                                         markup_text(name(span.apid, kLongestTooltip)),
                                          name_of(span.kind), format_duration(span.end - span.start),
                                          clipped(format_ids(span.cpus), kLongestTooltip));
     const double width = std::max(x_of(span.end) - x_of(span.start), 0.5);
@@ -288,7 +286,7 @@ class Picture {
         break;
       }
       box(x, 12, {y - 6, y + 6}, fill);
-      text(x + 18, y, "start", clipped(name(apid), 24));
+      text(x + 18, y, "start", name(apid, 24));
     }
     if (std::ranges::count(trace_.spans, protocol::SpanKind::move, &protocol::Span::kind) != 0) {
       const auto [x, y] = next_spot();
@@ -299,7 +297,7 @@ class Picture {
 
   const protocol::Trace& trace_;
   Time start_;
-  double seconds_ = 0.001;
+  Duration length_ = std::chrono::milliseconds(1);
   std::map<Apid, const char*> fills_;
   std::vector<Stripe> rows_;  // By CPU.
   bool on_grid_ = false;

@@ -24,8 +24,17 @@ Json naming(const char* what, Track track, const std::string& name) {
           {"args", {{"name", name}}}};
 }
 
-Json span_event(const protocol::Span& span, Track track, const std::string& name, Time origin) {
+// Empty if the daemon is too old to say.
+std::string user_in(const protocol::Trace& trace, Apid apid) {
+  const auto found = trace.users.find(apid);
+  return found == trace.users.end() ? "" : found->second;
+}
+
+Json span_event(const protocol::Trace& trace, const protocol::Span& span, Track track,
+                const std::string& name) {
+  const Time origin = trace.spans.front().start;
   Json args = {{"apid", number(span.apid)}, {"cpus", format_ids(span.cpus)}};
+  if (const std::string user = user_in(trace, span.apid); !user.empty()) args["user"] = user;
   if (span.switch_took) args["switch_us"] = span.switch_took->count();
   return {{"ph", "X"},
           {"name", name},
@@ -39,10 +48,11 @@ Json span_event(const protocol::Span& span, Track track, const std::string& name
 
 // Each CPU of each slice gets an event, and each event lists all the slice's CPUs.
 bool has_room_for_cpu_tracks(const protocol::Trace& trace) {
-  constexpr Bytes kEventWithoutCpus = 150;
+  constexpr Bytes kEventWithoutCpus = 160;
   Bytes size = 0;
   for (const protocol::Span& span : trace.spans) {
-    size += span.cpus.size() * (kEventWithoutCpus + format_ids(span.cpus).size());
+    size += span.cpus.size() *
+            (kEventWithoutCpus + user_in(trace, span.apid).size() + format_ids(span.cpus).size());
   }
   return size <= 64 * kMiB;
 }
@@ -73,17 +83,17 @@ std::string trace_json(const protocol::Trace& trace, const std::vector<gang::Nod
   std::map<Apid, std::string> names;
   for (const auto& [apid, command] : trace.commands) {
     names[apid] = fmt::format("{} (apid {})", command, apid);
-    add(naming("thread_name", app_track(apid), names[apid]));
+    const std::string user = user_in(trace, apid);
+    add(naming("thread_name", app_track(apid), names[apid] + (user.empty() ? "" : " of " + user)));
   }
   for (const protocol::Span& span : trace.spans) {
-    const Time origin = trace.spans.front().start;
     const bool is_move = span.kind == protocol::SpanKind::move;
     const std::string name = is_move ? "move to CPUs " + format_ids(span.cpus) : names[span.apid];
-    add(span_event(span, app_track(span.apid), name, origin));
+    add(span_event(trace, span, app_track(span.apid), name));
     if (is_move || !with_cpus) continue;  // During a move, other gangs have the CPUs.
     for (const Cpu cpu : span.cpus) {
       const auto track = cpu_tracks.find(cpu);
-      if (track != cpu_tracks.end()) add(span_event(span, track->second, name, origin));
+      if (track != cpu_tracks.end()) add(span_event(trace, span, track->second, name));
     }
   }
   text += "]}\n";

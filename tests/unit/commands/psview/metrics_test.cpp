@@ -23,5 +23,17 @@ TEST(Metrics, CountsAndEscapes) {
   }
 }
 
+TEST(Metrics, HaveSeriesForEachUser) {
+  const std::string text = metrics_text(shared_machine());
+  for (const char* line :
+       {R"(cpu_seconds_total{user="ann"} 12.5)", R"(outside_cpu_seconds_total{user="bob"} 3)",
+        R"(weight{user="ann"} 2)", R"(share_ratio{user="bob"} 0.25)",
+        R"(past_use_seconds{user="ann"} 5400)", R"(applications{user="bob",state="posted"} 1)",
+        R"(applications{user="bob",state="running"} 0)",
+        R"(resident_bytes{user="ann"} 314572800)"}) {
+    EXPECT_THAT(text, HasSubstr(fmt::format("\npsched_user_{}\n", line)));
+  }
+}
+
 }  // namespace
 }  // namespace psched::commands

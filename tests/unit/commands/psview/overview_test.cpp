@@ -5,6 +5,7 @@
 #include <random>
 
 #include "machines.h"
+#include "psched/commands/common/status_json.h"
 #include "psched/commands/psview/party_map.h"
 
 namespace psched::commands {
@@ -129,6 +130,37 @@ TEST(Table, CountsCharactersNotBytes) {
   table.add({"\033[1mab\033[m", "", "2"});
   EXPECT_EQ(table.text(), "Name   N\nseñor 10\n\033[1mab\033[m     2\n");
   EXPECT_EQ(clipped("\033[1mseñorita\033[m", 4), "\033[1mseñ~\033[m");
+}
+
+TEST(Overview, ShowsUsersOutsideWorkAndDrains) {
+  gang::Snapshot snapshot = shared_machine();
+  const auto text = [&] { return text_of(overview(snapshot, kNow, {.width = 120})); };
+  EXPECT_THAT(text(), HasSubstr(R"(
+Users
+  User Weight Share CPUs Past use
+  ann       2   75%    3    1h30m
+  bob       1   25%    0     0.0s
+
+Outside psched
+   Pid User Load Controlled Command
+  4711 bob  1.50 yes        make\x1b
+)"));
+  EXPECT_THAT(text(), HasSubstr("0%: drained by root on 2007-05-02: bad memory\n"));
+  snapshot.additions.users[1].share.reset();
+  EXPECT_THAT(text(), HasSubstr("\nUsers\n"));
+  snapshot.additions.users[0].weight = 1;
+  EXPECT_THAT(text(), testing::Not(HasSubstr("\nUsers\n")));
+}
+
+TEST(Overview, ItsJsonHasTheSameOrNothingOfAnOlderDaemon) {
+  const std::string json = status_json(shared_machine(), false);
+  for (const char* part :
+       {R"("drain":{"by":"root","reason":"bad memory","when":"2007-05-02T11:46:21.000Z"})",
+        R"("users":[{"uid":7,"user":"ann","weight":2.0,"share":0.75,"launched_cpus":3,)",
+        R"("outside":[{"pid":4711,"uid":8,"user":"bob","command":"make\u001b","load":1.5,)"}) {
+    EXPECT_THAT(json, HasSubstr(part));
+  }
+  EXPECT_THAT(status_json(machine_of(1, 1), false), HasSubstr(R"("users":[],"outside":[]})"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "local_zone.h"
 #include "machines.h"
 #include "psched/commands/psview/trace_json.h"
 
@@ -74,6 +75,25 @@ TEST(Trace, AMoveIsOnlyOnItsApplicationsTrack) {
                               R"("args":{"apid":1,"cpus":"0-1","switch_us":80})"));
   EXPECT_THAT(json, HasSubstr(R"("cat":"move","pid":1,)"));
   EXPECT_EQ(json.find(R"("cat":"move")"), json.rfind(R"("cat":"move")"));
+}
+
+using ClockTimeline = InCentralEurope;
+
+TEST_F(ClockTimeline, HasLocalTimesTheDateAndUsers) {
+  protocol::Trace trace = one_move();
+  EXPECT_THAT(timeline_svg(trace, machine_of(2, 4).nodes), HasSubstr(">0.4 s<"));
+  trace.now_on_wall = kWallNow + 250ms;
+  trace.commands[Apid{1}] = "a-very-long-name-for-a-program";
+  trace.users[Apid{1}] = "<ann";
+  const std::string svg = timeline_svg(trace, machine_of(2, 4).nodes);
+  EXPECT_THAT(svg, testing::ContainsRegex(R"(<text x="211.0"[^>]*>10:46:19.5<)"));
+  for (const char* part :
+       {">2007-05-02 CEST<", "a-program (&#60;ann): slice", "~ (&#60;ann)</text>"}) {
+    EXPECT_THAT(svg, HasSubstr(part));
+  }
+  const std::string json = trace_json(trace, machine_of(2, 4).nodes);
+  EXPECT_THAT(json, HasSubstr(R"("cpus":"0-1","user":"<ann")"));
+  EXPECT_THAT(json, HasSubstr("(apid 1) of <ann"));
 }
 
 }  // namespace
