@@ -236,4 +236,14 @@ std::vector<Apid> narrow_to(gang::Snapshot& snapshot, const std::vector<Apid>& a
   return {missing.begin(), missing.end()};
 }
 
+void narrow_to_users(gang::Snapshot& snapshot, const UserList& users) {
+  const auto anothers = [&](const auto& owned) { return !users.has(owned.uid, owned.user); };
+  std::erase_if(snapshot.posted, anothers);
+  std::erase_if(snapshot.launched, anothers);
+  std::erase_if(snapshot.reservations, anothers);
+  std::erase_if(snapshot.bookings, anothers);
+  std::erase_if(snapshot.additions.users, anothers);
+  std::erase_if(snapshot.additions.outside, anothers);
+}
+
 }  // namespace psched::commands

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gang/api/snapshot.h"
+#include "psched/commands/common/arguments.h"
 
 namespace psched::commands {
 
@@ -28,5 +29,7 @@ std::string reservation_detail(const gang::Snapshot& snapshot);
 // Keeps the applications with these apids, and the reservations that have one or that they claim
 // from. Returns the apids that name nothing.
 std::vector<Apid> narrow_to(gang::Snapshot& snapshot, const std::vector<Apid>& apids);
+// Keeps what is these users'.
+void narrow_to_users(gang::Snapshot& snapshot, const UserList& users);
 
 }  // namespace psched::commands

@@ -20,6 +20,7 @@ struct Displays {
   bool verbose = false;
   bool json = false;
   std::vector<Apid> apids;
+  UserList users;
 };
 
 // `whole` has the machine's figures; `chosen` has the applications that were asked for.
@@ -52,11 +53,11 @@ int show_status(const cli::Program& program, const Displays& show) {
   const gang::Snapshot& whole = status.read();
   gang::Snapshot narrowed;
   std::vector<Apid> missing;
-  if (!show.apids.empty()) {
-    narrowed = whole;
-    missing = narrow_to(narrowed, show.apids);
-  }
-  const gang::Snapshot& chosen = show.apids.empty() ? whole : narrowed;
+  const bool narrows = !show.apids.empty() || !show.users.empty();
+  if (narrows) narrowed = whole;
+  if (!show.apids.empty()) missing = narrow_to(narrowed, show.apids);
+  if (!show.users.empty()) narrow_to_users(narrowed, show.users);
+  const gang::Snapshot& chosen = narrows ? narrowed : whole;
   const Time now = status.stale() ? whole.taken : kernel::now();
   const Lines parts =
       show.json ? Lines{status_json(chosen, status.stale())} : report(show, whole, chosen, now);
@@ -80,6 +81,11 @@ int apstat(int argc, char** argv) {
   program.flag("-r", show.reservations, "Reservations");
   program.flag("-s", show.scheduler, "The scheduler's counts");
   program.flag("-v", show.verbose, "Details: commands, domain, limits, places and moves");
+  program
+      .option(
+          "-u,--user", "USER", [&](const std::string& list) { show.users.add(list); },
+          "Only these users'; names or numbers, with commas")
+      .repeated();
   program.flag("--json", show.json, "Print what psview --json does");
   program
       .positional(

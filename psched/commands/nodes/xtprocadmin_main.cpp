@@ -87,12 +87,19 @@ std::string attribute_table(const gang::Snapshot& snapshot, const Invocation& in
     for (char& letter : heading) letter = static_cast<char>(std::toupper(letter));
     columns.push_back({heading, field.is_number() ? Align::right : Align::left});
   }
+  columns.push_back({.heading = "REASON", .optional = true});
+  // Without a reason the table stays as ALPS has it.
+  const bool explains = std::ranges::any_of(snapshot.nodes, [&](const gang::NodeStatus& node) {
+    const gang::Drain* drain = drain_of(snapshot, node);
+    return drain != nullptr && !drain->reason.empty();
+  });
   Table table(columns, 3);
   for (const gang::NodeStatus& node : snapshot.nodes) {
     if (!invocation.change.nodes.empty() && !invocation.change.nodes.contains(node.nid)) continue;
     std::vector<std::string> row{std::to_string(node.nid), fmt::format("{:#x}", node.nid),
                                  node_name(node), node.cpus.empty() ? "memory" : "compute"};
     for (const NodeField& field : invocation.columns) row.push_back(to_text(field.of(node)));
+    row.push_back(explains ? describe_drain(snapshot, node) : "");
     table.add(std::move(row));
   }
   return "Connected\n" + table.text();
@@ -110,11 +117,16 @@ void run_invocation(const cli::Program& program, const Invocation& invocation) {
   if (invocation.changes() && invocation.change.nodes.empty()) {
     throw UsageError("name the nodes to change with -n");
   }
+  if (!invocation.changes() && !invocation.change.reason.empty()) {
+    throw UsageError("--reason goes with a change, as in -k s admindown");
+  }
   client::Status status;
   require_known(status.read(), invocation.change.nodes);
   if (invocation.changes()) {
-    program.warn(
-        client::Connection::open(protocol::RunDirectory::find()).ask(invocation.change).text);
+    const protocol::Done done =
+        client::Connection::open(protocol::RunDirectory::find()).ask(invocation.change);
+    program.warn(done.text);
+    for (const std::string& warning : done.warnings) program.warn(warning);
   }
   cli::print(attribute_table(status.read(), invocation));
   status.require_fresh();
@@ -137,6 +149,10 @@ int xtprocadmin(int argc, char** argv) {
   program.option(
       "-k,--key", "s|m", [&](const std::string& text) { key = &key_field(text); },
       "Show the state or the mode, or set it to VALUE");
+  program.option(
+      "-r,--reason", "TEXT",
+      [&](const std::string& text) { invocation.change.reason = parse_reason(text); },
+      "Why; a drained node shows it");
   program.positional("VALUE", value, "up or admindown; batch, interactive or any");
   program.footer("To move the applications off node 3: xtprocadmin -k s admindown -n 3");
   return program.run(argc, argv, [&] {

@@ -11,11 +11,22 @@
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
 #include "psched/client/status.h"
+#include "psched/commands/common/arguments.h"
 #include "psched/commands/psmgr/prompt.h"
 #include "psched/commands/psmgr/verbs.h"
 
 namespace psched::commands {
 namespace {
+
+// What every line of a run shares.
+struct Session {
+  const cli::Program& program;
+  std::string reason;
+
+  Instruction parse(const Words& words) const {
+    return parse_instruction(words, kernel::wall_now(), reason);
+  }
+};
 
 // None if the daemon is in a pid namespace that we cannot see into.
 std::optional<kernel::Process> daemon_behind(const client::Connection& connection) {
@@ -31,63 +42,67 @@ bool is_shutdown(const protocol::ToDaemon& request) {
 }
 
 // A connection for each request, so that a prompt outlives a restart of the daemon.
-void ask_daemon(const protocol::ToDaemon& request) {
+void ask_daemon(const Session& session, const protocol::ToDaemon& request) {
   auto connection = client::Connection::open(protocol::RunDirectory::find());
   const auto leaving = is_shutdown(request) ? daemon_behind(connection) : std::nullopt;
   connection.send(request);
-  cli::print(describe_reply(request, connection.receive()));
+  const protocol::FromDaemon reply = connection.receive();
+  cli::print(describe_reply(request, reply));
+  if (const auto* done = std::get_if<protocol::Done>(&reply)) {
+    for (const std::string& warning : done->warnings) session.program.warn(warning);
+  }
   if (leaving && !leaving->ended(std::chrono::minutes(1))) {
     throw Error("the daemon, pid {}, has not gone after a minute; see its log", leaving->pid());
   }
 }
 
 // False after quit.
-bool carry_out(const Instruction& instruction) {
+bool carry_out(const Session& session, const Instruction& instruction) {
   cli::print(instruction.text);
-  if (instruction.request) ask_daemon(*instruction.request);
+  if (instruction.request) ask_daemon(session, *instruction.request);
   return !instruction.quits;
 }
 
-bool carry_out_line(std::string_view line) {
+bool carry_out_line(const Session& session, std::string_view line) {
   const Words words = split_words(line);
-  return words.empty() || carry_out(parse_instruction(words, kernel::wall_now()));
+  return words.empty() || carry_out(session, session.parse(words));
 }
 
 // Every line is parsed before the first is carried out, so that a slip of the pen changes nothing.
-void run_commands(const std::vector<std::string>& commands) {
+void run_commands(const Session& session, const std::vector<std::string>& commands) {
   std::vector<Instruction> script;
   for (const std::string& command : commands) {
     for (const std::string_view line : split(command, '\n')) {
       const Words words = split_words(line);
-      if (!words.empty()) script.push_back(parse_instruction(words, kernel::wall_now()));
+      if (!words.empty()) script.push_back(session.parse(words));
     }
   }
   if (script.empty()) throw UsageError("-c needs a verb");
   for (const Instruction& instruction : script) {
-    if (!carry_out(instruction)) return;
+    if (!carry_out(session, instruction)) return;
   }
 }
 
 // Likewise.
-void run_text(const std::string& content) {
+void run_text(const Session& session, const std::string& content) {
   read_lines(content, "stdin", [](const Words& words) { parse_instruction(words, {}); });
   bool goes_on = true;
   read_lines(content, "stdin", [&](const Words& words) {
-    goes_on = goes_on && carry_out(parse_instruction(words, kernel::wall_now()));
+    goes_on = goes_on && carry_out(session, session.parse(words));
   });
 }
 
 std::string rest_of_input() { return {std::istreambuf_iterator<char>(std::cin), {}}; }
 
 // Each line as it comes: the writer may be waiting for its effect.
-void run_stream() {
+void run_stream(const Session& session) {
   std::string line;
   for (unsigned number = 1; std::getline(std::cin, line); ++number) {
     std::vector<Words> statements;
     try {
       read_lines(line, "", [&](const Words& words) { statements.push_back(words); });
       for (const Words& words : statements) {
-        if (!carry_out(parse_instruction(words, kernel::wall_now()))) return;
+        if (!carry_out(session, session.parse(words))) return;
       }
     } catch (const Error& error) {
       std::string_view text = error.what();
@@ -97,14 +112,14 @@ void run_stream() {
   }
 }
 
-void run_input() {
+void run_input(const Session& session) {
   struct stat input {};
   const bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
   const bool is_utf16 = std::cin.peek() >= 0xfe;
   if (is_file || is_utf16) {
-    run_text(rest_of_input());
+    run_text(session, rest_of_input());
   } else {
-    run_stream();
+    run_stream(session);
   }
 }
 
@@ -122,13 +137,13 @@ Words complete_word(std::string_view before, std::string_view partial) {
   return completions({words.begin(), words.end()}, partial, apids);
 }
 
-void run_prompt(const cli::Program& program) {
-  Prompt prompt(program.name(), complete_word);
+void run_prompt(const Session& session) {
+  Prompt prompt(session.program.name(), complete_word);
   while (const std::optional<std::string> line = prompt.read()) {
     try {
-      if (!carry_out_line(*line)) return;
+      if (!carry_out_line(session, *line)) return;
     } catch (const std::runtime_error& error) {
-      program.warn(error.what());
+      session.program.warn(error.what());
     }
   }
 }
@@ -138,15 +153,21 @@ int psmgr(int argc, char** argv) {
   std::vector<std::string> commands;
   program.option("-c,--command", "LINE", commands, "Carry out this line; may be repeated")
       .repeated();
-  program.footer("Without -c it reads lines from standard input, or prompts.\n\nVerbs:\n" +
-                 verb_summary());
+  Session session{program};
+  program.option(
+      "-r,--reason", "TEXT", [&](const std::string& text) { session.reason = parse_reason(text); },
+      "Why, for the owners and the audit trail");
+  program.footer(
+      "Without -c it reads lines from standard input, or prompts. A line that changes\n"
+      "something may end in a reason of its own: suspend 7 because it swaps\n\nVerbs:\n" +
+      verb_summary());
   return program.run(argc, argv, [&] {
     if (!commands.empty()) {
-      run_commands(commands);
+      run_commands(session, commands);
     } else if (isatty(STDIN_FILENO) != 0) {
-      run_prompt(program);
+      run_prompt(session);
     } else {
-      run_input();
+      run_input(session);
     }
     return 0;
   });

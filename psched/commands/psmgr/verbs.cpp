@@ -175,19 +175,52 @@ Words choices_for(std::string_view operand, const std::vector<Apid>& apids) {
   return choices;
 }
 
+// Cuts "because WORDS..." off, and returns the words. The word counts only after the operands that
+// must be there, so that it can still be a value or a user's name.
+std::optional<std::string> take_because(Words& words, std::size_t least, std::size_t most) {
+  if (words.size() <= most) return std::nullopt;
+  for (std::size_t at = least; at <= most; ++at) {
+    if (!same_letters(words[at], "because")) continue;
+    const Words reason(words.begin() + static_cast<std::ptrdiff_t>(at) + 1, words.end());
+    if (reason.empty()) throw UsageError("'because' needs a reason after it");
+    words.resize(at);
+    return joined(reason, " ");
+  }
+  return std::nullopt;
+}
+
+// False if the request has no place for one.
+bool give_reason(protocol::ToDaemon& request, const std::string& reason) {
+  return std::visit(
+      [&](auto& message) {
+        if constexpr (requires { message.reason = reason; }) {
+          message.reason = reason;
+          return true;
+        } else {
+          return false;
+        }
+      },
+      request);
+}
+
 }  // namespace
 
-Instruction parse_instruction(const Words& words, WallTime now) {
+Instruction parse_instruction(const Words& words, WallTime now, const std::string& reason) {
   const Verb& verb = verb_named(words.front());
-  const Arguments args{{words.begin() + 1, words.end()}, now};
+  Arguments args{{words.begin() + 1, words.end()}, now};
   const std::size_t most = split_blanks(verb.operands).size();
   const std::size_t least = most - std::ranges::count(verb.operands, '[');
+  const std::optional<std::string> because = take_because(args.words, least, most);
   if (args.words.size() < least || args.words.size() > most) {
     throw UsageError("too {} words for '{}'", args.words.size() < least ? "few" : "many",
                      usage_of(verb));
   }
   try {
-    return verb.parse(args);
+    Instruction instruction = verb.parse(args);
+    const bool given = instruction.request &&
+                       give_reason(*instruction.request, parse_reason(because.value_or(reason)));
+    if (because && !given) throw Error("it changes nothing, and so takes no 'because'");
+    return instruction;
   } catch (const Error& error) {
     throw UsageError("{}: {}", verb.name, error.what());
   }

@@ -19,8 +19,8 @@ struct Instruction {
   bool quits = false;
 };
 
-// `words` is not empty. Throws UsageError.
-Instruction parse_instruction(const Words& words, WallTime now);
+// `words` is not empty. `reason` is for a line that has no "because" of its own. Throws UsageError.
+Instruction parse_instruction(const Words& words, WallTime now, const std::string& reason = "");
 // Throws client::Refusal for a Failure.
 std::string describe_reply(const protocol::ToDaemon& request, const protocol::FromDaemon& reply);
 std::string verb_summary();

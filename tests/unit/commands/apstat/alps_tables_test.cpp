@@ -134,5 +134,16 @@ TEST(Apstat, AReservationsNodesAreListedOnce) {
               HasSubstr("PE 0, cmd 0, nid 1, CPU map 0x8 - PE 1, cmd 0, nid 2, CPU map 0x1\n"));
 }
 
+TEST(Apstat, NarrowsToUsersByNameOrNumber) {
+  gang::Snapshot snapshot = shared_machine();
+  UserList users;
+  users.add("ann,8");
+  narrow_to_users(snapshot, users);
+  EXPECT_EQ(snapshot.launched.size() + snapshot.posted.size(), 2);
+  narrow_to_users(snapshot, {{"7"}});
+  EXPECT_EQ(snapshot.launched.at(0).user, "ann");
+  EXPECT_TRUE(snapshot.posted.empty() && snapshot.additions.outside.empty());
+}
+
 }  // namespace
 }  // namespace psched::commands

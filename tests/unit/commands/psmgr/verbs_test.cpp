@@ -42,6 +42,9 @@ TEST(Verbs, MistakesAreNamed) {
            {"suspend seven", "'seven' is not an apid"},
            {"migrate 7 ''", "nodes is empty"},
            {"resize 7 0", "resize: "},
+           {"suspend 7 because", "needs a reason"},
+           {"get /A because so", "takes no 'because'"},
+           {"shutdown because " + std::string(301, 'x'), "may have 300 bytes"},
            {"reload conf", "reload limits"}}) {
     const Words typed = split_words(line);
     EXPECT_THAT(error_of([&] { parse_instruction(typed, kWallNow); }), HasSubstr(words));
@@ -55,6 +58,22 @@ TEST(Verbs, CompleteByPosition) {
               ElementsAre("/Global/UseQueueLimits"));
   EXPECT_THAT(completions({"suspend"}, "1", {Apid{12}, Apid{21}}), ElementsAre("12"));
   EXPECT_THAT(completions({"suspend", "12"}, "", {Apid{12}}), ElementsAre());
+}
+
+TEST(Verbs, TakeAReasonAfterBecause) {
+  EXPECT_EQ(request_of<protocol::Suspend>("suspend 7 BECAUSE it  swaps").reason, "it swaps");
+  EXPECT_EQ(request_of<protocol::Command>("reload because new").reason, "new");
+  EXPECT_EQ(request_of<protocol::Command>("reload limits because new").reason, "new");
+  EXPECT_EQ(request_of<protocol::SetParameter>("set /A because").value, "because");
+  EXPECT_EQ(request_of<protocol::ListParameters>("list because").path, "because");
+  const auto booked = request_of<protocol::Book>("reserve because 0 now 1h because of because");
+  EXPECT_EQ(std::tie(booked.user, booked.reason), std::tuple("because", "of because"));
+  const auto reason_of = [](const char* line) {
+    const Instruction parsed = parse_instruction(split_words(line), kWallNow, "option");
+    return std::get<protocol::Prime>(parsed.request.value()).reason;
+  };
+  EXPECT_EQ(reason_of("prime 7"), "option");
+  EXPECT_EQ(reason_of("prime 7 because own"), "own");
 }
 
 }  // namespace
