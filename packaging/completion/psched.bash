@@ -30,6 +30,11 @@ _psched_offer() {
   mapfile -t COMPREPLY < <(compgen "$@" -- "$word")
 }
 
+# The last of several with commas between.
+_psched_offer_list() {
+  mapfile -t COMPREPLY < <(compgen -P "${word%"${word##*,}"}" "$@" -- "${word##*,}")
+}
+
 _psched_offer_files() {
   compopt -o filenames 2>/dev/null
   _psched_offer "$@"
@@ -64,7 +69,9 @@ _psched_value() {
     aprun:*:MODE) _psched_offer -W 'share exclusive' ;;
     aprun:*:WAY) _psched_offer -W 'sleep spawn' ;;
     psched_sim:--policy:*) _psched_offer -W 'fcfs easy gang' ;;
-    psmgr:*) _psched_psmgr_line ;;
+    psmgr:*:LINE) _psched_psmgr_line ;;
+    psview:--by:*) _psched_offer_list -W 'user group day week month' ;;
+    apkill:*:USER | apstat:*:USER) _psched_offer_list -u ;;
     xtprocadmin:*:NAME*) _psched_offer -W 'label0 label1 label2 label3 status mode' ;;
     *:FILE*) _psched_offer_files -f ;;
     *:DIR) _psched_offer_files -d ;;
