@@ -2,14 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "config/error.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
+struct sqlite3_value;
 
 namespace psched::store {
 
@@ -17,6 +20,11 @@ namespace psched::store {
 class Damaged : public Error {
  public:
   using Error::Error;
+};
+
+// A floating-point parameter. A bare double would attract the integers too.
+struct Real {
+  std::optional<double> value;
 };
 
 class Statement {
@@ -34,7 +42,8 @@ class Statement {
 
   std::int64_t integer(int column) const;
   std::optional<std::int64_t> integer_or_null(int column) const;
-  std::string text(int column) const;
+  std::optional<double> real_or_null(int column) const;
+  std::string text(int column) const;  // Empty for NULL.
 
  private:
   friend class Sqlite;
@@ -42,9 +51,24 @@ class Statement {
 
   void restart();
   void bind(int index, std::optional<std::int64_t> value);
+  void bind(int index, Real real);
   void bind(int index, const std::string& value);
 
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+};
+
+// The arguments of one call of take(); see Sqlite::scan(). The views last as long as that call.
+class Values {
+ public:
+  explicit Values(sqlite3_value** values) : values_(values) {}
+
+  bool is_null(int index) const;
+  std::int64_t integer(int index) const;
+  double real(int index) const;
+  std::string_view text(int index) const;
+
+ private:
+  sqlite3_value** values_;
 };
 
 class Sqlite {
@@ -53,6 +77,11 @@ class Sqlite {
 
   void execute(const std::string& statements) const;
   Statement prepare(const char* statement) const;
+
+  // Runs a query that calls the SQL function take() on each row. For a million rows that is much
+  // faster than stepping. What `take` throws ends the query, and leaves through here.
+  using Take = std::function<void(const Values&)>;
+  void scan(const char* query, const std::function<void(Statement&)>& bind, const Take& take) const;
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
