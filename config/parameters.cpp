@@ -187,7 +187,7 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "Time that a malleable application has to take on a new width"),
       declare("/Gang/Overtakes", &S::overtakes, S::kUsualOvertakes, 0, kMillion,
               "Applications that may take room from the first posted one while its wait is "
-              "unknown. Unless this or a factor is set, more may follow for a while"),
+              "unknown. Unless this, a factor or a weight is set, more may follow for a while"),
       declare("/Place/Strategy", &S::strategy,
               "Keep most CPUs busy, load the nodes equally, or fragment them least"),
       declare("/Place/StrictNodes", &S::strict_nodes, "Always count -N per node, never per host"),

@@ -11,7 +11,7 @@ PSCHED_ENUM(Coupling, measured, coupled, independent);
 
 struct Activity {
   bool coupled = false;
-  // It is coupled, and leaves none of its CPUs unused.
+  // It takes turns, and leaves none of its CPUs unused.
   bool busy = false;
   // It has so many threads that freezing it, which wakes each one, takes milliseconds.
   bool slow_to_freeze = false;

@@ -23,6 +23,10 @@ class AdmissionControls {
   void preempt(const Application& app);
   // Moves, resizes, the fit probe and the reasons for waiting all respect these.
   void set_earmarks(std::vector<Earmark> earmarks) { state_.set_earmarks(std::move(earmarks)); }
+  // Asks for each posted application's ticket anew, in their present order.
+  void reissue_tickets(const std::function<Ticket(const Application&)>& ticket_for) {
+    state_.reissue_tickets(ticket_for);
+  }
   // Gangs drift towards the first parties, so the last is the one that empties for an earmark.
   void move_party_last(unsigned party, const Partition& partition) {
     state_.move_party_last(party, partition);

@@ -163,6 +163,7 @@ class BackfillAdmission::Pass {
 
 bool BackfillAdmission::admit(AdmissionControls& controls) {
   overtaking_.prune(controls.state());
+  tickets_.follow_past_use(controls);
   if (controls.state().posted().eligible() > 0) return Pass(*this, controls).run();
   controls.set_earmarks({});
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -20,11 +21,17 @@ PartyList first_fit(Applications gangs, const PartyRules& rules) {
   return parties;
 }
 
-// In an order that does not change with the shares, so that the parties do not either.
-std::vector<const Application*> by_user(Applications gangs) {
+// The outcome depends neither on the shares nor on the present parties, except for its order: an
+// earmark counts on a party staying last.
+PartyList group_by_user(Applications gangs, const PartyRules& rules) {
   std::vector<const Application*> sorted(gangs.begin(), gangs.end());
-  std::ranges::stable_sort(sorted, {}, [](const Application* app) { return app->posting.uid; });
-  return sorted;
+  std::ranges::sort(sorted, {}, [](const Application* app) {
+    return std::tuple(app->posting.uid, ~app->cpus.size(), app->apid());
+  });
+  PartyList parties = first_fit(sorted, rules);
+  std::ranges::stable_sort(parties, {},
+                           [](const Party& party) { return party.residents().front()->home; });
+  return parties;
 }
 
 // The largest sum of `value` over the gangs that have one CPU in common.
@@ -95,7 +102,7 @@ void scale_to_one(std::vector<double>& weights) {
 // First fit, taking the gangs party by party, can merge parties but never adds one. Taking the
 // parties in reverse often finds a merge that the forward order misses.
 PartyList FairSlicing::group(Applications gangs, const PartyRules& rules) const {
-  if (rules.keeps_users_together) return first_fit(by_user(gangs), rules);
+  if (rules.keeps_users_together) return group_by_user(gangs, rules);
   PartyList parties = first_fit(gangs, rules);
   if (parties.size() <= 2) return parties;
   std::vector<const Application*> reversed;

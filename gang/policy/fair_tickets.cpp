@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace psched::gang {
 namespace {
@@ -36,6 +37,32 @@ void FairTickets::on_launched(const Application& app, const PostedList& posted) 
   current_ = next;
   current_since_ = posted.arrivals();
   latecomers_ = 0;
+}
+
+void FairTickets::follow_past_use(AdmissionControls& controls) {
+  // It sorts the whole list.
+  constexpr Duration kRestForEach = std::chrono::microseconds(20);
+  // An application counts as this long on each of its CPUs, until it has run.
+  constexpr double kSecondsAssumed = 10;
+  const State& state = controls.state();
+  if (!state.shares().weighted() || state.now() < next_reissue_) return;
+  next_reissue_ = state.now() + kRestForEach * state.posted().entries().size();
+
+  next_by_user_.clear();
+  current_ = highest_ = 0;
+  Ticket of_last_batch_job = 0;
+  controls.reissue_tickets([&](const Application& app) {
+    const UserAccount& account = state.shares().of(app.posting.uid);
+    const auto tickets = [&](double cpu_seconds) {
+      return static_cast<Ticket>(kTurn * cpu_seconds / account.weight);
+    };
+    Ticket& next = next_by_user_.try_emplace(app.posting.uid, tickets(account.past)).first->second;
+    Ticket own =
+        std::exchange(next, next + tickets(kSecondsAssumed * (app.shape ? app.shape->cpus : 0)));
+    if (app.posting.batch) own = of_last_batch_job = std::max(own, of_last_batch_job);
+    highest_ = std::max(highest_, own);
+    return own;
+  });
 }
 
 }  // namespace psched::gang

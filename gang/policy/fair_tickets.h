@@ -5,7 +5,7 @@
 
 #include <unordered_map>
 
-#include "gang/state/posted_list.h"
+#include "gang/policy/admission_policy.h"
 
 namespace psched::gang {
 
@@ -15,8 +15,11 @@ class FairTickets {
   void on_posted(const Application& app);
   // `posted` no longer has it.
   void on_launched(const Application& app, const PostedList& posted);
+  // Where the site gives weights, whoever has used least for their weight goes first.
+  void follow_past_use(AdmissionControls& controls);
 
  private:
+  Time next_reissue_;
   std::unordered_map<UserId, Ticket> next_by_user_;
   Ticket highest_ = 0;
   Ticket current_ = 0;

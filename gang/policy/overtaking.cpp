@@ -11,8 +11,9 @@ bool ends_before_start(const Application& app, const Earmark& earmark) {
   return time && earmark.wait && *time <= *earmark.wait;
 }
 
+// Under weights, the first on the list is there because its owner is owed time.
 bool only_the_count_limits(const State& state, const Earmark& earmark) {
-  return state.site().settings().overtakes ||
+  return state.site().settings().overtakes || state.shares().weighted() ||
          state.site().partitions()[earmark.partition].has_factor();
 }
 

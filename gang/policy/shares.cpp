@@ -29,31 +29,48 @@ Duration shortest_period(const Timetable& timetable) {
   return period;
 }
 
+// Only one who wants all that they are due. To give a narrow gang as much CPU time as a wide one,
+// the machine would have to stand mostly idle.
+bool is_held_to_share(const State& state, const Shares::User& user) {
+  constexpr double kNearly = 0.9;
+  return state.shares().weighted() &&
+         user.load >= kNearly * user.due * state.machine().cpus().size();
+}
+
+double share_of(const State& state, UserId uid, const Shares::User& user) {
+  const double share = state.shares().of(uid).weight * user.past_use_factor;
+  if (!is_held_to_share(state, user)) return share;
+  // One who fills half of the machine needs twice the time. Measuring has to find only the rest.
+  const double narrowness = std::max(1.0, state.machine().cpus().size() / user.load);
+  return share * std::exp(std::min(std::log(narrowness) + user.log_correction, kMostLogCorrection));
+}
+
 }  // namespace
 
 void Shares::review(State& state, const Timetable& timetable) {
   const Time now = state.now();
   const Duration period = shortest_period(timetable);
-  if (std::exchange(gangs_, state.launched().size()) != state.launched().size())
-    steady_since_ = now;
-  if (!last_review_ || now - *last_review_ >= period) {
-    last_review_ = now;
+  const bool weighted = state.shares().weighted();
+  const bool changed = std::exchange(gangs_, state.launched().size()) != state.launched().size();
+  const bool due = !last_review_ || now - *last_review_ >= period;
+  if (changed) steady_since_ = now;
+  if (due || (changed && weighted)) {
     state.fade_past_use();
-    users_ = survey(state);
+    survey(state);
     weigh_past_use(state);
-    if (state.shares().weighted()) correct(state);
-    for (const auto& [uid, user] : users_) {
-      state.set_share(uid, state.shares().of(uid).weight * user.past_use_factor *
-                               std::exp(user.log_correction));
+    if (due) {
+      last_review_ = now;
+      correct(state);
     }
+    for (const auto& [uid, user] : users_) state.set_share(uid, share_of(state, uid, user));
   }
   // The longer that nothing has changed, the less there is left to correct.
   next_review_.reset();
-  if (state.shares().weighted() && gangs_ > 1)
-    next_review_ = *last_review_ + std::max(period, (*last_review_ - steady_since_) / 2);
+  const Time last = last_review_.value_or(now);
+  if (weighted && gangs_ > 1) next_review_ = last + std::max(period, (last - steady_since_) / 2);
 }
 
-std::map<UserId, Shares::User> Shares::survey(const State& state) {
+void Shares::survey(const State& state) {
   std::map<UserId, User> found;
   for (const auto& [uid, load] : outside_load_) found[uid].priority = 1;
   for (const Application* app : state.launched()) {
@@ -62,14 +79,13 @@ std::map<UserId, Shares::User> Shares::survey(const State& state) {
     user.load += app->load();
     user.priority = std::max(user.priority, priority_factor(*app));
   }
-  const std::map<UserId, double> before = std::exchange(charged_, {});
   for (auto& [uid, user] : found) {
-    charged_[uid] = state.shares().of(uid).charged;
-    if (!before.contains(uid)) continue;
-    user.used = charged_[uid] - before.at(uid);
-    if (state.shares().weighted()) user.log_correction = users_.at(uid).log_correction;
+    const auto known = users_.find(uid);
+    if (known == users_.end()) continue;
+    user.log_correction = known->second.log_correction;
+    user.charged = known->second.charged;
   }
-  return found;
+  users_ = std::move(found);
 }
 
 void Shares::weigh_past_use(const State& state) {
@@ -91,25 +107,24 @@ void Shares::weigh_past_use(const State& state) {
   for (auto& [uid, user] : users_) user.due /= claims;
 }
 
-// Only among those who want all that they are due. To give a narrow gang as much CPU time as a wide
-// one, the machine would have to stand mostly idle.
 void Shares::correct(const State& state) {
-  constexpr double kNearly = 0.9;
-  std::vector<User*> wanting;
+  std::vector<std::pair<User*, double>> compared;
   double due = 0;
-  double used = 0;
+  double all_used = 0;
   for (auto& [uid, user] : users_) {
-    if (user.load < kNearly * user.due * state.machine().cpus().size()) {
+    const double charged = state.shares().of(uid).charged;
+    const double used = charged - std::exchange(user.charged, charged).value_or(charged);
+    if (!is_held_to_share(state, user)) {
       user.log_correction = 0;
-    } else if (user.used > 0) {
-      wanting.push_back(&user);
+    } else if (used > 0) {
+      compared.emplace_back(&user, used);
       due += user.due;
-      used += user.used;
+      all_used += used;
     }
   }
-  for (User* user : wanting) {
-    const double shortfall = std::max(-1.0, 1 - (user->used / used) / (user->due / due));
-    const double corrected = wanting.size() > 1 ? user->log_correction + kGain * shortfall : 0;
+  for (const auto& [user, used] : compared) {
+    const double shortfall = std::max(-1.0, 1 - (used / all_used) / (user->due / due));
+    const double corrected = compared.size() > 1 ? user->log_correction + kGain * shortfall : 0;
     user->log_correction = std::clamp(corrected, -kMostLogCorrection, kMostLogCorrection);
   }
 }

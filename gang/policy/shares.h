@@ -26,7 +26,7 @@ class Shares {
     double load = 0;      // The CPUs that their applications could keep busy.
     double priority = 0;  // The largest factor that any of those has for it.
     double log_correction = 0;
-    double used = 0;  // CPU seconds since the last review.
+    std::optional<double> charged;  // By the last correction.
   };
 
   // The CPUs that each user's processes outside psched want, where those take turns.
@@ -34,7 +34,7 @@ class Shares {
 
   const std::map<UserId, double>& outside_load() const { return outside_load_; }
 
-  // It does nothing until the rotations of `timetable` have had time to show what they give.
+  // It corrects nothing until the rotations of `timetable` have had time to show what they give.
   void review(State& state, const Timetable& timetable);
   std::optional<Time> next_review() const { return next_review_; }
 
@@ -42,13 +42,12 @@ class Shares {
   const std::map<UserId, User>& users() const { return users_; }
 
  private:
-  std::map<UserId, User> survey(const State& state);
+  void survey(const State& state);
   void weigh_past_use(const State& state);
   void correct(const State& state);
 
   std::map<UserId, User> users_;
   std::map<UserId, double> outside_load_;
-  std::map<UserId, double> charged_;  // By the last review.
   std::optional<Time> last_review_;
   std::optional<Time> next_review_;
   std::size_t gangs_ = 0;

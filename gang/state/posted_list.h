@@ -2,6 +2,7 @@
 // arrival.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "gang/state/application.h"
@@ -39,6 +40,12 @@ class PostedList {
     remove(app);
     change();
     insert(app);
+  }
+  // Calls `change` with each application in order, which may give it another ticket.
+  void reorder(const auto& change) {
+    for (const Entry& entry : entries_) change(*entry.app);
+    std::ranges::sort(
+        entries_, precedes, [](const Entry& entry) -> auto& { return *entry.app; });
   }
   // Calls `change` with each application. It must leave their order as it is.
   void amend_all(const auto& change) {

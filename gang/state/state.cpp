@@ -169,6 +169,10 @@ void State::drop_earmark(const Application& app) {
   std::erase_if(earmarks_, [&](const Earmark& earmark) { return earmark.apid == app.apid(); });
 }
 
+void State::reissue_tickets(const std::function<Ticket(const Application&)>& ticket_for) {
+  posted_.reorder([&](const Application& app) { edit(app).ticket = ticket_for(app); });
+}
+
 void State::move_party_last(unsigned party, const Partition& partition) {
   parties_.move_last(party, partition);
   needs_regrouping_ = true;

@@ -5,6 +5,7 @@
 // An Application that is passed to an operation must be one of this State's own records.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -122,6 +123,7 @@ class State {
   void update_blocked();
   // It drops any whose application is no longer posted.
   void set_earmarks(std::vector<Earmark> earmarks);
+  void reissue_tickets(const std::function<Ticket(const Application&)>& ticket_for);
   void move_party_last(unsigned party, const Partition& partition);
   // Returns whether any gang has changed its party.
   bool set_parties(std::span<const PartyList> lanes);

@@ -14,13 +14,14 @@ MIXES = [([2], [2]), ([2], [1]), ([2], [2, 2, 2]), ([1, 1], [1, 1]), ([1, 1, 1, 
 
 
 def measure_weights(report: Report) -> None:
-    """From the moment that the last application has started."""
+    """Over 8 s, after 2 s in which the newcomers have their first slices."""
     for gang, kind in (("yes", "gangs"), ("no", "independent")):
         for index, (anns, bobs) in enumerate(MIXES):
             with daemon_for() as daemon:
                 set_policy(daemon, f"user {ANN} weight=2\n")
-                ratio = cpu_ratio(spinners(daemon, ANN, anns, gang),
-                                  spinners(daemon, BOB, bobs, gang), over=16)
+                pes = spinners(daemon, ANN, anns, gang), spinners(daemon, BOB, bobs, gang)
+                cpu_ratio(*pes, over=4)
+                ratio = cpu_ratio(*pes, over=16)
             report.figure(f"{kind}_{index}_ratio", f"{kind}, widths {anns} over {bobs}", ratio, "x",
                           at_least=1.9, at_most=2.1)
 

@@ -56,7 +56,9 @@ def test_systemctl_restart_loses_nothing(tmp_path):
     facts = dict(line.split(": ", 1) for line in out.splitlines() if ": " in line)
     assert "/psched.slice/psched-apteams.service/psched." in facts["cgroup"], out
     assert "systemctl start psched" in facts["while stopped"], out
-    wanted = {"caveats": "0", "after a restart": "running", "after kill -9": "running",
+    assert facts["controlled"].startswith("0::/user.slice/login.service/psched."), out
+    wanted = {"released": "0::/user.slice/login.service", "after its unit": "0", "caveats": "0",
+              "after a restart": "running", "after kill -9": "running",
               "after needrestart": "running", "after an upgrade": "running", "status": "7",
               "history": "1", "after its slice": "inactive"}
     assert {name: facts[name] for name in wanted} == wanted, out

@@ -33,6 +33,20 @@ wait "$job"
 fact status $?
 fact history "$(psview --history --csv | grep -c 'exit 7')"
 
+# Work that bypasses aprun stays in its unit while it is controlled, and is put back afterwards.
+psmgr -c "set /Outside/Control true" 2>/dev/null
+systemd-run -q --slice user --unit login setpriv --reuid 61002 sh -c 'while :; do :; done'
+outsider=$(systemctl show -P MainPID login)
+until grep -q outside "/proc/$outsider/cgroup"; do sleep 0.1; done
+systemctl daemon-reload
+fact controlled "$(<"/proc/$outsider/cgroup")"
+kill -9 "$(systemctl show -P MainPID psched)"
+while grep -q outside "/proc/$outsider/cgroup"; do sleep 0.02; done
+fact released "$(<"/proc/$outsider/cgroup")"
+until grep -q outside "/proc/$outsider/cgroup"; do sleep 0.1; done
+systemctl stop login
+fact "after its unit" "$(find /sys/fs/cgroup/user.slice -name '*outside' | wc -l)"
+
 # A shutdown stops the unit as a dependency, which is not refused.
 systemctl stop psched.slice
 fact "after its slice" "$(systemctl is-active psched-apteams)"

@@ -77,7 +77,7 @@ void ActivityEstimator::judge_busy(bool saturated, Duration thawed) {
     saturation_needed_ = patience_after(saturated_for_, saturation_needed_, kShortestSaturation);
   }
   saturated_for_ = saturated ? saturated_for_ + thawed : Duration();
-  activity_.busy = activity_.coupled && saturated_for_ >= saturation_needed_;
+  activity_.busy = (activity_.coupled || takes_turns_) && saturated_for_ >= saturation_needed_;
 }
 
 void ActivityEstimator::judge_load(double demand, Duration thawed) {

@@ -38,6 +38,9 @@ class ActivityEstimator {
   // `thawed` and `cpu_time` are the gang's since the last sample, and `width` counts its CPUs.
   void add(const ThreadSample& sample, Duration thawed, Duration cpu_time, unsigned width);
 
+  // As under --gang yes. It may then be busy without being found coupled.
+  void set_takes_turns(bool takes_turns) { takes_turns_ = takes_turns; }
+
   // It changes only when the change matters.
   const gang::Activity& activity() const { return activity_; }
   // From 0 to 1: how fast it gets on while it is thawed, against having its CPUs to itself.
@@ -51,6 +54,7 @@ class ActivityEstimator {
 
   gang::Activity activity_;
   double pace_ = 1;
+  bool takes_turns_ = false;
   Duration observed_{};
   double load_ = 0;
 

@@ -18,6 +18,7 @@ bool ActivityGauge::read(const MonitoredGang& target, const Company* company, Me
   Gang& gang = *target.gang;
   const bool sleep_matters = company != nullptr && company->sleep_matters;
   if (!sleep_matters) quiet_readings_ = 0;
+  estimator_.set_takes_turns(company != nullptr && !company->shares_cpus);
   const bool measured = sample(gang, gang::cpus_of(target.places).size(), sleep_matters);
   const bool shares_cpus = company != nullptr && company->shares_cpus;
   gang.set_pace(shares_cpus ? std::optional(estimator_.pace()) : std::nullopt, kernel::now());

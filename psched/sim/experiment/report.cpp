@@ -99,8 +99,8 @@ std::string shares_text(const Run& run) {
   double all = 0;
   for (const auto& [user, seconds] : run.outcome.contended_seconds) all += seconds;
   if (run.scenario.weights.empty() || all == 0) return "";
-  std::string text =
-      fmt::format("\nUnder {}, while every user had a job, the CPU time went", run.label());
+  std::string text = fmt::format(
+      "\nUnder {}, while every user wanted their whole share, the CPU time went", run.label());
   const char* comma = "";
   for (const auto& [user, seconds] : run.outcome.contended_seconds) {
     text += fmt::format("{} {:.1f}% to user {}", std::exchange(comma, ","), 100 * seconds / all,

@@ -33,14 +33,7 @@ class GangReplay {
         slices_(costs_.gang_switch) {
     outcome_.ended.resize(jobs_.size());
     scheduler_.set_weighted(!scenario.weights.empty());
-    for (const Job& job : jobs_) {
-      const auto [user, is_new] =
-          users_.try_emplace(job.user, User{static_cast<UserId>(users_.size())});
-      owners_.push_back(&user->second);
-      if (const auto weight = scenario.weights.find(job.user);
-          is_new && weight != scenario.weights.end())
-        scheduler_.set_weight(user->second.uid, weight->second);
-    }
+    add_users();
   }
 
   Outcome run() {
@@ -67,9 +60,33 @@ class GangReplay {
 
   struct User {
     UserId uid = 0;
-    unsigned jobs = 0;  // Posted or launched.
+    double due_cpus = 0;
+    double wanted_cpus = 0;  // By their jobs, posted or launched.
     double contended_seconds = 0;
   };
+
+  void add_users() {
+    double weights = 0;
+    for (const Job& job : jobs_) {
+      const auto [user, is_new] =
+          users_.try_emplace(job.user, User{static_cast<UserId>(users_.size())});
+      owners_.push_back(&user->second);
+      if (!is_new) continue;
+      const auto given = scenario_.weights.find(job.user);
+      const double weight = given == scenario_.weights.end() ? 1 : given->second;
+      scheduler_.set_weight(user->second.uid, weight);
+      user->second.due_cpus = weight * scenario_.cpus;
+      weights += weight;
+    }
+    for (auto& [name, user] : users_) user.due_cpus /= weights;
+  }
+
+  void count_wanted(Apid apid, int sign) {
+    User& owner = *owners_[number(apid)];
+    users_wanting_ -= owner.wanted_cpus >= owner.due_cpus ? 1 : 0;
+    owner.wanted_cpus += sign * static_cast<double>(job_of(apid).cpus);
+    users_wanting_ += owner.wanted_cpus >= owner.due_cpus ? 1 : 0;
+  }
 
   const Job& job_of(Apid apid) const { return jobs_[number(apid)]; }
 
@@ -102,7 +119,7 @@ class GangReplay {
     if (cpu_seconds == 0) return;
     User& owner = *owners_[number(apid)];
     scheduler_.charge_user(owner.uid, from_seconds(cpu_seconds));
-    if (users_with_jobs_ == users_.size()) owner.contended_seconds += cpu_seconds;
+    if (users_wanting_ == users_.size()) owner.contended_seconds += cpu_seconds;
   }
 
   void note_estimates(std::size_t first_new) {
@@ -122,12 +139,11 @@ class GangReplay {
       request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
       request.time.reset();  // It holds only for the width that it was given for.
     }
-    User& owner = *owners_[number(apid)];
-    if (owner.jobs++ == 0) ++users_with_jobs_;
+    count_wanted(apid, 1);
     try {
       scheduler_.post({.apid = apid,
                        .request = request,
-                       .uid = owner.uid,
+                       .uid = owners_[number(apid)]->uid,
                        .user = job.user,
                        .posted = now_,
                        .program = "job " + job.program});
@@ -139,7 +155,7 @@ class GangReplay {
   void finish(Apid apid) {
     if (moving_ && moving_->apid == apid) moving_.reset();
     scheduler_.exit(apid);
-    if (--owners_[number(apid)]->jobs == 0) --users_with_jobs_;
+    count_wanted(apid, -1);
     balancer_.forget(apid);
     slices_.remove(apid);
     outcome_.ended[number(apid)] = now_.time_since_epoch();
@@ -217,8 +233,8 @@ class GangReplay {
   migrate::Balancer balancer_;
   Slices slices_;
   std::map<std::string, User> users_;
-  std::vector<User*> owners_;  // By job.
-  std::size_t users_with_jobs_ = 0;
+  std::vector<User*> owners_;      // By job.
+  std::size_t users_wanting_ = 0;  // All the CPUs that they are due.
   std::optional<Moving> moving_;
   Time now_;
   std::size_t posted_ = 0;

@@ -47,7 +47,8 @@ struct Outcome {
   // By job: the end that its owner was told to expect at its submission, if any.
   std::map<std::size_t, Duration> estimated_ends;
   std::vector<UseStep> use;
-  // By user, under the gang policy: the CPU seconds that they got while every user had a job.
+  // By user, under the gang policy: the CPU seconds that they got while every user had jobs enough
+  // for their part of the machine.
   std::map<std::string, double> contended_seconds;
   std::uint64_t switches = 0;
   std::uint64_t migrations = 0;

@@ -29,7 +29,7 @@ def test_it_is_named_and_counted_but_by_default_left_alone(logins, make_daemon):
         (outsider.pid, str(BOB), "spin")]
     assert str(outsider.pid) in daemon.run("psview").stdout
     rows = json.loads(daemon.run("psview", "--usage", "--json").stdout)["usage"]
-    outside = {row["user"]: row["outside_cpu_hours"] for row in rows}
+    outside = {row["user"]: row["cpu_hours_outside"] for row in rows}
     assert outside[str(BOB)] > 0 and outside[str(ANN)] == 0
     assert not logins.controlled()
 

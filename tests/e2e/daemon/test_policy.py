@@ -127,7 +127,7 @@ def test_one_command_shows_a_users_limits_and_their_lines(wide):
 @pytest.mark.parametrize("gang", ["yes", "no"])
 def test_cpu_time_follows_the_weights_and_not_the_widths(make_daemon, gang):
     """Equal turns would give 4 to 1. The benchmark `shares` holds it to 5%."""
-    daemon = make_daemon(settings={"/Gang/HalfLife": 0})
+    daemon = make_daemon(settings={"/Gang/HalfLife": 0, "/Gang/SliceMs": 30})
     set_policy(daemon, f"user {ANN} weight=2\n")
     cpus = len(daemon.view()["nodes"][0]["cpus"])
     anns, bobs = spinners(daemon, ANN, [cpus], gang), spinners(daemon, BOB, [-(-cpus // 2)], gang)

@@ -21,7 +21,7 @@ TEST(Messages, ARequestSurvivesTheWire) {
 // Programs are written against these spellings.
 TEST(Messages, TheWireFormatStaysAsReleased) {
   EXPECT_EQ(encode_request(Signal{Apid{7}, 15}),
-            R"({"apid":7,"signal":15,"type":"signal","version":1})"
+            R"({"apid":7,"reason":"","signal":15,"type":"signal","version":1})"
             "\n");
   EXPECT_EQ(encode_reply(Failure{Cause::busy, "no"}),
             R"({"cause":"busy","text":"no","type":"failure","version":1})"

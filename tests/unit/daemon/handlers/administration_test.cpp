@@ -55,6 +55,7 @@ TEST_F(Administering, AReleasedReservationEndsItsApplicationsAndThenGoes) {
   EXPECT_EQ(publisher.shown.launched.at(0).resid, id);
 
   EXPECT_EQ(send_as(0, protocol::Release{id})->take<protocol::Released>().value().claims, 1);
+  EXPECT_THAT(client->text_of<protocol::Notice>(), HasSubstr("0 released reservation"));
   EXPECT_THAT(client->text_of<protocol::Notice>(), HasSubstr("was released"));
   end(client->peer().pid);
   EXPECT_THAT(storage.inherited().reservations, IsEmpty());

@@ -27,7 +27,8 @@ TEST(AppRecords, Version1OfTheDaemonsCgroupsIsReadAndWritten) {
   const std::string text = R"({"lodging":"/a/psched.leaf","trees":["/a/psched.1"]})";
   const auto trees = protocol::from_json_text<kernel::CgroupTrees>(text);
   EXPECT_EQ(trees.own_leaf, "/a/psched.leaf");
-  EXPECT_EQ(protocol::to_json_text(trees), text);
+  EXPECT_EQ(protocol::to_json_text(trees),
+            R"({"lodging":"/a/psched.leaf","outside":[],"trees":["/a/psched.1"]})");
 }
 
 }  // namespace

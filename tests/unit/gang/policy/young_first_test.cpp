@@ -72,6 +72,7 @@ TEST_F(YoungFirstRule, NoneStarvesBehindAnEndlessOneOrAStreamOfShortOnes) {
 }
 
 TEST_F(YoungFirstRule, RestartingOrSplittingGainsNothingOverAnotherUser) {
+  rig.set("/Gang/HalfLife=0");
   const Apid honest = rig.post(wide(4), kBob);
   rig.run(hours(2));
   const Duration before = rig.in_slices(honest);
