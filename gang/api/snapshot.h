@@ -206,6 +206,13 @@ struct Drain {
   PSCHED_FIELDS(by, reason, when)
 };
 
+// The detached job that an application is a run of.
+struct TaskOf {
+  Apid job{};
+  std::optional<std::uint32_t> index;  // In its array.
+  PSCHED_FIELDS(job, index)
+};
+
 // Readers of version 1 of the status file check the layout of a Snapshot's fields, and ignore what
 // follows them. So anything newer goes here.
 struct SnapshotAdditions {
@@ -216,7 +223,9 @@ struct SnapshotAdditions {
   std::vector<UserStatus> users;        // By uid.
   std::vector<OutsideProcess> outside;  // The heaviest, in order.
   std::map<Nid, Drain> drains;
-  PSCHED_FIELDS(slice_is_tuned, treatments, estimates, users, outside, drains)
+  std::map<Apid, TaskOf> tasks;
+  unsigned jobs = 0;  // Detached ones that have not ended. The daemon lists them on request.
+  PSCHED_FIELDS(slice_is_tuned, treatments, estimates, users, outside, drains, tasks, jobs)
 };
 
 struct Snapshot {

@@ -10,6 +10,7 @@
 #include "config/parameters.h"
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
+#include "psched/protocol/job_records.h"
 #include "psched/protocol/records.h"
 
 // Inside a message: its name on the wire.
@@ -226,6 +227,68 @@ struct Resize {
   unsigned pes = 0;  // Zero hands the width back to the scheduler.
   std::string reason;
   PSCHED_FIELDS(apid, pes, reason)
+};
+
+// Detached jobs.
+
+// Reply: Submitted, once the job is on the disk.
+struct Submit {
+  PSCHED_MESSAGE("submit")
+  Post post;  // Of each task.
+  JobOptions options;
+  // The daemon keeps these two for the job's owner, and reads neither. The first goes to each
+  // task's runner; the second, of at most 16 KB, comes back in JobStatus.
+  std::string spec;
+  std::map<std::string, std::string> details;
+  PSCHED_FIELDS(post, options, spec, details)
+};
+
+struct Submitted {
+  PSCHED_MESSAGE("submitted")
+  Apid id{};
+  PSCHED_FIELDS(id)
+};
+
+// The reply comes once it is on the disk. It is `unknown` for no such job, and `refused` if no task
+// is in a state to obey.
+struct SteerJob {
+  PSCHED_MESSAGE("steer_job")
+  TaskRef tasks;
+  JobOrder order = JobOrder::signal;
+  int signal = 0;
+  std::string reason;
+  PSCHED_FIELDS(tasks, order, signal, reason)
+};
+
+// Reply: JobEnded, when these tasks have. Anyone may ask.
+struct AwaitJob {
+  PSCHED_MESSAGE("await_job")
+  TaskRef tasks;
+  PSCHED_FIELDS(tasks)
+};
+
+struct JobEnded {
+  PSCHED_MESSAGE("job_ended")
+  // As in JobStatus, but of those tasks alone.
+  TaskState state = TaskState::completed;
+  int status = 0;
+  std::string ending;
+  PSCHED_FIELDS(state, status, ending)
+};
+
+// Reply: Queue, a page at a time. Anyone may ask.
+struct QueryQueue {
+  PSCHED_MESSAGE("query_queue")
+  JobFilter filter;
+  std::optional<TaskRef> from;  // The last page's `next`.
+  PSCHED_FIELDS(filter, from)
+};
+
+struct Queue {
+  PSCHED_MESSAGE("queue")
+  std::vector<JobStatus> jobs;  // By id. The last may come again on the next page, with more tasks.
+  std::optional<TaskRef> next;  // None on the last page.
+  PSCHED_FIELDS(jobs, next)
 };
 
 // The machine, for administrators.
@@ -505,11 +568,13 @@ using ToDaemon =
     std::variant<Post, Reattach, Join, Started, Wake, Adapted, Finished, DryRun, Signal, Suspend,
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
-                 QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits>;
+                 QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
+                 AwaitJob, QueryQueue>;
 
-using FromDaemon = std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice,
-                                Cancelled, Adapt, Leaving, Reserved, Released, Parameters,
-                                JobReport, History, Trace, Event, Audit, UsageReport, UserLimits>;
+using FromDaemon =
+    std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
+                 Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event,
+                 Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

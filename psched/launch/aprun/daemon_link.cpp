@@ -25,9 +25,13 @@ constexpr unsigned kMostQuickHangups = 12;
 
 }  // namespace
 
-DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post, Handler handler)
-    : directory_(std::move(directory)), post_(std::move(post)), on_message_(std::move(handler)) {
-  connect(true);
+DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post,
+                       std::optional<Apid> placed, Handler handler)
+    : directory_(std::move(directory)),
+      post_(std::move(post)),
+      on_message_(std::move(handler)),
+      apid_(placed) {
+  connect(may_post_);
 }
 
 void DaemonLink::connect(bool may_start) {
@@ -176,8 +180,10 @@ void DaemonLink::handle_failure(const protocol::Failure& failure, Asked asked) {
   if (failure.cause != protocol::Cause::unknown) return;
   if (has_start_) {
     forgotten_ = true;
-  } else {
+  } else if (may_post_) {
     apid_.reset();
+  } else {
+    throw client::Refusal(failure);
   }
 }
 

@@ -16,8 +16,10 @@ class DaemonLink {
   // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt.
   using Handler = std::function<void(const protocol::FromDaemon&)>;
 
-  // Posts the application, or throws if there is no daemon to be had.
-  DaemonLink(protocol::RunDirectory directory, protocol::Post post, Handler handler);
+  // Posts the application, or throws if there is no daemon to be had. With `placed` it takes up
+  // that one instead, and never posts.
+  DaemonLink(protocol::RunDirectory directory, protocol::Post post, std::optional<Apid> placed,
+             Handler handler);
 
   // Its handlers, and retry(), throw if the application is refused before its start, or if the
   // daemon then stays down, stays silent or keeps hanging up. After the start nothing does.
@@ -57,7 +59,8 @@ class DaemonLink {
 
   // What the daemon has said.
   std::optional<Apid> apid_;
-  bool may_start_daemon_ = true;
+  bool may_post_ = !apid_;
+  bool may_start_daemon_ = may_post_;
   bool has_start_ = false;
   bool forgotten_ = false;
 

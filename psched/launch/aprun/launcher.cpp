@@ -39,12 +39,15 @@ kernel::SignalQueue watch_signals() {
 
 class Launcher {
  public:
-  Launcher(const Plan& plan, const protocol::RunDirectory& directory)
+  Launcher(const Plan& plan, const protocol::RunDirectory& directory, const PlacedTask* task)
       : plan_(plan),
         line_(plan.line),
-        daemon_(directory, post_for(plan.line), [this](const protocol::FromDaemon& message) {
-          std::visit([this](const auto& each) { this->handle(each); }, message);
-        }) {}
+        task_(task),
+        daemon_(directory, post_for(plan.line),
+                task != nullptr ? std::optional(task->apid) : std::nullopt,
+                [this](const protocol::FromDaemon& message) {
+                  std::visit([this](const auto& each) { this->handle(each); }, message);
+                }) {}
 
   int run() {
     while (!shepherd_ending() && !withdrawn_) {
@@ -102,6 +105,7 @@ class Launcher {
 
   void handle(const protocol::Start& start) {
     if (withdrawn_ || !shepherd_ || shepherd_ending()) return;
+    if (task_ != nullptr) task_->before_start();
     start_ = start;
     pids_.resize(line_.request.pes());
     unstarted_ = line_.spawn ? start.places.size() : pids_.size();
@@ -291,7 +295,10 @@ class Launcher {
       terminal_->drain_signals();
     }
     handle_signals();
-    daemon_.finish({outcome_.status(), outcome_.ending(), usage.cpu_time(), usage.largest_process});
+    const protocol::Finished report{outcome_.status(), outcome_.ending(), usage.cpu_time(),
+                                    usage.largest_process};
+    if (task_ != nullptr) task_->on_finish(report);
+    daemon_.finish(report);
     terminal_.reset();
     janitor_.reset();
 
@@ -323,6 +330,7 @@ class Launcher {
 
   const Plan& plan_;
   const CommandLine& line_;
+  const PlacedTask* task_;  // Null unless it is a detached job's.
   const Usage usage_before_ = Usage::of_children();
   // Children that are no part of the application; a shell that execs aprun can leave it some.
   std::vector<pid_t> other_children_ = kernel::own_children();
@@ -334,7 +342,7 @@ class Launcher {
   std::optional<Terminal> terminal_;
   std::optional<HelperProcess> janitor_;
 
-  Apid apid_{};
+  Apid apid_ = task_ != nullptr ? task_->apid : Apid{};
   bool forked_into_cgroup_ = false;
   bool shepherd_ready_ = false;
   std::optional<protocol::Start> start_;
@@ -356,6 +364,18 @@ void fill_closed_streams() {
   }
 }
 
+int launch_application(CommandLine line, const PlacedTask* task) {
+  fill_closed_streams();
+  const auto directory = protocol::RunDirectory::find();
+  const Plan plan = make_plan(std::move(line), directory);
+  // Ignored, it would have the kernel discard our children's statuses.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  // Each PE costs us up to four descriptors.
+  const rlimit most{plan.open_files.rlim_max, plan.open_files.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &most);
+  return Launcher(plan, directory, task).run();
+}
+
 }  // namespace
 
 int launch(CommandLine line) {
@@ -364,16 +384,11 @@ int launch(CommandLine line) {
         "cannot launch from inside an application: this aprun would be frozen with it, and might "
         "wait for ever for the CPUs that it holds; run aprun from the shell or the job script");
   }
-  fill_closed_streams();
-  const auto directory = protocol::RunDirectory::find();
-  const Plan plan = make_plan(std::move(line), directory);
+  return launch_application(std::move(line), nullptr);
+}
 
-  // Ignored, it would have the kernel discard our children's statuses.
-  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  // Each PE costs us up to four descriptors.
-  const rlimit most{plan.open_files.rlim_max, plan.open_files.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &most);
-  return Launcher(plan, directory).run();
+int launch(CommandLine line, const PlacedTask& task) {
+  return launch_application(std::move(line), &task);
 }
 
 }  // namespace psched::launch

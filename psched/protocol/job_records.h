@@ -1,0 +1,115 @@
+// Detached jobs, as the messages and the stored queue describe them.
+//
+// A job has one task, or one for each index of its array. Each run of a task is an application.
+// Jobs are numbered among the applications: a single job's task has the job's own number, and an
+// array's tasks have those that follow it. That is the apid of a task's first run.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/fields.h"
+#include "config/units.h"
+
+namespace psched::protocol {
+
+using TaskIndex = std::uint32_t;
+
+// A job, or some of its array's tasks. A task's own number in `job` names that task.
+struct TaskRef {
+  Apid job{};
+  std::string indices;  // As "1-9:2,15"; empty for all.
+  PSCHED_FIELDS(job, indices)
+};
+
+// When the other job must have: succeeded; ended in any way; ended without success; started.
+PSCHED_ENUM(After, success, end, failure, start);
+
+struct Dependency {
+  After after = After::success;
+  TaskRef of;
+  PSCHED_FIELDS(after, of)
+};
+
+struct JobOptions {
+  std::string name;                      // Empty: its program's.
+  std::string array;                     // As "1-1000:2,2000%8"; empty for a single job.
+  std::vector<Dependency> dependencies;  // All must be met.
+  std::optional<WallTime> begin;
+  bool held = false;
+  unsigned retries = 0;            // Further runs of a task that has failed or was interrupted.
+  bool rerun_interrupted = false;  // Whatever `retries` says.
+  PSCHED_FIELDS(name, array, dependencies, begin, held, retries, rerun_interrupted)
+};
+
+// `waiting` includes posted. `running` lasts from the launch until the last process has gone,
+// whether or not it has its slice. `interrupted`: its processes were lost, as in a reboot.
+PSCHED_ENUM(TaskState, waiting, running, completed, failed, timed_out, interrupted, cancelled);
+
+constexpr bool has_ended(TaskState state) { return state > TaskState::running; }
+
+struct TaskStatus {
+  TaskIndex index = 0;  // Zero for a single job.
+  Apid id{};
+  TaskState state = TaskState::waiting;
+  unsigned runs = 0;
+  std::optional<Apid> apid;  // Of its last run.
+  std::optional<WallTime> started;
+  std::optional<WallTime> ended;
+  int status = 0;      // As aprun's; 143 if it was cancelled before it ran, and 1 if there is none.
+  std::string ending;  // In words, unless `status` says it all.
+  PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending)
+};
+
+// What the first of a job's waiting tasks waits for.
+PSCHED_ENUM(JobWait, nothing, hold, dependency, begin, throttle, turn, room);
+
+struct JobStatus {
+  Apid id{};
+  UserId uid = 0;
+  std::string user;
+  JobOptions options;  // With its name, and whether it is held now.
+  std::string command;
+  unsigned pes = 0;
+  unsigned cpus = 0;  // For each task, as are the next two.
+  Bytes memory = 0;   // Zero without -m.
+  std::optional<Duration> time_limit;
+  WallTime submitted;
+  std::optional<WallTime> started;  // Its first task.
+  std::optional<WallTime> ended;    // Its last, once all have.
+  // Running if any task is, else waiting if any is, else the last in TaskState that any has.
+  TaskState state = TaskState::waiting;
+  int status = 0;                        // The largest of its ended tasks'.
+  std::string ending;                    // That of the first task with that status.
+  std::map<TaskState, unsigned> counts;  // Without the zeros.
+  std::string waiting_indices;           // Of an array, as "7-1000".
+  JobWait waits_for = JobWait::nothing;
+  std::string reason;  // The same in words.
+  std::map<std::string, std::string>
+      details;                    // As submitted; only for its owner and administrators.
+  std::vector<TaskStatus> tasks;  // By index, if they were asked for.
+  PSCHED_FIELDS(id, uid, user, options, command, pes, cpus, memory, time_limit, submitted, started,
+                ended, state, status, ending, counts, waiting_indices, waits_for, reason, details,
+                tasks)
+};
+
+// Which tasks a listing has. `not_waiting` is what has run or runs.
+PSCHED_ENUM(TaskDetail, none, running, not_waiting, all);
+
+struct JobFilter {
+  std::vector<Apid> ids;  // Empty: any. A task's own number finds its job.
+  std::string name;
+  std::string user;    // A name or a number.
+  bool ended = false;  // Also the jobs that have ended.
+  TaskDetail tasks = TaskDetail::none;
+  PSCHED_FIELDS(ids, name, user, ended, tasks)
+};
+
+// `signal` goes to the running tasks, and one that asks them to end also cancels. `cancel` sends
+// SIGTERM, and SIGKILL after /Gang/KillGraceSeconds. `requeue` does the same to running tasks,
+// which then wait again. A hold is on the whole job, and leaves running tasks alone.
+PSCHED_ENUM(JobOrder, signal, cancel, hold, release, requeue);
+
+}  // namespace psched::protocol

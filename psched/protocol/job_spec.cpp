@@ -1,0 +1,106 @@
+#include "psched/protocol/job_spec.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstring>
+
+#include "kernel_iface/kernel_text.h"
+#include "psched/protocol/json_codec.h"
+
+namespace psched::protocol {
+namespace {
+
+// JSON holds only UTF-8, and a path or a variable may be any bytes.
+void escape_bytes(std::string& text) {
+  std::string escaped;
+  for (const unsigned char byte : text) {
+    escaped +=
+        byte >= 0x7f ? fmt::format("\x7f{:02x}", byte) : std::string(1, static_cast<char>(byte));
+  }
+  text = std::move(escaped);
+}
+
+void restore_bytes(std::string& text) {
+  for (auto at = text.find('\x7f'); at != std::string::npos; at = text.find('\x7f', at + 1)) {
+    text.replace(at, 3, 1, static_cast<char>(kernel::leading_number(text.substr(at + 1, 2), 16)));
+  }
+}
+
+void each_text(JobSpec& spec, void (*change)(std::string&)) {
+  JobSpec::each_field(spec, [change]<class Field>(const char* /*name*/, Field& field) {
+    if constexpr (std::is_same_v<Field, std::string>) change(field);
+    if constexpr (kIsA<Field, std::vector>) std::ranges::for_each(field, change);
+  });
+}
+
+std::string short_host_name() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return {host.data(), std::strcspn(host.data(), ".")};
+}
+
+std::optional<std::string> value_for(char letter, unsigned width, const PatternValues& values) {
+  const auto padded = [width](std::uint64_t value) {
+    return fmt::format("{:0{}}", value, std::max(width, 1U));
+  };
+  switch (letter) {
+    case 'j':
+    case 'A':
+      return padded(number(values.job));
+    case 'J':
+      return padded(number(values.task));
+    case 'a':
+      return padded(values.index.value_or(0));
+    case 'r':
+      return padded(values.earlier_runs);
+    case 'x':
+      return values.name;
+    case 'u':
+      return values.user;
+    case 'N':
+      return short_host_name();
+    case '%':
+      return "%";
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string encode_spec(JobSpec spec) {
+  each_text(spec, escape_bytes);
+  return to_json_text(spec);
+}
+
+JobSpec decode_spec(std::string_view text) {
+  auto spec = from_json_text<JobSpec>(text);
+  each_text(spec, restore_bytes);
+  return spec;
+}
+
+std::string expand_pattern(std::string_view pattern, const PatternValues& values) {
+  constexpr unsigned kWidest = 20;
+  std::string text;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] != '%') {
+      text += pattern[at];
+      continue;
+    }
+    const std::size_t mark = at;
+    at = std::min(pattern.find_first_not_of("0123456789", mark + 1), pattern.size());
+    const auto width = std::min(
+        kernel::leading_number<unsigned>(pattern.substr(mark + 1, at - mark - 1)), kWidest);
+    const auto value = value_for(at < pattern.size() ? pattern[at] : '\0', width, values);
+    if (!value) {
+      throw Error("'{}' in '{}' stands for nothing; use %j, %x, %a, %u or %N, or %% for a %",
+                  excerpt(pattern.substr(mark, at - mark + 1)), excerpt(pattern));
+    }
+    text += *value;
+  }
+  return text;
+}
+
+}  // namespace psched::protocol

@@ -1,0 +1,50 @@
+// How to run a detached job's tasks. Only its owner's processes ever read this: the submitter
+// writes it, the daemon stores it unread, and each task's runner follows it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/fields.h"
+#include "psched/protocol/job_records.h"
+
+namespace psched::protocol {
+
+// As the program in `words`, it stands for the job's copy of its script.
+inline constexpr const char* kJobScript = "/proc/self/fd/200";
+
+// Patterns are for expand_pattern(), and paths are from `directory`.
+struct JobSpec {
+  std::vector<std::string> words;  // aprun's arguments. Those that make a job are passed over.
+  std::vector<std::string> environment;  // NAME=value
+  std::vector<std::string> variables;    // NAME=pattern, set over those.
+  std::string directory;
+  unsigned umask = 022;
+  std::string script;
+  std::string input;    // A pattern; empty for /dev/null.
+  std::string output;   // A pattern.
+  std::string error;    // A pattern; empty for the same file as the output.
+  bool append = false;  // Otherwise a task's first run empties the files that are its alone.
+  PSCHED_FIELDS(words, environment, variables, directory, umask, script, input, output, error,
+                append)
+};
+
+// Any bytes come back as they were.
+std::string encode_spec(JobSpec spec);
+JobSpec decode_spec(std::string_view text);
+
+struct PatternValues {
+  Apid job{};                      // %j and %A
+  Apid task{};                     // %J
+  std::optional<TaskIndex> index;  // %a; it is 0 outside an array.
+  std::string name;                // %x
+  std::string user;                // %u
+  unsigned earlier_runs = 0;       // %r
+};
+
+// Also %N for the host and %% for a percent sign. A number may have a width, as in %4a. Throws
+// Error for any other letter.
+std::string expand_pattern(std::string_view pattern, const PatternValues& values);
+
+}  // namespace psched::protocol

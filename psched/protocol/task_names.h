@@ -1,0 +1,28 @@
+// How arrays, and the tasks of a job, are written. The parsers throw Error.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "psched/protocol/job_records.h"
+
+namespace psched::protocol {
+
+inline constexpr std::size_t kMostTasks = 1'000'000;
+
+struct Array {
+  std::vector<TaskIndex> indices;  // In order, each once.
+  unsigned most_at_once = 0;       // Zero for no limit.
+};
+
+// "1-1000%8", "0-15:4", "1,5,9-12"
+Array parse_array(std::string_view text);
+// `indices` are in order. It reads back the same.
+std::string format_indices(const std::vector<TaskIndex>& indices);
+
+// "7", "7_3", "7_[1-3,9]"
+TaskRef parse_task_ref(std::string_view text);
+std::string format_task_ref(const TaskRef& ref);
+
+}  // namespace psched::protocol
