@@ -22,6 +22,7 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       signals_(signals),
       journal_(setup.directory),
       archive_(loop_, setup.directory.database(), journal_),
+      job_files_(loop_, setup.directory),
       status_files_(setup.directory, journal_.spare()),
       kernel_(loop_, backend),
       monitor_(loop_, setup.hardware),
@@ -29,8 +30,9 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       pager_(backend.controls_memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>()
                                                                   : nullptr),
       services_(setup,
-                {loop_, kernel_, archive_, directory_, slicer_, monitor_, outside_, status_files_,
-                 descriptors_, pager_.get(), [this](const std::string& why) { stop(why); }},
+                {loop_, kernel_, archive_, job_files_, directory_, slicer_, monitor_, outside_,
+                 status_files_, descriptors_, pager_.get(),
+                 [this](const std::string& why) { stop(why); }},
                 load_records()),
       server_(loop_, setup.directory, services_.settings(), descriptors_,
               RequestBounds(setup.hardware.cpus.size()),
@@ -73,7 +75,9 @@ void Daemon::tick() {
   check_files();
   if (!guardian_watch_) replace_guardian();
   services_.tick();
+  job_files_.reap();
   prune_history();
+  prune_jobs();
   stop_if_idle();
 }
 
@@ -85,11 +89,15 @@ void Daemon::prune_history() {
   archive_.prune(loop_.wall_now() - std::chrono::days(days));
 }
 
+void Daemon::prune_jobs() {
+  constexpr auto kEndedJobsAreKept = std::chrono::days(30);
+  if (loop_.now() < next_pruning_of_jobs_) return;
+  next_pruning_of_jobs_ = loop_.now() + std::chrono::hours(1);
+  services_.forget_jobs_ended_before(loop_.wall_now() - kEndedJobsAreKept);
+}
+
 void Daemon::stop_if_idle() {
-  if (!services_.applications().all().empty() || server_.has_clients() ||
-      services_.has_reservations()) {
-    last_needed_ = loop_.now();
-  }
+  if (services_.has_work() || server_.has_clients()) last_needed_ = loop_.now();
   const std::chrono::seconds longest(services_.settings().idle_seconds);
   if (setup_.personal && loop_.now() - last_needed_ >= longest) stop("it has been idle");
 }
@@ -133,7 +141,7 @@ void Daemon::check_files() {
   const auto lost = lock_.lost_file();
   if (!lost) return;
   const std::string what = fmt::format("{} has been deleted", *lost);
-  if (setup_.personal && services_.applications().all().empty()) return stop(what);
+  if (setup_.personal && !services_.has_work()) return stop(what);
   try {
     lock_.renew();
   } catch (const std::exception& error) {

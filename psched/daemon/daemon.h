@@ -9,6 +9,7 @@
 #include "kernel_iface/backend.h"
 #include "psched/daemon/monitor/monitor_thread.h"
 #include "psched/daemon/outside/outside_thread.h"
+#include "psched/daemon/queue/job_files.h"
 #include "psched/daemon/recovery/directory_lock.h"
 #include "psched/daemon/recovery/watchdog.h"
 #include "psched/daemon/rpc/server.h"
@@ -37,6 +38,7 @@ class Daemon {
   std::vector<AppRecord> load_records();
   void tick();
   void prune_history();
+  void prune_jobs();
   void stop_if_idle();
   void await_signal();
   void watch_guardian();
@@ -54,6 +56,7 @@ class Daemon {
   DescriptorBudget descriptors_{raise_descriptor_limit()};
   AppJournal journal_;
   Archive archive_;
+  JobFiles job_files_;
   StatusFiles status_files_;
   SystemDirectory directory_{loop_};
   LinuxKernel kernel_;
@@ -71,6 +74,7 @@ class Daemon {
   Exit exit_ = Exit::stop;
   Time last_needed_ = loop_.now();
   Time next_pruning_;
+  Time next_pruning_of_jobs_;
   int pruned_to_days_ = 0;
 };
 

@@ -35,7 +35,9 @@ void Reconciler::reconcile() {
 // Acting on a decision can be a change in its turn.
 void Reconciler::decide() {
   bool& pending = use_.changes.pending_;
-  while (std::exchange(pending, false)) {
+  while (pending) {
+    use_.task_runs.post_more();
+    pending = false;
     use_.reservations.drop_expired();
     const Time now = use_.loop.now();
     for (const gang::Action& action : use_.scheduler.decide(now)) {

@@ -7,6 +7,7 @@
 #include "psched/daemon/handlers/moves.h"
 #include "psched/daemon/handlers/reservations.h"
 #include "psched/daemon/handlers/resizing.h"
+#include "psched/daemon/queue/task_runs.h"
 #include "psched/daemon/slicing/slicer_link.h"
 #include "psched/daemon/status/status_report.h"
 
@@ -21,6 +22,7 @@ class Reconciler {
     gang::Scheduler& scheduler;
     AppTable& apps;
     Lifecycle& lifecycle;
+    TaskRuns& task_runs;
     Resizing& resizing;
     Moves& moves;
     Reservations& reservations;

@@ -22,13 +22,11 @@ bool is_one_of(const protocol::ToDaemon& request) {
 }
 
 bool is_audited(const protocol::ToDaemon& request) {
-  return is_one_of<protocol::Switch, protocol::JobChanged>(request) || std::visit(
-                                                                           [](const auto& message) {
-                                                                             return requires {
-                                                                               message.reason;
-                                                                             };
-                                                                           },
-                                                                           request);
+  const auto has_reason = [](const auto& message) {
+    return requires { message.reason; };
+  };
+  return is_one_of<protocol::Switch, protocol::JobChanged>(request) ||
+         std::visit(has_reason, request);
 }
 
 }  // namespace
@@ -55,6 +53,10 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
+      detached_(settings_, ports_.job_store),
+      gates_(ports_.loop, changes_, detached_),
+      task_runs_({setup, ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
+                  scheduler_link_, apps_, usage_, lifecycle_, detached_, gates_}),
       applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
                    saved_.get().reservations, suspensions_}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
@@ -62,6 +64,11 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                   scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_}),
       controls_({authority_, audit_, changes_, scheduler_, apps_, lifecycle_, suspensions_,
                  slice_requests_}),
+      submissions_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, changes_,
+                    scheduler_, jobs_, apps_, applicants_, detached_, gates_}),
+      job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
+                     controls_, detached_, task_runs_}),
+      job_queries_({authority_, changes_, detached_, task_runs_}),
       resizing_({settings_, ports_.loop, authority_, audit_, changes_, scheduler_, apps_, usage_,
                  binder_, slice_requests_, followers_}),
       moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, audit_, changes_, scheduler_,
@@ -80,13 +87,14 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, scheduler_link_, apps_, usage_,
                  slice_requests_, lifecycle_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
-               scheduler_, apps_, usage_, floater_, accounts_, outside_,
+               scheduler_, apps_, usage_, floater_, accounts_, outside_, detached_,
                [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
-                   resizing_, moves_, reservations_, slicer_link_, status_}) {
+                   task_runs_, resizing_, moves_, reservations_, slicer_link_, status_}) {
   scheduler_.set_sharing(ports_.kernel.sharing());
   accounts_.restore();
   adopt(std::move(records));
+  task_runs_.restore();
   changes_.note();
   reconciler_.reconcile();
 }
@@ -102,6 +110,11 @@ void Services::adopt(std::vector<AppRecord> records) {
                         [](const AppRecord& record) { return !record.places.empty(); });
   for (AppRecord& record : records) lifecycle_.adopt(std::move(record));
   admission_.expect_repeated_posts();
+}
+
+bool Services::has_work() const {
+  return !apps_.all().empty() || !saved_.get().reservations.empty() ||
+         detached_.count_unfinished() > 0;
 }
 
 void Services::tick() {
@@ -121,7 +134,7 @@ void Services::save_applications() {
 
 void Services::dispatch(const ClientPtr& client, const protocol::ToDaemon& request) {
   // The sender's name may decide the limits of the first kind, and is recorded for the second.
-  const bool launches = is_one_of<protocol::Post, protocol::DryRun>(request);
+  const bool launches = is_one_of<protocol::Post, protocol::DryRun, protocol::Submit>(request);
   if (!launches && !is_audited(request)) return route(client, request);
   ports_.directory.identify(client->peer(),
                             launches && names_decide(settings_) ? kNameNeeded : kNameWanted,
@@ -132,10 +145,15 @@ void Services::dispatch(const ClientPtr& client, const protocol::ToDaemon& reque
 }
 
 void Services::route(const ClientPtr& client, const protocol::ToDaemon& request) {
+  if (const auto* signal = std::get_if<protocol::Signal>(&request)) {
+    if (const auto order = job_controls_.as_order(*signal))
+      return job_controls_.handle(client, *order);
+  }
   std::visit(
       [&](const auto& message) {
-        offer(client, message, admission_, aprun_messages_, controls_, resizing_, moves_, limits_,
-              parameters_, nodes_, reservations_, queries_, followers_, *this);
+        offer(client, message, admission_, aprun_messages_, controls_, submissions_, job_controls_,
+              job_queries_, resizing_, moves_, limits_, parameters_, nodes_, reservations_,
+              queries_, followers_, *this);
       },
       request);
 }

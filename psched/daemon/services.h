@@ -8,9 +8,12 @@
 
 #include "psched/daemon/handlers/admission.h"
 #include "psched/daemon/handlers/controls.h"
+#include "psched/daemon/handlers/job_controls.h"
+#include "psched/daemon/handlers/job_queries.h"
 #include "psched/daemon/handlers/nodes.h"
 #include "psched/daemon/handlers/parameters.h"
 #include "psched/daemon/handlers/queries.h"
+#include "psched/daemon/handlers/submissions.h"
 #include "psched/daemon/monitor/enforcer.h"
 #include "psched/daemon/reconciler.h"
 
@@ -20,6 +23,7 @@ struct Ports {
   Loop& loop;
   Kernel& kernel;
   Storage& storage;
+  JobStore& job_store;
   Directory& directory;
   Slicer& slicer;
   Monitor& monitor;
@@ -40,7 +44,9 @@ class Services {
 
   const Settings& settings() const { return settings_; }
   const AppTable& applications() const { return apps_; }
-  bool has_reservations() const { return !saved_.get().reservations.empty(); }
+  // Applications, reservations or detached jobs.
+  bool has_work() const;
+  void forget_jobs_ended_before(WallTime when) { detached_.forget_ended_before(when); }
 
   void reload_limits();
   // At the watchdog's beat: looks at the load outside psched, and saves the past use.
@@ -78,12 +84,18 @@ class Services {
   SchedulerLink scheduler_link_;
   Suspensions suspensions_;
   Lifecycle lifecycle_;
+  JobTable detached_;
+  Gates gates_;
+  TaskRuns task_runs_;
 
   // Whatever acts on them.
   Applicants applicants_;
   AprunMessages aprun_messages_;
   Admission admission_;
   Controls controls_;
+  Submissions submissions_;
+  JobControls job_controls_;
+  JobQueries job_queries_;
   Resizing resizing_;
   Moves moves_;
   SiteLimits limits_;

@@ -41,6 +41,7 @@ struct PatternValues {
   std::string name;                // %x
   std::string user;                // %u
   unsigned earlier_runs = 0;       // %r
+  PSCHED_FIELDS(job, task, index, name, user, earlier_runs)
 };
 
 // Also %N for the host and %% for a percent sign. A number may have a width, as in %4a. Throws

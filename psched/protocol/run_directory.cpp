@@ -100,8 +100,8 @@ void RunDirectory::check_trusted() const {
   // Left from a time when the directory was open to others.
   for (const std::string& file :
        {configuration(), apteams(), daemon_lock(), guardian_lock(), start_lock(), managed_mark(),
-        log(), database(), database() + "-wal", database() + "-shm", database() + "-journal",
-        database() + ".last-apid"}) {
+        log(), queue_link(), database(), database() + "-wal", database() + "-shm",
+        database() + "-journal", database() + ".last-apid"}) {
     if (const auto why = kernel::foreign_writer(file)) {
       throw Error("a root daemon cannot trust {}, since {}; remove it, or make it root's alone",
                   file, *why);

@@ -38,6 +38,8 @@ class RunDirectory {
   std::string start_lock() const { return path_ + "/start.lock"; }
   // Left by a daemon that somebody started on purpose: no personal one may take its place.
   std::string managed_mark() const { return path_ + "/managed"; }
+  // Leads to where the detached jobs are kept, once there have been any.
+  std::string queue_link() const { return path_ + "/queue"; }
   // A personal daemon's.
   std::string log() const { return path_ + "/psched.log"; }
   std::string configuration() const;

@@ -48,6 +48,7 @@ AppTable::Posted AppTable::posted(UserId uid) const {
 }
 
 bool AppTable::save(Application& app) {
+  if (app.record.awaits_runner()) return true;
   app.record.in_slices = app.in_slices(loop_.now());
   return storage_.save(app.record);
 }

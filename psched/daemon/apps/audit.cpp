@@ -46,9 +46,22 @@ void Audit::record(const Client& client, const Application& app, const std::stri
     return;
   }
   log::info("{} ({} of {})", text, app.command(), app.record.posting.user);
+  store(client, app.record.posting, action, reason);
+}
+
+// What became of the tasks is in the job itself, with the owner's reason.
+void Audit::record(const Client& client, const gang::Posting& job, const std::string& action,
+                   const std::string& reason) {
+  if (client.peer().uid == job.uid) return;
+  log::info("{} (of {})", sentence(client, action, reason), job.user);
+  store(client, job, action, reason);
+}
+
+void Audit::store(const Client& client, const gang::Posting& subject, const std::string& action,
+                  const std::string& reason) {
   protocol::AuditEntry entry = entry_for(client, action, reason);
-  entry.apid = app.apid();
-  entry.owner = app.record.posting.user;
+  entry.apid = subject.apid;
+  entry.owner = subject.user;
   storage_.add(std::move(entry));
 }
 

@@ -26,8 +26,13 @@ class Audit {
   // ordinary.
   void record(const Client& client, const Application& app, const std::string& action,
               const std::string& reason, Weight weight = Weight::ordinary);
+  // The same for a detached job as a whole, whose id is that posting's apid.
+  void record(const Client& client, const gang::Posting& job, const std::string& action,
+              const std::string& reason);
 
  private:
+  void store(const Client& client, const gang::Posting& subject, const std::string& action,
+             const std::string& reason);
   protocol::AuditEntry entry_for(const Client& client, const std::string& action,
                                  const std::string& reason) const;
 

@@ -124,7 +124,7 @@ bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
     });
     if (!runtime.aprun) return false;
   }
-  if (!runtime.roots.empty() || record.awaits_shepherd()) return true;
+  if (!runtime.roots.empty() || record.awaits_shepherd() || record.awaits_runner()) return true;
   for (const kernel::ProcessId root : record.team.roots) {
     const auto listed = runtime.roots.emplace(runtime.roots.end());
     *listed = use_.kernel.watch(root, [this, apid, listed] {

@@ -33,6 +33,14 @@ struct EventData {
   protocol::Finished report;  // reported
 };
 
+// Whoever posts the tasks of detached jobs, which have no aprun until they are placed.
+class TaskOwner : public Interface {
+ public:
+  virtual kernel::ProcessId start_runner(const AppRecord& run) = 0;
+  // `run` has its account.
+  virtual void take_result(const AppRecord& run) = 0;
+};
+
 class Lifecycle {
  public:
   struct Dependencies {
@@ -52,6 +60,7 @@ class Lifecycle {
   };
 
   explicit Lifecycle(Dependencies dependencies) : use_(dependencies) {}
+  void set_task_owner(TaskOwner& owner) { task_owner_ = &owner; }
 
   // Puts it on the posted list. Throws, changing nothing, if it could never be placed.
   Application& post(AppRecord record);
@@ -136,6 +145,7 @@ class Lifecycle {
   void write_account(Application& app);
 
   Dependencies use_;
+  TaskOwner* task_owner_ = nullptr;
   std::map<Apid, Runtime> runtimes_;
   // Events that actions cause wait here until the step that caused them is complete.
   std::deque<Pending> queue_;

@@ -26,6 +26,10 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
   record.places = record.first_places = places;
   ++placed_;
   use_.scheduler.mark_launched(app.apid());
+  if (record.awaits_runner()) {
+    record.aprun = task_owner_->start_runner(record);
+    if (!watch_processes(record, runtime_of(app))) feed(app.apid(), Event::aprun_gone);
+  }
   const pid_t origin = record.aprun ? record.aprun->pid : record.team.roots.at(0).pid;
   kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
   planned.roots = record.team.roots;

@@ -11,13 +11,7 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
   if (client.apid && use_.apps.find(*client.apid) != nullptr) {
     throw Error("this connection already has an application; open another");
   }
-  if (use_.setup.owner != 0 && peer.uid != use_.setup.owner) {
-    throw Rejection(
-        protocol::Cause::denied,
-        "the daemon in {} is user {}'s own, and cannot stop and start your processes; unset "
-        "PSCHED_DIR to get one of yours",
-        use_.setup.directory.path(), use_.setup.owner);
-  }
+  use_.applicants.check_may_launch(peer);
   if (const auto outer = use_.apps.enclosing(ancestry)) {
     throw Error(
         "aprun cannot run inside an application (this is application {}): it would be frozen "

@@ -19,6 +19,14 @@ bool names_decide(const Settings& settings) {
                              [](const auto& partition) { return !partition.second.users.empty(); });
 }
 
+void Applicants::check_may_launch(const Peer& peer) const {
+  if (use_.setup.owner == 0 || peer.uid == use_.setup.owner) return;
+  throw Rejection(protocol::Cause::denied,
+                  "the daemon in {} is user {}'s own, and cannot stop and start your processes; "
+                  "unset PSCHED_DIR to get one of yours",
+                  use_.setup.directory.path(), use_.setup.owner);
+}
+
 const gang::Reservation* Applicants::reservation_of(UserId uid, const Ancestry& ancestry,
                                                     const std::string& job) const {
   for (const auto& [id, reservation] : use_.reservations) {

@@ -33,6 +33,8 @@ class Applicants {
 
   explicit Applicants(Dependencies dependencies) : use_(dependencies) {}
 
+  // Throws if this is another user's personal daemon.
+  void check_may_launch(const Peer& peer) const;
   // A new application's record, but for its apid and its processes. Throws if it is not allowed.
   AppRecord draft(const Client& client, const Ancestry& ancestry, const protocol::Post& post) const;
   // Null if it is in none. `job` may be empty.

@@ -8,11 +8,6 @@
 namespace psched::daemon {
 namespace {
 
-bool asks_to_end(int signal) {
-  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
-         signal == SIGABRT;
-}
-
 // Whether it would end a process that has set no handlers.
 bool fatal_by_default(int signal) {
   return signal != SIGCHLD && signal != SIGCONT && signal != SIGURG && signal != SIGWINCH &&
@@ -24,11 +19,6 @@ Event event_for(int signal) {
   return fatal_by_default(signal) ? Event::fatal_signal : Event::harmless_signal;
 }
 
-std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
-}
-
 void require_scheduled(const Application& app) {
   if (is_scheduled(app.state())) return;
   throw Error("application {} runs on CPUs outside /Machine/Cpus, and can only be signalled",
@@ -37,6 +27,18 @@ void require_scheduled(const Application& app) {
 
 }  // namespace
 
+bool asks_to_end(int signal) {
+  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+         signal == SIGABRT;
+}
+
+std::string signal_name(int signal) {
+  if (signal < 0 || signal >= NSIG)
+    throw Error("there is no signal {}; kill -l lists them", signal);
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
 Application& Controls::owned(const Client& client, Apid apid) const {
   Application& app = use_.apps.living(apid);
   use_.authority.require_owner(client.peer(), app.record.posting);
@@ -44,18 +46,19 @@ Application& Controls::owned(const Client& client, Apid apid) const {
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Signal& request) {
-  Application& app = owned(*client, request.apid);
-  const int signal = request.signal;
-  if (signal < 0 || signal >= NSIG)
-    throw Error("there is no signal {}; kill -l lists them", signal);
-  if (signal != 0) {
-    record_signal(*client, app, request);
-    use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
-    if (has_started(app.state())) give_time_to_handle(app, signal, client->peer());
-  }
+  signal(*client, request);
   // At once, as kill(2) does: waiting for a snapshot each time would make a long list slow to
   // empty.
   client->reply(protocol::Done{});
+}
+
+void Controls::signal(const Client& client, const protocol::Signal& request) {
+  Application& app = owned(client, request.apid);
+  const int signal = request.signal;
+  if (signal == 0) return;
+  record_signal(client, app, request);
+  use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
+  if (has_started(app.state())) give_time_to_handle(app, signal, client.peer());
 }
 
 void Controls::record_signal(const Client& client, Application& app,

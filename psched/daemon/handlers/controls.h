@@ -8,6 +8,10 @@
 
 namespace psched::daemon {
 
+bool asks_to_end(int signal);
+// As "SIGTERM". Throws if there is no such signal.
+std::string signal_name(int signal);
+
 class Controls {
  public:
   struct Dependencies {
@@ -28,6 +32,8 @@ class Controls {
   void handle(const ClientPtr& client, const protocol::Suspend& request);
   void handle(const ClientPtr& client, const protocol::Prime& request);
   void handle(const ClientPtr& client, const protocol::Prioritize& request);
+  // Without a reply.
+  void signal(const Client& client, const protocol::Signal& request);
 
  private:
   Application& owned(const Client& client, Apid apid) const;

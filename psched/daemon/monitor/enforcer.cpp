@@ -28,6 +28,7 @@ void Enforcer::take(const Measurements& measurements) {
     log::debug("application {} is {}{}, with a load of {:.2f}", apid,
                activity.coupled ? "coupled" : "independent", activity.busy ? " and busy" : "",
                activity.load);
+    use_.usage.set_load(apid, activity.load);
     use_.scheduler.report_activity(apid, activity);
   }
   for (const auto& reading : measurements.memory) {

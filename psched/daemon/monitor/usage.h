@@ -17,6 +17,7 @@ class Usage {
   struct Measured {
     UserId uid = 0;
     bool asleep = false;
+    std::optional<double> load;  // As in gang::Activity.
     MemoryReading memory;
     Duration cpu_time{};
     // Of its CPUs' time, over the last second or so.
@@ -35,6 +36,7 @@ class Usage {
   // All zero until it has been measured.
   const Measured& of(Apid apid) const;
   void set_asleep(Apid apid, bool asleep) { measured_[apid].asleep = asleep; }
+  void set_load(Apid apid, double load) { measured_[apid].load = load; }
   void set_memory(Apid apid, const MemoryReading& reading) { measured_[apid].memory = reading; }
   // After a move, which measures this itself.
   void set_local_share(Apid apid, double share) { measured_[apid].memory.local_share = share; }

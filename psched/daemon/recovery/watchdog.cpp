@@ -1,7 +1,6 @@
 #include "psched/daemon/recovery/watchdog.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 #include "config/error.h"
 #include "psched/daemon/recovery/guardian.h"
 #include "psched/daemon/runtime/log.h"
+#include "psched/daemon/runtime/spawn.h"
 
 namespace psched::daemon {
 
@@ -74,29 +74,16 @@ void Watchdog::start_guardian() {
   link_ = kernel::Descriptor(ends[0]);
   kernel::Descriptor far_end(ends[1]);
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, far_end.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  // In a session of its own, so that killing the daemon's process group spares it.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  std::string name = kGuardianName;
-  std::string timeout = std::to_string(timeout_seconds_);
-  const std::array<char*, 4> arguments{name.data(), directory_.data(), timeout.data(), nullptr};
   // Through /proc, it is this release even after an upgrade has replaced the file.
-  const int failure =
-      posix_spawn(&guardian_, "/proc/self/exe", &files, &attributes, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  posix_spawnattr_destroy(&attributes);
-  if (failure != 0)
-    throw std::system_error(failure, std::generic_category(), "cannot start the guardian");
+  guardian_ = spawn({.program = "/proc/self/exe",
+                     .arguments = {kGuardianName, directory_, std::to_string(timeout_seconds_)},
+                     .descriptors = {far_end.get(), STDERR_FILENO, STDERR_FILENO},
+                     .keeps_signals = true});
 
   far_end.close();
   if (!await_guardian()) {
-    throw Error("the guardian did not start; end any stopped {} process of {}", name, directory_);
+    throw Error("the guardian did not start; end any stopped {} process of {}", kGuardianName,
+                directory_);
   }
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kLongestName = 300;  // A PBS job's id is a number and a host's name.
 constexpr std::size_t kLongestValue = 4096;
+constexpr std::size_t kLongestIndices = 64 * kKiB;
 constexpr std::size_t kMostLabels = 256;
 constexpr std::size_t kMostLabelBytes = 8192;
 constexpr Bytes kMostMemoryPerPe = Bytes{1} << 46U;
@@ -76,6 +77,38 @@ void check_text(const protocol::QueryUsage& query) {
     return;
   throw Error("a report has at most {} periods, in order; ask for longer ones",
               protocol::UsageFilter::kMostEdges - 1);
+}
+
+void check_text(const protocol::TaskRef& tasks) {
+  check_length("a list of indices", tasks.indices, kLongestIndices);
+}
+
+void check_text(const protocol::SteerJob& request) { check_text(request.tasks); }
+void check_text(const protocol::AwaitJob& request) { check_text(request.tasks); }
+
+void check_text(const protocol::QueryQueue& query) {
+  check_length("a job's name", query.filter.name);
+  check_length("a user's name", query.filter.user);
+}
+
+void check_text(const protocol::Submit& request) {
+  constexpr std::size_t kMostDetailBytes = 16 * kKiB;
+  constexpr std::size_t kMostDetails = 64;
+  constexpr std::size_t kMostDependencies = 10'000;
+  constexpr unsigned kMostRetries = 1000;
+  const protocol::JobOptions& options = request.options;
+  check_length("a job's name", options.name);
+  check_length("an array", options.array, kLongestIndices);
+  if (options.retries > kMostRetries) throw Error("a job may have {} retries", kMostRetries);
+  if (options.dependencies.size() > kMostDependencies)
+    throw Error("a job may wait for {} others; make those an array", kMostDependencies);
+  for (const protocol::Dependency& dependency : options.dependencies) check_text(dependency.of);
+  std::size_t bytes = 0;
+  for (const auto& [key, value] : request.details) bytes += key.size() + value.size();
+  if (request.details.size() > kMostDetails || bytes > kMostDetailBytes) {
+    throw Error("a job's paths and comments may take {} together; shorten them",
+                describe_size(kMostDetailBytes));
+  }
 }
 
 void check_text(const protocol::SetParameter& request) {
@@ -155,6 +188,10 @@ void RequestBounds::check_fields(const protocol::Post& post) const {
 
 void RequestBounds::check_fields(const protocol::Started& news) const {
   if (news.pids.size() > most_pes_) throw Error("at most {} PEs may be named", most_pes_);
+}
+
+void RequestBounds::check_fields(const protocol::Submit& request) const {
+  check_fields(request.post);
 }
 
 void RequestBounds::check_fields(const protocol::DryRun& request) const { check(request.request); }

@@ -20,6 +20,7 @@ class RequestBounds {
  private:
   void check_fields(const protocol::Post& post) const;
   void check_fields(const protocol::Started& news) const;
+  void check_fields(const protocol::Submit& request) const;
   void check_fields(const protocol::DryRun& request) const;
   void check_fields(const protocol::Reserve& request) const;
   void check_pinned(const gang::Request& request) const;

@@ -27,6 +27,7 @@ gang::Snapshot StatusReport::snapshot() const {
   shown.posted.reserve(posted.size());
   for (const Apid apid : posted) shown.posted.push_back(status_of(use_.apps.all().at(apid), now));
   for (const auto& [apid, app] : use_.apps.all()) {
+    if (app.alive() && app.record.task) shown.additions.tasks[apid] = *app.record.task;
     if (!app.alive() || is_posted(app.state())) continue;
     shown.launched.push_back(status_of(app, now));
     if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
@@ -34,6 +35,7 @@ gang::Snapshot StatusReport::snapshot() const {
   shown.additions.estimates = use_.scheduler.estimates();
   shown.additions.users = use_.accounts.status();
   shown.additions.outside = use_.outside.heaviest();
+  shown.additions.jobs = use_.detached.count_unfinished();
   shown.additions.drains = use_.saved.drains;
   for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
     if (!lane.name.empty()) continue;

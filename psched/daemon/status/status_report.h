@@ -11,6 +11,7 @@
 #include "psched/daemon/apps/floater.h"
 #include "psched/daemon/monitor/usage.h"
 #include "psched/daemon/outside/outside_work.h"
+#include "psched/daemon/queue/job_table.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
 
@@ -31,6 +32,7 @@ class StatusReport {
     const Floater& floater;
     const UserAccounts& accounts;
     const OutsideWork& outside;
+    const JobTable& detached;
     std::function<gang::Counters()> counters;
   };
 

@@ -39,7 +39,8 @@ struct AppRecord {
   bool pins_itself = false;
   WallTime posted;
 
-  // None for a Slurm step.
+  std::optional<gang::TaskOf> task;
+  // None for a Slurm step, or for a detached job's task until it is placed.
   std::optional<kernel::ProcessId> aprun;
   // Until it is launched, this has only a step's tasks.
   kernel::ApteamRecord team;
@@ -63,6 +64,8 @@ struct AppRecord {
   std::optional<protocol::Account> account;
 
   bool awaits_shepherd() const { return aprun && team.roots.empty(); }
+  // The job's own files say all there is to know of such a one.
+  bool awaits_runner() const { return task && !aprun; }
 
   // As PSCHED_FIELDS, with the keys that released daemons store.
   using Reflected = void;
@@ -76,6 +79,7 @@ struct AppRecord {
     visit("session", self.session);
     visit("pins_itself", self.pins_itself);
     visit("posted", self.posted);
+    visit("task", self.task);
     visit("aprun", self.aprun);
     visit("team", self.team);
     visit("places", self.places);

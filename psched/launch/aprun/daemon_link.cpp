@@ -169,7 +169,7 @@ void DaemonLink::handle_posted(const protocol::Posted& posted, Asked asked) {
   if (started_) send(*started_);
   if (adapted_) send(*adapted_);
   // The guardian may have found us stopped meanwhile.
-  if (stopped_ || asked == Asked::reattach) tell_stopped(stopped_);
+  if (stopped_ || (asked == Asked::reattach && (may_post_ || has_start_))) tell_stopped(stopped_);
 }
 
 void DaemonLink::handle_failure(const protocol::Failure& failure, Asked asked) {

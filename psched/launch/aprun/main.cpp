@@ -5,8 +5,10 @@
 #include "config/version.h"
 #include "psched/launch/aprun/dry_run.h"
 #include "psched/launch/aprun/launcher.h"
+#include "psched/launch/aprun/runner.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/options/option_table.h"
+#include "psched/protocol/runner.h"
 
 namespace psched::launch {
 namespace {
@@ -28,6 +30,8 @@ int aprun(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   try {
+    if (argc > 0 && std::string_view(argv[0]) == psched::protocol::kRunnerName)
+      return psched::launch::run_task();
     return psched::launch::aprun({argv + std::min(argc, 1), argv + argc});
   } catch (const psched::UsageError& error) {
     psched::launch::warn(std::string(error.what()) + "; see 'aprun --help'");

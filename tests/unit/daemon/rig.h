@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "config/parameters.h"
+#include "fake_job_store.h"
 #include "fake_kernel.h"
 #include "fake_loop.h"
 #include "fakes.h"
@@ -53,10 +54,11 @@ class DaemonTest : public testing::Test {
     std::vector<AppRecord> records;
     for (const auto& [apid, record] : storage.journal) records.push_back(record);
     slicer_ = std::make_unique<FakeSlicer>(loop);
-    services_ = std::make_unique<Services>(setup,
-                                           Ports{loop, kernel, storage, directory, *slicer_,
-                                                 monitor, outside, publisher, descriptors_},
-                                           records);
+    services_ =
+        std::make_unique<Services>(setup,
+                                   Ports{loop, kernel, storage, job_store, directory, *slicer_,
+                                         monitor, outside, publisher, descriptors_},
+                                   records);
     loop.run();
   }
   void configure(const std::string& assignment) {
@@ -124,6 +126,7 @@ class DaemonTest : public testing::Test {
   FakeLoop loop;
   FakeKernel kernel{loop};
   FakeStorage storage;
+  FakeJobStore job_store{loop, kernel};
   FakeDirectory directory;
   FakeMonitor monitor;
   FakeOutside outside;

@@ -1,0 +1,44 @@
+// Lists detached jobs, and tells those who wait for one when it has ended.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/rpc/authority.h"
+
+namespace psched::daemon {
+
+class JobQueries {
+ public:
+  struct Dependencies {
+    const Authority& authority;
+    Changes& changes;
+    JobTable& jobs;
+    const TaskRuns& runs;
+  };
+
+  explicit JobQueries(Dependencies dependencies);
+
+  void handle(const ClientPtr& client, const protocol::QueryQueue& query) const;
+  void handle(const ClientPtr& client, const protocol::AwaitJob& request);
+
+ private:
+  struct Waiter {
+    ClientPtr client;
+    Selection tasks;
+  };
+
+  bool may_see_all(const Client& client, const Job& job) const;
+  protocol::JobStatus show(const Client& client, const Job& job) const;
+  // Returns the position at which the page is full, if it is.
+  std::optional<unsigned> add_tasks(const Client& client, const Job& job,
+                                    protocol::TaskDetail detail, unsigned from, std::size_t& room,
+                                    protocol::JobStatus& shown) const;
+  bool answer_if_ended(const Job& job, const Waiter& waiter) const;
+
+  Dependencies use_;
+  std::multimap<Apid, Waiter> waiters_;  // By job.
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,99 @@
+#include "psched/daemon/handlers/submissions.h"
+
+#include "config/text.h"
+#include "psched/daemon/queue/run_outcome.h"
+#include "psched/protocol/task_names.h"
+
+namespace psched::daemon {
+
+AppRecord Submissions::draft_application(const Client& client, const protocol::Post& post) const {
+  use_.applicants.check_may_launch(client.peer());
+  if (post.task) throw Error("a Slurm step cannot be detached");
+  Ancestry ancestry = use_.kernel.ancestry(client.peer().pid);
+  // Its limits are those of a command in the background.
+  if (!ancestry.empty()) ancestry.front().group = 0;
+  AppRecord record = use_.applicants.draft(client, ancestry, post);
+  gang::Posting& posting = record.posting;
+  if (posting.batch) {
+    throw Error(
+        "a job that is detached from a batch job would outlive that, and its limits; submit it "
+        "from a login, or leave out --detach");
+  }
+  if (use_.apps.enclosing(ancestry)) posting.confined.reset();
+  // TaskRuns meters the tasks, so the scheduler need not take them for a sweep.
+  posting.program.clear();
+  if (const auto result = use_.scheduler.assess(posting); result.fit == gang::Fit::never)
+    throw Error("{}", result.reason);
+  return record;
+}
+
+// Returns the memory that they take.
+Bytes Submissions::check_dependencies(const protocol::JobOptions& options) const {
+  std::size_t named = 0;
+  for (const protocol::Dependency& dependency : options.dependencies) {
+    // The parts of a range that name no task cost time too.
+    if (!dependency.of.indices.empty())
+      named += protocol::parse_array(dependency.of.indices).indices.size();
+    if (named > protocol::kMostTasks)
+      throw Error("its dependencies name over {} tasks; name whole jobs", protocol::kMostTasks);
+    use_.jobs.select(dependency.of);
+  }
+  return named * sizeof(unsigned) + 4 * options.dependencies.size() * sizeof(protocol::Dependency);
+}
+
+void Submissions::handle(const ClientPtr& client, const protocol::Submit& request) {
+  const Apid id = use_.storage.next_apid();
+  JobRecord record{.id = id,
+                   .application = draft_application(*client, request.post),
+                   .options = request.options,
+                   .details = request.details,
+                   .owner = use_.store.identity_of(client->peer())};
+  // Asked last: while it lives, what was read by its pid was its own.
+  use_.kernel.process_of(client->peer());
+  AppRecord& application = record.application;
+  application.posting.apid = id;
+  std::string& name = record.options.name;
+  name = name.empty() ? application.programs.at(0) : printable(name);
+  record.cpus = static_cast<unsigned>(
+      use_.batch_jobs.demand_of(application.posting.request, application.terms).cpus);
+  record.size = request.spec.size() + size_of(application) + record.options.array.size() +
+                check_dependencies(record.options);
+  for (const auto& [key, value] : record.details) record.size += key.size() + value.size();
+
+  Job job(std::move(record));
+  // So that none of them is forgotten to make that room, or while it is being stored.
+  for (const auto& [after, of] : job.options().dependencies)
+    use_.jobs.pin(use_.jobs.owner_of(of.job)->id(), true);
+  const auto unpin = [this, dependencies = job.options().dependencies] {
+    for (const auto& [after, of] : dependencies)
+      use_.jobs.pin(use_.jobs.owner_of(of.job)->id(), false);
+  };
+  try {
+    use_.jobs.make_room_for(job);
+  } catch (const Error&) {
+    unpin();
+    throw;
+  }
+  use_.storage.count_used(job.last_id());
+  use_.store.create(use_.jobs.add(std::move(job)).record(), request.spec,
+                    [this, client, id, unpin](const std::string& problem) {
+                      acknowledge(client, id, problem);
+                      unpin();
+                    });
+}
+
+void Submissions::acknowledge(const ClientPtr& client, Apid id, const std::string& problem) {
+  Job* job = use_.jobs.find(id);
+  if (problem.empty()) {
+    if (job != nullptr) use_.gates.admit(*job);
+    return use_.changes.reply_when_applied(client, protocol::Submitted{id});
+  }
+  const std::string why = "it could not be stored: " + problem;
+  if (job != nullptr) {
+    use_.jobs.update(*job, job->positions({}),
+                     [&](TaskRecord& task) { cancel(task, why, use_.loop.wall_now()); });
+  }
+  client->reply(protocol::Failure{.text = "the job is refused, since " + why});
+}
+
+}  // namespace psched::daemon

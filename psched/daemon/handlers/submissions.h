@@ -1,0 +1,37 @@
+// Takes in detached jobs.
+#pragma once
+
+#include "psched/daemon/handlers/applicants.h"
+#include "psched/daemon/queue/gates.h"
+
+namespace psched::daemon {
+
+class Submissions {
+ public:
+  struct Dependencies {
+    const Loop& loop;
+    const Kernel& kernel;
+    Storage& storage;
+    JobStore& store;
+    Changes& changes;
+    const gang::Scheduler& scheduler;
+    const jobs::Jobs& batch_jobs;
+    const AppTable& apps;
+    const Applicants& applicants;
+    JobTable& jobs;
+    Gates& gates;
+  };
+
+  explicit Submissions(Dependencies dependencies) : use_(dependencies) {}
+
+  void handle(const ClientPtr& client, const protocol::Submit& request);
+
+ private:
+  AppRecord draft_application(const Client& client, const protocol::Post& post) const;
+  Bytes check_dependencies(const protocol::JobOptions& options) const;
+  void acknowledge(const ClientPtr& client, Apid id, const std::string& problem);
+
+  Dependencies use_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,71 @@
+#include "psched/daemon/queue/job.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "psched/protocol/task_names.h"
+
+namespace psched::daemon {
+
+Job::Job(JobRecord record) : record_(std::move(record)), last_change_(record_.application.posted) {
+  if (is_array()) {
+    protocol::Array array = protocol::parse_array(options().array);
+    indices_ = std::move(array.indices);
+    most_at_once_ = array.most_at_once;
+  }
+  tasks_.assign(indices_.size(), std::make_shared<TaskRecord>());
+  counts_.front() = size();
+}
+
+std::optional<unsigned> Job::position_of(protocol::TaskIndex index) const {
+  const auto found = std::ranges::lower_bound(indices_, index);
+  if (found == indices_.end() || *found != index) return std::nullopt;
+  return found - indices_.begin();
+}
+
+Apid Job::task_id(unsigned position) const {
+  return is_array() ? Apid(number(id()) + 1 + position) : id();
+}
+
+Positions Job::positions(const Selection& selection) const {
+  if (selection.positions) return *selection.positions;
+  Positions all(size());
+  std::iota(all.begin(), all.end(), 0U);
+  return all;
+}
+
+bool Job::has_any_until(TaskState state, const Selection& selection) const {
+  if (!selection.positions) {
+    return std::any_of(counts_.begin(), counts_.begin() + static_cast<int>(state) + 1,
+                       [](unsigned count) { return count > 0; });
+  }
+  return std::any_of(selection.positions->rbegin(), selection.positions->rend(),
+                     [&](unsigned position) { return task(position).state <= state; });
+}
+
+std::optional<unsigned> Job::next_waiting(unsigned from) {
+  const bool from_first = from <= first_waiting_;
+  unsigned position = std::max(from, first_waiting_);
+  while (position < size() && task(position).state != TaskState::waiting) ++position;
+  if (from_first) first_waiting_ = position;
+  return position < size() ? std::optional(position) : std::nullopt;
+}
+
+void Job::apply(const JobChange& change) {
+  if (change.held) {
+    record_.options.held = *change.held;
+    hold_is_imposed_ = change.hold_is_imposed;
+  }
+  last_change_ = std::max(last_change_, change.tasks.ended.value_or(last_change_));
+  const auto shared = std::make_shared<TaskRecord>(change.tasks);
+  for (const auto& [first, last] : change.ranges) {
+    if (shared->state == TaskState::waiting) first_waiting_ = std::min(first_waiting_, first);
+    for (unsigned position = first; position <= last && position < size(); ++position) {
+      --counts_.at(static_cast<std::size_t>(std::exchange(tasks_[position], shared)->state));
+      ++counts_.at(static_cast<std::size_t>(shared->state));
+    }
+  }
+}
+
+}  // namespace psched::daemon

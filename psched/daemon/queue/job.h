@@ -1,0 +1,111 @@
+// One detached job and its tasks. A task is named by its position in the array; a single job has
+// one.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel_iface/self_identity.h"
+#include "psched/daemon/storage/app_record.h"
+#include "psched/protocol/job_records.h"
+
+namespace psched::daemon {
+
+using protocol::TaskState;
+
+// What is settled when a job is submitted.
+struct JobRecord {
+  static constexpr unsigned kFormat = 1;
+
+  unsigned format = kFormat;
+  Apid id{};
+  AppRecord application;  // Each run's starts as a copy.
+  protocol::JobOptions options;
+  std::map<std::string, std::string> details;
+  kernel::Identity owner;
+  unsigned cpus = 0;
+  Bytes size = 0;  // What keeping it costs, on the disk and in memory, apart from its tasks.
+  PSCHED_FIELDS(format, id, application, options, details, owner, cpus, size)
+};
+
+// What becomes of a task once its present run has ended, however that ends.
+PSCHED_ENUM(Fate, undecided, cancel, requeue);
+
+struct TaskRecord {
+  TaskState state = TaskState::waiting;
+  Fate fate = Fate::undecided;
+  unsigned runs = 0;
+  unsigned retries = 0;
+  unsigned false_starts = 0;  // In a row: its runner ended before it started the program.
+  Apid apid{};                // Of its latest run. Each run's is higher than the last's.
+  std::optional<WallTime> started;
+  std::optional<WallTime> ended;
+  int status = 0;
+  std::string ending;
+  PSCHED_FIELDS(state, fate, runs, retries, false_starts, apid, started, ended, status, ending)
+};
+
+// What is stored of a job after its record.
+struct JobChange {
+  std::vector<std::array<unsigned, 2>> ranges;  // Of positions; each first and last.
+  TaskRecord tasks;                             // What each of those is now.
+  std::optional<bool> held;
+  bool hold_is_imposed = false;  // Its owner cannot release it.
+  PSCHED_FIELDS(ranges, tasks, held, hold_is_imposed)
+};
+
+using Positions = std::vector<unsigned>;  // In order.
+
+// Some of a job's tasks. It takes no memory to name them all.
+struct Selection {
+  Apid job{};
+  std::optional<Positions> positions;
+};
+
+class Job {
+ public:
+  // Throws if its array cannot be read.
+  explicit Job(JobRecord record);
+
+  const JobRecord& record() const { return record_; }
+  Apid id() const { return record_.id; }
+  UserId uid() const { return record_.application.posting.uid; }
+  const protocol::JobOptions& options() const { return record_.options; }
+  bool is_array() const { return !record_.options.array.empty(); }
+  bool hold_is_imposed() const { return hold_is_imposed_; }
+  unsigned most_at_once() const { return most_at_once_; }  // Zero for no limit.
+
+  unsigned size() const { return static_cast<unsigned>(tasks_.size()); }
+  const TaskRecord& task(unsigned position) const { return *tasks_[position]; }
+  protocol::TaskIndex index(unsigned position) const { return indices_[position]; }
+  std::optional<unsigned> position_of(protocol::TaskIndex index) const;
+  Apid task_id(unsigned position) const;
+  Apid last_id() const { return task_id(size() - 1); }
+
+  unsigned count(TaskState state) const { return counts_.at(static_cast<std::size_t>(state)); }
+  bool has_ended() const { return count(TaskState::waiting) + count(TaskState::running) == 0; }
+  WallTime last_change() const { return last_change_; }
+  Positions positions(const Selection& selection) const;
+  // Whether one of them is in a state no later than this. Quick while tasks go in order.
+  bool has_any_until(TaskState state, const Selection& selection) const;
+  // The first that waits, from this position on.
+  std::optional<unsigned> next_waiting(unsigned from);
+
+  void apply(const JobChange& change);
+
+ private:
+  JobRecord record_;
+  std::vector<protocol::TaskIndex> indices_{0};
+  unsigned most_at_once_ = 0;
+  bool hold_is_imposed_ = false;
+  // Tasks that have had the same history share a record.
+  std::vector<std::shared_ptr<const TaskRecord>> tasks_;
+  std::array<unsigned, names_of(TaskState{}).size()> counts_{};
+  unsigned first_waiting_ = 0;  // None before it waits.
+  WallTime last_change_;
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,228 @@
+#include "psched/daemon/queue/job_files.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <filesystem>
+
+#include "config/hash.h"
+#include "kernel_iface/kernel_text.h"
+#include "kernel_iface/ownership.h"
+#include "psched/daemon/runtime/log.h"
+#include "psched/daemon/runtime/spawn.h"
+#include "psched/protocol/json_codec.h"
+
+namespace psched::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Bytes kLargestJobFile = 4 * kGiB;
+
+std::optional<fs::path> path_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && value[0] == '/' ? std::optional<fs::path>(value) : std::nullopt;
+}
+
+fs::path personal_state() {
+  if (auto named = path_in("PSCHED_STATE_DIR")) return *named;
+  if (const auto state = path_in("XDG_STATE_HOME")) return *state / "psched";
+  const passwd* user = getpwuid(geteuid());
+  return path_in("HOME").value_or(user != nullptr ? user->pw_dir : "/") / ".local/state/psched";
+}
+
+// The link keeps a daemon that is started again with another environment from losing its jobs.
+std::string folder_for(const protocol::RunDirectory& directory, const std::string& link) {
+  if (directory.is_system()) return fs::path(directory.database()).replace_filename("queue");
+  std::error_code none;
+  if (const fs::path known = fs::read_symlink(link, none); known.is_absolute()) return known;
+  // Several hosts may share a home directory.
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return personal_state() / fmt::format("{}-{:016x}", host.data(), stable_hash(directory.path()));
+}
+
+void write_to(const std::string& path, int flags, std::string_view text, bool sync) {
+  const auto file = kernel::Descriptor::open(path, flags | O_WRONLY | O_NOFOLLOW);
+  if (!kernel::write_all(file.get(), text) || (sync && fsync(file.get()) != 0))
+    throw_errno("cannot write {}", path);
+}
+
+void sync_folder(const std::string& path) {
+  if (fsync(kernel::Descriptor::open(path, O_RDONLY | O_DIRECTORY).get()) != 0)
+    throw_errno("cannot write {}", path);
+}
+
+}  // namespace
+
+JobFiles::JobFiles(Loop& control, const protocol::RunDirectory& directory)
+    : control_(control),
+      link_(directory.queue_link()),
+      folder_(folder_for(directory, link_)),
+      runner_(kernel::program_directory() + "/aprun") {}
+
+std::string JobFiles::path(Apid job, std::string_view ending) const {
+  return fmt::format("{}/{}.{}", folder_, job, ending);
+}
+
+// A record says whom to run as. An ordinary user's umask often leaves their folders to their group.
+void JobFiles::check_folder() const {
+  const auto why =
+      geteuid() == 0 ? kernel::foreign_writer_along(folder_) : kernel::foreign_writer(folder_);
+  if (!why) return;
+  throw Error(
+      "detached jobs cannot be kept in {}, since {}; correct that, or start the daemon with "
+      "PSCHED_STATE_DIR set to a directory that only its user can change",
+      folder_, *why);
+}
+
+void JobFiles::make_folder() const {
+  if (!fs::exists(folder_)) {
+    const fs::path parent = fs::path(folder_).parent_path();
+    std::error_code found_below;
+    fs::create_directories(parent, found_below);
+    if (mkdir(folder_.c_str(), 0700) != 0) {
+      throw_errno("cannot make {} for detached jobs; start the daemon with PSCHED_STATE_DIR set",
+                  folder_);
+    }
+    sync_folder(parent);
+  }
+  check_folder();
+  std::ignore = symlink(folder_.c_str(), link_.c_str());
+}
+
+Job JobFiles::read_job(Apid id) const {
+  if (const auto why = kernel::foreign_writer(path(id, "job"))) throw Error("{}", *why);
+  const std::string content = kernel::read_file(path(id, "job"), kLargestJobFile);
+  const std::vector<std::string_view> lines = split(content, '\n');
+  auto record = protocol::from_json_text<JobRecord>(lines.empty() ? "" : lines.front());
+  if (record.format > JobRecord::kFormat) throw Error("a later release wrote it");
+  check_record(record.application);
+  if (record.id != id || record.owner.groups.empty() ||
+      record.owner.uid != record.application.posting.uid) {
+    throw Error("its id or its owner is wrong");
+  }
+  Job job(std::move(record));
+  for (auto line = lines.begin() + 1; line != lines.end(); ++line) {
+    try {
+      job.apply(protocol::from_json_text<JobChange>(*line));
+    } catch (const Error& error) {
+      log::warning("a line of {} is passed over: {}", path(id, "job"), error.what());
+    }
+  }
+  return job;
+}
+
+std::vector<Job> JobFiles::load() {
+  std::set<Apid> ids;
+  for (const std::string& name : kernel::list_directory(folder_))
+    ids.insert(Apid(kernel::leading_number(name)));
+  if (!ids.empty()) make_folder();
+  std::vector<Job> jobs;
+  for (const Apid id : ids) {
+    try {
+      if (!fs::exists(path(id, "job"))) {
+        erase(id);  // It was never acknowledged.
+      } else if (jobs.emplace_back(read_job(id)).has_ended() && fs::exists(path(id, "spec"))) {
+        close(id);
+      }
+    } catch (const std::exception& error) {
+      log::error("the job in {} is left as it is, and not run: {}", path(id, "job"), error.what());
+    }
+  }
+  return jobs;
+}
+
+void JobFiles::work(Task task, Storage::Saved saved) {
+  worker_.post([this, task = std::move(task), saved = std::move(saved)]() mutable {
+    std::string problem;
+    try {
+      task();
+    } catch (const std::exception& error) {
+      problem = error.what();
+      log::warning("{}", problem);
+    }
+    if (saved) control_.post([saved = std::move(saved), problem] { saved(problem); });
+  });
+}
+
+void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved saved) {
+  work(
+      [this, record, spec = std::move(spec)] {
+        const Apid id = record.id;
+        make_folder();
+        if (fs::exists(path(id, "job"))) throw Error("{} is in the way", path(id, "job"));
+        write_to(path(id, "notes"), O_CREAT | O_TRUNC, "", false);
+        write_to(path(id, "spec"), O_CREAT | O_TRUNC, spec, true);
+        write_to(path(id, "draft"), O_CREAT | O_TRUNC, protocol::to_json_text(record), true);
+        fs::rename(path(id, "draft"), path(id, "job"));
+        sync_folder(folder_);
+      },
+      std::move(saved));
+}
+
+void JobFiles::write_changes(Apid job, bool sync) {
+  write_to(path(job, "job"), O_APPEND, unwritten_[job], sync);
+  unwritten_.erase(job);
+}
+
+// Each starts a new line, so that one torn by a crash spoils only itself.
+void JobFiles::add(Apid job, JobChange change) {
+  work([this, job, change = std::move(change)] {
+    unwritten_[job] += '\n' + protocol::to_json_text(change);
+    write_changes(job, false);
+  });
+}
+
+void JobFiles::sync(Apid job, Storage::Saved saved) {
+  work([this, job] { write_changes(job, true); }, std::move(saved));
+}
+
+void JobFiles::close(Apid job) {
+  work([this, job] {
+    write_changes(job, true);
+    for (const char* ending : {"notes", "spec"}) unlink(path(job, ending).c_str());
+  });
+}
+
+void JobFiles::erase(Apid job) {
+  work([this, job] {
+    unwritten_.erase(job);
+    for (const char* ending : {"job", "draft", "notes", "spec"}) unlink(path(job, ending).c_str());
+  });
+}
+
+kernel::Identity JobFiles::identity_of(const Peer& peer) const {
+  return kernel::identity_of(peer.pid, peer.uid, peer.groups);
+}
+
+kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
+  reap();
+  const Apid job = order.task.job;
+  const auto null = kernel::Descriptor::open("/dev/null", O_RDWR);
+  const auto spec = kernel::Descriptor::open(path(job, "spec"), O_RDONLY | O_NOFOLLOW);
+  const auto notes = kernel::Descriptor::open(path(job, "notes"), O_WRONLY | O_APPEND | O_NOFOLLOW);
+  static_assert(protocol::kSpecDescriptor == 3 && protocol::kNotesDescriptor == 4);
+  const pid_t pid = spawn(
+      {.program = runner_,
+       .arguments = {protocol::kRunnerName, fmt::format("{}", order.apid)},
+       .environment = {{fmt::format("{}={}", protocol::kRunnerVariable, encode_order(order))}},
+       .descriptors = {null.get(), null.get(), null.get(), spec.get(), notes.get()}});
+  runners_.insert(pid);
+  return kernel::stat_process(pid).value_or(kernel::ProcessStat{{pid}}).id;
+}
+
+void JobFiles::reap() {
+  std::erase_if(runners_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+}
+
+std::vector<protocol::RunNote> JobFiles::notes(Apid job, std::optional<Apid> run) const {
+  return protocol::decode_notes(kernel::read_file(path(job, "notes"), kLargestJobFile), run);
+}
+
+}  // namespace psched::daemon

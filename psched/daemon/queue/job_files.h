@@ -1,0 +1,53 @@
+// Detached jobs as files, in a folder that only the daemon's user can enter:
+//   ID.job    the job's record and then its changes, a line of JSON each. Only the daemon opens it.
+//   ID.spec   what its owner submitted, which the daemon never reads.
+//   ID.notes  its runners' notes.
+// They are not in the database, which a personal daemon keeps in its run directory, and which
+// runners could not write to. Whatever is lost from the end of ID.job is found again in ID.notes.
+#pragma once
+
+#include <set>
+
+#include "psched/daemon/queue/job_store.h"
+#include "psched/daemon/runtime/event_loop.h"
+#include "psched/protocol/run_directory.h"
+
+namespace psched::daemon {
+
+class JobFiles final : public JobStore {
+ public:
+  JobFiles(Loop& control, const protocol::RunDirectory& directory);
+
+  std::vector<Job> load() override;
+  void create(const JobRecord& record, std::string spec, Storage::Saved saved) override;
+  void sync(Apid job, Storage::Saved saved) override;
+  void add(Apid job, JobChange change) override;
+  void close(Apid job) override;
+  void erase(Apid job) override;
+
+  kernel::Identity identity_of(const Peer& peer) const override;
+  kernel::ProcessId start_runner(const protocol::RunnerOrder& order) override;
+  std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const override;
+
+  // Collects the runners that have ended.
+  void reap();
+
+ private:
+  std::string path(Apid job, std::string_view ending) const;
+  void check_folder() const;
+  void make_folder() const;
+  Job read_job(Apid id) const;
+  void write_changes(Apid job, bool sync);
+  void work(Task task, Storage::Saved saved = {});
+
+  Loop& control_;
+  const std::string link_;
+  const std::string folder_;
+  const std::string runner_;
+  std::set<pid_t> runners_;
+  // The worker's own: lines that a full disk has refused so far.
+  std::map<Apid, std::string> unwritten_;
+  Worker worker_{"queue"};
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,34 @@
+// Where detached jobs are kept through a reboot, and how their runners are started. JobFiles is the
+// real one. What is written is written in the order of the calls, on another thread.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psched/daemon/queue/job.h"
+#include "psched/daemon/rpc/peer.h"
+#include "psched/daemon/storage/storage.h"
+#include "psched/protocol/runner.h"
+
+namespace psched::daemon {
+
+class JobStore : public Interface {
+ public:
+  // By id, with their changes applied.
+  virtual std::vector<Job> load() = 0;
+
+  // Both call back once it is on the disk, or cannot be.
+  virtual void create(const JobRecord& record, std::string spec, Storage::Saved saved) = 0;
+  virtual void sync(Apid job, Storage::Saved saved) = 0;
+  virtual void add(Apid job, JobChange change) = 0;
+  // It has ended: drops all that only its runners needed.
+  virtual void close(Apid job) = 0;
+  virtual void erase(Apid job) = 0;
+
+  virtual kernel::Identity identity_of(const Peer& peer) const = 0;
+  virtual kernel::ProcessId start_runner(const protocol::RunnerOrder& order) = 0;
+  // Of one run, or of all. Throws if they cannot be read.
+  virtual std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const = 0;
+};
+
+}  // namespace psched::daemon

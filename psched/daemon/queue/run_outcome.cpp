@@ -1,0 +1,107 @@
+#include "psched/daemon/queue/run_outcome.h"
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "config/text.h"
+
+namespace psched::daemon {
+namespace {
+
+constexpr int kStatusOfCancelled = 128 + SIGTERM;
+constexpr unsigned kMostFalseStarts = 3;
+constexpr std::size_t kLongestProblem = 300;
+
+RunOutcome by_status(int status, std::string ending, WallTime when) {
+  return {status == 0 ? TaskState::completed : TaskState::failed, status, std::move(ending), when};
+}
+
+// No daemon heard of the end, so one of these signals most likely came from a shutdown.
+bool suggests_shutdown(int status) {
+  return status == 128 + SIGTERM || status == 128 + SIGKILL || status == 128 + SIGHUP;
+}
+
+RunOutcome from_notes(std::span<const protocol::RunNote> notes, WallTime now) {
+  if (notes.empty()) return {.when = now};
+  const protocol::RunNote& last = notes.back();
+  if (last.status && !suggests_shutdown(*last.status)) {
+    return by_status(std::clamp(*last.status, 0, UINT8_MAX),
+                     printable(last.problem.substr(0, kLongestProblem)), last.when);
+  }
+  return {TaskState::interrupted, last.status.value_or(1),
+          "its processes were lost, as when the machine is restarted",
+          last.status ? last.when : now};
+}
+
+bool runs_again(TaskRecord& task, const protocol::JobOptions& options) {
+  if (task.state == TaskState::completed) return false;
+  if (task.state == TaskState::interrupted && options.rerun_interrupted) return true;
+  return task.retries < options.retries && ++task.retries > 0;
+}
+
+}  // namespace
+
+bool is_reported(const AppRecord& run) { return run.started && run.account.value().status; }
+
+RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> notes,
+                      WallTime now) {
+  if (run == nullptr) return from_notes(notes, now);
+  const protocol::Account& account = run->account.value();
+  RunOutcome outcome = from_notes(notes, account.ended);
+  if (is_reported(*run)) {
+    const bool plain = account.ending.starts_with("exit ");
+    outcome = by_status(*account.status, plain ? "" : account.ending, account.ended);
+  }
+  if (run->termination_reason.empty()) return outcome;
+  outcome.ending = run->termination_reason;
+  if (outcome.state == TaskState::waiting) return outcome;
+  const std::optional<Duration>& limit = run->posting.request.time;
+  outcome.state = limit && run->in_slices >= *limit ? TaskState::timed_out : TaskState::failed;
+  return outcome;
+}
+
+void begin_run(TaskRecord& task, Apid apid, WallTime when) {
+  task.state = TaskState::running;
+  task.apid = apid;
+  task.started = when;
+  ++task.runs;
+}
+
+void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOptions& options) {
+  const bool ran = outcome.state != TaskState::waiting;
+  task.false_starts = ran ? 0 : task.false_starts + 1;
+  if (!ran && --task.runs == 0) task.started.reset();
+  task.state = outcome.state;
+  task.status = outcome.status;
+
+  const Fate fate = std::exchange(task.fate, Fate::undecided);
+  if (fate == Fate::cancel) {
+    task.state = TaskState::cancelled;
+    if (task.status == 0) task.status = kStatusOfCancelled;
+  } else if (task.false_starts >= kMostFalseStarts) {
+    task.state = TaskState::failed;
+    task.ending = "it could not be started: " +
+                  (outcome.ending.empty() ? "its output may say why" : outcome.ending);
+  } else {
+    if (fate == Fate::requeue || (ran && runs_again(task, options)))
+      task.state = TaskState::waiting;
+    task.ending = outcome.ending;
+  }
+  if (!has_ended(task.state)) return;
+  task.ended = outcome.when;
+  if (task.state != TaskState::completed) task.status = std::max(task.status, 1);
+}
+
+void cancel(TaskRecord& task, const std::string& why, WallTime when) {
+  task.ending = why;
+  if (task.state == TaskState::running) {
+    task.fate = Fate::cancel;
+  } else {
+    task.state = TaskState::cancelled;
+    task.status = kStatusOfCancelled;
+    task.ended = when;
+  }
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,234 @@
+#include "psched/daemon/queue/task_runs.h"
+
+#include <algorithm>
+
+#include "config/spelling.h"
+#include "psched/daemon/runtime/log.h"
+
+namespace psched::daemon {
+namespace {
+
+// In CPUs for each that the machine has. More than one, so that a CPU that falls free has work at
+// once, and so that a short job need not wait for a long one.
+constexpr double kLoadOfStream = 2;
+constexpr double kLoadOfUser = 16;
+// Of its CPUs, for a task that mostly waits, as a workflow's driver does for its jobs.
+constexpr double kLeastLoad = 1.0 / 8;
+
+unsigned position_of(const Job& job, const AppRecord& run) {
+  return job.position_of(run.task.value().index.value_or(0)).value();
+}
+
+}  // namespace
+
+TaskRuns::TaskRuns(Dependencies dependencies) : use_(dependencies) {
+  use_.lifecycle.set_task_owner(*this);
+  use_.jobs.observe([this](const Job& job) { withdraw_needless(job); });
+}
+
+void TaskRuns::restore() {
+  std::map<Apid, std::vector<const AppRecord*>> adopted;
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (app.record.task) adopted[app.record.task->job].push_back(&app.record);
+  }
+  for (Job& stored : use_.store.load()) {
+    Job& job = use_.jobs.add(std::move(stored));
+    use_.storage.count_used(job.last_id());
+    for (unsigned position = 0; position < job.size(); ++position)
+      use_.storage.count_used(job.task(position).apid);
+    if (job.has_ended()) continue;
+    try {
+      std::map<Apid, unsigned> runs;
+      for (const AppRecord* run : adopted[job.id()])
+        runs[run->posting.apid] = position_of(job, *run);
+      restore_runs(job, std::move(runs));
+      use_.gates.admit(job);
+    } catch (const std::exception& error) {
+      // Without its notes, there is no telling which tasks have run.
+      const std::string why = fmt::format("its files are damaged: {}", error.what());
+      log::warning("job {} is cancelled, since {}", job.id(), why);
+      use_.jobs.update(job, job.positions({}), [&](TaskRecord& task) {
+        task.state = TaskState::waiting;
+        cancel(task, why, use_.loop.wall_now());
+      });
+    }
+  }
+}
+
+void TaskRuns::restore_runs(Job& job, std::map<Apid, unsigned> adopted) {
+  std::map<Apid, unsigned> runs = adopted;
+  std::map<Apid, std::vector<protocol::RunNote>> notes;
+  for (protocol::RunNote& note : use_.store.notes(job.id(), std::nullopt)) {
+    const auto position = job.position_of(note.index);
+    if (!position || note.apid < job.task(*position).apid) continue;
+    runs[note.apid] = *position;
+    notes[note.apid].push_back(std::move(note));
+  }
+  for (unsigned position = 0; position < job.size(); ++position) {
+    if (job.task(position).state == TaskState::running) runs[job.task(position).apid] = position;
+  }
+
+  const WallTime now = use_.loop.wall_now();
+  for (const auto& [run, position] : runs) {
+    const Apid apid = run;
+    use_.storage.count_used(apid);
+    if (apid > job.task(position).apid) {
+      const WallTime started = notes[apid].empty() ? now : notes[apid].front().when;
+      use_.jobs.update(job, {position}, [&](TaskRecord& task) { begin_run(task, apid, started); });
+    }
+    const TaskRecord& task = job.task(position);
+    if (task.state != TaskState::running || task.apid != apid) continue;
+    if (adopted.contains(apid)) {
+      applications_[job.id()][position] = apid;
+    } else {
+      settle(job, position, outcome_of(nullptr, notes[apid], now));
+    }
+  }
+}
+
+const std::map<unsigned, Apid>& TaskRuns::applications_of(const Job& job) const {
+  static const std::map<unsigned, Apid> kNone;
+  const auto found = applications_.find(job.id());
+  return found == applications_.end() ? kNone : found->second;
+}
+
+void TaskRuns::withdraw_needless(const Job& job) {
+  if (!job.options().held && job.count(TaskState::cancelled) == 0) return;
+  for (const auto& [position, apid] : applications_of(job)) {
+    const TaskState state = job.task(position).state;
+    if (state == TaskState::cancelled || (state == TaskState::waiting && job.options().held))
+      use_.lifecycle.feed(apid, Event::over);
+  }
+}
+
+TaskRuns::Loads TaskRuns::measure_loads() const {
+  Loads loads;
+  for (const auto& [id, applications] : applications_) {
+    const Job* job = use_.jobs.find(id);
+    if (job == nullptr) continue;
+    const double width = job->record().cpus;
+    for (const auto& [position, apid] : applications) {
+      const Usage::Measured& measured = use_.usage.of(apid);
+      const bool idle = measured.asleep || use_.apps.find(apid)->suspended();
+      const double load =
+          std::clamp(idle ? 0 : measured.load.value_or(width), width * kLeastLoad, width);
+      loads.streams[Gates::stream_of(*job)] += load;
+      loads.users[job->uid()] += load;
+    }
+  }
+  return loads;
+}
+
+bool TaskRuns::has_room(const Gates::Stream& stream, Loads& loads) const {
+  const auto cpus = static_cast<double>(use_.setup.hardware.cpus.size());
+  return loads.streams[stream] < kLoadOfStream * cpus &&
+         loads.users[stream.first] < kLoadOfUser * cpus;
+}
+
+bool TaskRuns::is_throttled(const Job& job) const {
+  return job.most_at_once() > 0 && applications_of(job).size() >= job.most_at_once();
+}
+
+void TaskRuns::post_more() {
+  use_.gates.review();
+  if (use_.gates.open().empty()) return;
+  Loads loads = measure_loads();
+  for (const auto& [stream, ids] : use_.gates.open()) {
+    for (auto id = ids.begin(); id != ids.end() && has_room(stream, loads); ++id)
+      post_tasks(*use_.jobs.find(*id), loads);
+  }
+}
+
+void TaskRuns::post_tasks(Job& job, Loads& loads) try {
+  const Gates::Stream stream = Gates::stream_of(job);
+  for (auto position = job.next_waiting(0);
+       position && has_room(stream, loads) && !is_throttled(job);
+       position = job.next_waiting(*position + 1)) {
+    if (applications_of(job).contains(*position)) continue;
+    post(job, *position);
+    loads.streams[stream] += job.record().cpus;
+    loads.users[job.uid()] += job.record().cpus;
+  }
+} catch (const std::exception& error) {
+  use_.gates.pause(job, error.what());
+}
+
+void TaskRuns::post(const Job& job, unsigned position) {
+  AppRecord record = job.record().application;
+  use_.link.check_may_post(record);
+  const Apid own = job.task_id(position);
+  const bool own_is_free = job.task(position).apid == Apid{} && use_.apps.find(own) == nullptr;
+  const Apid apid = record.posting.apid = own_is_free ? own : use_.storage.next_apid();
+  record.task = {job.id(), job.is_array() ? std::optional(job.index(position)) : std::nullopt};
+  record.boot = use_.kernel.boot_id();
+  record.posting.posted = use_.loop.now();
+  record.posted = use_.loop.wall_now();
+  use_.lifecycle.post(std::move(record));
+  use_.storage.count_used(apid);
+  applications_[job.id()][position] = apid;
+}
+
+kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
+  Job& job = *use_.jobs.find(run.task.value().job);
+  const unsigned position = position_of(job, run);
+  const Apid apid = run.posting.apid;
+  use_.jobs.update(job, {position},
+                   [&](TaskRecord& task) { begin_run(task, apid, use_.loop.wall_now()); });
+  return use_.store.start_runner({.owner = job.record().owner,
+                                  .run_directory = use_.setup.directory.path(),
+                                  .apid = apid,
+                                  .task = {.job = job.id(),
+                                           .task = job.task_id(position),
+                                           .index = run.task->index,
+                                           .name = job.options().name,
+                                           .user = run.posting.user,
+                                           .earlier_runs = job.task(position).runs - 1}});
+}
+
+void TaskRuns::take_result(const AppRecord& run) {
+  const Apid apid = run.posting.apid;
+  const auto listed = applications_.find(run.task.value().job);
+  if (listed == applications_.end()) return;
+  Job* job = use_.jobs.find(listed->first);
+  const bool ours =
+      std::erase_if(listed->second, [&](const auto& entry) { return entry.second == apid; }) > 0;
+  if (listed->second.empty()) applications_.erase(listed);
+  if (!ours || job == nullptr) return;
+
+  const unsigned position = position_of(*job, run);
+  if (job->task(position).state != TaskState::running) {
+    if (!run.termination_reason.empty()) use_.gates.pause(*job, run.termination_reason);
+    return;
+  }
+  std::vector<protocol::RunNote> notes;
+  try {
+    if (!is_reported(run)) notes = use_.store.notes(job->id(), apid);
+  } catch (const std::exception& error) {
+    notes.push_back({apid, 0, use_.loop.wall_now(), 1, error.what()});
+  }
+  const RunOutcome outcome = outcome_of(&run, notes, use_.loop.wall_now());
+  if (outcome.state == TaskState::waiting && job->task(position).fate == Fate::undecided)
+    use_.gates.pause(*job, "its last task did not start, and will be tried again");
+  settle(*job, position, outcome);
+}
+
+void TaskRuns::settle(Job& job, unsigned position, const RunOutcome& outcome) {
+  use_.jobs.update(job, {position},
+                   [&](TaskRecord& task) { end_run(task, outcome, job.options()); });
+}
+
+Gates::Wait TaskRuns::wait_of(const Job& job) const {
+  using protocol::JobWait;
+  if (auto wait = use_.gates.wait_of(job)) return std::move(*wait);
+  for (const auto& [position, apid] : applications_of(job)) {
+    if (is_posted(use_.apps.find(apid)->state()))
+      return {JobWait::room, use_.scheduler.explain_wait(apid).second};
+  }
+  if (is_throttled(job)) {
+    return {JobWait::throttle,
+            fmt::format("it may run {} at once", counted(job.most_at_once(), "task"))};
+  }
+  return {JobWait::turn, "its owner's earlier tasks keep the machine busy"};
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,67 @@
+// Runs the tasks of detached jobs as applications. It posts only enough of them to keep the machine
+// full, so a task that waits costs the scheduler nothing. A task gets its first process, the
+// runner, when its application is placed.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/queue/gates.h"
+#include "psched/daemon/queue/run_outcome.h"
+
+namespace psched::daemon {
+
+class TaskRuns final : public TaskOwner {
+ public:
+  struct Dependencies {
+    const Setup& setup;
+    const Loop& loop;
+    const Kernel& kernel;
+    Storage& storage;
+    JobStore& store;
+    const gang::Scheduler& scheduler;
+    const SchedulerLink& link;
+    const AppTable& apps;
+    const Usage& usage;
+    Lifecycle& lifecycle;
+    JobTable& jobs;
+    Gates& gates;
+  };
+
+  explicit TaskRuns(Dependencies dependencies);
+
+  // After adoption: reads the stored jobs, and works out what became of the runs under way.
+  void restore();
+  // Before each of the scheduler's decisions.
+  void post_more();
+
+  // Of a job, by the position of their tasks.
+  const std::map<unsigned, Apid>& applications_of(const Job& job) const;
+  // For a job that has waiting tasks.
+  Gates::Wait wait_of(const Job& job) const;
+
+  kernel::ProcessId start_runner(const AppRecord& run) override;
+  void take_result(const AppRecord& run) override;
+
+ private:
+  // In CPUs, of the tasks that are posted or run.
+  struct Loads {
+    std::map<Gates::Stream, double> streams;
+    std::map<UserId, double> users;
+  };
+
+  void restore_runs(Job& job, std::map<Apid, unsigned> adopted);
+  void withdraw_needless(const Job& job);
+  Loads measure_loads() const;
+  void post_tasks(Job& job, Loads& loads);
+  bool has_room(const Gates::Stream& stream, Loads& loads) const;
+  bool is_throttled(const Job& job) const;
+  void post(const Job& job, unsigned position);
+  void settle(Job& job, unsigned position, const RunOutcome& outcome);
+
+  Dependencies use_;
+  std::map<Apid, std::map<unsigned, Apid>> applications_;  // By job.
+};
+
+}  // namespace psched::daemon

@@ -1,0 +1,55 @@
+#include "psched/daemon/runtime/spawn.h"
+
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <system_error>
+
+#include "config/error.h"
+
+namespace psched::daemon {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+}  // namespace
+
+pid_t spawn(Child child) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  // By way of higher numbers, so that none is overwritten before it is copied.
+  const int count = static_cast<int>(child.descriptors.size());
+  const int above = std::max(count, std::ranges::max(child.descriptors) + 1);
+  for (int at = 0; at < count; ++at)
+    posix_spawn_file_actions_adddup2(&files, child.descriptors[at], above + at);
+  for (int at = 0; at < count; ++at) posix_spawn_file_actions_adddup2(&files, above + at, at);
+  posix_spawn_file_actions_addclosefrom_np(&files, count);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  const int resets = child.keeps_signals ? 0 : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+  posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSID | resets));
+
+  pid_t pid = 0;
+  const int failure = posix_spawn(
+      &pid, child.program.c_str(), &files, &attributes, pointers_to(child.arguments).data(),
+      child.environment ? pointers_to(*child.environment).data() : environ);
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+  if (failure == 0) return pid;
+  errno = failure;
+  throw_errno("cannot start {} from {}", child.arguments.front(), child.program);
+}
+
+}  // namespace psched::daemon

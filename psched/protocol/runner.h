@@ -1,0 +1,47 @@
+// What passes between the daemon and a runner: the aprun that it starts for one run of a detached
+// job's task. Runners outlive daemons, and upgrades.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernel_iface/self_identity.h"
+#include "psched/protocol/job_spec.h"
+
+namespace psched::protocol {
+
+inline constexpr const char* kRunnerName = "aprunner";  // As its argv[0].
+inline constexpr const char* kRunnerVariable = "PSCHED_RUNNER";
+inline constexpr int kSpecDescriptor = 3;
+inline constexpr int kNotesDescriptor = 4;
+
+// In kRunnerVariable, the whole of its environment.
+struct RunnerOrder {
+  kernel::Identity owner;
+  std::string run_directory;
+  Apid apid{};
+  PatternValues task;
+  PSCHED_FIELDS(owner, run_directory, apid, task)
+};
+
+std::string encode_order(const RunnerOrder& order);
+RunnerOrder decode_order(std::string_view text);
+
+// A runner adds one to the job's notes before any PE exists, and waits for the disk. It adds
+// another at the end. So a daemon can tell what has run, whatever became of the last one.
+struct RunNote {
+  Apid apid{};
+  TaskIndex index = 0;
+  WallTime when;
+  std::optional<int> status;  // At the end.
+  std::string problem;        // Why its program was not started.
+  PSCHED_FIELDS(apid, index, when, status, problem)
+};
+
+std::string encode_note(const RunNote& note);
+// Of one run, or of all. A line that a crash has torn is passed over.
+std::vector<RunNote> decode_notes(std::string_view text, std::optional<Apid> run);
+
+}  // namespace psched::protocol
