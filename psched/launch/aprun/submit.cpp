@@ -16,7 +16,7 @@ namespace {
 // Otherwise the job would fail much later, with nowhere to say why.
 void check_output(const std::string& pattern, const protocol::JobOptions& options) {
   if (pattern.empty()) return;
-  const std::filesystem::path path = expand_pattern(pattern, {.name = options.name});
+  const std::filesystem::path path = protocol::expand_pattern(pattern, {.name = options.name});
   // Its folder may be made by then: by the job that it waits for, or once its id is known.
   const bool is_settled = options.dependencies.empty() && !options.held && !options.begin &&
                           pattern.find('%') >= std::min(pattern.rfind('/'), pattern.size());
