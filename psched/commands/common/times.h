@@ -1,9 +1,9 @@
-// Dates and times of day, as the commands print and read them.
+// Dates and times of day, as the commands print them.
 #pragma once
 
 #include <string>
-#include <string_view>
 
+#include "config/calendar.h"
 #include "config/fields.h"
 #include "config/units.h"
 
@@ -27,12 +27,5 @@ WallTime period_start(WallTime when, Period period);
 WallTime next_period(WallTime when, Period period);
 // Its first day, as "2007-04-30"; for a month, "2007-05".
 std::string period_name(WallTime when, Period period);
-
-// Which side of now a bare duration or a bare time of day is on.
-enum class Tense : unsigned char { past, future };
-
-// "now", "today", "yesterday", "tomorrow"; ISO 8601, local unless it names an offset; "14:30";
-// "90m", "+90m", "-90m", "90m ago"; or "@SECONDS" since 1970.
-WallTime parse_time(std::string_view text, WallTime now, Tense tense);
 
 }  // namespace psched::commands
