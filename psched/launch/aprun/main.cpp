@@ -3,6 +3,7 @@
 
 #include "config/error.h"
 #include "config/version.h"
+#include "psched/launch/aprun/detach.h"
 #include "psched/launch/aprun/dry_run.h"
 #include "psched/launch/aprun/launcher.h"
 #include "psched/launch/common/warn.h"
@@ -20,6 +21,9 @@ int aprun(const std::vector<std::string>& words) {
   CommandLine line = parse_command_line(words, [](const char* name) { return std::getenv(name); });
   if (line.help) return print_and_succeed(help_text());
   if (line.version) return print_and_succeed(fmt::format("aprun {}\n", version()));
+  if (line.job.detach && !line.dry_run) {
+    return print_and_succeed(fmt::format("{}\n", detach(line.job, words)));
+  }
   return line.dry_run ? dry_run(std::move(line)) : launch(std::move(line));
 }
 

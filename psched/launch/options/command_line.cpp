@@ -24,13 +24,11 @@ const Option* option_named(std::string_view name) {
 }
 
 // As with getopt_long, a beginning that only one option has will do.
-const Option& long_option(std::string_view name) {
-  if (const Option* exact = option_named(name)) return *exact;
-  std::vector<std::string> known;
+const Option* option_begun(std::string_view name, bool for_job) {
   const Option* begun = nullptr;
   for (const Option& option : options()) {
+    if (option.for_job != for_job) continue;
     for (const std::string_view each : split_blanks(option.names)) {
-      known.emplace_back(each);
       if (!each.starts_with(name)) continue;
       if (begun != nullptr && begun != &option) {
         throw UsageError("{} could be {} or {}; spell it out", name, begun->name(), option.name());
@@ -38,10 +36,7 @@ const Option& long_option(std::string_view name) {
       begun = &option;
     }
   }
-  if (begun != nullptr) return *begun;
-  const std::optional<std::string> meant = closest(name, known);
-  throw UsageError("unknown option '{}'{}", excerpt(name),
-                   meant ? " (did you mean " + *meant + "?)" : "");
+  return begun;
 }
 
 // How many of the letters after a dash name the first option. -cc, -cp, -ss, -sl and -sn look like
@@ -235,6 +230,15 @@ class LineParser {
     }
     if (has("--adapt") && !malleable) throw UsageError("--adapt needs a range, as in -n 1-4");
     if (line_.json && !line_.dry_run) throw UsageError("--json needs --dry-run");
+    check_job();
+  }
+
+  void check_job() const {
+    refuse_both("--detach", "-B", "a detached job is no part of the batch job");
+    if (line_.job.detach) return;
+    for (const auto& [option, given] : given_) {
+      if (option->for_job) throw UsageError("{} needs --detach", option->name());
+    }
   }
 
   std::span<const std::string> words_;  // Those not yet read.
@@ -244,6 +248,20 @@ class LineParser {
 };
 
 }  // namespace
+
+const Option& long_option(std::string_view name) {
+  if (const Option* exact = option_named(name)) return *exact;
+  for (const bool for_job : {false, true}) {
+    if (const Option* begun = option_begun(name, for_job)) return *begun;
+  }
+  std::vector<std::string> known;
+  for (const Option& option : options()) {
+    for (const std::string_view each : split_blanks(option.names)) known.emplace_back(each);
+  }
+  const std::optional<std::string> meant = closest(name, known);
+  throw UsageError("unknown option '{}'{}", excerpt(name),
+                   meant ? " (did you mean " + *meant + "?)" : "");
+}
 
 CommandLine parse_command_line(const std::vector<std::string>& words, const Getenv& getenv) {
   return LineParser(words, getenv).parse();

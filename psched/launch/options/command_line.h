@@ -39,6 +39,23 @@ struct Segment {
   std::string cpu_file;
 };
 
+// What makes a detached job. The values are as they were typed, and aprun/detach.h reads them:
+// each task's runner parses the same words again, when a time may have passed, and must not pay for
+// the size of the array.
+struct JobWords {
+  bool detach = false;
+  bool hold = false;
+  unsigned retries = 0;
+  std::string name;
+  std::string output;
+  std::string error;
+  std::string array;
+  std::string begin;
+  std::vector<std::string> after_success;  // One list for each time that the option is given.
+  std::vector<std::string> after_end;
+  std::vector<std::string> after_failure;
+};
+
 struct CommandLine {
   std::vector<Segment> segments;
   gang::Request request;                 // Without its parts.
@@ -55,6 +72,7 @@ struct CommandLine {
   bool spawn = false;  // A malleable application's PEs start and exit, instead of sleeping.
   bool dry_run = false;
   bool json = false;
+  JobWords job;
   // With either of these, the rest is not read.
   bool help = false;
   bool version = false;

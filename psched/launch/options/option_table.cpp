@@ -201,6 +201,30 @@ std::string set_adapt(OptionContext to) {
   return way;
 }
 
+template <bool JobWords::*field>
+std::string set_job_flag(OptionContext to) {
+  to.line.job.*field = true;
+  return "";
+}
+
+template <std::string JobWords::*field>
+std::string set_job_text(OptionContext to) {
+  return store_text(to.line.job.*field, to.value);
+}
+
+template <std::vector<std::string> JobWords::*field>
+std::string add_job_text(OptionContext to) {
+  return store_text((to.line.job.*field).emplace_back(), to.value);
+}
+
+std::string set_retries(OptionContext to) {
+  constexpr unsigned kMostRetries = 1000;
+  to.line.job.retries = static_cast<unsigned>(parse_integer(to.value, 0, kMostRetries));
+  return std::to_string(to.line.job.retries);
+}
+
+constexpr bool kForJob = true;
+
 using gang::Part;
 using gang::Request;
 using enum Option::Scope;
@@ -290,6 +314,34 @@ constexpr auto kOptions = std::to_array<Option>({
   {"", "--help", "", once, "Print this help and exit", set_flag<&CommandLine::help>},
   {"", "--version", "", once, "Print the version and exit", set_flag<&CommandLine::version>},
 
+  {"Detached jobs", "--detach", "", once,
+   "Leave it with the daemon as a job, print the job's id, and return",
+   set_job_flag<&JobWords::detach>, kForJob},
+  {"", "--name", "NAME", once, "The job's name (default: its program's)",
+   set_job_text<&JobWords::name>, kForJob},
+  {"", "--output", "PATTERN", once,
+   "The file for its output (default psched-%j.out; for an array, psched-%j_%a.out). %j is the id, "
+   "%x the name, and %a the index", set_job_text<&JobWords::output>, kForJob},
+  {"", "--error", "PATTERN", once, "The file for its errors (default: with its output)",
+   set_job_text<&JobWords::error>, kForJob},
+  {"", "--array", "INDICES", once,
+   "Run it once for each index, as in 1-1000, 0-15:4 or 1,5,9; with %8 after them, at most 8 at "
+   "once", set_job_text<&JobWords::array>, kForJob},
+  {"", "--after", "IDS", any_number,
+   "Start when these jobs or tasks, as in 7,8_3, have succeeded; may be repeated",
+   add_job_text<&JobWords::after_success>, kForJob},
+  {"", "--after-any", "IDS", any_number, "The same, when they have ended in any way",
+   add_job_text<&JobWords::after_end>, kForJob},
+  {"", "--after-failure", "IDS", any_number, "The same, when they have ended without success",
+   add_job_text<&JobWords::after_failure>, kForJob},
+  {"", "--begin", "WHEN", once, "Start no sooner, as in 22:00, 90m or 2030-05-02T14:30",
+   set_job_text<&JobWords::begin>, kForJob},
+  {"", "--retries", "N", once,
+   "Run a task that fails or is interrupted again, up to N times (at most 1000)", set_retries,
+   kForJob},
+  {"", "--hold", "", once, "Start nothing until psmgr releases the job",
+   set_job_flag<&JobWords::hold>, kForJob},
+
   {"Accepted, with no meaning on one host", "-b --bypass-app-transfer", "", once,
    "Programs are never copied", ignore},
   {"", "-p --protection-domain", "ID", once, "There is no network to protect", ignore},
@@ -309,13 +361,16 @@ constexpr std::string_view kHelpClosing = R"(
 Programs separated by ':' form one MPI world; later ones inherit the first one's
 -d, -N, -m, --wdir and -cc keyword. Standard input goes to PE 0. Each PE gets
 ALPS_APP_PE, ALPS_APP_DEPTH, ALPS_APP_ID, and OMP_NUM_THREADS unless it is set.
+A detached job's PEs also get PSCHED_JOB_ID, PSCHED_JOB_NAME and, in an array,
+PSCHED_ARRAY_INDEX.
 
 APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m,
 --wdir and -T. APRUN_RESOURCES sends the closing resources line to stdout,
 stderr or none. PSCHED_DIR names the daemon's directory.
 
 The exit status is the largest of the PEs', with 128 + n for signal n, or 1 if
-the application could not be launched.
+the application could not be launched. With --detach it is 0 once the job is
+stored, and apwait gives the job's own.
 )";
 
 std::string help_for(const Option& option) {

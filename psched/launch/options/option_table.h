@@ -28,11 +28,15 @@ struct Option {
   // Stores the value, or throws Error. Returns it in a form that is the same however it was
   // written, so that a repeated option can be compared.
   std::string (*apply)(OptionContext) = nullptr;
+  // It needs --detach, or is that. These came later, so they yield an abbreviation to the others.
+  bool for_job = false;
 
   std::string_view name() const { return names.substr(0, names.find(' ')); }
 };
 
 std::span<const Option> options();
+// By its name or an abbreviation. Throws UsageError.
+const Option& long_option(std::string_view name);
 std::string help_text();
 
 }  // namespace psched::launch

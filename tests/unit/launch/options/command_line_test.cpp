@@ -6,6 +6,8 @@
 
 #include "config/error.h"
 #include "config/text.h"
+#include "error_of.h"
+#include "psched/launch/aprun/detach.h"
 #include "psched/launch/options/cpu_list.h"
 #include "psched/launch/options/node_list.h"
 #include "psched/launch/options/option_table.h"
@@ -165,6 +167,104 @@ TEST(CommandLine, HelpFitsATerminalAndNamesEveryOption) {
   const std::string help = help_text();
   for (const Option& option : options()) EXPECT_THAT(help, HasSubstr(std::string(option.name())));
   for (const std::string_view line : split(help, '\n')) EXPECT_LE(line.size(), 80) << line;
+}
+
+// The long names of each option from before detached jobs. Never take one out.
+constexpr std::array kReleased{"--pes",
+                               "--cpus-per-pe --depth",
+                               "--pes-per-node",
+                               "--pes-per-numa-node",
+                               "--cpus-per-cu",
+                               "--memory-per-pe",
+                               "--msp",
+                               "--accelerated",
+                               "--batch-args",
+                               "--one-program",
+                               "--adapt",
+                               "--node-list",
+                               "--node-list-file",
+                               "--exclude-node-list",
+                               "--sl --numa-node-list",
+                               "--sn --numa-nodes-per-node",
+                               "--hard-label",
+                               "--soft-label",
+                               "--architecture",
+                               "--access-mode",
+                               "--specialized-cpus",
+                               "--partition",
+                               "--cc --cpu-binding",
+                               "--cp",
+                               "--ss --strict-memory-containment",
+                               "--time",
+                               "--cpu-time-limit",
+                               "--priority",
+                               "--gang",
+                               "--environment-override --env",
+                               "--wdir",
+                               "--sync-output",
+                               "--quiet --silent",
+                               "--debug",
+                               "--dry-run",
+                               "--json",
+                               "--help",
+                               "--version",
+                               "--bypass-app-transfer",
+                               "--protection-domain",
+                               "--zone-sort",
+                               "--zone-sort-secs",
+                               "--reconnect",
+                               "--relaunch"};
+
+TEST(CommandLine, ReleasedAbbreviationsKeepTheirMeaning) {
+  unsigned checked = 0;
+  for (const char* names : kReleased) {
+    for (const std::string& name : split_words(names)) {
+      for (std::string prefix = name; prefix.size() > 2; prefix.pop_back()) {
+        const auto has_prefix = [&](const char* other) {
+          return fmt::format(" {}", other).find(' ' + prefix) != std::string::npos;
+        };
+        if (prefix != name && std::ranges::count_if(kReleased, has_prefix) > 1) continue;
+        ++checked;
+        EXPECT_EQ(&long_option(prefix), &long_option(name)) << prefix;
+        EXPECT_FALSE(long_option(prefix).for_job) << prefix;
+      }
+    }
+  }
+  EXPECT_GT(checked, 300);
+  EXPECT_TRUE(parse("--o app").one_program);
+  EXPECT_EQ(segment("--ar XT").part.architecture, "XT");
+  EXPECT_EQ(parse("--det --arr 1-3 app").job.array, "1-3");
+}
+
+TEST(Detach, OptionsBecomeAJob) {
+  const WallTime now(std::chrono::hours(1000));
+  const JobWords words = parse(
+                             "--detach --name fit --array 1-9%2 --after 7,8_[1,5] --after 9_3 "
+                             "--after-any 4 --after-failure 5 --begin 90m --retries 2 --hold app")
+                             .job;
+  const protocol::JobOptions job = job_options(words, now);
+  EXPECT_EQ(std::tie(job.name, job.array, job.retries, job.held),
+            std::tuple("fit", "1-9%2", 2U, true));
+  EXPECT_EQ(job.begin, now + std::chrono::minutes(90));
+  std::string waits;
+  for (const auto& [after, of] : job.dependencies) {
+    waits += fmt::format("{}:{}:{} ", name_of(after), of.job, of.indices);
+  }
+  EXPECT_EQ(waits, "success:7: success:8:1,5 success:9:3 end:4: failure:5: ");
+  EXPECT_EQ(job_spec(words, {}).output, "psched-%j_%a.out");
+  EXPECT_THAT(job_spec(words, {}).variables, testing::Contains("PSCHED_ARRAY_INDEX=%a"));
+  EXPECT_EQ(job_spec({}, {}).output, "psched-%j.out");
+  EXPECT_EQ(complaint("--detach --begin 1999-01-01 app"), "accepted");
+}
+
+TEST(Detach, MistakesAreNamed) {
+  EXPECT_EQ(complaint("--hold app"), "--hold needs --detach");
+  EXPECT_THAT(complaint("--detach -B app"), HasSubstr("cannot go together"));
+  EXPECT_THAT(complaint("--detach --retries 1001 app"), HasSubstr("--retries: "));
+  EXPECT_THAT(error_of([] { job_options({.array = "9-1"}, {}); }), HasSubstr("--array: '9-1'"));
+  EXPECT_THAT(error_of([] { job_options({.begin = "soon"}, {}); }), HasSubstr("--begin: 'soon'"));
+  EXPECT_THAT(error_of([] { job_options({.after_end = {"7,"}}, {}); }), HasSubstr("--after-any: "));
+  EXPECT_THAT(error_of([] { job_spec({.error = "%q"}, {}); }), HasSubstr("--error: '%q'"));
 }
 
 TEST(NodeList, TakesNumbersInThreeBasesAndNames) {
