@@ -11,6 +11,7 @@ set_target_properties(psched_commands PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 psched_program(apkill SOURCES apkill/main.cpp USES psched_commands)
 psched_program(apstat SOURCES apstat/main.cpp USES psched_commands)
+psched_program(apwait SOURCES apwait/main.cpp USES psched_commands)
 psched_program(cnselect SOURCES nodes/cnselect_main.cpp USES psched_commands)
 psched_program(psmgr SOURCES psmgr/main.cpp psmgr/prompt.cpp USES psched_commands PkgConfig::LIBEDIT)
 psched_program(psview SOURCES psview/main.cpp psview/inquiries.cpp USES psched_commands)

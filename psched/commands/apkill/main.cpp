@@ -1,4 +1,4 @@
-// apkill: signals every PE of some applications.
+// apkill: signals every PE of some applications and detached jobs.
 #include <algorithm>
 #include <csignal>
 
@@ -9,7 +9,7 @@
 #include "psched/client/status.h"
 #include "psched/commands/apkill/command_line.h"
 #include "psched/commands/apkill/signal_names.h"
-#include "psched/commands/common/arguments.h"
+#include "psched/commands/common/job_queries.h"
 #include "psched/commands/common/table.h"
 
 namespace psched::commands {
@@ -19,7 +19,7 @@ struct Order {
   int signal = SIGTERM;
   std::string reason;
   UserList users;
-  std::vector<Apid> apids;
+  std::vector<JobName> names;
 };
 
 int parse_signal(const std::string& text) {
@@ -28,39 +28,125 @@ int parse_signal(const std::string& text) {
 }
 
 // As kill does, it goes on after one that fails.
-int signal_each(const cli::Program& program, const Order& order, const std::vector<Apid>& apids) {
-  const auto directory = protocol::RunDirectory::find();
-  int status = 0;
-  for (const Apid apid : apids) {
-    try {
-      client::Connection::open(directory).ask(protocol::Signal{apid, order.signal, order.reason});
-    } catch (const client::Refusal& refusal) {
-      // One that nobody named may have ended by itself since it was listed.
-      if (order.apids.empty() && refusal.cause() == protocol::Cause::unknown) continue;
-      program.warn(refusal.what());
-      status = 1;
+class Sender {
+ public:
+  Sender(const cli::Program& program, const Order& order) : program_(program), order_(order) {}
+
+  int send() {
+    if (order_.names.empty()) signal_users();
+    // Every name is looked up first, so that a slip of the pen signals nothing.
+    std::vector<std::vector<FoundJob>> found;
+    for (const JobName& name : order_.names) {
+      const bool needs_lookup = !name.ref || !order_.users.empty();
+      found.push_back(needs_lookup ? find_or_refuse(name, order_.users, list_)
+                                   : std::vector<FoundJob>());
+    }
+    std::vector<Apid> users_apids;
+    for (std::size_t at = 0; at < found.size(); ++at) {
+      const JobName& name = order_.names[at];
+      const std::optional<Apid> apid = name.apid();
+      if (!found[at].empty()) {
+        signal_found(name, found[at]);
+      } else if (order_.users.empty()) {
+        signal_id(name);
+      } else if (apid) {
+        users_apids.push_back(*apid);
+      } else {
+        fail(no_such_job(name, order_.users));
+      }
+    }
+    if (!users_apids.empty()) signal_users_apids(users_apids);
+    return status_;
+  }
+
+ private:
+  using Outcome = std::optional<client::Refusal>;
+
+  Outcome ask(const protocol::ToDaemon& request) const try {
+    client::Connection::open(directory_).ask(request);
+    return std::nullopt;
+  } catch (const client::Refusal& refusal) {
+    return refusal;
+  }
+
+  Outcome signal_tasks(const protocol::TaskRef& tasks) const {
+    return ask(protocol::SteerJob{tasks, protocol::JobOrder::signal, order_.signal, order_.reason});
+  }
+
+  Outcome signal_application(Apid apid) const {
+    return ask(protocol::Signal{apid, order_.signal, order_.reason});
+  }
+
+  void fail(std::string_view text) {
+    program_.warn(text);
+    status_ = 1;
+  }
+
+  void report(const Outcome& outcome) {
+    if (outcome) fail(outcome->what());
+  }
+
+  // As a job first: a task that was signalled only as an application might be run again.
+  void signal_id(const JobName& name) {
+    const Outcome outcome = signal_tasks(name.ref.value_or(protocol::TaskRef{}));
+    const std::optional<Apid> apid = name.apid();
+    report(outcome && apid && is_no_job(*outcome) ? signal_application(*apid) : outcome);
+  }
+
+  // The latest first, so that none is started by the end of one that it waits for.
+  void signal_found(const JobName& name, const std::vector<FoundJob>& found) {
+    for (auto each = found.rbegin(); each != found.rend(); ++each) {
+      if (!name.ref && has_ended(each->job.state)) {
+        fail(fmt::format("every job named '{}' has ended", excerpt(name.text)));
+      } else {
+        report(signal_tasks(each->tasks));
+      }
     }
   }
-  return status;
-}
 
-int signal_users(const cli::Program& program, const Order& order) {
-  client::Status status;
-  const std::vector<Apid> chosen = applications_of(status.read(), order.users, order.apids);
-  status.require_fresh();
-  const std::string whose = excerpt(joined(order.users.users, " or "));
-  if (chosen.empty() && order.apids.empty()) throw Error("there is no application of {}", whose);
-  int result = signal_each(program, order, chosen);
-  for (const Apid apid : order.apids) {
-    if (std::ranges::count(chosen, apid) != 0) continue;
-    program.warn(fmt::format("there is no application {} of {}", apid, whose));
-    result = 1;
+  // What nobody named may have ended since it was listed, or have no task that runs.
+  void signal_users() {
+    Jobs jobs = list_({});
+    std::erase_if(jobs, [&](const auto& job) { return !order_.users.has(job.uid, job.user); });
+    for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
+      const Outcome outcome = signal_tasks({job->id});
+      if (outcome && !is_no_job(*outcome) && outcome->cause() != protocol::Cause::refused)
+        report(outcome);
+    }
+    client::Status status;
+    const gang::Snapshot& snapshot = status.read();
+    const std::vector<Apid> chosen = applications_of(snapshot, order_.users, {});
+    status.require_fresh();
+    if (chosen.empty() && jobs.empty()) throw Error("there is no application of {}", whose());
+    for (const Apid apid : chosen) {
+      if (snapshot.additions.tasks.contains(apid)) continue;
+      const Outcome outcome = signal_application(apid);
+      if (outcome && outcome->cause() != protocol::Cause::unknown) report(outcome);
+    }
   }
-  return result;
-}
+
+  void signal_users_apids(const std::vector<Apid>& apids) {
+    client::Status status;
+    const std::vector<Apid> chosen = applications_of(status.read(), order_.users, apids);
+    status.require_fresh();
+    for (const Apid apid : chosen) report(signal_application(apid));
+    for (const Apid apid : apids) {
+      if (std::ranges::count(chosen, apid) != 0) continue;
+      fail(fmt::format("there is no application {} of {}", apid, whose()));
+    }
+  }
+
+  std::string whose() const { return excerpt(joined(order_.users.users, " or ")); }
+
+  const cli::Program& program_;
+  const Order& order_;
+  protocol::RunDirectory directory_ = protocol::RunDirectory::find();
+  ListJobs list_ = daemons_jobs(Asking::patient);
+  int status_ = 0;
+};
 
 int apkill(int argc, char** argv) {
-  cli::Program program("apkill", "Send a signal to every PE of each application.");
+  cli::Program program("apkill", "Send a signal to every PE of each application or job.");
   Order order;
   bool list = false;
   program.option(
@@ -75,17 +161,18 @@ int apkill(int argc, char** argv) {
   program.flag("-l,--list", list, "List the signals' names");
   program
       .positional(
-          "APID", [&](const std::string& text) { order.apids.push_back(parse_apid(text)); },
-          "As apstat lists them")
+          "APID", [&](const std::string& text) { order.names.push_back(parse_job_name(text)); },
+          "As apstat lists them; or a job: 7, 7_3, 7_[1-9] or a name")
       .repeated();
   return program.run(with_signal_as_option({argv + 1, argv + argc}), [&] {
     if (list) {
       cli::print(text_of(wrapped(signal_names(), 80, "")));
       return 0;
     }
-    if (!order.users.empty()) return signal_users(program, order);
-    if (order.apids.empty()) throw UsageError("name an application by its apid, or a user with -u");
-    return signal_each(program, order, order.apids);
+    if (order.names.empty() && order.users.empty()) {
+      throw UsageError("name an application by its apid, a job, or a user with -u");
+    }
+    return Sender(program, order).send();
   });
 }
 

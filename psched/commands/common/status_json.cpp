@@ -3,6 +3,7 @@
 #include "psched/commands/common/json.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/times.h"
+#include "psched/protocol/task_names.h"
 
 namespace psched::commands {
 namespace {
@@ -69,6 +70,12 @@ Json treatment_json(const gang::Treatment* treatment) {
           {"pool", array_of(treatment->pool)}};
 }
 
+Json task_of_json(const gang::Snapshot& snapshot, Apid apid) {
+  const auto task = snapshot.additions.tasks.find(apid);
+  if (task == snapshot.additions.tasks.end()) return {};
+  return {{"job", number(task->second.job)}, {"index", or_null(task->second.index)}};
+}
+
 Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
   const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
   const gang::Estimate estimate = estimate_of(snapshot, app.apid);
@@ -99,7 +106,8 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"treatment", treatment_json(treatment_of(snapshot, app.apid))},
           {"time_left_s", or_null(time_left(app), to_seconds)},
           {"estimated_start", or_null(estimate.start, date)},
-          {"estimated_finish", or_null(estimate.finish, date)}};
+          {"estimated_finish", or_null(estimate.finish, date)},
+          {"task", task_of_json(snapshot, app.apid)}};
 }
 
 Json reservation_json(const gang::Reservation& reservation) {
@@ -156,9 +164,72 @@ Json counters_json(const gang::Counters& counters) {
           {"switch_p99_us", counters.switch_p99.count()}};
 }
 
+Json exit_status_json(protocol::TaskState state, int status) {
+  return has_ended(state) ? Json(status) : Json();
+}
+
+Json task_json(const protocol::JobStatus& job, const protocol::TaskStatus& task) {
+  return {{"index", job.options.array.empty() ? Json() : Json(task.index)},
+          {"id", number(task.id)},
+          {"state", name_of(task.state)},
+          {"runs", task.runs},
+          {"apid", task.apid ? Json(number(*task.apid)) : Json()},
+          {"started", or_null(task.started, iso_time)},
+          {"ended", or_null(task.ended, iso_time)},
+          {"status", exit_status_json(task.state, task.status)},
+          {"ending", task.ending}};
+}
+
+Json dependency_json(const protocol::Dependency& dependency) {
+  return {{"after", name_of(dependency.after)}, {"job", protocol::format_task_ref(dependency.of)}};
+}
+
+Json job_json(const protocol::JobStatus& job) {
+  Json counts = Json::object();
+  for (const std::string_view state : names_of(job.state)) counts[std::string(state)] = 0;
+  for (const auto& [state, count] : job.counts) counts[std::string(name_of(state))] = count;
+  const auto detail = [&](const char* key) {
+    const auto found = job.details.find(key);
+    return found == job.details.end() || found->second.empty() ? Json() : Json(found->second);
+  };
+  return {{"id", number(job.id)},
+          {"name", job.options.name},
+          {"user", job.user},
+          {"uid", job.uid},
+          {"command", job.command},
+          {"state", name_of(job.state)},
+          {"held", job.options.held},
+          {"waits_for", name_of(job.waits_for)},
+          {"reason", job.reason},
+          {"status", exit_status_json(job.state, job.status)},
+          {"ending", job.ending},
+          {"array", job.options.array.empty() ? Json() : Json(job.options.array)},
+          {"counts", counts},
+          {"dependencies", array_of(job.options.dependencies, dependency_json)},
+          {"begin", or_null(job.options.begin, iso_time)},
+          {"retries", job.options.retries},
+          {"pes", job.pes},
+          {"cpus", job.cpus},
+          {"memory_mb", job.memory / kMiB},
+          {"time_limit_s", or_null(job.time_limit, to_seconds)},
+          {"submitted", iso_time(job.submitted)},
+          {"started", or_null(job.started, iso_time)},
+          {"ended", or_null(job.ended, iso_time)},
+          {"directory", detail("directory")},
+          {"output", detail("output")},
+          {"error", detail("error")},
+          {"tasks", array_of(job.tasks, [&](const auto& task) { return task_json(job, task); })}};
+}
+
 }  // namespace
 
-std::string status_json(const gang::Snapshot& snapshot, bool stale) {
+std::string jobs_json_array(const Jobs& jobs) { return dumped(array_of(jobs, job_json)); }
+
+std::string jobs_json(const Jobs& jobs) {
+  return dumped({{"schema", kJsonSchema}, {"jobs", array_of(jobs, job_json)}}) + '\n';
+}
+
+std::string status_json(const gang::Snapshot& snapshot, bool stale, const JobListing& listing) {
   const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
   const auto node = [&](const gang::NodeStatus& status) { return node_json(snapshot, status); };
   return dumped({{"schema", kJsonSchema},
@@ -182,7 +253,8 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale) {
                  {"bookings", array_of(snapshot.bookings, booking_json)},
                  {"counters", counters_json(snapshot.counters)},
                  {"users", users_json(snapshot)},
-                 {"outside", array_of(snapshot.additions.outside, outside_json)}}) +
+                 {"outside", array_of(snapshot.additions.outside, outside_json)},
+                 {"jobs", listing.trouble.empty() ? array_of(listing.jobs, job_json) : Json()}}) +
          '\n';
 }
 

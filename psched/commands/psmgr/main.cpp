@@ -12,6 +12,7 @@
 #include "psched/client/connection.h"
 #include "psched/client/status.h"
 #include "psched/commands/common/arguments.h"
+#include "psched/commands/common/job_queries.h"
 #include "psched/commands/psmgr/prompt.h"
 #include "psched/commands/psmgr/verbs.h"
 
@@ -56,10 +57,35 @@ void ask_daemon(const Session& session, const protocol::ToDaemon& request) {
   }
 }
 
+void steer_jobs(const Session& session, protocol::SteerJob request, const JobName& name,
+                const std::optional<protocol::Release>& otherwise) {
+  if (!name.ref) {
+    const std::vector<FoundJob> found = find_jobs(name, {}, daemons_jobs(Asking::patient));
+    if (found.empty()) throw Error("{}", no_such_job(name, {}));
+    for (const FoundJob& each : found) {
+      request.tasks = each.tasks;
+      ask_daemon(session, request);
+    }
+    return;
+  }
+  try {
+    request.tasks = *name.ref;
+    ask_daemon(session, request);
+  } catch (const client::Refusal& refusal) {
+    if (!otherwise || !is_no_job(refusal)) throw;
+    ask_daemon(session, *otherwise);
+  }
+}
+
 // False after quit.
 bool carry_out(const Session& session, const Instruction& instruction) {
   cli::print(instruction.text);
-  if (instruction.request) ask_daemon(session, *instruction.request);
+  if (instruction.request && instruction.job) {
+    steer_jobs(session, std::get<protocol::SteerJob>(*instruction.request), *instruction.job,
+               instruction.otherwise);
+  } else if (instruction.request) {
+    ask_daemon(session, *instruction.request);
+  }
   return !instruction.quits;
 }
 

@@ -50,6 +50,20 @@ Instruction parse_reload(const Arguments& args) {
   return {protocol::Command{protocol::Order::reload_limits}};
 }
 
+template <protocol::JobOrder order>
+Instruction parse_steer(const Arguments& args) {
+  return {.request = protocol::SteerJob{.order = order}, .job = parse_job_name(args[0])};
+}
+
+// Jobs and reservations are numbered from one sequence.
+Instruction parse_release(const Arguments& args) {
+  Instruction instruction = parse_steer<protocol::JobOrder::release>(args);
+  if (const std::optional<Apid> id = parse_job_name(args[0]).apid()) {
+    instruction.otherwise = protocol::Release{static_cast<ResId>(number(*id))};
+  }
+  return instruction;
+}
+
 Instruction parse_help(const Arguments& args);
 
 using A = const Arguments&;
@@ -102,10 +116,11 @@ constexpr std::array kVerbs{
     Verb{"resize", "APID N|auto", "Fix a malleable application's PEs, or free them", parse_resize},
     Verb{"reserve", "USER NIDS START LENGTH", "Keep nodes for a user, as in: ann 0-3 14:00 2h",
          parse_reserve},
-    Verb{"release", "RESID", "End a reservation",
-         [](A args) {
-           return I{protocol::Release{static_cast<ResId>(parse_integer(args[0], 1, INT64_MAX))}};
-         }},
+    Verb{"hold", "JOB", "Start no more of a detached job's tasks",
+         parse_steer<protocol::JobOrder::hold>},
+    Verb{"release", "JOB|RESID", "Let a held job go on, or end a reservation", parse_release},
+    Verb{"requeue", "JOB", "End a job's running tasks, to run them again",
+         parse_steer<protocol::JobOrder::requeue>},
     Verb{"reload", "[limits]", "Read /Global/LimitsFile again", parse_reload},
     Verb{"shutdown", "", "Stop the daemon, and wait until it has gone",
          [](A) { return I{protocol::Command{protocol::Order::shutdown}}; }},
@@ -167,7 +182,7 @@ Words choices_for(std::string_view operand, const std::vector<Apid>& apids) {
   if (operand == "TYPE") return {"int", "float", "bool", "string"};
   if (operand == "[limits]") return {"limits"};
   Words choices;
-  if (operand == "APID") {
+  if (operand == "APID" || operand == "JOB") {
     for (const Apid apid : apids) choices.push_back(std::to_string(number(apid)));
   } else if (operand == "PATH" || operand == "[PATH]") {
     for (const Parameter& parameter : declared_parameters()) choices.push_back(parameter.path);
@@ -217,8 +232,9 @@ Instruction parse_instruction(const Words& words, WallTime now, const std::strin
   }
   try {
     Instruction instruction = verb.parse(args);
-    const bool given = instruction.request &&
-                       give_reason(*instruction.request, parse_reason(because.value_or(reason)));
+    const std::string why = instruction.request ? parse_reason(because.value_or(reason)) : "";
+    const bool given = instruction.request && give_reason(*instruction.request, why);
+    if (instruction.otherwise) instruction.otherwise->reason = why;
     if (because && !given) throw Error("it changes nothing, and so takes no 'because'");
     return instruction;
   } catch (const Error& error) {

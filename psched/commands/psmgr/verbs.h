@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "psched/commands/common/job_names.h"
 #include "psched/protocol/messages.h"
 
 namespace psched::commands {
@@ -17,6 +18,9 @@ struct Instruction {
   std::optional<protocol::ToDaemon> request;
   std::string text;  // To print, for a line that needs no daemon.
   bool quits = false;
+  // For a SteerJob: the jobs that it goes to, and what is asked instead if the number is no job's.
+  std::optional<JobName> job;
+  std::optional<protocol::Release> otherwise;
 };
 
 // `words` is not empty. `reason` is for a line that has no "because" of its own. Throws UsageError.

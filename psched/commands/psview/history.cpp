@@ -6,7 +6,9 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/commands/common/escaping.h"
+#include "psched/commands/common/job_tables.h"
 #include "psched/commands/common/json.h"
+#include "psched/commands/common/status_json.h"
 #include "psched/commands/common/table.h"
 #include "psched/commands/common/times.h"
 
@@ -124,20 +126,22 @@ EachAccount each_of(const std::vector<protocol::Account>& accounts) {
   return [&accounts](const TakeAccount& take) { std::ranges::for_each(accounts, take); };
 }
 
-std::string records_text(const std::vector<protocol::Account>& accounts,
-                         const AuditEntries& audit) {
-  std::string text;
+std::string records_text(const std::vector<protocol::Account>& accounts, const AuditEntries& audit,
+                         const Jobs& jobs) {
+  std::string text = jobs.empty() ? "" : jobs_text({jobs});
   if (!accounts.empty()) {
+    if (!text.empty()) text += '\n';
     write_history_table(each_of(accounts), [&](std::string_view more) { text += more; });
   }
   if (audit.empty()) return text;
   return text + (text.empty() ? "" : "\n") + audit_table(audit);
 }
 
-std::string records_json(const std::vector<protocol::Account>& accounts,
-                         const AuditEntries& audit) {
+std::string records_json(const std::vector<protocol::Account>& accounts, const AuditEntries& audit,
+                         const Jobs& jobs) {
   std::string text;
   write_history_member(each_of(accounts), [&](std::string_view more) { text += more; });
+  if (!jobs.empty()) text += R"(,"jobs":)" + jobs_json_array(jobs);
   return text + R"(,"audit":)" + audit_json_array(audit) + "}\n";
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "gang/api/snapshot.h"
+#include "psched/commands/common/job_names.h"
 #include "psched/commands/psview/audit.h"
 #include "psched/protocol/records.h"
 
@@ -23,8 +24,10 @@ void write_history_json(const EachAccount& each, const Write& write);
 
 // For the few that were asked for by apid. Their audit entries follow them.
 EachAccount each_of(const std::vector<protocol::Account>& accounts);
-std::string records_text(const std::vector<protocol::Account>& accounts, const AuditEntries& audit);
-std::string records_json(const std::vector<protocol::Account>& accounts, const AuditEntries& audit);
+std::string records_text(const std::vector<protocol::Account>& accounts, const AuditEntries& audit,
+                         const Jobs& jobs = {});
+std::string records_json(const std::vector<protocol::Account>& accounts, const AuditEntries& audit,
+                         const Jobs& jobs = {});
 std::string why_no_record(const gang::Snapshot& snapshot, Apid apid);
 
 }  // namespace psched::commands

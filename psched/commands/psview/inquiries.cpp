@@ -12,6 +12,8 @@
 #include "psched/client/connection.h"
 #include "psched/client/status.h"
 #include "psched/commands/common/arguments.h"
+#include "psched/commands/common/job_tables.h"
+#include "psched/commands/common/status_json.h"
 #include "psched/commands/psview/audit.h"
 #include "psched/commands/psview/history.h"
 #include "psched/commands/psview/timeline.h"
@@ -34,8 +36,7 @@ Reply ask_if_known(client::Connection& connection, const protocol::ToDaemon& que
   try {
     return connection.ask<Reply>(question);
   } catch (const client::Refusal& refusal) {
-    const std::string_view text = refusal.what();
-    if (text.find("there is no message") != std::string_view::npos) throw OlderDaemon();
+    if (is_from_older_daemon(refusal)) throw OlderDaemon();
     throw;
   }
 }
@@ -117,7 +118,65 @@ UsageData read_usage(const ViewOptions& options, Breakdown& by) {
   return data;
 }
 
+UserList users_of(const ViewOptions& options) {
+  return options.filter.user.empty() ? UserList{} : UserList{{options.filter.user}};
+}
+
+// What the operands of --history stand for.
+struct NamedRecords {
+  Jobs jobs;
+  std::set<Apid> apids;     // Each may have a record, and audit entries.
+  std::set<Apid> expected;  // Those whose record will be missed.
+  std::vector<std::string> complaints;
+};
+
+NamedRecords find_records(const ViewOptions& options) {
+  const ListJobs list = daemons_jobs(Asking::starting);
+  const UserList users = users_of(options);
+  NamedRecords named;
+  for (const JobName& name : options.names) {
+    const std::vector<FoundJob> found = find_or_refuse(name, users, list);
+    for (const FoundJob& each : found) {
+      add_found(named.jobs, name, each, each.job.options.array.empty(), list);
+      named.apids.insert(each.job.id);
+    }
+    if (const std::optional<Apid> apid = name.apid()) {
+      named.apids.insert(*apid);
+      // CSV has no place for a job's record.
+      if (found.empty() || options.csv) named.expected.insert(*apid);
+    } else if (found.empty()) {
+      named.complaints.push_back(no_such_job(name, users));
+    }
+  }
+  for (const protocol::JobStatus& job : named.jobs) {
+    for (const protocol::TaskStatus& task : job.tasks) {
+      if (task.apid) named.apids.insert({task.id, *task.apid});
+    }
+  }
+  return named;
+}
+
+int complain(const cli::Program& program, const std::vector<std::string>& complaints) {
+  for (const std::string& complaint : complaints) program.warn(complaint);
+  return complaints.empty() ? 0 : 1;
+}
+
 }  // namespace
+
+int show_jobs(const cli::Program& program, const ViewOptions& options) {
+  const ListJobs list = daemons_jobs(Asking::starting);
+  const UserList users = users_of(options);
+  Jobs jobs;
+  if (options.names.empty()) jobs = list({.user = options.filter.user, .ended = true});
+  std::vector<std::string> complaints;
+  for (const JobName& name : options.names) {
+    const std::vector<FoundJob> found = find_jobs(name, users, list);
+    for (const FoundJob& each : found) add_found(jobs, name, each, false, list);
+    if (found.empty()) complaints.push_back(no_such_job(name, users));
+  }
+  cli::print(options.json ? jobs_json(jobs) : jobs_text({jobs}));
+  return complain(program, complaints);
+}
 
 void show_history(const ViewOptions& options) {
   auto connection = connect_for_records();
@@ -147,24 +206,23 @@ int show_records(const cli::Program& program, const ViewOptions& options) {
   // Before the history, or one that ends between the two would be in neither.
   client::Status status;
   const gang::Snapshot& snapshot = status.read();
-  const std::set<Apid> apids(options.apids.begin(), options.apids.end());
+  NamedRecords named = find_records(options);
   std::vector<protocol::Account> accounts;
-  std::vector<Apid> missing;
-  for (const Apid apid : apids) {
+  for (const Apid apid : named.apids) {
     if (auto account = record_of(connection, apid)) {
       accounts.push_back(std::move(*account));
-    } else {
-      missing.push_back(apid);
+    } else if (named.expected.contains(apid)) {
+      named.complaints.push_back(why_no_record(snapshot, apid));
     }
   }
   if (options.csv) {
     write_history_csv(each_of(accounts), cli::print);
   } else {
-    const AuditEntries audit = audit_of(connection, apids);
-    cli::print(options.json ? records_json(accounts, audit) : records_text(accounts, audit));
+    const AuditEntries audit = audit_of(connection, named.apids);
+    cli::print(options.json ? records_json(accounts, audit, named.jobs)
+                            : records_text(accounts, audit, named.jobs));
   }
-  for (const Apid apid : missing) program.warn(why_no_record(snapshot, apid));
-  return missing.empty() ? 0 : 1;
+  return complain(program, named.complaints);
 }
 
 void show_audit(const ViewOptions& options) {

@@ -7,7 +7,8 @@
 namespace psched::commands {
 
 void show_history(const ViewOptions& options);
-// Of the options' apids. Returns the exit status.
+// These two are of the options' names, and return the exit status.
+int show_jobs(const cli::Program& program, const ViewOptions& options);
 int show_records(const cli::Program& program, const ViewOptions& options);
 void show_audit(const ViewOptions& options);
 void show_usage(const ViewOptions& options);

@@ -21,9 +21,10 @@ using namespace std::chrono_literals;
 // A dead daemon's clock stands still.
 Lines view_of(client::Status& status, Screen screen) {
   const gang::Snapshot& snapshot = status.read();
-  if (!status.stale()) return overview(snapshot, kernel::now(), screen);
+  const JobListing jobs = current_jobs(snapshot, status.stale());
+  if (!status.stale()) return overview(snapshot, kernel::now(), screen, jobs);
   if (screen.height) --*screen.height;
-  Lines lines = overview(snapshot, snapshot.taken, screen);
+  Lines lines = overview(snapshot, snapshot.taken, screen, jobs);
   lines.insert(lines.begin(), "STALE: the daemon is down; its last word is from " +
                                   local_time(snapshot.taken_wall));
   return lines;
@@ -32,7 +33,7 @@ Lines view_of(client::Status& status, Screen screen) {
 std::string report_of(client::Status& status, bool json) {
   if (!json) return text_of(view_of(status, output_screen()));
   const gang::Snapshot& snapshot = status.read();
-  return status_json(snapshot, status.stale());
+  return status_json(snapshot, status.stale(), current_jobs(snapshot, status.stale()));
 }
 
 void show_once(bool json) {
@@ -57,7 +58,7 @@ void show_metrics() {
     client::Status status;
     const gang::Snapshot& snapshot = status.read();
     status.require_fresh();
-    cli::print(metrics_text(snapshot));
+    cli::print(metrics_text(snapshot, current_jobs(snapshot, false).jobs));
   } catch (const client::DaemonDown&) {
     cli::print(metrics_without_daemon());
     throw;
@@ -80,7 +81,8 @@ int psview(int argc, char** argv) {
   declare_options(program, options);
   return program.run(argc, argv, [&] {
     check_options(options);
-    if (!options.apids.empty()) return show_records(program, options);
+    if (options.jobs) return show_jobs(program, options);
+    if (!options.names.empty()) return show_records(program, options);
     if (options.watch) {
       watch(options);
     } else if (options.events) {

@@ -117,6 +117,20 @@ void expose_users_applications(Exposition& out, const gang::Snapshot& snapshot) 
   for (const auto& [user, held] : users) out.sample(held.resident, label("user", user));
 }
 
+void expose_tasks(Exposition& out, const Jobs& jobs) {
+  if (jobs.empty()) return;
+  std::map<std::string_view, std::map<protocol::TaskState, std::uint64_t>> users;
+  for (const protocol::JobStatus& job : jobs) {
+    for (const auto& [state, count] : job.counts) users[job.user][state] += count;
+  }
+  out.family("user_tasks", "The tasks of a user's detached jobs that wait or run.");
+  for (auto& [user, counts] : users) {
+    for (const auto state : {protocol::TaskState::waiting, protocol::TaskState::running}) {
+      out.sample(counts[state], label("user", user) + "," + label("state", name_of(state)));
+    }
+  }
+}
+
 void expose_nodes(Exposition& out, const gang::Snapshot& snapshot) {
   using gang::NodeStatus;
   const std::map<Nid, NodeUse> use = node_use(snapshot);
@@ -147,12 +161,13 @@ Exposition headed_by_up(int up) {
 
 }  // namespace
 
-std::string metrics_text(const gang::Snapshot& snapshot) {
+std::string metrics_text(const gang::Snapshot& snapshot, const Jobs& jobs) {
   Exposition out = headed_by_up(1);
   expose_daemon(out, snapshot);
   expose_applications(out, snapshot);
   expose_shares(out, snapshot);
   expose_users_applications(out, snapshot);
+  expose_tasks(out, jobs);
   expose_nodes(out, snapshot);
   return out.text();
 }

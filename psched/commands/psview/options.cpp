@@ -31,6 +31,7 @@ cli::Take time_into(std::optional<WallTime>& when) {
 }
 
 void declare_records(cli::Program& program, ViewOptions& options) {
+  program.flag("--jobs", options.jobs, "List detached jobs, with those that have ended");
   program.flag("--history", options.history, "List finished applications");
   program.flag("--usage", options.usage, "Report CPU hours, waits and memory");
   program.flag("--audit", options.audit, "List who did what, and why");
@@ -49,8 +50,8 @@ void declare_records(cli::Program& program, ViewOptions& options) {
   program
       .positional(
           "APID",
-          [&options](const std::string& text) { options.apids.push_back(parse_apid(text)); },
-          "With --history: only these, and what was done to them")
+          [&options](const std::string& text) { options.names.push_back(parse_job_name(text)); },
+          "With --history or --jobs: only these applications or jobs")
       .repeated();
 }
 
@@ -70,7 +71,8 @@ void declare_options(cli::Program& program, ViewOptions& options) {
   program.footer(
       "WHEN is 2007-05-02, 2007-05-02T14:30[Z], 14:30, today, yesterday, or 90m or 1w\n"
       "for so long ago. KEYS are any of user, group, and one of day, week and month,\n"
-      "with commas between. A FILE of - is standard output.");
+      "with commas between. A FILE of - is standard output. A job is 7, 7_3, 7_[1-9],\n"
+      "7_* or a name.");
 }
 
 void check_options(const ViewOptions& options) {
@@ -81,18 +83,23 @@ void check_options(const ViewOptions& options) {
   const bool draws = options.timeline || options.trace;
   const bool records = options.history || options.usage || options.audit;
   const bool by_time = filter.since || filter.until;
-  const std::array modes{options.watch, options.events, options.metrics, options.history,
-                         options.usage, options.audit,  options.limits,  draws};
+  const std::array modes{options.watch,   options.events, options.metrics,
+                         options.history, options.usage,  options.audit,
+                         options.limits,  options.jobs,   draws};
   refuse(std::ranges::count(modes, true) > 1,
-         "choose one of --watch, --events, --metrics, --history, --usage, --audit, --limits, and "
-         "--timeline or --trace");
+         "choose one of --watch, --events, --metrics, --history, --usage, --audit, --limits, "
+         "--jobs, and --timeline or --trace");
   refuse(!records && (options.csv || by_time),
          "--since, --until and --csv need --history, --usage or --audit");
-  refuse(!records && !options.limits && !filter.user.empty(),
-         "--user needs --history, --usage, --audit or --limits");
+  refuse(!records && !options.limits && !options.jobs && !filter.user.empty(),
+         "--user needs --history, --usage, --audit, --limits or --jobs");
   refuse(!options.usage && (options.by || options.html), "--by and --html need --usage");
-  refuse(!options.apids.empty() && !options.history, "an APID needs --history");
-  refuse(!options.apids.empty() && (by_time || !filter.user.empty()),
+  refuse(!options.names.empty() && !options.history && !options.jobs,
+         "an APID needs --history or --jobs");
+  // With a job's name, --user says whose it is.
+  const bool has_id =
+      std::ranges::any_of(options.names, [](const JobName& name) { return !!name.ref; });
+  refuse((!options.names.empty() && by_time) || (options.history && has_id && !filter.user.empty()),
          "choose records by APID, or by --user, --since and --until");
   refuse(std::ranges::count(std::array{options.json, options.csv, !!options.html}, true) > 1,
          "choose one of --json, --csv and --html");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "psched/cli/program.h"
+#include "psched/commands/common/job_names.h"
 #include "psched/commands/psview/usage.h"
 #include "psched/protocol/records.h"
 
@@ -21,6 +22,7 @@ struct ViewOptions {
   bool audit = false;
   bool limits = false;
   bool events = false;
+  bool jobs = false;
   std::optional<Duration> interval;
   std::optional<std::string> timeline;
   std::optional<std::string> trace;
@@ -28,7 +30,7 @@ struct ViewOptions {
   std::optional<std::string> html;
   std::optional<Breakdown> by;
   protocol::HistoryFilter filter;  // Its user is as it was typed.
-  std::vector<Apid> apids;
+  std::vector<JobName> names;
 };
 
 void declare_options(cli::Program& program, ViewOptions& options);

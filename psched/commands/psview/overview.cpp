@@ -4,6 +4,7 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/commands/common/job_tables.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/times.h"
 #include "psched/commands/psview/party_map.h"
@@ -73,8 +74,8 @@ std::string launched_note(const gang::Snapshot& snapshot, const gang::AppStatus&
   return note;
 }
 
-Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys, Time now,
-                         const Screen& screen) {
+Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const AppLetters& keys,
+                         Time now, const Screen& screen) {
   Table table({{"", Align::left, 1},
                {"Apid", Align::right},
                {"User"},
@@ -95,6 +96,7 @@ Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys,
   const std::size_t list_width = screen.height ? screen.width / 8 : SIZE_MAX;
   Lines notes;
   for (const gang::AppStatus& app : snapshot.launched) {
+    if (is_in_array(snapshot, jobs, app.apid)) continue;
     const gang::Treatment* treatment = treatment_of(snapshot, app.apid);
     const gang::Estimate estimate = estimate_of(snapshot, app.apid);
     table.add(
@@ -112,7 +114,8 @@ Section launched_section(const gang::Snapshot& snapshot, const AppLetters& keys,
   return section_of("Launched", table, notes, screen.width);
 }
 
-Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
+Section posted_section(const gang::Snapshot& snapshot, const Jobs& jobs, Time now,
+                       const Screen& screen) {
   Table table({{"Apid", Align::right, 6},
                {"User"},
                {"PEs", Align::right},
@@ -125,6 +128,7 @@ Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& s
                {"Command"}});
   Lines notes;
   for (const gang::AppStatus& app : snapshot.posted) {
+    if (is_in_array(snapshot, jobs, app.apid)) continue;
     const gang::Estimate estimate = estimate_of(snapshot, app.apid);
     table.add({std::to_string(number(app.apid)), app.user, std::to_string(pes_of(app)),
                short_duration(now - app.posted),
@@ -134,6 +138,23 @@ Section posted_section(const gang::Snapshot& snapshot, Time now, const Screen& s
     notes.push_back(app.reason);
   }
   return section_of("Posted", table, notes, screen.width);
+}
+
+Section jobs_section(const gang::Snapshot& snapshot, const JobListing& listing,
+                     const AppLetters& keys, const Screen& screen) {
+  constexpr std::size_t kMostLetters = 8;
+  if (!listing.trouble.empty()) {
+    return {kJobsTitle, "", {wrapped(why_unlisted(listing), screen.width, "  ")}};
+  }
+  // An array's applications have no lines of their own, so its line explains their letters.
+  std::map<Apid, std::string> letters;
+  for (const gang::AppStatus& app : snapshot.launched) {
+    if (!is_in_array(snapshot, listing.jobs, app.apid)) continue;
+    letters[snapshot.additions.tasks.at(app.apid).job] += keys.draw(app.apid);
+  }
+  const JobTable rows =
+      job_table(listing.jobs, [&](Apid job) { return clipped(letters[job], kMostLetters); });
+  return section_of(kJobsTitle, rows.table, rows.notes, screen.width);
 }
 
 Section moves_section(const gang::Snapshot& snapshot, const AppLetters& keys) {
@@ -305,17 +326,19 @@ struct Page {
 
 }  // namespace
 
-Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
+Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen,
+               const JobListing& listing) {
   constexpr std::size_t kTallestMap = 80;
   const AppLetters keys(snapshot, screen.colour);
   const std::size_t map_height = screen.height ? *screen.height / 2 : kTallestMap;
-  Page page{
-      headline(snapshot, now),
-      party_map(snapshot, keys, screen.width, map_height),
-      {urgent(moves_section(snapshot, keys)), urgent(launched_section(snapshot, keys, now, screen)),
-       urgent(posted_section(snapshot, now, screen)), users_section(snapshot, screen),
-       outside_section(snapshot, screen), nodes_section(snapshot, screen),
-       reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
+  Page page{headline(snapshot, now),
+            party_map(snapshot, keys, screen.width, map_height),
+            {urgent(moves_section(snapshot, keys)),
+             urgent(launched_section(snapshot, listing.jobs, keys, now, screen)),
+             urgent(posted_section(snapshot, listing.jobs, now, screen)),
+             urgent(jobs_section(snapshot, listing, keys, screen)), users_section(snapshot, screen),
+             outside_section(snapshot, screen), nodes_section(snapshot, screen),
+             reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
   if (!screen.height) return page.lines();
 
   if (page.lines().size() > *screen.height) page.shrink_to(*screen.height);

@@ -1,9 +1,10 @@
-// What psview shows: the daemon, the party map, both lists, the users, and the nodes.
+// What psview shows: the daemon, the party map, both lists, the jobs, the users, and the nodes.
 #pragma once
 
 #include <optional>
 
 #include "gang/api/snapshot.h"
+#include "psched/commands/common/job_queries.h"
 #include "psched/commands/common/table.h"
 
 namespace psched::commands {
@@ -15,6 +16,7 @@ struct Screen {
   bool colour = false;
 };
 
-Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen);
+Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen,
+               const JobListing& listing = {});
 
 }  // namespace psched::commands

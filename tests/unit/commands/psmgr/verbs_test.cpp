@@ -33,6 +33,16 @@ TEST(Verbs, BecomeRequests) {
   EXPECT_EQ(std::pair(booked.start, booked.end), std::pair(kWallNow + 10min, kWallNow + 130min));
 }
 
+TEST(Verbs, SteerJobs) {
+  EXPECT_EQ(request_of<protocol::SteerJob>("hold fit").order, protocol::JobOrder::hold);
+  EXPECT_EQ(request_of<protocol::SteerJob>("requeue 7_3 because stuck").reason, "stuck");
+  const Instruction either = parse_instruction(split_words("release 7 because done"), kWallNow);
+  EXPECT_EQ(either.job.value().apid(), Apid{7});
+  EXPECT_EQ(either.otherwise.value().id, ResId{7});
+  EXPECT_EQ(either.otherwise.value().reason, "done");
+  EXPECT_FALSE(parse_instruction(split_words("release fit"), kWallNow).otherwise);
+}
+
 TEST(Verbs, MistakesAreNamed) {
   for (const auto& [line, words] : std::vector<std::pair<std::string, std::string>>{
            {"migrat 7 1", "did you mean migrate?"},

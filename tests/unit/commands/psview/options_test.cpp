@@ -11,12 +11,12 @@ TEST(ViewOptions, ThoseThatDoNotGoTogetherAreRefused) {
   for (const auto& [given, words] : std::vector<std::pair<ViewOptions, std::string>>{
            {{.usage = true, .html = "-", .filter = {.user = "ann"}}, "no error"},
            {{.json = true, .limits = true, .filter = {.user = "ann"}}, "no error"},
-           {{.csv = true, .history = true, .apids = {Apid{1}}}, "no error"},
+           {{.csv = true, .history = true, .names = {parse_job_name("1")}}, "no error"},
            {{.usage = true, .audit = true}, "choose one of --watch"},
            {{.json = true, .usage = true, .html = "-"}, "choose one of --json"},
            {{.csv = true, .limits = true}, "need --history"},
            {{.history = true, .by = Breakdown{}}, "need --usage"},
-           {{.apids = {Apid{1}}}, "an APID needs --history"}}) {
+           {{.names = {parse_job_name("1")}}, "an APID needs --history"}}) {
     const ViewOptions& options = given;
     EXPECT_THAT(error_of([&] { check_options(options); }), testing::HasSubstr(words));
   }

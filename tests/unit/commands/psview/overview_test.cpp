@@ -160,7 +160,8 @@ TEST(Overview, ItsJsonHasTheSameOrNothingOfAnOlderDaemon) {
         R"("outside":[{"pid":4711,"uid":8,"user":"bob","command":"make\u001b","load":1.5,)"}) {
     EXPECT_THAT(json, HasSubstr(part));
   }
-  EXPECT_THAT(status_json(machine_of(1, 1), false), HasSubstr(R"("users":[],"outside":[]})"));
+  EXPECT_THAT(status_json(machine_of(1, 1), false),
+              HasSubstr(R"("users":[],"outside":[],"jobs":[]})"));
 }
 
 }  // namespace

@@ -1,0 +1,110 @@
+#include "psched/commands/common/job_tables.h"
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "psched/commands/common/times.h"
+
+namespace psched::commands {
+namespace {
+
+using protocol::TaskState;
+
+// "120/1000 done, 3 failed, 8 running". Done are all that have ended, in whatever way.
+std::string progress_of(const protocol::JobStatus& job) {
+  if (job.options.array.empty()) return "";
+  unsigned all = 0;
+  unsigned done = 0;
+  std::string unwell;
+  std::string running;
+  for (const auto& [state, count] : job.counts) {
+    all += count;
+    if (has_ended(state)) done += count;
+    if (state == TaskState::waiting || state == TaskState::completed) continue;
+    (has_ended(state) ? unwell : running) +=
+        fmt::format(", {} {}", count, state == TaskState::timed_out ? "timed out" : name_of(state));
+  }
+  return fmt::format("{}/{} done{}{}", done, all, unwell, running);
+}
+
+std::string ending_note(TaskState state, int status, const std::string& ending) {
+  if (!ending.empty()) return printable(ending);
+  return has_ended(state) && status != 0 ? fmt::format("exit status {}", status) : "";
+}
+
+std::string with_notes(const JobTable& rows) {
+  Lines lines = rows.table.lines();
+  for (std::size_t at = 0; at < rows.notes.size(); ++at) {
+    if (!rows.notes[at].empty()) lines[at + 1] += ": " + rows.notes[at];
+  }
+  return text_of(lines);
+}
+
+JobTable task_table(const Jobs& jobs) {
+  JobTable rows{Table({{"Task", Align::right, 6},
+                       {"Apid", Align::right},
+                       {"Runs", Align::right},
+                       {"Started"},
+                       {"Elapsed", Align::right},
+                       {"State"}})};
+  for (const protocol::JobStatus& job : jobs) {
+    for (const protocol::TaskStatus& task : job.tasks) {
+      const std::string index = job.options.array.empty() ? "" : fmt::format("_{}", task.index);
+      rows.table.add(
+          {fmt::format("{}{}", job.id, index), task.apid ? std::to_string(number(*task.apid)) : "-",
+           std::to_string(task.runs), task.started ? local_time(*task.started, "%FT%T") : "-",
+           task.started && task.ended ? short_duration(*task.ended - *task.started) : "-",
+           std::string(name_of(task.state))});
+      rows.notes.push_back(ending_note(task.state, task.status, task.ending));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+JobTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters) {
+  JobTable rows{Table({{.heading = "Map", .optional = true},
+                       {"Job", Align::right, 6},
+                       {"Name"},
+                       {"User"},
+                       {.heading = "Tasks", .optional = true},
+                       {"State"}})};
+  for (const protocol::JobStatus& job : jobs) {
+    const bool held = job.state == TaskState::waiting && job.options.held;
+    rows.table.add({letters ? letters(job.id) : "", std::to_string(number(job.id)),
+                    printable(job.options.name), printable(job.user), progress_of(job),
+                    std::string(held ? "held" : name_of(job.state))});
+    rows.notes.push_back(has_ended(job.state) ? ending_note(job.state, job.status, job.ending)
+                                              : printable(job.reason));
+  }
+  return rows;
+}
+
+std::string why_unlisted(const JobListing& listing) {
+  return "not listed: " + printable(listing.trouble);
+}
+
+std::string jobs_text(const JobListing& listing) {
+  if (!listing.trouble.empty()) return fmt::format("{}\n  {}\n", kJobsTitle, why_unlisted(listing));
+  if (listing.jobs.empty()) return "No detached jobs are present\n";
+  const JobTable tasks = task_table(listing.jobs);
+  return fmt::format("{}\n{}{}", kJobsTitle, with_notes(job_table(listing.jobs)),
+                     tasks.table.empty() ? "" : "\n" + with_notes(tasks));
+}
+
+std::string describe_end(TaskState state, int status, const std::string& ending) {
+  const bool is_passive = state == TaskState::cancelled || state == TaskState::interrupted;
+  return fmt::format(
+      "{}{}{}", is_passive ? "was " : "",
+      state == TaskState::timed_out ? "timed out" : name_of(state),
+      ending.empty() ? fmt::format(" with status {}", status) : ": " + printable(ending));
+}
+
+bool is_in_array(const gang::Snapshot& snapshot, const Jobs& jobs, Apid apid) {
+  const auto task = snapshot.additions.tasks.find(apid);
+  return task != snapshot.additions.tasks.end() && task->second.index &&
+         std::ranges::binary_search(jobs, task->second.job, {}, &protocol::JobStatus::id);
+}
+
+}  // namespace psched::commands
