@@ -2,7 +2,7 @@
 # Completion for all of psched's commands. Options are read from each command's --help, and what
 # may follow an option from the name that --help gives its value.
 
-_psched_commands=(psched apbasil apkill aprun apstat cnselect psched_fit psched_job psched_mpiexec psched_sim psmgr psview xtprocadmin)
+_psched_commands=(psched apbasil apkill aprun apstat apwait cnselect psched_fit psched_job psched_mpiexec psched_sim psmgr psview xtprocadmin)
 
 # _psched_read_help COMMAND...: fills the caller's value_of, by option, and its subcommands.
 _psched_read_help() {
@@ -44,6 +44,12 @@ _psched_apids() {
   _psched_run apstat -a -p | awk '$1 ~ /^[0-9]+$/ { print $1 }'
 }
 
+# The ids and names of the detached jobs that have not ended.
+_psched_jobs() {
+  _psched_run apstat | awk '/^Detached jobs/ { jobs = 1 }
+    jobs && $1 ~ /^[0-9]+$/ { print $1; if ($2 ~ /^[[:alnum:]_.+-]+$/) print $2 }'
+}
+
 _psched_paths() {
   _psched_run psmgr -c list | awk '/^\// { print $1 }'
 }
@@ -57,6 +63,7 @@ _psched_psmgr_line() {
   case ${typed[0],,}:$before in
     *:) choices=$(_psched_run psmgr -c help | awk '{ print $1 }') ;;
     get:* | set:* | unset:* | list:* | new:*) choices=$(_psched_paths) ;;
+    hold:* | release:* | requeue:*) choices=$(_psched_jobs) ;;
     *) choices=$(_psched_apids) ;;
   esac
   mapfile -t COMPREPLY < <(compgen -P "$before" -W "$choices" -- "${word##* }")
@@ -67,6 +74,8 @@ _psched_value() {
   case $command:$1:$2 in
     aprun:*:HOW) _psched_offer -W 'cpu depth core numa_node none' ;;
     aprun:*:MODE) _psched_offer -W 'share exclusive' ;;
+    aprun:*:IDS) _psched_offer_list -W "$(_psched_jobs | grep -x '[0-9]*')" ;;
+    aprun:*:WHEN) _psched_offer -W 'now tomorrow' ;;
     aprun:*:WAY) _psched_offer -W 'sleep spawn' ;;
     psched_mpiexec:*:UNIT) _psched_offer -W 'core hwthread numa socket none' ;;
     psched_sim:--policy:*) _psched_offer -W 'fcfs easy gang' ;;
@@ -74,7 +83,7 @@ _psched_value() {
     psview:--by:*) _psched_offer_list -W 'user group day week month' ;;
     apkill:*:USER | apstat:*:USER) _psched_offer_list -u ;;
     xtprocadmin:*:NAME*) _psched_offer -W 'label0 label1 label2 label3 status mode' ;;
-    *:FILE*) _psched_offer_files -f ;;
+    *:FILE* | aprun:*:PATTERN) _psched_offer_files -f ;;
     *:DIR) _psched_offer_files -d ;;
     *:USER) _psched_offer -u ;;
     *:SIG) _psched_offer -W "$(_psched_run apkill -l)" ;;
@@ -87,7 +96,8 @@ _psched_value() {
 
 _psched_operand() {
   case $command:$previous in
-    apkill:* | apstat:*) _psched_offer -W "$(_psched_apids)" ;;
+    apkill:* | apstat:*) _psched_offer -W "$(_psched_apids) $(_psched_jobs)" ;;
+    apwait:* | psview:--jobs) _psched_offer -W "$(_psched_jobs)" ;;
     aprun:* | psched_mpiexec:*) _psched_offer_files -c ;;
     cnselect:*) _psched_offer -W "$(_psched_run cnselect -l)" ;;
     psched_sim:*) _psched_offer_files -f ;;

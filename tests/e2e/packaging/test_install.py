@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD
 
 COMMANDS = {"psched", "aprun", "apstat", "apkill", "psview", "psmgr", "psched_job", "psched_fit",
-            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec"}
+            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec", "apwait"}
 
 
 def install(into):
