@@ -1,13 +1,12 @@
 #include "gang/policy/fair_tickets.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace psched::gang {
 namespace {
 
-// Between two applications of a user whose share is 1.
+// Between two applications of one user.
 constexpr Ticket kTurn = 1024;
 
 }  // namespace
@@ -20,8 +19,7 @@ Ticket FairTickets::ticket_for(const Posting& posting) const {
 }
 
 void FairTickets::on_posted(const Application& app) {
-  const auto turn = static_cast<Ticket>(std::ceil(kTurn / app.user->share));
-  if (!app.posting.batch) next_by_user_[app.posting.uid] = app.ticket + turn;
+  if (!app.posting.batch) next_by_user_[app.posting.uid] = app.ticket + kTurn;
   highest_ = std::max(highest_, app.ticket);
 }
 

@@ -1,6 +1,5 @@
 // Issues tickets so that the posted list takes the users in turn, as start-time fair queuing does.
-// A user's first application gets the current ticket, and each further one a later: the smaller
-// their share, the later.
+// A user's first application gets the current ticket, and each further one a later.
 #pragma once
 
 #include <unordered_map>

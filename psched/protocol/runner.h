@@ -17,13 +17,12 @@ inline constexpr const char* kRunnerVariable = "PSCHED_RUNNER";
 inline constexpr int kSpecDescriptor = 3;
 inline constexpr int kNotesDescriptor = 4;
 
-// In kRunnerVariable, the whole of its environment.
+// In kRunnerVariable, which with PSCHED_DIR is the whole of its environment.
 struct RunnerOrder {
   kernel::Identity owner;
-  std::string run_directory;
   Apid apid{};
   PatternValues task;
-  PSCHED_FIELDS(owner, run_directory, apid, task)
+  PSCHED_FIELDS(owner, apid, task)
 };
 
 std::string encode_order(const RunnerOrder& order);

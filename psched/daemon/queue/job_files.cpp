@@ -37,10 +37,11 @@ fs::path personal_state() {
 }
 
 // The link keeps a daemon that is started again with another environment from losing its jobs.
-std::string folder_for(const protocol::RunDirectory& directory, const std::string& link) {
+std::string folder_for(const protocol::RunDirectory& directory) {
   if (directory.is_system()) return fs::path(directory.database()).replace_filename("queue");
   std::error_code none;
-  if (const fs::path known = fs::read_symlink(link, none); known.is_absolute()) return known;
+  if (const fs::path known = fs::read_symlink(directory.queue_link(), none); known.is_absolute())
+    return known;
   // Several hosts may share a home directory.
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);
@@ -62,8 +63,8 @@ void sync_folder(const std::string& path) {
 
 JobFiles::JobFiles(Loop& control, const protocol::RunDirectory& directory)
     : control_(control),
-      link_(directory.queue_link()),
-      folder_(folder_for(directory, link_)),
+      directory_(directory),
+      folder_(folder_for(directory)),
       runner_(kernel::program_directory() + "/aprun") {}
 
 std::string JobFiles::path(Apid job, std::string_view ending) const {
@@ -93,7 +94,7 @@ void JobFiles::make_folder() const {
     sync_folder(parent);
   }
   check_folder();
-  std::ignore = symlink(folder_.c_str(), link_.c_str());
+  std::ignore = symlink(folder_.c_str(), directory_.queue_link().c_str());
 }
 
 Job JobFiles::read_job(Apid id) const {
@@ -208,11 +209,12 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
   const auto spec = kernel::Descriptor::open(path(job, "spec"), O_RDONLY | O_NOFOLLOW);
   const auto notes = kernel::Descriptor::open(path(job, "notes"), O_WRONLY | O_APPEND | O_NOFOLLOW);
   static_assert(protocol::kSpecDescriptor == 3 && protocol::kNotesDescriptor == 4);
-  const pid_t pid = spawn(
-      {.program = runner_,
-       .arguments = {protocol::kRunnerName, fmt::format("{}", order.apid)},
-       .environment = {{fmt::format("{}={}", protocol::kRunnerVariable, encode_order(order))}},
-       .descriptors = {null.get(), null.get(), null.get(), spec.get(), notes.get()}});
+  const pid_t pid =
+      spawn({.program = runner_,
+             .arguments = {protocol::kRunnerName, fmt::format("{}", order.apid)},
+             .environment = {{fmt::format("{}={}", protocol::kRunnerVariable, encode_order(order)),
+                              "PSCHED_DIR=" + directory_.path()}},
+             .descriptors = {null.get(), null.get(), null.get(), spec.get(), notes.get()}});
   runners_.insert(pid);
   return kernel::stat_process(pid).value_or(kernel::ProcessStat{{pid}}).id;
 }

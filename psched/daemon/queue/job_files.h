@@ -41,7 +41,7 @@ class JobFiles final : public JobStore {
   void work(Task task, Storage::Saved saved = {});
 
   Loop& control_;
-  const std::string link_;
+  const protocol::RunDirectory directory_;
   const std::string folder_;
   const std::string runner_;
   std::set<pid_t> runners_;

@@ -175,7 +175,6 @@ kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
   use_.jobs.update(job, {position},
                    [&](TaskRecord& task) { begin_run(task, apid, use_.loop.wall_now()); });
   return use_.store.start_runner({.owner = job.record().owner,
-                                  .run_directory = use_.setup.directory.path(),
                                   .apid = apid,
                                   .task = {.job = job.id(),
                                            .task = job.task_id(position),

@@ -63,11 +63,6 @@ protocol::JobSpec job_spec(const JobWords& job, const std::vector<std::string>& 
   spec.output = job.output;
   if (spec.output.empty()) spec.output = job.array.empty() ? "psched-%j.out" : "psched-%j_%a.out";
   if (job.error != spec.output) spec.error = job.error;
-  spec.variables = {"PSCHED_JOB_ID=%j", "PSCHED_JOB_NAME=%x"};
-  if (!job.array.empty()) spec.variables.emplace_back("PSCHED_ARRAY_INDEX=%a");
-  // A job that an array's task submits is not that task.
-  std::erase_if(spec.environment,
-                [](const std::string& entry) { return entry.starts_with("PSCHED_ARRAY_INDEX="); });
   return spec;
 }
 

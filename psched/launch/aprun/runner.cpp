@@ -12,6 +12,7 @@
 #include "psched/launch/aprun/program_search.h"
 #include "psched/launch/aprun/task_setup.h"
 #include "psched/launch/common/warn.h"
+#include "psched/protocol/run_directory.h"
 #include "psched/protocol/runner.h"
 
 namespace psched::launch {
@@ -41,6 +42,7 @@ void set_variable(std::string_view assignment) {
 }
 
 void set_environment(const JobSpec& spec, const RunnerOrder& order) {
+  const std::string run_directory = protocol::RunDirectory::find().path();
   clearenv();
   for (const std::string& assignment : spec.environment) set_variable(assignment);
   const PatternValues& task = order.task;
@@ -48,7 +50,7 @@ void set_environment(const JobSpec& spec, const RunnerOrder& order) {
   if (task.index) set_variable(fmt::format("PSCHED_ARRAY_INDEX={}", *task.index));
   set_variable(fmt::format("PSCHED_JOB_ID={}", task.job));
   set_variable("PSCHED_JOB_NAME=" + task.name);
-  set_variable("PSCHED_DIR=" + order.run_directory);
+  set_variable("PSCHED_DIR=" + run_directory);
   for (const std::string& pattern : spec.variables) set_variable(expand_pattern(pattern, task));
 }
 

@@ -97,11 +97,14 @@ class Daemon:
         self._top = Path(tempfile.mkdtemp(prefix="psched.", dir="/tmp")).resolve()
         self.directory = self._top / "run"
         self.scratch = self._top / "scratch"
-        for path, mode in ((self._top, 0o755), (self.directory, 0o755), (self.scratch, 0o1777)):
+        self.stored = self._top / "state"
+        for path, mode in ((self._top, 0o755), (self.directory, 0o755), (self.stored, 0o755),
+                           (self.scratch, 0o1777)):
             path.mkdir(exist_ok=True)
             path.chmod(mode)
         if uid is not None:
             os.chown(self.directory, uid, uid)
+            os.chown(self.stored, uid, uid)
 
     def __enter__(self) -> Daemon:
         try:
@@ -150,6 +153,22 @@ class Daemon:
         self.stop(how)
         self.boot()
 
+    def lose_power(self) -> None:
+        """Leaves only what a reboot would: no process, no cgroup and an empty run directory."""
+        # All are stopped first, so that none sees another die.
+        stopped_ones: set[int] = set()
+        while found := set(self.processes()) - stopped_ones:
+            for pid in found:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGSTOP)
+            stopped_ones |= found
+        self._kill_all()
+        for folder in (self.directory, *Path("/dev/shm").glob(f"{self.cgroup_name}*")):
+            shutil.rmtree(folder)
+        self.directory.mkdir(0o755)
+        if self.uid is not None:
+            os.chown(self.directory, self.uid, self.uid)
+
     def log(self) -> str:
         """What every daemon in this directory has logged so far."""
         personal = self.directory / "psched.log"
@@ -164,7 +183,7 @@ class Daemon:
         foreign = ("ALPS_", "APRUN_", "OMP_", "PBS_", "SLURM_")
         env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         inherited = env.get("PATH", os.defpath) if uid is None else "/usr/sbin:/usr/bin:/bin"
-        env.update(PSCHED_DIR=str(self.directory),
+        env.update(PSCHED_DIR=str(self.directory), PSCHED_STATE_DIR=str(self.stored),
                    PATH=f"{build}/bin:{build}/tests/bin:{inherited}")
         if uid is not None:
             env.update(HOME=str(self.scratch), TMPDIR="/tmp", LD_LIBRARY_PATH=f"{build}/lib")
@@ -219,7 +238,20 @@ class Daemon:
         assert job.apid > newest, f"aprun ended with {job.returncode} before it was seen: {job.err}"
         return job
 
+    def detach(self, *args: object, **options: Any) -> int:
+        """Submits a job, and returns its id."""
+        return int(self.aprun("--detach", *args, **options).stdout)
+
+    def apwait(self, *jobs: object, **options: Any) -> int:
+        return self.run("apwait", *jobs, check=False, **options).returncode
+
     # What psview says.
+
+    def job(self, name: object, **options: Any) -> Json:
+        """A detached job; `7_*` has its tasks too."""
+        shown = self.run("psview", "--json", "--jobs", name, **options).stdout
+        job: Json = json.loads(shown)["jobs"][0]
+        return job
 
     def view(self) -> Json:
         view: Json = json.loads(self.run("psview", "--json").stdout)
@@ -303,7 +335,7 @@ class Daemon:
                 left.append(Path(f"/proc/{pid}/stat").read_text().rsplit(")")[0] + ")")
         return f"these to go: {', '.join(left)}\n{self.log()}"
 
-    def _sweep(self) -> None:
+    def _kill_all(self) -> None:
         def swept() -> bool:
             for pid in self.processes():
                 with contextlib.suppress(ProcessLookupError):
@@ -316,8 +348,11 @@ class Daemon:
                 _remove_cgroup(group)
             return not self.processes() and not self.cgroups()
 
+        wait_until(swept, 5)
+
+    def _sweep(self) -> None:
         with contextlib.suppress(AssertionError):
-            wait_until(swept, 5)
+            self._kill_all()
         for daemon in self._daemons:
             daemon.close()
         for folder in (self._top, *Path("/dev/shm").glob(f"{self.cgroup_name}*")):

@@ -1,0 +1,92 @@
+"""An acknowledged job is never lost, and never runs twice unless it asked to."""
+
+import collections
+import random
+import time
+
+from harness import wait_until
+
+RECORD = 'echo "$PSCHED_JOB_ID.$PSCHED_ARRAY_INDEX" >>ran; exit $((PSCHED_ARRAY_INDEX % 3))'
+
+
+def runs(daemon):
+    path = daemon.scratch / "ran"
+    return collections.Counter(path.read_text().split() if path.exists() else ())
+
+
+def submit_and_crash(daemon, crash, rounds):
+    """Returns the ids that were acknowledged."""
+    seed = random.randrange(2**32)
+    print(f"seed {seed}")
+    moments = random.Random(seed)
+    acknowledged = []
+    for _ in range(rounds):
+        submitters = [daemon.start("aprun", "--detach", "-q", "--output", "/dev/null", "--array",
+                                   "0-5", "sh", "-c", RECORD) for _ in range(2)]
+        time.sleep(moments.uniform(0, 0.08))  # The moment of the crash, not a wait.
+        crash()
+        daemon.boot()
+        results = [submitter.finish(check=False) for submitter in submitters]
+        acknowledged += [int(result.stdout) for result in results if result.stdout]
+    assert len(set(acknowledged)) == len(acknowledged) > 0
+    return acknowledged
+
+
+def test_killing_the_daemon_at_any_moment_loses_and_repeats_nothing(daemon):
+    for job in submit_and_crash(daemon, daemon.kill, 25):
+        daemon.apwait(job)
+        assert [task["status"] for task in daemon.job(f"{job}_*")["tasks"]] == [0, 1, 2] * 2
+        assert [runs(daemon)[f"{job}.{index}"] for index in range(6)] == [1] * 6
+    assert set(runs(daemon).values()) == {1}
+
+
+def test_a_reboot_at_any_moment_loses_and_repeats_nothing(daemon):
+    for job in submit_and_crash(daemon, daemon.lose_power, 12):
+        daemon.apwait(job)
+        for task in daemon.job(f"{job}_*")["tasks"]:
+            count = runs(daemon)[f"{job}.{task['index']}"]
+            assert task["state"] == "interrupted" or (count, task["status"]) == (
+                1, task["index"] % 3)
+    assert set(runs(daemon).values()) == {1}
+
+
+def test_after_a_reboot_waiting_jobs_go_on_and_interrupted_ones_say_so(daemon):
+    script = "echo $PSCHED_JOB_NAME >>ran; [ -e rebooted ] || exec sleep 60"
+    done = daemon.detach("sh", "-c", "exit 7")
+    daemon.apwait(done)
+    once = daemon.detach("--name", "once", "sh", "-c", script)
+    again = daemon.detach("--name", "again", "--retries", 1, "sh", "-c", script)
+    later = daemon.detach("--name", "later", "--after", again, "sh", "-c", script)
+    held = daemon.detach("--hold", "true")
+    wait_until(lambda: runs(daemon) == {"once": 1, "again": 1})
+    daemon.lose_power()
+    (daemon.scratch / "rebooted").touch()
+    daemon.boot()
+    assert [daemon.apwait(job) for job in (done, once, again, later)] == [7, 1, 0, 0]
+    assert runs(daemon) == {"once": 1, "again": 2, "later": 1}
+    assert daemon.job(once)["state"] == "interrupted"
+    assert daemon.job(held)["waits_for"] == "hold"
+    assert daemon.detach("true") > held
+
+
+def test_a_job_that_ends_while_the_daemon_is_down_keeps_its_status(daemon):
+    job = daemon.detach("sh", "-c", "echo a >ran; until [ -e go ]; do sleep 0.02; done; exit 4")
+    wait_until(lambda: runs(daemon))
+    daemon.kill()
+    (daemon.scratch / "go").touch()
+    wait_until(lambda: not daemon.processes(), what="the job and the guardian to end")
+    daemon.boot()
+    assert daemon.apwait(job) == 4
+
+
+def test_a_damaged_job_is_left_as_it_is_and_the_others_go_on(daemon):
+    damaged, torn = (daemon.detach("--hold", "true") for _ in range(2))
+    daemon.stop()
+    (daemon.directory / "queue" / f"{damaged}.job").write_text("{")
+    with open(daemon.directory / "queue" / f"{torn}.job", "a") as file:
+        file.write('\n{"held":fal')
+    daemon.boot()
+    daemon.psmgr(f"release {torn}")
+    assert daemon.apwait(torn) == 0
+    assert f"{damaged}.job is left as it is" in daemon.log()
+    assert (daemon.directory / "queue" / f"{damaged}.spec").exists()
