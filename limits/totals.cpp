@@ -65,7 +65,7 @@ std::optional<Rule> Totals::exceeded(const Pool& pool, Demand demand) {
 
 std::optional<Rule> Totals::bars_newcomer(const Pool& pool, Demand demand) {
   if (const auto total = exceeded(pool, demand)) return total;
-  return pool.overtakes < kMostOvertakes ? std::nullopt : pool.awaited;
+  return demand.nested || pool.overtakes < kMostOvertakes ? std::nullopt : pool.awaited;
 }
 
 std::uint64_t Totals::in_use(const std::string& holder, Measure measure) const {
@@ -91,6 +91,23 @@ std::optional<std::string> Totals::why_wait(const std::vector<Quota>& quotas, De
     if (pool == pools_.end()) continue;
     if (const auto total = bars_newcomer(pool->second, demand))
       return wait_reason(pool->second.quota, *total);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Totals::shortage_beside(const std::vector<Quota>& quotas, Demand demand,
+                                                   const std::set<Apid>& staying) const {
+  for (const Quota& quota : quotas) {
+    Pool left{quota};
+    const auto is_this = [&](const Pool* pool) { return pool->quota.holder == quota.holder; };
+    for (const Apid apid : staying) {
+      const auto entry = entries_.find(apid);
+      if (entry == entries_.end() || std::ranges::none_of(entry->second.pools, is_this)) continue;
+      const Amounts amounts = entry->second.amounts();
+      for (std::size_t at = 0; at < kMeasures; ++at) left.used.at(at) += amounts.at(at);
+    }
+    if (const auto total = exceeded(left, demand))
+      return "room under the total " + total_in(quota, *total);
   }
   return std::nullopt;
 }
@@ -131,6 +148,7 @@ void Totals::ask(Apid apid) {
       if (!total) continue;
       pool->awaited = pool->awaited.value_or(*total);
       users_[entry.uid].waiting.insert(apid);
+      if (entry.demand.nested) nested_waiting_.insert(apid);
       verdicts_.emplace_back(apid, wait_reason(pool->quota, *total));
       return;
     }
@@ -164,16 +182,35 @@ void Totals::remove(Apid apid) {
   if (!gone) return;
   count(apid, gone.mapped(), -1);
   users_[gone.mapped().uid].waiting.erase(apid);
+  nested_waiting_.erase(apid);
   stopped_.erase(apid);
   std::erase_if(verdicts_, [apid](const auto& verdict) { return verdict.first == apid; });
 }
 
 Totals::Verdicts Totals::review() {
   if (!changed_) return {};
+  admit_nested();
   while (admit_next()) continue;
   stop_growth();
   changed_ = false;
   return std::exchange(verdicts_, {});
+}
+
+void Totals::admit_nested() {
+  for (const Apid apid : std::exchange(nested_waiting_, {})) {
+    const Entry& waiting = entries_.at(apid);
+    if (waiting.admitted) continue;
+    const auto is_full = [&](const Pool* pool) {
+      return exceeded(*pool, waiting.demand).has_value();
+    };
+    if (std::ranges::any_of(waiting.pools, is_full)) {
+      nested_waiting_.insert(apid);
+      continue;
+    }
+    amend(apid, [](Entry& entry) { entry.admitted = true; });
+    users_[waiting.uid].waiting.erase(apid);
+    verdicts_.emplace_back(apid, std::nullopt);
+  }
 }
 
 // Each user's earliest, beginning with whoever holds least. One that is short of a group's total

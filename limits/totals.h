@@ -17,6 +17,8 @@ struct Demand {
   std::uint64_t cpus = 0;
   Bytes memory = 0;                                // Zero if it gave no -m.
   std::string_view fewer_cpus = "lower -n or -d";  // How it could do with fewer.
+  // It comes from an application that may be waiting for it, so it waits behind nobody.
+  bool nested = false;
 };
 
 // Throws if it would be past a total even by itself.
@@ -30,6 +32,9 @@ class Totals {
   // Why one more may not be posted, and why it would have to wait if it were.
   std::optional<std::string> why_not_posted(const std::vector<Quota>& quotas) const;
   std::optional<std::string> why_wait(const std::vector<Quota>& quotas, Demand demand) const;
+  // The total that it would still be short of, once every application but these had ended.
+  std::optional<std::string> shortage_beside(const std::vector<Quota>& quotas, Demand demand,
+                                             const std::set<Apid>& staying) const;
 
   // It counts as posted, and nothing more until ask() or mark_launched(). One that has no quota is
   // not kept, and the other calls pass over it.
@@ -76,12 +81,14 @@ class Totals {
   static std::optional<Rule> bars_newcomer(const Pool& pool, Demand demand);
   void amend(Apid apid, const auto& change);
   void count(Apid apid, const Entry& entry, int sign);
+  void admit_nested();
   bool admit_next();
   void stop_growth();
 
   std::map<std::string, Pool> pools_;  // By holder.
   std::map<Apid, Entry> entries_;
   std::map<UserId, User> users_;
+  std::set<Apid> nested_waiting_;
   std::set<Apid> stopped_;
   bool changed_ = false;
   Verdicts verdicts_;

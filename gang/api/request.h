@@ -126,9 +126,12 @@ struct Posting {
   // gave it its time.
   std::vector<Bytes> memory_as_given;
   std::string time_source;
+  // The applications that it was started from, the outermost first. They may be waiting for it.
+  std::vector<Apid> parents;
 
+  bool nested() const { return !parents.empty(); }
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling, program, memory_as_given, time_source)
+                posted, coupling, program, memory_as_given, time_source, parents)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

@@ -10,6 +10,7 @@
 #include "gang/explain/reports.h"
 #include "gang/placement/picker.h"
 #include "gang/policy/memory_pressure.h"
+#include "gang/policy/nesting.h"
 #include "gang/policy/outside_turn.h"
 #include "gang/policy/policies.h"
 #include "gang/policy/preemption.h"
@@ -154,6 +155,15 @@ unsigned Scheduler::cpus_held(const Posting& posting) const try {
   return std::min(nodes * largest, state().machine().cpus().size());
 } catch (const Error&) {
   return 0;  // post() says why it cannot be placed.
+}
+
+std::optional<Places> Scheduler::place_within(Posting posting, const CpuSet& cpus) const {
+  return gang::place_within(state(), std::move(posting), cpus);
+}
+
+std::optional<std::string> Scheduler::shortage_beside(const Posting& posting,
+                                                      const std::set<Apid>& staying) const {
+  return gang::shortage_beside(state(), posting, staying);
 }
 
 void Scheduler::post(const Posting& posting) {

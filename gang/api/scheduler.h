@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,11 @@ class Scheduler {
   FitResult assess(const Posting& posting) const;
   // The most CPUs that it would keep from others through -F exclusive or -cc lists; else zero.
   unsigned cpus_held(const Posting& posting) const;
+  // Where it would go if it had these CPUs and no others, with memory left aside.
+  std::optional<Places> place_within(Posting posting, const CpuSet& cpus) const;
+  // What it would still be short of, in words, once every application but these had ended.
+  std::optional<std::string> shortage_beside(const Posting& posting,
+                                             const std::set<Apid>& staying) const;
   void post(const Posting& posting);
   // Takes over one that an earlier daemon launched, wherever that leaves the factors.
   void adopt(const Posting& posting, const Places& places, Duration in_slices);

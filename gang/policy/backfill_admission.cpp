@@ -66,7 +66,7 @@ class BackfillAdmission::Pass {
   bool worth_trying(const PostedList::Entry& entry) const {
     return entry.eligible && !entry.waits_for_sweep() &&
            (beside_earmarks_.covers(entry) || entry.in_reservation || may_earmark_ ||
-            (anywhere_.covers(entry) && entry.time <= longest_overtaker_) ||
+            (anywhere_.covers(entry) && (entry.nested || entry.time <= longest_overtaker_)) ||
             (entry.memory <= anywhere_.memory &&
              search_.preemption().is_open_to(entry.rank, *entry.user, entry.cpus)));
   }

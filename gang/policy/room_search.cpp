@@ -46,8 +46,8 @@ std::optional<Places> place_clear_of_own(const State& state, const Application& 
 }  // namespace
 
 std::optional<RoomSearch::Result> RoomSearch::find(const Application& app, Earmarks ahead) {
-  // A reservation's room is its own.
-  if (app.posting.reservation) ahead = {};
+  // A reservation's room is its own. An earmark may wait for a parent that waits for this one.
+  if (app.posting.reservation || app.posting.nested()) ahead = {};
   const Attempt usual = ahead.empty() ? Attempt::anywhere : Attempt::beside_earmarks;
   if (auto places = attempt(app, usual, ahead)) return Result{std::move(*places)};
 

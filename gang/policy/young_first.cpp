@@ -106,7 +106,9 @@ void YoungFirst::review(State& state) {
         taken.any_young |= step == 0;
         standing.behind_young = step > 0 && taken.any_young;
         if (!app->independent) {
-          standing.deferred = step > 0 && taken.cpus.intersects(app->cpus);
+          // Whatever would defer a nested one may be spinning until that has ended.
+          standing.deferred =
+              step > 0 && !app->posting.nested() && taken.cpus.intersects(app->cpus);
           standing.cpus_ahead = taken.count;
           if (!standing.deferred) taken.count = (taken.cpus |= app->cpus).size();
         }

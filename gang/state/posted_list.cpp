@@ -37,7 +37,8 @@ PostedList::Entry PostedList::entry_for(const Application& app) {
           .rank = app.rank(),
           .cpus = eligible ? app.shape->cpus : 0,
           .eligible = eligible,
-          .in_reservation = app.posting.reservation.has_value()};
+          .in_reservation = app.posting.reservation.has_value(),
+          .nested = app.posting.nested()};
 }
 
 std::vector<PostedList::Entry>::iterator PostedList::position(const Application& app) {

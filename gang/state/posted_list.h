@@ -23,6 +23,7 @@ class PostedList {
     unsigned cpus = 0;
     bool eligible = false;  // It is not held, suspended or terminated.
     bool in_reservation = false;
+    bool nested = false;
 
     bool waits_for_sweep() const { return sweep != nullptr && sweep->full(); }
   };

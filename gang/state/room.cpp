@@ -92,7 +92,7 @@ Bytes memory_kept_from(const State& state, const Application& app) {
   const Bytes kept = state.site().summary().memory.total / kPartKept;
   // A site that has set a factor has said what may start.
   if (partition.has_factor() || app.prime || app.posting.batch || app.posting.reservation ||
-      app.user->launched == 0 || shape.memory <= kept / kSmallOnesThatFit) {
+      app.posting.nested() || app.user->launched == 0 || shape.memory <= kept / kSmallOnesThatFit) {
     return 0;
   }
   const CpuSet unoccupied = state.cpus().unoccupied() & shape.options.front().cpus;

@@ -47,7 +47,7 @@ std::shared_ptr<Sweep> SweepFinder::join(const Posting& posting, unsigned width,
   });
   const auto same = std::ranges::find_if(recent_, [&](const Recent& each) {
     return each.uid == posting.uid && each.program == posting.program &&
-           each.parts == posting.request.parts;
+           each.parts == posting.request.parts && each.parents == posting.parents.size();
   });
   if (same != recent_.end()) {
     same->last_posted = posting.posted;
@@ -57,7 +57,8 @@ std::shared_ptr<Sweep> SweepFinder::join(const Posting& posting, unsigned width,
     recent_.erase(std::ranges::min_element(recent_, {}, &Recent::last_posted));
   }
   auto sweep = std::make_shared<Sweep>(width, cpus);
-  recent_.push_back({posting.uid, posting.program, posting.request.parts, posting.posted, sweep});
+  recent_.push_back({posting.uid, posting.program, posting.request.parts, posting.parents.size(),
+                     posting.posted, sweep});
   return sweep;
 }
 

@@ -57,6 +57,7 @@ class SweepFinder {
     UserId uid = 0;
     std::string program;
     std::vector<Part> parts;
+    std::size_t parents = 0;  // Drivers that fill a sweep must not keep out what they start.
     Time last_posted;
     std::weak_ptr<Sweep> sweep;
   };

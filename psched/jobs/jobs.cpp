@@ -270,6 +270,21 @@ std::optional<std::string> Jobs::admit(Apid apid, const gang::Request& request, 
   return std::nullopt;
 }
 
+std::optional<std::string> Jobs::shortage_beside(const gang::Request& request, const Terms& terms,
+                                                 const std::set<Apid>& staying) const {
+  const auto job = admitted_.find(terms.job);
+  if (job == admitted_.end() || queue_limits_ == limits::QueueLimits::ignored) return std::nullopt;
+  Processors total = processors_of(request, terms);
+  for (const auto& [apid, count] : job->second) {
+    if (staying.contains(apid)) total = total + count;
+  }
+  if (!terms.job_limit.allows(total, ssps_per_msp_))
+    return fmt::format("room under job {}'s limit {}", terms.job, describe(terms.job_limit));
+  if (terms.job_ncpus > 0 && load_of(total) > terms.job_ncpus)
+    return fmt::format("room under job {}'s limit ncpus={}", terms.job, terms.job_ncpus);
+  return std::nullopt;
+}
+
 void Jobs::release(Apid apid) {
   const auto job = jobs_of_admitted_.extract(apid);
   if (!job) return;

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -81,6 +82,9 @@ class Jobs {
   // again after one of them ends; nothing is counted twice. `force` is for adopting one that runs.
   std::optional<std::string> admit(Apid apid, const gang::Request& request, const Terms& terms,
                                    bool force = false);
+  // The job's limit that it would still be short of, once every application but these had ended.
+  std::optional<std::string> shortage_beside(const gang::Request& request, const Terms& terms,
+                                             const std::set<Apid>& staying) const;
   // Harmless if it was never admitted.
   void release(Apid apid);
 
