@@ -69,6 +69,15 @@ void admit_as_bound(const ApteamRecord& record, ProcessId process) {
   }
 }
 
+// One that an aprun inside this apteam has started.
+bool is_in_another_apteam(const ApteamRecord& record, pid_t pid) {
+  const Cgroup above = Cgroup(record.freezer).parent();
+  const std::string tree = (record.carried.empty() ? above : above.parent()).name();
+  const std::string groups = try_read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
+  return groups.find(tree + "/app") != std::string::npos ||
+         groups.find(tree + "/from-") != std::string::npos;
+}
+
 // Moves in the processes whose parents are members. Returns whether there were any.
 bool admit_children(const ApteamRecord& record) {
   const std::vector<pid_t> listed = Cgroup(record.freezer).members();
@@ -78,6 +87,7 @@ bool admit_children(const ApteamRecord& record) {
     for (const pid_t pid : descendants(root.pid)) {
       const auto stat = members.contains(pid) ? std::nullopt : stat_process(pid);
       if (!stat || stat->state == 'Z' || !members.contains(stat->parent)) continue;
+      if (is_in_another_apteam(record, pid)) continue;
       admit_as_bound(record, stat->id);
       members.insert(pid);
     }
@@ -209,13 +219,15 @@ std::vector<Member> Apteam::members(const std::vector<pid_t>& pes) const {
   for (const auto& [pid, stat] : stats) {
     // The count bounds a cycle, which pids reused while we read could make.
     pid_t ancestor = pid;
+    bool in_step = false;
     for (auto left = stats.size(); left > 0 && !numbers.contains(ancestor); --left) {
       const auto next = stats.find(ancestor);
       if (next == stats.end()) break;
+      in_step |= ancestor != pid && next->second.name == kShepherdName;
       ancestor = next->second.parent;
     }
     const auto pe = numbers.find(ancestor);
-    found.push_back({stat, pe == numbers.end() ? std::nullopt : std::optional(pe->second)});
+    found.push_back(pe == numbers.end() ? Member{stat} : Member{stat, pe->second, in_step});
   }
   return found;
 }

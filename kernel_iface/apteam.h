@@ -52,6 +52,8 @@ struct Member {
   ProcessStat stat;
   // The PE that it is or descends from. None for the shepherd and for orphans.
   std::optional<unsigned> pe;
+  // It is beneath a step's shepherd, so it may be bound to any PE's CPUs. Anyone can pass for that.
+  bool in_step = false;
 };
 
 class Apteam {

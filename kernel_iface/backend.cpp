@@ -295,6 +295,8 @@ void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t 
   std::string origin;
   for (auto left = near_the_top(freezer_->hierarchy.group_of(from)); left && !encloses(*left, tree);
        left = left->parent()) {
+    // Another apteam's -m is its own, but the limits that were carried for it hold for both.
+    if (encloses(tree, *left) && left->name().starts_with("app")) continue;
     for (const std::string file : kCarriedLimits) {
       const std::string limit = left->read(file);
       if (limit.empty() || limit.starts_with("max")) continue;
@@ -307,7 +309,10 @@ void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t 
     }
   }
   if (origin.empty()) return;
-  record.freezer = tree.child(fmt::format("from-{:x}", stable_hash(origin))).child(name).path();
+  const bool is_ours = encloses(tree, Cgroup(origin)) && Cgroup(origin).name().starts_with("from-");
+  const Cgroup above =
+      is_ours ? Cgroup(origin) : tree.child(fmt::format("from-{:x}", stable_hash(origin)));
+  record.freezer = above.child(name).path();
 }
 
 std::optional<CpuSet> Backend::cpuset_of(pid_t pid) const {

@@ -15,6 +15,9 @@
 
 namespace psched::kernel {
 
+// As ps shows the parent of an application's PEs, or of a step's.
+inline constexpr const char* kShepherdName = "apshepherd";
+
 // Names one process for as long as the machine stays up.
 struct ProcessId {
   pid_t pid = 0;

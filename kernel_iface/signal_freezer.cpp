@@ -1,5 +1,6 @@
 // The back end that needs no privilege: SIGSTOP and SIGCONT, sent through pidfds.
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <mutex>
@@ -14,24 +15,53 @@
 namespace psched::kernel {
 namespace {
 
+// The shepherds of all open apteams. One may descend from another, whose members end there.
+class Shepherds {
+ public:
+  static Shepherds& all() {
+    static Shepherds shepherds;
+    return shepherds;
+  }
+  void add(ProcessId id) {
+    const std::scoped_lock lock(mutex_);
+    ids_.emplace(id.pid, id.started);
+  }
+  void remove(ProcessId id) {
+    const std::scoped_lock lock(mutex_);
+    ids_.erase(ids_.find({id.pid, id.started}));
+  }
+  bool contains(ProcessId id) {
+    const std::scoped_lock lock(mutex_);
+    return ids_.contains({id.pid, id.started});
+  }
+
+ private:
+  InheritingMutex mutex_;
+  std::multiset<std::pair<pid_t, std::uint64_t>> ids_;
+};
+
 class SignalFreezer final : public Freezer {
  public:
   SignalFreezer(const std::vector<ProcessId>& roots, bool shepherd)
-      : shepherd_(shepherd && !roots.empty() ? roots[0].pid : 0) {
+      : shepherd_(shepherd && !roots.empty() ? roots[0] : ProcessId{}) {
     for (const ProcessId root : roots) {
       if (auto process = Process::open(root)) members_.emplace(root.pid, std::move(*process));
     }
     // An earlier daemon may have left some stopped, for our first thaw to find.
     refresh();
+    Shepherds::all().add(shepherd_);
   }
+  ~SignalFreezer() override { Shepherds::all().remove(shepherd_); }
 
   void freeze() override {
     const std::scoped_lock lock(mutex_);
+    drop_inner_apteams();
     stopping_ = true;
     for (const auto& [pid, process] : members_) stop(pid, process);
   }
   void thaw() override {
     const std::scoped_lock lock(mutex_);
+    drop_inner_apteams();
     stopping_ = false;
     signal_all(SIGCONT);
     spared_.clear();
@@ -79,10 +109,10 @@ class SignalFreezer final : public Freezer {
   }
 
  private:
-  bool is_left_alone(pid_t pid) const { return pid == shepherd_ || spared_.contains(pid); }
+  bool is_left_alone(pid_t pid) const { return pid == shepherd_.pid || spared_.contains(pid); }
 
   void stop(pid_t pid, const Process& process) {
-    if (pid == shepherd_) return;
+    if (pid == shepherd_.pid) return;
     if (sparing_ && is_traced(pid)) {
       spared_.insert(pid);
     } else {
@@ -96,9 +126,28 @@ class SignalFreezer final : public Freezer {
     }
   }
 
+  bool is_inner_shepherd(ProcessId id) const {
+    return id != shepherd_ && Shepherds::all().contains(id);
+  }
+
+  // A shepherd is forked before it has an apteam, so it may have been taken for a member.
+  void drop_inner_apteams() {
+    std::vector<pid_t> inner;
+    for (const auto& [pid, process] : members_) {
+      if (!is_inner_shepherd(process.id())) continue;
+      inner.push_back(pid);
+      std::ranges::copy(descendants(pid), back_inserter(inner));
+    }
+    for (const pid_t pid : inner) {
+      const auto member = members_.extract(pid);
+      if (member && stopping_) member.mapped().signal(SIGCONT);
+    }
+  }
+
   // Drops the members that have ended and takes in their new children. True if there were any.
   bool refresh() {
     std::erase_if(members_, [](const auto& member) { return member.second.ended(); });
+    drop_inner_apteams();
     std::vector<pid_t> unvisited;
     for (const auto& [pid, process] : members_) unvisited.push_back(pid);
     const ChildFinder finder;
@@ -121,6 +170,7 @@ class SignalFreezer final : public Freezer {
     const auto stat = process ? stat_process(pid) : std::nullopt;
     const auto parent = stat ? members_.find(stat->parent) : members_.end();
     if (parent == members_.end() || parent->second.ended() || process->ended()) return false;
+    if (is_inner_shepherd(process->id())) return false;
     if (stopping_) stop(pid, *process);
     members_.emplace(pid, std::move(*process));
     return true;
@@ -129,7 +179,7 @@ class SignalFreezer final : public Freezer {
   }
 
   InheritingMutex mutex_;
-  pid_t shepherd_;
+  ProcessId shepherd_;
   std::map<pid_t, Process> members_;
   bool stopping_ = false;
   bool sparing_ = false;

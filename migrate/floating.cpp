@@ -9,7 +9,7 @@ void Floating::set_pool(const kernel::Apteam& team, const std::vector<pid_t>& pe
   for (const kernel::Member& member : team.members(pes)) {
     for (const pid_t thread : kernel::threads_of(member.stat.id.pid)) {
       CpuSet& cpus = pins[thread] = kernel::affinity(thread);
-      if (!member.pe || *member.pe >= places.size()) continue;
+      if (!member.pe || member.in_step || *member.pe >= places.size()) continue;
       const CpuSet place = CpuSet::of(places[*member.pe].cpus);
       if (pool_.empty() ? !cpus.includes(place) : place.includes(cpus)) continue;
       const CpuSet& binding =

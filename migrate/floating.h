@@ -1,5 +1,5 @@
 // Lets the kernel run an apteam's threads on a pool of CPUs that is wider than their places, and
-// puts them back. A thread that has pinned itself to part of its place is left there.
+// puts them back. A step, and a thread that has pinned itself to part of its place, stay.
 #pragma once
 
 #include <map>

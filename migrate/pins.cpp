@@ -60,7 +60,7 @@ void rebind(const kernel::Apteam& team, const std::vector<pid_t>& pes, const gan
   team.confine(all);
   for (const kernel::Member& member : team.members(pes)) {
     const bool at_work = member.pe && *member.pe < places.size();
-    const CpuSet home = at_work ? CpuSet::of(places[*member.pe].cpus) : all;
+    const CpuSet home = at_work && !member.in_step ? CpuSet::of(places[*member.pe].cpus) : all;
     for (const pid_t thread : kernel::threads_of(member.stat.id.pid)) {
       const auto old = before.find(thread);
       const bool stays = old != before.end() && home.includes(old->second);

@@ -56,7 +56,7 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
       applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
-                   saved_.get().reservations, suspensions_}),
+                   saved_.get().reservations, suspensions_, apps_}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
       admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
                   scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_}),

@@ -70,7 +70,8 @@ struct Post {
   std::optional<Bytes> core_size;    // -c core=
   std::optional<StepTask> task;
   gang::Coupling coupling = gang::Coupling::measured;  // --gang
-  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling)
+  bool may_be_step = false;                            // The sender understands StepPlaced.
+  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
@@ -169,6 +170,16 @@ struct Start {
   bool bind = true;
   ProcessLimits limits;
   PSCHED_FIELDS(places, bind, limits)
+};
+
+// In place of Posted, for a sender inside an application: it is to start the PEs there, as a step.
+// Nothing more is said, and the step has these CPUs for as long as the sender lives.
+struct StepPlaced {
+  PSCHED_MESSAGE("step_placed")
+  Apid apid{};
+  Start start;
+  Duration grace{};  // Between SIGTERM and SIGKILL, at the end of its --time.
+  PSCHED_FIELDS(apid, start, grace)
 };
 
 // For the application's owner, on stderr. With `fatal`, the daemon is ending it, and this is why.
@@ -574,7 +585,7 @@ using ToDaemon =
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
                  Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event,
-                 Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue>;
+                 Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue, StepPlaced>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

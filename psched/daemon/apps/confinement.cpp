@@ -26,8 +26,9 @@ bool can_start_unconfined(const Application& app) {
   const gang::Request& request = app.request();
   const bool limited = !record.terms.listed.empty() || record.terms.resident ||
                        std::ranges::any_of(request.parts, &gang::Part::memory_per_pe);
-  return record.aprun && !record.posting.batch && !limited && !request.strict_memory &&
-         request.least_pes == 0;
+  // A nested one would start in its parent's cpuset.
+  return record.aprun && !record.posting.batch && !record.posting.nested() && !limited &&
+         !request.strict_memory && request.least_pes == 0;
 }
 
 kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {

@@ -11,6 +11,12 @@ std::vector<limits::Quota> SchedulerLink::quotas_of(const AppRecord& record) con
   return jobs_.database().quotas({posting.user, posting.groups, posting.uid});
 }
 
+limits::Demand SchedulerLink::demand_of(const AppRecord& record) const {
+  limits::Demand demand = jobs_.demand_of(record.posting.request, record.terms);
+  demand.nested = record.posting.nested();
+  return demand;
+}
+
 void SchedulerLink::check_may_post(const AppRecord& record) const {
   if (const auto why = totals_.why_not_posted(quotas_of(record)))
     throw Rejection(protocol::Cause::busy, "{}", *why);
@@ -22,7 +28,30 @@ std::optional<std::string> SchedulerLink::obstacle_to(const AppRecord& record) {
   auto obstacle = jobs_.admit(Apid{}, request, record.terms);
   jobs_.release(Apid{});
   if (obstacle) return obstacle;
-  return totals_.why_wait(quotas_of(record), jobs_.demand_of(request, record.terms));
+  return totals_.why_wait(quotas_of(record), demand_of(record));
+}
+
+// Any parent of a posted application may be waiting for it, and all others are taken to end. So if
+// each newcomer fits beside all such parents, the latest can always start, and the rest in turn.
+std::optional<std::string> SchedulerLink::deadlock_of(const AppRecord& record) const {
+  const gang::Posting& posting = record.posting;
+  if (!posting.nested()) return std::nullopt;
+  std::set<Apid> staying(posting.parents.begin(), posting.parents.end());
+  for (const Apid apid : scheduler_.posted()) {
+    const gang::Posting& other = apps_.find(apid)->record.posting;
+    staying.insert(other.parents.begin(), other.parents.end());
+    // It may count against a limit already, while it waits for a parent's CPUs.
+    if (!other.nested()) staying.insert(apid);
+  }
+  auto shortage = scheduler_.shortage_beside(posting, staying);
+  if (!shortage) shortage = jobs_.shortage_beside(posting.request, record.terms, staying);
+  if (!shortage) shortage = totals_.shortage_beside(quotas_of(record), demand_of(record), staying);
+  if (!shortage) return std::nullopt;
+  return fmt::format(
+      "it does not fit inside application {0}, and beside that and others that wait it might "
+      "never get {1}; make application {0} large enough to hold it (-d, -m, -F), or start it from "
+      "outside",
+      posting.parents.back(), *shortage);
 }
 
 void SchedulerLink::post(AppRecord& record) {
@@ -108,8 +137,7 @@ std::map<Apid, std::string> SchedulerLink::recheck_limits() {
 
 void SchedulerLink::add_to_totals(const AppRecord& record) {
   const gang::Posting& posting = record.posting;
-  totals_.add(posting.apid, posting.uid, quotas_of(record),
-              jobs_.demand_of(posting.request, record.terms));
+  totals_.add(posting.apid, posting.uid, quotas_of(record), demand_of(record));
   if (!record.places.empty()) totals_.mark_launched(posting.apid, true);
 }
 

@@ -23,6 +23,8 @@ class SchedulerLink {
   void check_may_post(const AppRecord& record) const;
   // Why it would wait for other applications, whatever room there is.
   std::optional<std::string> obstacle_to(const AppRecord& record);
+  // Why a nested one might wait for ever, for what is held by applications that wait for it.
+  std::optional<std::string> deadlock_of(const AppRecord& record) const;
   const limits::Totals& totals() const { return totals_; }
 
   // Both throw, changing nothing, if the scheduler cannot take it. The second is for one that an
@@ -45,6 +47,7 @@ class SchedulerLink {
  private:
   void enter(AppRecord& record);
   std::vector<limits::Quota> quotas_of(const AppRecord& record) const;
+  limits::Demand demand_of(const AppRecord& record) const;
   void add_to_totals(const AppRecord& record);
   void follow_totals();
   void check_limits(const AppRecord& record);

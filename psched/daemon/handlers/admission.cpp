@@ -1,12 +1,30 @@
 #include "psched/daemon/handlers/admission.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "config/spelling.h"
 
 namespace psched::daemon {
+namespace {
 
-void Admission::check_may_post(const Client& client, const Ancestry& ancestry) const {
+void nest_in(const Application& outer, gang::Posting& posting) {
+  posting.parents = outer.record.posting.parents;
+  posting.parents.push_back(outer.apid());
+  // It would otherwise preempt the application that its own aprun is in.
+  posting.request.priority = std::min(posting.request.priority, outer.request().priority);
+}
+
+// A step's memory counts as that of the PE that has started it.
+bool has_memory_for(const Application& outer, const gang::Request& request) {
+  Bytes wanted = 0;
+  for (const gang::Part& part : request.parts) wanted += part.pes * part.memory_per_pe;
+  return wanted <= std::ranges::min(outer.memory_claims());
+}
+
+}  // namespace
+
+void Admission::check_sender(const Client& client) const {
   const Peer& peer = client.peer();
   if (client.apid && use_.apps.find(*client.apid) != nullptr) {
     throw Error("this connection already has an application; open another");
@@ -18,13 +36,10 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
         "PSCHED_DIR to get one of yours",
         use_.setup.directory.path(), use_.setup.owner);
   }
-  if (const auto outer = use_.apps.enclosing(ancestry)) {
-    throw Error(
-        "aprun cannot run inside an application (this is application {}): it would be frozen "
-        "whenever its own PEs could run; start it from outside, or run the program directly",
-        *outer);
-  }
-  const AppTable::Posted posted = use_.apps.posted(peer.uid);
+}
+
+void Admission::check_posted_list(const AppRecord& record) const {
+  const AppTable::Posted posted = use_.apps.posted(record.posting.uid);
   if (posted.count >= use_.settings.posted_per_user) {
     throw Rejection(protocol::Cause::busy,
                     "you have {} applications posted, the most that /Global/PostedPerUser allows; "
@@ -38,6 +53,44 @@ void Admission::check_may_post(const Client& client, const Ancestry& ancestry) c
                     "that /Global/PostedPerUser allows; wait for some to start",
                     describe_size(posted.size));
   }
+  use_.link.check_may_post(record);
+}
+
+Application* Admission::outer_of(const Ancestry& ancestry) {
+  const auto outer = use_.apps.enclosing(ancestry);
+  return outer ? use_.apps.find(*outer) : nullptr;
+}
+
+gang::FitResult Admission::assess(const AppRecord& record) {
+  gang::FitResult result = use_.scheduler.assess(record.posting);
+  if (result.fit == gang::Fit::never) return result;
+  if (auto deadlock = use_.link.deadlock_of(record)) return {gang::Fit::never, *deadlock};
+  auto obstacle = result.fit == gang::Fit::now ? use_.link.obstacle_to(record) : std::nullopt;
+  if (obstacle) return {gang::Fit::later, std::move(*obstacle), std::move(result.places)};
+  return result;
+}
+
+std::optional<gang::Places> Admission::places_as_step(const Application& outer,
+                                                      const Ancestry& ancestry,
+                                                      const AppRecord& record) {
+  const gang::Request& request = record.posting.request;
+  if (outer.uid() != record.posting.uid || (request.exclusive && !outer.request().exclusive))
+    return std::nullopt;
+  auto offer = step_table_.find(outer, ancestry, request);
+  if (!offer) return std::nullopt;
+  // Only an application has memory set aside, or is resized.
+  if (!has_memory_for(outer, request) || request.least_pes > 0) {
+    if (assess(record).fit != gang::Fit::never) return std::nullopt;
+  } else if (offer->shared) {
+    // It never waits: the running steps may be waiting for it, as in a pipeline.
+    try {
+      check_posted_list(record);
+      if (assess(record).fit == gang::Fit::now) return std::nullopt;
+    } catch (const Rejection&) {
+      // A step is not posted.
+    }
+  }
+  return std::move(offer->places);
 }
 
 void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
@@ -47,9 +100,22 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
     return use_.aprun_messages.handle(client, protocol::Reattach{*apid});
   }
   const Ancestry ancestry = use_.kernel.ancestry(peer.pid);
-  check_may_post(*client, ancestry);
+  check_sender(*client);
   AppRecord record = use_.applicants.draft(*client, ancestry, post);
-  use_.link.check_may_post(record);
+  if (Application* outer = outer_of(ancestry)) {
+    if (post.task) throw Error("this task is in application {} already", outer->apid());
+    nest_in(*outer, record.posting);
+    if (auto places = post.may_be_step ? places_as_step(*outer, ancestry, record) : std::nullopt) {
+      step_table_.take(*outer, ancestry, *places);
+      outer->record.pins_itself |= post.pins_itself;
+      return client->reply(protocol::StepPlaced{
+          outer->apid(),
+          {std::move(*places), !use_.setup.hardware.described, record.terms.limits},
+          std::chrono::seconds(use_.settings.kill_grace_seconds)});
+    }
+    if (const auto deadlock = use_.link.deadlock_of(record)) throw Error("{}", *deadlock);
+  }
+  check_posted_list(record);
   if (post.task) return add_task(client, std::move(record), *post.task, sender);
   record.aprun = sender;
   post_for({client}, std::move(record));
@@ -128,11 +194,12 @@ std::optional<Apid> Admission::posted_before(kernel::ProcessId aprun) {
 void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
   gang::FitResult result;
   try {
-    const AppRecord record = use_.applicants.draft(
-        *client, use_.kernel.ancestry(client->peer().pid), {.request = request.request});
-    result = use_.scheduler.assess(record.posting);
-    auto obstacle = result.fit == gang::Fit::now ? use_.link.obstacle_to(record) : std::nullopt;
-    if (obstacle) result = {gang::Fit::later, std::move(*obstacle), std::move(result.places)};
+    const Ancestry ancestry = use_.kernel.ancestry(client->peer().pid);
+    AppRecord record = use_.applicants.draft(*client, ancestry, {.request = request.request});
+    const Application* outer = outer_of(ancestry);
+    if (outer != nullptr) nest_in(*outer, record.posting);
+    auto places = outer != nullptr ? places_as_step(*outer, ancestry, record) : std::nullopt;
+    result = places ? gang::FitResult{.places = std::move(*places)} : assess(record);
   } catch (const Error& error) {
     const auto* rejection = dynamic_cast<const Rejection*>(&error);
     if (rejection != nullptr && rejection->cause() == protocol::Cause::busy) throw;

@@ -8,6 +8,7 @@
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/handlers/applicants.h"
 #include "psched/daemon/handlers/aprun_messages.h"
+#include "psched/daemon/handlers/step_table.h"
 
 namespace psched::daemon {
 
@@ -28,7 +29,8 @@ class Admission {
     AprunMessages& aprun_messages;
   };
 
-  explicit Admission(Dependencies dependencies) : use_(dependencies) {}
+  explicit Admission(Dependencies dependencies)
+      : use_(dependencies), step_table_(use_.kernel, use_.scheduler, use_.apps) {}
 
   void handle(const ClientPtr& client, const protocol::Post& post);
   void handle(const ClientPtr& client, const protocol::DryRun& request);
@@ -42,13 +44,21 @@ class Admission {
   using Tasks = std::map<unsigned, std::pair<ClientPtr, kernel::ProcessId>>;
 
   std::optional<Apid> posted_before(kernel::ProcessId aprun);
-  void check_may_post(const Client& client, const Ancestry& ancestry) const;
+  void check_sender(const Client& client) const;
+  void check_posted_list(const AppRecord& record) const;
+  // Null unless the sender is inside an application.
+  Application* outer_of(const Ancestry& ancestry);
+  gang::FitResult assess(const AppRecord& record);
+  // None if it is to be an application of its own.
+  std::optional<gang::Places> places_as_step(const Application& outer, const Ancestry& ancestry,
+                                             const AppRecord& record);
   void add_task(const ClientPtr& client, AppRecord record, const protocol::StepTask& task,
                 kernel::ProcessId process);
   void post_for(const std::vector<ClientPtr>& clients, AppRecord record);
   void answer_post(Apid apid, const std::vector<ClientPtr>& clients);
 
   Dependencies use_;
+  StepTable step_table_;
   std::map<std::pair<UserId, std::string>, Tasks> steps_;
   std::map<pid_t, Apid> adopted_by_aprun_;
 };

@@ -72,7 +72,7 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
                             .uid = peer.uid,
                             .user = posting.user,
                             .groups = posting.groups,
-                            .ancestry = ancestry,
+                            .ancestry = outside_applications(ancestry),
                             .cpu_time = post.cpu_time,
                             .core_size = post.core_size,
                             .task = post.task};
@@ -80,7 +80,7 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   posting.spanning_job = record.terms.spanning_job;
   if (!record.terms.warning.empty()) log::warning("{}", record.terms.warning);
   record.suspension.batch = use_.suspensions.job_is_suspended(record.terms.job);
-  if (const auto* reservation = reservation_of(peer.uid, ancestry, record.terms.job)) {
+  if (const auto* reservation = reservation_of(peer.uid, applicant.ancestry, record.terms.job)) {
     if (reservation->released)
       throw Error("this job's reservation, {}, has been released", reservation->id);
     posting.reservation = reservation->id;
@@ -88,12 +88,27 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   }
   posting.batch = !record.terms.job.empty() || posting.reservation || post.task;
 
-  posting.confined = cpus_of_job(peer.pid);
+  // The cpuset of an application is not that of its job.
+  const auto outer = use_.apps.enclosing(ancestry);
+  posting.confined =
+      outer ? use_.apps.find(*outer)->record.posting.confined : cpus_of_job(peer.pid);
   jobs::apply(record.terms, posting);
   // What it keeps from others depends on its job, and counts against the same limits.
   applicant.cpus_held = use_.scheduler.cpus_held(posting);
   if (applicant.cpus_held > 0) record.terms = use_.jobs.terms(applicant);
   return record;
+}
+
+// What an application starts is in the same job and limit domain, so its aprun stands for both.
+Ancestry Applicants::outside_applications(Ancestry ancestry) const {
+  while (const auto outer = use_.apps.enclosing(ancestry)) {
+    const AppRecord& record = use_.apps.find(*outer)->record;
+    if (!record.aprun) break;
+    const auto aprun = std::ranges::find(ancestry, *record.aprun, &kernel::ProcessStat::id);
+    if (aprun == ancestry.begin() || aprun == ancestry.end()) break;
+    ancestry.erase(ancestry.begin(), aprun);
+  }
+  return ancestry;
 }
 
 // A cpuset that shares no CPU with ours is not a job's: it keeps logins off the managed CPUs.

@@ -29,6 +29,7 @@ class Applicants {
     const jobs::Jobs& jobs;
     const std::map<ResId, gang::Reservation>& reservations;
     const Suspensions& suspensions;
+    const AppTable& apps;
   };
 
   explicit Applicants(Dependencies dependencies) : use_(dependencies) {}
@@ -40,6 +41,7 @@ class Applicants {
                                           const std::string& job) const;
 
  private:
+  Ancestry outside_applications(Ancestry ancestry) const;
   std::optional<CpuSet> cpus_of_job(pid_t pid) const;
 
   Dependencies use_;

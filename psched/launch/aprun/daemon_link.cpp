@@ -152,6 +152,10 @@ void DaemonLink::handle(const protocol::FromDaemon& message) {
     unanswered_.pop_front();
     if (posted != nullptr) handle_posted(*posted, asked);
     if (failure != nullptr) handle_failure(*failure, asked);
+  } else if (std::holds_alternative<protocol::StepPlaced>(message)) {
+    has_start_ = forgotten_ = true;
+    disconnect();
+    on_message_(message);
   } else if (std::holds_alternative<protocol::Leaving>(message)) {
     may_start_daemon_ = false;
   } else if (!std::holds_alternative<protocol::Start>(message) ||

@@ -13,7 +13,8 @@ namespace psched::launch {
 
 class DaemonLink {
  public:
-  // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt.
+  // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt. Or else it gets
+  // StepPlaced alone, and the link then does nothing more.
   using Handler = std::function<void(const protocol::FromDaemon&)>;
 
   // Posts the application, or throws if there is no daemon to be had. With `placed` it takes up

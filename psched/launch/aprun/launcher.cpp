@@ -9,19 +9,21 @@
 #include <memory>
 #include <set>
 
+#include "config/spelling.h"
 #include "kernel_iface/clock.h"
+#include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
 #include "psched/launch/aprun/daemon_link.h"
 #include "psched/launch/aprun/dry_run.h"
 #include "psched/launch/aprun/outcome.h"
 #include "psched/launch/aprun/planning.h"
 #include "psched/launch/aprun/shepherd_link.h"
+#include "psched/launch/aprun/step_clock.h"
 #include "psched/launch/aprun/stop_request.h"
 #include "psched/launch/aprun/terminal.h"
 #include "psched/launch/common/batch_job.h"
 #include "psched/launch/common/usage.h"
 #include "psched/launch/common/warn.h"
-#include "psched/launch/shepherd/shepherd.h"
 
 namespace psched::launch {
 namespace {
@@ -37,13 +39,19 @@ kernel::SignalQueue watch_signals() {
                               protocol::relay_signal()});
 }
 
+protocol::Post post_or_step(const CommandLine& line) {
+  protocol::Post post = post_for(line);
+  post.may_be_step = true;
+  return post;
+}
+
 class Launcher {
  public:
   Launcher(const Plan& plan, const protocol::RunDirectory& directory, const PlacedTask* task)
       : plan_(plan),
         line_(plan.line),
         task_(task),
-        daemon_(directory, post_for(plan.line),
+        daemon_(directory, post_or_step(plan.line),
                 task != nullptr ? std::optional(task->apid) : std::nullopt,
                 [this](const protocol::FromDaemon& message) {
                   std::visit([this](const auto& each) { this->handle(each); }, message);
@@ -56,11 +64,13 @@ class Launcher {
       poller.watch(signals_.fd(), [this] { handle_signals(); });
       poller.watch(stop_request_.fd(), [this] { stop(); });
       if (!delayed_.empty()) poller.wake_within(delayed_.front().due - kernel::now());
+      if (step_clock_) step_clock_->watch(poller);
       if (terminal_) terminal_->watch(poller);
       if (shepherd_)
         shepherd_->watch(poller, [this](const Report& report) { handle_report(report); });
       poller.wait();
       forward_delayed();
+      if (step_clock_) enforce_step_time();
       if (was_killed_at_fork()) fork_shepherd({});
       if (terminal_) terminal_->lend_if_wanted();
       if (!shepherd_ending()) daemon_.retry();
@@ -103,6 +113,21 @@ class Launcher {
     fork_shepherd(groups);
   }
 
+  void handle(const protocol::StepPlaced& step) {
+    apid_ = step.apid;
+    handle(protocol::Placed{});
+    handle(step.start);
+    if (start_ && line_.request.time) step_clock_.emplace(*line_.request.time, step.grace);
+  }
+
+  void enforce_step_time() {
+    const std::optional<int> signal = step_clock_->advance();
+    if (!signal || shepherd_ending()) return;
+    if (signal == SIGTERM)
+      warn("it has used its --time of " + format_duration(line_.request.time.value()));
+    shepherd_->relay({*signal});
+  }
+
   void handle(const protocol::Start& start) {
     if (withdrawn_ || !shepherd_ || shepherd_ending()) return;
     if (task_ != nullptr) task_->before_start();
@@ -113,7 +138,7 @@ class Launcher {
     if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
       terminal_.emplace(std::move(device), shepherd_->pid(),
                         Terminal::Callbacks{[this](int signal) { signal_own_group(signal); },
-                                            [this] { explain_wait_for_terminal(); }});
+                                            [this] { wait_for_terminal(); }});
       other_children_.push_back(terminal_->helper_pid());
     }
     kernel::adopt_orphans(true);
@@ -143,7 +168,12 @@ class Launcher {
     warn(fmt::format("application {} waits: {}", number(apid_), reason));
   }
 
-  void explain_wait_for_terminal() {
+  void wait_for_terminal() {
+    // We are among the PEs of another aprun, which lends the terminal to those that stop for it.
+    if (kernel::descends_from(kernel::kShepherdName)) {
+      killpg(0, SIGTTIN);
+      return;
+    }
     if (line_.quiet || std::exchange(explained_terminal_, true)) return;
     warn(fmt::format("application {} waits for the terminal; fg gives it that", number(apid_)));
   }
@@ -220,7 +250,8 @@ class Launcher {
         resume();
       } else if (signal == SIGTTIN || signal == SIGTTOU) {
         // Another program of our pipeline wants the terminal.
-        if (terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
+        const bool is_ours = static_cast<pid_t>(info->ssi_pid) == getpid();
+        if (!is_ours && terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
       } else if (signal != SIGPIPE && signal != protocol::relay_signal() &&
                  !kernel::is_ignored(signal)) {
         received_.insert(signal);
@@ -341,6 +372,7 @@ class Launcher {
   DaemonLink daemon_;
   std::optional<Terminal> terminal_;
   std::optional<HelperProcess> janitor_;
+  std::optional<StepClock> step_clock_;
 
   Apid apid_ = task_ != nullptr ? task_->apid : Apid{};
   bool forked_into_cgroup_ = false;
@@ -378,14 +410,7 @@ int launch_application(CommandLine line, const PlacedTask* task) {
 
 }  // namespace
 
-int launch(CommandLine line) {
-  if (kernel::descends_from(kShepherdName)) {
-    throw Error(
-        "cannot launch from inside an application: this aprun would be frozen with it, and might "
-        "wait for ever for the CPUs that it holds; run aprun from the shell or the job script");
-  }
-  return launch_application(std::move(line), nullptr);
-}
+int launch(CommandLine line) { return launch_application(std::move(line), nullptr); }
 
 int launch(CommandLine line, const PlacedTask& task) {
   return launch_application(std::move(line), &task);

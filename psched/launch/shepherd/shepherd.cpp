@@ -269,9 +269,9 @@ class Shepherd {
 void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descriptor reports,
                      const LineMerger* merger) {
   kernel::block_all_signals();
-  kernel::set_process_name(kShepherdName);
+  kernel::set_process_name(kernel::kShepherdName);
   // pkill -f aprun must not pass for a signal to the whole session.
-  if (in_batch_job()) kernel::set_command_line(kShepherdName);
+  if (in_batch_job()) kernel::set_command_line(kernel::kShepherdName);
   kernel::adopt_orphans(true);
   send_report(reports.get(), {Report::ready});
   int status = 0;

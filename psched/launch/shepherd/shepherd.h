@@ -9,8 +9,6 @@
 
 namespace psched::launch {
 
-inline constexpr const char* kShepherdName = "apshepherd";
-
 // In the newly forked child. From `orders` come the daemon's Posted, Start and Adapt, as lines;
 // their end means that aprun is dead. Reports go into `reports`. Exits with 0, or with 1 after it
 // has said what went wrong.

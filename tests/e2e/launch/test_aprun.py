@@ -129,12 +129,10 @@ def test_what_cannot_run_is_named(daemon):
     wait_until(lambda: not daemon.apps())
 
 
-def test_aprun_inside_an_application_is_refused(daemon, make_daemon, backend):
-    other = make_daemon(boot=False)
-    for line in (["aprun"], ["env", "-u", "ALPS_APP_ID", f"PSCHED_DIR={other.directory}", "aprun"]):
-        result = daemon.aprun("-q", *line, "true", check=False)
-        assert result.returncode == 1 and "inside an application" in result.stderr
-    daemon.aprun("true", env={"ALPS_APP_ID": 1})
+def test_only_the_kernel_says_that_aprun_is_inside_an_application(daemon, backend):
+    show = ["-q", "printenv", "ALPS_APP_ID"]
+    assert daemon.aprun("-q", "env", "-u", "ALPS_APP_ID", "aprun", *show).stdout == "1\n"
+    assert daemon.aprun(*show, env={"ALPS_APP_ID": 1}).stdout == "2\n"
 
 
 def test_an_escaped_child_goes_with_the_application(daemon, backend):

@@ -92,10 +92,10 @@ TEST_F(Launching, AnAprunThatNeverAnswersLosesItsPlaceUntilItDoes) {
   EXPECT_EQ(publisher.shown.counters.placed, 2);
 }
 
-TEST_F(Launching, AnApplicationCannotPostFromInsideAnother) {
+TEST_F(Launching, APostFromInsideAnApplicationThatFitsIsAStep) {
   const pid_t inside = kernel.spawn(kAnn, launch().shepherd);
-  EXPECT_THAT(send(connect(kAnn, inside), protocol::Post{wide()})->text_of<protocol::Failure>(),
-              HasSubstr("inside an application"));
+  const protocol::Post post{.request = {.parts = {gang::Part{}}}, .may_be_step = true};
+  EXPECT_TRUE(send(connect(kAnn, inside), post)->take<protocol::StepPlaced>());
 }
 
 using Endings = DaemonTest;
