@@ -74,6 +74,11 @@ std::string PmiServer::answer(unsigned rank, std::string_view command, std::stri
     return fmt::format("response_to_init pmi_version=1 pmi_subversion=1 rc={}",
                        pmi_field(line, "pmi_version") == "1" ? 0 : -1);
   }
+  if (command == "initack") {
+    // From a rank that has come through PMI_PORT, and has no variables to tell it these.
+    return fmt::format("initack\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0",
+                       appnums_.size(), rank);
+  }
   if (command == "get_maxes") {
     return fmt::format("maxes kvsname_max=256 keylen_max=64 vallen_max={}", kMaxValue);
   }

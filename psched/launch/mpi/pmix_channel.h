@@ -12,5 +12,7 @@ inline constexpr int kListener = 1;
 inline constexpr const char* kServerName = "psched";
 // Not an argument, since any user could read that and make the directory first.
 inline constexpr const char* kScratchVariable = "PSCHED_PMIX_SCRATCH";
+// With this argument there is one world, of one rank, and each client is given a copy of it.
+inline constexpr const char* kLoneArgument = "--lone";
 
 }  // namespace psched::launch::pmix

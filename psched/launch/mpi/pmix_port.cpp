@@ -11,9 +11,10 @@
 
 namespace psched::launch {
 
-PmixPort::PmixPort(std::string scratch, MpiEventHandler on_event,
+PmixPort::PmixPort(std::string scratch, bool lone, MpiEventHandler on_event,
                    std::function<void()> before_start)
     : scratch_(std::move(scratch)),
+      lone_(lone),
       on_event_(std::move(on_event)),
       before_start_(std::move(before_start)) {
   auto [ours, theirs] = kernel::SocketPair::open(SOCK_SEQPACKET);
@@ -68,7 +69,7 @@ void PmixPort::start_server() {
     dup2(servers_end_.get(), pmix::kChannel);
     dup2(port_.socket.get(), pmix::kListener);
     setenv(pmix::kScratchVariable, scratch_.c_str(), 1);
-    execl(program.c_str(), "psched_pmix", nullptr);
+    execl(program.c_str(), "psched_pmix", lone_ ? pmix::kLoneArgument : nullptr, nullptr);
     warn(fmt::format("cannot run {}, which Open MPI programs need: {}", program,
                      std::generic_category().message(errno)));
     _exit(1);

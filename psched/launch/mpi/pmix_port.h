@@ -15,8 +15,10 @@ namespace psched::launch {
 
 class PmixPort {
  public:
-  // `before_start` is called just before the server is started and makes `scratch`.
-  PmixPort(std::string scratch, MpiEventHandler on_event, std::function<void()> before_start);
+  // `before_start` is called just before the server is started and makes `scratch`. With `lone`,
+  // any number of programs may be the one rank of the one world, also at once.
+  PmixPort(std::string scratch, bool lone, MpiEventHandler on_event,
+           std::function<void()> before_start);
 
   // Begins a world of so many ranks for each of its programs. Events count ranks on through the
   // worlds, in the order in which they were begun.
@@ -37,6 +39,7 @@ class PmixPort {
   kernel::Descriptor servers_end_;
   pid_t server_ = 0;
   std::string scratch_;
+  bool lone_;
   std::string world_;
   MpiEventHandler on_event_;
   std::function<void()> before_start_;

@@ -1,5 +1,6 @@
 #include "psched/launch/pmix/listener_override.h"
 
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "config/error.h"
 #include "kernel_iface/self_loopback.h"
 
 namespace psched::launch::pmix {
@@ -14,6 +16,7 @@ namespace {
 
 struct Override {
   int listener = -1;
+  int only_client = -1;
   std::function<void()> prepare;
   bool taken = false;
   std::atomic<bool> open = false;
@@ -29,6 +32,14 @@ Override& the_override() {
 void override_listener(int listener, std::function<void()> prepare) {
   the_override().listener = listener;
   the_override().prepare = std::move(prepare);
+}
+
+void override_listener_for(int client, std::function<void()> prepare) {
+  // It polls readable once, as a listener with one client would.
+  const int listener = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+  if (listener < 0) throw_errno("cannot serve a client");
+  the_override().only_client = client;
+  override_listener(listener, std::move(prepare));
 }
 
 void start_accepting() { the_override().open = true; }
@@ -51,6 +62,11 @@ extern "C" int accept(int socket, sockaddr* address, socklen_t* size) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     errno = EAGAIN;
     return -1;
+  }
+  if (const auto& state = psched::launch::pmix::the_override(); state.only_client >= 0) {
+    if (eventfd_t count = 0; eventfd_read(socket, &count) != 0) return -1;
+    state.prepare();
+    return dup(state.only_client);
   }
   psched::kernel::Descriptor client(accept4(socket, address, size, SOCK_CLOEXEC));
   if (client && psched::kernel::loopback_peer(client.get()) == geteuid()) {

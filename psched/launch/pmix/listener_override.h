@@ -16,6 +16,8 @@ namespace psched::launch::pmix {
 // Call before PMIx_server_init. libpmix will then serve `listener`. `prepare` is called on
 // libpmix's listening thread before each client is handed over.
 void override_listener(int listener, std::function<void()> prepare);
+// The same, but libpmix will serve this one client, which has been accepted already.
+void override_listener_for(int client, std::function<void()> prepare);
 // Call after it. Until then clients are left waiting.
 void start_accepting();
 

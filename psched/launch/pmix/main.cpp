@@ -4,9 +4,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "config/version.h"
+#include "kernel_iface/self_loopback.h"
+#include "kernel_iface/self_process.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/mpi/mpi_event.h"
 #include "psched/launch/mpi/pmix_channel.h"
@@ -49,14 +53,17 @@ pmix_server_module_t callbacks() {
 }
 
 // A world's order is sent before its ranks exist, so it is here by the time that one of them calls.
+// Empty if there is no other.
+std::string next_order() {
+  const ssize_t size = recv(kChannel, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+  if (size <= 0) return "";
+  std::string order(size, '\0');
+  recv(kChannel, order.data(), order.size(), 0);
+  return order;
+}
+
 void add_ordered_worlds(Worlds& worlds) {
-  for (;;) {
-    const ssize_t size = recv(kChannel, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
-    if (size <= 0) return;
-    std::string order(size, '\0');
-    recv(kChannel, order.data(), order.size(), 0);
-    worlds.add(order);
-  }
+  for (std::string order = next_order(); !order.empty(); order = next_order()) worlds.add(order);
 }
 
 void start_library(pmix_server_module_t& module, const std::string& scratch) {
@@ -89,12 +96,16 @@ void or_die(Step step) {
   }
 }
 
+void make_scratch(const std::string& scratch) {
+  if (mkdir(scratch.c_str(), S_IRWXU) != 0) throw_errno("cannot make {}", scratch);
+}
+
 [[noreturn]] void serve(const std::string& scratch) {
   pmix_server_module_t module = callbacks();
   Worlds worlds(scratch);
   override_listener(kListener, [&] { or_die([&] { add_ordered_worlds(worlds); }); });
   or_die([&] {
-    if (mkdir(scratch.c_str(), S_IRWXU) != 0) throw_errno("cannot make {}", scratch);
+    make_scratch(scratch);
     start_library(module, scratch);
   });
   start_accepting();
@@ -102,6 +113,40 @@ void or_die(Step step) {
   pollfd hang_up{.fd = kChannel};
   while (poll(&hang_up, 1, -1) <= 0) continue;
   std::_Exit(0);
+}
+
+[[noreturn]] void serve_one(int client, const std::string& order, const std::string& scratch) {
+  pmix_server_module_t module = callbacks();
+  Worlds worlds(scratch);
+  or_die([&] {
+    override_listener_for(client, [&] { or_die([&] { worlds.add(order); }); });
+    make_scratch(scratch);
+    start_library(module, scratch);
+  });
+  start_accepting();
+
+  pollfd hang_up{.fd = client, .events = POLLRDHUP};
+  while (poll(&hang_up, 1, -1) <= 0) continue;
+  std::error_code left_to_the_janitor;
+  std::filesystem::remove_all(scratch, left_to_the_janitor);
+  std::_Exit(0);
+}
+
+// libpmix would merge the fences of two clients that are the same rank, and one would wait for
+// ever. So each gets a server of its own.
+[[noreturn]] void serve_each(const std::string& scratch) {
+  or_die([&] { make_scratch(scratch); });
+  const std::string order = next_order();
+  const pid_t parent = getpid();
+  static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
+  for (std::uint64_t served = 0;; ++served) {
+    pollfd called{.fd = kListener, .events = POLLIN};
+    poll(&called, 1, -1);
+    const kernel::Descriptor client(accept4(kListener, nullptr, nullptr, SOCK_CLOEXEC));
+    if (!client || kernel::loopback_peer(client.get()) != geteuid() || fork() != 0) continue;
+    kernel::die_with_parent(parent);
+    serve_one(client.get(), order, fmt::format("{}/{}", scratch, served));
+  }
 }
 
 }  // namespace
@@ -112,6 +157,8 @@ int main(int argc, char** argv) {
   if (argc == 1 && scratch != nullptr) psched::launch::pmix::serve(scratch);
 
   const std::string_view asked = argc == 2 ? argv[1] : "";
+  if (asked == psched::launch::pmix::kLoneArgument && scratch != nullptr)
+    psched::launch::pmix::serve_each(scratch);
   const bool is_known = asked == "--help" || asked == "--version";
   psched::kernel::write_all(is_known ? STDOUT_FILENO : STDERR_FILENO,
                             asked == "--version"

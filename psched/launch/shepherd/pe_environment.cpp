@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "config/text.h"
 #include "kernel_iface/descriptor.h"
 #include "kernel_iface/process.h"
 #include "psched/launch/common/batch_job.h"
@@ -15,12 +16,33 @@ namespace {
 
 // Scripts use the low descriptors for redirections of their own.
 constexpr int kFirstSocket = 100;
+// "NAME=value ..." for each default that we have set, so that an aprun inside can tell it from a
+// value of the user's.
+constexpr const char* kDefaultsVariable = "PSCHED_DEFAULTS";
 
 void set_variable(const std::string& name, const std::string& value) {
   setenv(name.c_str(), value.c_str(), 1);
 }
 
-void set_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
+void set_default(const char* name, const std::string& value) {
+  if (std::getenv(name) != nullptr) return;
+  set_variable(name, value);
+  const char* others = std::getenv(kDefaultsVariable);
+  set_variable(
+      kDefaultsVariable,
+      fmt::format("{}{}={}", others != nullptr ? std::string(others) + " " : "", name, value));
+}
+
+void forget_outer_defaults() {
+  const char* listed = std::getenv(kDefaultsVariable);
+  const std::string defaults = listed != nullptr ? listed : "";
+  unsetenv(kDefaultsVariable);
+  for (const std::string_view entry : split_blanks(defaults)) {
+    const std::string name(entry.substr(0, entry.find('=')));
+    const char* value = std::getenv(name.c_str());
+    if (value != nullptr && entry == name + "=" + value) unsetenv(name.c_str());
+  }
+}
 
 // Those of an srun or an mpiexec above us would lead the PEs into another world.
 void forget_outer_launcher() {
@@ -47,7 +69,8 @@ bool has_gpu_or_fabric() {
 // One host needs no TCP, which would open ports.
 void choose_transports(const Plan& plan) {
   set_default("UCX_TLS", "^tcp");
-  set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
+  // Only our own ranks have it made, and a world of one shares no memory.
+  if (!plan.is_lone()) set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
   if (plan.line.spawn) {
     set_default("OMPI_MCA_pml", "ob1");
     set_default("OMPI_MCA_btl", "self,vader,tcp");
@@ -60,6 +83,12 @@ void choose_transports(const Plan& plan) {
     set_default("OMPI_MCA_pml", "ob1");
     set_default("OMPI_MCA_btl", "self,vader");
   }
+}
+
+// For Open MPI's own mpiexec inside a PE. It sees only that PE's CPUs, and would refuse more ranks.
+void allow_more_ranks_than_cpus() {
+  set_default("OMPI_MCA_rmaps_base_oversubscribe", "1");
+  set_default("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
 }
 
 void ask_for_huge_pages(HugePages mode) {
@@ -84,6 +113,7 @@ void apply_wiring(const Wiring& wiring) {
 
 void prepare_environment(const Plan& plan, Apid apid) {
   forget_outer_launcher();
+  forget_outer_defaults();
   if (thread_count_is_from_pbs()) unsetenv("OMP_NUM_THREADS");
   for (const std::string& assignment : plan.line.environment) {
     const std::size_t equals = assignment.find('=');
@@ -91,11 +121,12 @@ void prepare_environment(const Plan& plan, Apid apid) {
   }
   set_variable("ALPS_APP_ID", std::to_string(number(apid)));
   // Without it, a personal daemon would be looked for under the PE's narrower confinement.
-  set_default("PSCHED_DIR", plan.run_directory);
+  setenv("PSCHED_DIR", plan.run_directory.c_str(), 0);
 
   // Open MPI takes an unknown launcher for none, and would bind its ranks anew.
   set_variable("OMPI_MCA_schizo", "ompi");
   set_variable("OMPI_MCA_hwloc_base_binding_policy", "none");
+  if (plan.is_lone()) allow_more_ranks_than_cpus();
   // MPICH 5 would take the PMIx variables as meant for it, and its own client cannot use them.
   set_default("MPIR_CVAR_PMI_VERSION", "1");
   // UCX would catch SIGHUP to turn on its logging, and the program would outlive its terminal.

@@ -22,6 +22,9 @@ struct Plan {
   bool ignores_sigchld = false;
   rlimit open_files{};
 
+  // Such a PE may be a driver that runs any number of MPI programs, each as a world of one.
+  bool is_lone() const { return line.request.pes() == 1 && line.request.least_pes == 0; }
+
   // For each PE, the number of its segment.
   std::vector<unsigned> appnums() const {
     std::vector<unsigned> numbers;

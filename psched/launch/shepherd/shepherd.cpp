@@ -18,6 +18,7 @@
 #include "psched/launch/common/usage.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/mpi/adapt_port.h"
+#include "psched/launch/mpi/lone_pmi_port.h"
 #include "psched/launch/mpi/pmi_port.h"
 #include "psched/launch/mpi/pmix_port.h"
 #include "psched/launch/shepherd/pe_environment.h"
@@ -76,7 +77,7 @@ class Shepherd {
         starter_(plan, start, reports, merger),
         pmi_(name_, plan.appnums(), [this](const MpiEvent& event) { tracker_.note(event); }),
         pmix_(
-            plan.scratch, [this](const MpiEvent& event) { tracker_.note(event); },
+            plan.scratch, plan.is_lone(), [this](const MpiEvent& event) { note_mpi_event(event); },
             [reports] { send_report(reports, {Report::needs_scratch}); }) {}
 
   // Returns when whatever is left is to be killed.
@@ -87,6 +88,7 @@ class Shepherd {
       Poller poller;
       poller.watch(orders_.fd(), [this] { done_ = !orders_.read_more(); });
       pmi_.watch(poller);
+      if (lone_pmi_) lone_pmi_->watch(poller);
       pmix_.watch(poller);
       if (adapt_) adapt_->watch(poller);
       poller.watch(signals_.fd(), [this] { handle_signals(); });
@@ -110,6 +112,8 @@ class Shepherd {
       adapt_.emplace(first_width_, plan_.line.request.pes(), plan_.line.spawn,
                      AdaptPort::Callbacks{[this](Resizer::Pes pes) { add_pes(pes); }, settled});
     }
+    if (plan_.is_lone())
+      lone_pmi_.emplace(name_, [this](const MpiEvent& event) { note_mpi_event(event); });
     // Whoever has signalled the session so far has missed the PEs.
     note_own_signals();
     senders_.clear();
@@ -130,11 +134,18 @@ class Shepherd {
       // Every PE is offered both protocols, since nothing tells which MPI library it will load, and
       // one that finds neither silently runs as a world of one.
       Wiring wiring;
-      if (!plan_.line.spawn) pmi_.wire(rank, wiring);
+      if (lone_pmi_) lone_pmi_->wire(wiring);
+      if (!plan_.line.spawn && !lone_pmi_) pmi_.wire(rank, wiring);
       pmix_.wire(rank, wiring);
       if (adapt_) adapt_->wire(pe, at_work, wiring);
       tracker_.add(pe, starter_.fork_pe(pe, wiring));
     }
+  }
+
+  // A driver outlives a program that aborts, so for a lone PE that counts only if it ends likewise.
+  void note_mpi_event(const MpiEvent& event) {
+    if (!plan_.is_lone()) return tracker_.note(event);
+    if (event.kind == MpiEvent::aborted) lone_abort_ = event;
   }
 
   void handle_orders() {
@@ -203,6 +214,8 @@ class Shepherd {
       // Whether it finalized or aborted decides what its exit means, so read that first.
       pmi_.drain(*rank);
       pmix_.drain();
+      if (lone_abort_ && WIFEXITED(status) && WEXITSTATUS(status) == (lone_abort_->code & 0xff))
+        tracker_.note(*lone_abort_);
       tracker_.note_exit(*rank, status, Usage::of(usage).cpu_time());
     }
     if (pid < 0) done_ = true;
@@ -257,8 +270,10 @@ class Shepherd {
   PeStarter starter_;
   PeTracker tracker_;
   PmiPort pmi_;
+  std::optional<LonePmiPort> lone_pmi_;
   PmixPort pmix_;
   std::optional<AdaptPort> adapt_;
+  std::optional<MpiEvent> lone_abort_;
   std::optional<Time> last_tick_;
   bool server_ended_ = false;
   bool done_ = false;
