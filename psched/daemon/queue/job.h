@@ -39,13 +39,14 @@ struct TaskRecord {
   Fate fate = Fate::undecided;
   unsigned runs = 0;
   unsigned retries = 0;
-  unsigned false_starts = 0;  // In a row: its runner ended before it started the program.
-  Apid apid{};                // Of its latest run. Each run's is higher than the last's.
+  // In a row, its runner ended before it started the program. It is not stored: crashes do that.
+  unsigned false_starts = 0;
+  Apid apid{};  // Of its latest run. Each run's is higher than the last's.
   std::optional<WallTime> started;
   std::optional<WallTime> ended;
   int status = 0;
   std::string ending;
-  PSCHED_FIELDS(state, fate, runs, retries, false_starts, apid, started, ended, status, ending)
+  PSCHED_FIELDS(state, fate, runs, retries, apid, started, ended, status, ending)
 };
 
 // What is stored of a job after its record.

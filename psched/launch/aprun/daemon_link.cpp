@@ -31,7 +31,8 @@ DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post,
       post_(std::move(post)),
       on_message_(std::move(handler)),
       apid_(placed) {
-  connect(may_post_);
+  // A daemon that has just started a runner may not be listening yet.
+  placed ? retry() : connect(true);
 }
 
 void DaemonLink::connect(bool may_start) {
@@ -152,6 +153,10 @@ void DaemonLink::handle(const protocol::FromDaemon& message) {
     unanswered_.pop_front();
     if (posted != nullptr) handle_posted(*posted, asked);
     if (failure != nullptr) handle_failure(*failure, asked);
+  } else if (std::holds_alternative<protocol::StepPlaced>(message)) {
+    has_start_ = forgotten_ = true;
+    disconnect();
+    on_message_(message);
   } else if (std::holds_alternative<protocol::Leaving>(message)) {
     may_start_daemon_ = false;
   } else if (!std::holds_alternative<protocol::Start>(message) ||

@@ -104,7 +104,7 @@ def test_output_can_be_followed(daemon):
     (["no-such-program"], "no-such-program"),
     (["--output", "missing/out", "true"], "could not write its output"),
     (["--after", 99, "true"], "there is no detached job 99"),
-    (["-n", 100_000, "true"], "exceeds"),
+    (["-n", 60_000, "true"], "lower -n"),
 ])
 def test_what_can_be_seen_to_be_wrong_is_refused_at_once(daemon, words, complaint):
     result = daemon.aprun("--detach", *words, check=False)
@@ -123,7 +123,7 @@ def test_a_job_whose_directory_has_gone_says_why_it_failed(daemon):
 
 def test_a_personal_daemon_stays_while_it_has_jobs(make_daemon):
     daemon = make_daemon(boot=False)
-    (daemon.directory / "psched.conf").write_text("/Global/IdleSeconds = 1\n")
+    (daemon.directory / "psched.conf").write_text("set /Global/IdleSeconds 1\n")
     daemon.detach("--begin", "4s", "touch", "done")
     wait_until((daemon.scratch / "done").exists)
     wait_until(lambda: not daemon.processes(), what="the daemon to leave")
@@ -135,7 +135,8 @@ def test_a_job_runs_as_its_owner_in_every_way(daemon):
         os.nice(3)
         resource.setrlimit(resource.RLIMIT_NOFILE, (300, 400))
 
-    report = ("id -u; id -G; umask; pwd; ulimit -Sn; ulimit -Hn; nice; ls /proc/self/fd; "
+    report = ("id -u; id -G; umask; pwd; ulimit -Sn; ulimit -Hn; nice; "
+              "ls -l /proc/self/fd | grep -c -e spec -e notes; "
               "grep ^Sig[IB] /proc/self/status; grep CapEff /proc/self/status; "
               "printf %s $ODD | od -An -tx1")
     owner = {"uid": ANN, "groups": [LAB], "umask": 0o027, "preexec_fn": peculiar,
