@@ -32,7 +32,7 @@ def accept_huge(report: Report, daemon: Daemon) -> None:
     before = resident_mb(daemon.pid)
     seconds = time_run(array_of(HUGE, "--name", "huge"), daemon.environment())
     report.figure("accept_s", f"accepting an array of {HUGE:,}", seconds, "s", under=1)
-    wait_until(lambda: daemon.job("huge")["counts"]["completed"] >= 100)
+    wait_until(lambda: int(daemon.job("huge")["counts"]["completed"]) >= 100)
     report.figure("added_mb", "what it adds to the daemon", resident_mb(daemon.pid) - before, "MB",
                   under=50)
     daemon.run("apkill", "huge")

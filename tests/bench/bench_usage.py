@@ -30,8 +30,8 @@ def run(report: Report) -> None:
                                 "first": int(time.time() - 9000) * 10**6 - year})
         database.commit()
     with daemon:
-        for key, flags in (("table", []), ("csv", ["--by", "user,month", "--csv"]),
-                           ("daily", ["--by", "user,day", "--json"]), ("html", ["--html", "-"])):
-            argv = ["psview", "--usage", *flags]
+        for key, flags in (("table", ""), ("csv", "--by user,month --csv"),
+                           ("daily", "--by user,day --json"), ("html", "--html -")):
+            argv = ["psview", "--usage", *flags.split()]
             seconds = median(time_run(argv, daemon.environment()) for _ in range(3))
             report.figure(f"{key}_s", " ".join(argv), seconds, "s", under=2)

@@ -1,6 +1,7 @@
 #include "psched/daemon/apps/lifecycle.h"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "psched/daemon/runtime/log.h"
@@ -98,6 +99,8 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::repeat_reason:
       if (const std::string& why = app.record.termination_reason; !why.empty()) {
         app.tell(protocol::Notice{why, true});
+      } else if (app.record.task && !app.record.started) {
+        app.tell(protocol::Cancelled{SIGTERM});  // Its runner was not there yet to be told.
       }
       return;
     case Action::note_report:

@@ -80,6 +80,9 @@ void TaskRuns::restore_runs(Job& job, std::map<Apid, unsigned> adopted) {
     if (task.state != TaskState::running || task.apid != apid) continue;
     if (adopted.contains(apid)) {
       applications_[job.id()][position] = apid;
+      // The last daemon may have died before it could pass the order on.
+      if (task.fate != Fate::undecided)
+        use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "it was told to end"});
     } else {
       settle(job, position, outcome_of(nullptr, notes[apid], now));
     }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <system_error>
+#include <cstring>
 
 #include "config/error.h"
 
@@ -36,7 +36,8 @@ pid_t spawn(Child child) {
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
+  // sigfillset() leaves out the C library's own two, which the child would then ignore.
+  std::memset(&signals, 0xff, sizeof signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   const int resets = child.keeps_signals ? 0 : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
   posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSID | resets));

@@ -157,7 +157,9 @@ class Launcher {
     }
   }
 
-  void handle(const protocol::Cancelled& cancelled) { withdraw(cancelled.signal); }
+  void handle(const protocol::Cancelled& cancelled) {
+    if (!start_) withdraw(cancelled.signal);
+  }
   void handle(const protocol::Adapt& adapt) {
     if (start_) shepherd_->order(adapt);
   }

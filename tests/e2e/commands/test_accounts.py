@@ -32,7 +32,8 @@ def test_the_owner_the_log_and_the_history_say_who_and_why(daemon):
         for words in ("root", "suspended", "it swaps", "resumed", "bad memory", "the disk is full"):
             assert words in output
     assert history(daemon)[0]["ending"].endswith("sent SIGTERM: the disk is full")
-    last = json.loads(daemon.run("psview", "--audit", "--since", "1w", "--json").stdout)["audit"][-1]
+    trail = daemon.run("psview", "--audit", "--since", "1w", "--json").stdout
+    last = json.loads(trail)["audit"][-1]
     assert (last["action"], last["reason"]) == ("set /Gang/SliceMs to 50", "a trial")
     assert daemon.view()["nodes"][0]["drain"]["reason"] == "bad memory"
 

@@ -75,7 +75,8 @@ def test_a_large_claim_is_charged_no_more_than_pmppmem_allows(wide):
 
 def test_leaving_out_m_does_not_get_round_the_total_of_memory(daemon):
     set_policy(daemon, "default user_mem=100mb\n")
-    first, second = (daemon.launch(sys.executable, "-c", GROW.format(60), uid=ANN) for _ in range(2))
+    first, second = (daemon.launch(sys.executable, "-c", GROW.format(60), uid=ANN)
+                     for _ in range(2))
     wait_until(lambda: "user_mem=100mb" in second.err)
     pe = daemon.pids(second.apid)[0]
     wait_until(lambda: not makes_progress(pe))
@@ -106,7 +107,8 @@ def test_the_longest_and_the_default_time(daemon):
 def test_unknown_names_are_warned_of_by_line(daemon):
     text = "user root weight=2\n\nuser nosuchuser weight=2\ngroup nosuchgroup weight=2\n"
     told = set_policy(daemon, text).stderr
-    checked = daemon.run("psched", "--check", "--set", f"/Global/LimitsFile={daemon.scratch}/limits")
+    checked = daemon.run("psched", "--check", "--set",
+                         f"/Global/LimitsFile={daemon.scratch}/limits")
     for output in (told, daemon.run("psmgr", "-c", "reload limits").stderr, checked.stderr,
                    daemon.log()):
         assert "limits:3: there is no user 'nosuchuser'" in output
@@ -137,7 +139,8 @@ def test_cpu_time_follows_the_weights_and_not_the_widths(make_daemon, gang):
 
 def test_past_use_outlives_the_daemon_and_is_not_counted_twice(daemon):
     def past():
-        return next((user["past_use_s"] for user in daemon.view()["users"] if user["uid"] == ANN), 0)
+        users = daemon.view()["users"]
+        return next((user["past_use_s"] for user in users if user["uid"] == ANN), 0)
 
     job = daemon.launch("spin", uid=ANN)
     wait_until(lambda: past() > 1)

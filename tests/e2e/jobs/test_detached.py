@@ -104,7 +104,7 @@ def test_output_can_be_followed(daemon):
     (["no-such-program"], "no-such-program"),
     (["--output", "missing/out", "true"], "could not write its output"),
     (["--after", 99, "true"], "there is no detached job 99"),
-    (["-n", 60_000, "true"], "lower -n"),
+    (["-n", 60_000, "true"], "needs 60000 CPUs"),
 ])
 def test_what_can_be_seen_to_be_wrong_is_refused_at_once(daemon, words, complaint):
     result = daemon.aprun("--detach", *words, check=False)

@@ -32,7 +32,8 @@ def test_cpu_time_divides_by_the_weights_under_full_load(widths):
     jobs = [(user, own[job % len(own)], 600 + 37 * job)
             for job in range(40) for user, own in enumerate(widths, 1)]
     trace = "; MaxProcs: 16\n" + "".join(
-        f"{job} {3 * job} -1 {run * 16 // cpus} {cpus} -1 -1 {cpus} -1 -1 1 {user} 1 {job} -1 -1 -1 -1\n"
+        f"{job} {3 * job} -1 {run * 16 // cpus} {cpus} -1 -1 {cpus} -1 -1 1 {user} 1 {job}"
+        " -1 -1 -1 -1\n"
         for job, (user, cpus, run) in enumerate(jobs, 1))
     got = figures("-", "--policy", "gang", "--weight", "1=2", input=trace)["contended_cpu_seconds"]
     assert got["1"] / got["2"] == pytest.approx(2, rel=0.05)

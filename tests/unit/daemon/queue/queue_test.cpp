@@ -124,6 +124,13 @@ TEST_F(QueueTest, ACancelledRunIsNotRetriedAfterAReboot) {
   EXPECT_THAT(steer(id, JobOrder::cancel), HasSubstr("is over"));
 }
 
+TEST_F(QueueTest, ARunnerThatComesAfterItsCancellationIsTold) {
+  const Apid id = submit();
+  send_as(kAnn, protocol::Signal{id, SIGTERM});
+  const FakeClientPtr runner = connect(kAnn, job_store.runners.at(0).pid);
+  EXPECT_TRUE(send(runner, protocol::Reattach{id})->take<protocol::Cancelled>());
+}
+
 TEST_F(QueueTest, ARequeuedTaskRunsAgainWhateverItsStatus) {
   const Apid id = submit();
   const Aprun first = start_task(0);
