@@ -31,7 +31,7 @@ def test_systemctl_restart_loses_nothing(tmp_path):
         pytest.skip("systemd is not installed")
     programs, units = tmp_path / "local/bin", tmp_path / "units"
     programs.mkdir(parents=True)
-    for name in ("psched", "aprun", "psview", "psmgr"):
+    for name in ("psched", "aprun", "apwait", "psview", "psmgr"):
         shutil.copy(BUILD / "bin" / name, programs)
     shutil.copy(SOURCE / "tests/guest/under_systemd.sh", programs)
     shutil.copytree(SOURCE / "packaging/systemd", units)
@@ -60,5 +60,6 @@ def test_systemctl_restart_loses_nothing(tmp_path):
     wanted = {"released": "0::/user.slice/login.service", "after its unit": "0", "caveats": "0",
               "after a restart": "running", "after kill -9": "running",
               "after needrestart": "running", "after an upgrade": "running", "status": "7",
-              "history": "1", "after its slice": "inactive"}
+              "history": "1", "detached": "status 9, user 61001, 700 root",
+              "after its slice": "inactive"}
     assert {name: facts[name] for name in wanted} == wanted, out

@@ -33,6 +33,15 @@ wait "$job"
 fact status $?
 fact history "$(psview --history --csv | grep -c 'exit 7')"
 
+# A detached job is the daemon's child, and has to outlive it too.
+detached=$(setpriv --reuid 61001 --regid 61001 --clear-groups aprun --detach --output /dev/shm/out \
+  sh -c 'id -u; read -r _ </run/bell; exit 9')
+until [[ -s /dev/shm/out ]]; do sleep 0.1; done
+systemctl restart psched
+echo >/run/bell
+apwait "$detached" 2>/dev/null
+fact detached "status $?, user $(head -n 1 /dev/shm/out), $(stat -c '%a %U' /var/lib/psched/queue)"
+
 # Work that bypasses aprun stays in its unit while it is controlled, and is put back afterwards.
 psmgr -c "set /Outside/Control true" 2>/dev/null
 systemd-run -q --slice user --unit login setpriv --reuid 61002 sh -c 'while :; do :; done'

@@ -42,11 +42,9 @@ void Gates::admit(const Job& job) {
   Gate& gate = gates_[job.id()];
   gate.stream = stream_of(job);
   for (const protocol::Dependency& dependency : job.options().dependencies) {
-    // One that has been forgotten was met before: until then it was pinned.
-    if (jobs_.owner_of(dependency.of.job) == nullptr) continue;
     const Apid other = gate.unmet.emplace_back(dependency, jobs_.select(dependency.of)).tasks.job;
     dependents_[other].insert(job.id());
-    jobs_.pin(other, true);
+    jobs_.pin(gate.pinned.emplace_back(other), true);
   }
   if (job.options().begin) wakeups_.emplace(*job.options().begin, job.id());
   set_timer();
@@ -97,6 +95,7 @@ void Gates::review(Apid id) {
   if (job != nullptr && !job->has_ended()) return;
   if (job != nullptr && job->options().begin) wakeups_.erase({*job->options().begin, id});
   for (const Unmet& unmet : gate.unmet) drop(id, unmet);
+  for (const Apid other : gate.pinned) jobs_.pin(other, false);
   gates_.erase(found);
 }
 
@@ -124,7 +123,6 @@ void Gates::drop(Apid id, const Unmet& unmet) {
   std::multiset<Apid>& waiting = dependents_.at(unmet.tasks.job);
   waiting.erase(waiting.find(id));
   if (waiting.empty()) dependents_.erase(unmet.tasks.job);
-  jobs_.pin(unmet.tasks.job, false);
 }
 
 std::optional<Gates::Wait> Gates::wait_of(const Job& job) const {

@@ -25,7 +25,7 @@ class Gates {
 
   static Stream stream_of(const Job& job);
 
-  // Once it is stored.
+  // Once it is stored. Throws if a job that it depends on is missing.
   void admit(const Job& job);
   // Something is wrong that may pass. It is tried again after a while.
   void pause(const Job& job, std::string reason);
@@ -43,6 +43,7 @@ class Gates {
   };
   struct Gate {
     Stream stream;
+    std::vector<Apid> pinned;  // Until it ends, since a restart looks at them all again.
     std::vector<Unmet> unmet;
     WallTime paused_until;
     std::string pause_reason;

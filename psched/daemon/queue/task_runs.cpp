@@ -44,8 +44,8 @@ void TaskRuns::restore() {
       restore_runs(job, std::move(runs));
       use_.gates.admit(job);
     } catch (const std::exception& error) {
-      // Without its notes, there is no telling which tasks have run.
-      const std::string why = fmt::format("its files are damaged: {}", error.what());
+      // There is no telling which tasks have run, or whether they may.
+      const std::string why = fmt::format("the stored jobs are damaged: {}", error.what());
       log::warning("job {} is cancelled, since {}", job.id(), why);
       use_.jobs.update(job, job.positions({}), [&](TaskRecord& task) {
         task.state = TaskState::waiting;

@@ -82,12 +82,13 @@ def test_a_job_that_ends_while_the_daemon_is_down_keeps_its_status(daemon):
 
 def test_a_damaged_job_is_left_as_it_is_and_the_others_go_on(daemon):
     damaged, torn = (daemon.detach("--hold", "true") for _ in range(2))
+    dependent = daemon.detach("--after", damaged, "true")
     daemon.stop()
     (daemon.directory / "queue" / f"{damaged}.job").write_text("{")
     with open(daemon.directory / "queue" / f"{torn}.job", "a") as file:
         file.write('\n{"held":fal')
     daemon.boot()
     daemon.psmgr(f"release {torn}")
-    assert daemon.apwait(torn) == 0
+    assert (daemon.apwait(torn), daemon.apwait(dependent)) == (0, 143)
     assert f"{damaged}.job is left as it is" in daemon.log()
     assert (daemon.directory / "queue" / f"{damaged}.spec").exists()
