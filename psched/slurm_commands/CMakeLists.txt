@@ -1,0 +1,14 @@
+psched_library(psched_slurm_commands USES psched_launch_aprun)
+set_target_properties(psched_slurm_commands PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+psched_program(psched_slurm SOURCES main.cpp USES psched_slurm_commands)
+
+# Slurm's names are in a folder of their own, so they hide a real Slurm only where that is wanted.
+set(folder ${CMAKE_INSTALL_LIBEXECDIR}/psched/slurm/bin)
+file(RELATIVE_PATH installed ${CMAKE_INSTALL_FULL_LIBEXECDIR}/psched/slurm/bin
+     ${CMAKE_INSTALL_FULL_BINDIR}/psched_slurm)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/slurm/bin)
+foreach(name sacct sbatch scancel scontrol sinfo squeue srun)
+  file(CREATE_LINK ../../bin/psched_slurm ${PROJECT_BINARY_DIR}/slurm/bin/${name} SYMBOLIC)
+  file(CREATE_LINK ${installed} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${folder})
+endforeach()

@@ -1,0 +1,231 @@
+#include "psched/slurm_commands/batch_job.h"
+
+#include <array>
+#include <filesystem>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/protocol/task_names.h"
+#include "psched/slurm_commands/allocation.h"
+#include "psched/slurm_commands/spellings.h"
+#include "psched/slurm_commands/task.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+// clang-format off
+constexpr auto kSbatchVariables = std::to_array<OptionVariable>({
+  {"SBATCH_ACCOUNT", "--account"}, {"SBATCH_ARRAY_INX", "--array"},
+  {"SBATCH_CLUSTERS", "--clusters"}, {"SBATCH_CONSTRAINT", "--constraint"},
+  {"SBATCH_CONTAINER", "--container"}, {"SBATCH_DISTRIBUTION", "--distribution"},
+  {"SBATCH_ERROR", "--error"}, {"SBATCH_EXCLUSIVE", "--exclusive"}, {"SBATCH_EXPORT", "--export"},
+  {"SBATCH_GPUS", "--gpus"}, {"SBATCH_GPUS_PER_NODE", "--gpus-per-node"},
+  {"SBATCH_GPUS_PER_TASK", "--gpus-per-task"}, {"SBATCH_GRES", "--gres"},
+  {"SBATCH_HINT", "--hint"}, {"SBATCH_IGNORE_PBS", "--ignore-pbs"}, {"SBATCH_INPUT", "--input"},
+  {"SBATCH_JOB_NAME", "--job-name"}, {"SBATCH_MEM_PER_CPU", "--mem-per-cpu"},
+  {"SBATCH_MEM_PER_NODE", "--mem"}, {"SBATCH_NO_REQUEUE", "--no-requeue"},
+  {"SBATCH_OPEN_MODE", "--open-mode"}, {"SBATCH_OUTPUT", "--output"},
+  {"SBATCH_OVERCOMMIT", "--overcommit"}, {"SBATCH_PARTITION", "--partition"},
+  {"SBATCH_QOS", "--qos"}, {"SBATCH_REQUEUE", "--requeue"}, {"SBATCH_RESERVATION", "--reservation"},
+  {"SBATCH_SIGNAL", "--signal"}, {"SBATCH_THREADS_PER_CORE", "--threads-per-core"},
+  {"SBATCH_TIMELIMIT", "--time"}, {"SBATCH_WAIT", "--wait"}, {"SBATCH_WCKEY", "--wckey"},
+});
+// clang-format on
+
+// Directives end at the first line that is neither blank nor a comment.
+std::vector<std::string_view> opening_comments(std::string_view script) {
+  std::vector<std::string_view> lines;
+  for (const std::string_view line : split(script, '\n')) {
+    if (!trim(line).empty() && !trim(line).starts_with('#')) break;
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+Arguments read_directives(std::string_view script, const Options& options) try {
+  constexpr std::string_view kMark = "#SBATCH";
+  Words words;
+  bool has_pbs = false;
+  for (const std::string_view line : opening_comments(script)) {
+    has_pbs |= line.starts_with("#PBS") || line.starts_with("#BSUB");
+    if (!line.starts_with(kMark)) continue;
+    for (std::string& word : split_words(line.substr(kMark.size())))
+      words.push_back(std::move(word));
+  }
+  Arguments found = parse_arguments(words, options, Operands::anywhere);
+  if (!found.operands.empty()) throw Error("'{}' is not an option", excerpt(found.operands[0]));
+  if (has_pbs) found.given.push_back({"#PBS"});
+  return found;
+} catch (const Error& error) {
+  throw UsageError("in the script's #SBATCH lines: {}", error.what());
+}
+
+protocol::After condition_named(std::string_view name, Arguments& arguments) {
+  using enum protocol::After;
+  if (name == "afterok") return success;
+  if (name == "afterany") return end;
+  if (name == "afternotok") return failure;
+  if (name == "after") return start;
+  if (name != "aftercorr") {
+    throw UsageError("--dependency: '{}' is not after, afterok, afterany, afternotok or singleton",
+                     excerpt(name));
+  }
+  arguments.warnings.emplace_back(
+      "--dependency=aftercorr is taken as afterok, for the whole array");
+  return success;
+}
+
+void add_dependencies(BatchJob& job, Arguments& arguments) {
+  const std::string text = lowered(arguments.text("--dependency"));
+  if (text.find_first_of("?+") != std::string::npos) {
+    throw UsageError(
+        "--dependency cannot be honoured with ? or +: all conditions must be met, "
+        "and without a delay");
+  }
+  protocol::After after = protocol::After::end;
+  for (const std::string_view item : split(text, ',')) {
+    job.is_singleton |= item == "singleton";
+    if (item == "singleton" || item.empty() || item == "0") continue;
+    std::vector<std::string_view> ids = split(item, ':');
+    // An id by itself goes with the condition before it.
+    if (ids.size() > 1) {
+      after = condition_named(ids.front(), arguments);
+      ids.erase(ids.begin());
+    }
+    for (const std::string_view id : ids)
+      job.options.dependencies.push_back({after, protocol::parse_task_ref(id)});
+  }
+}
+
+// From Slurm's letters to psched's.
+std::string job_pattern(std::string_view pattern, bool is_array) {
+  const auto fill = [is_array](char letter, std::string_view width) -> std::optional<std::string> {
+    if (letter == 'j' || letter == 'J') return fmt::format("%{}J", width);
+    if (letter == 'a' && !is_array) return std::string(kNoIndex);
+    if (letter == 't' || letter == 'n') return zero_padded("0", width);
+    if (letter == 's') return "batch";
+    if (std::string_view("AaxuN").find(letter) == std::string_view::npos) return std::nullopt;
+    return fmt::format("%{}{}", width, letter);
+  };
+  return fill_pattern(same_letters(pattern, "none") ? "/dev/null" : pattern, fill, "%%");
+}
+
+void direct_streams(protocol::JobSpec& spec, const Arguments& arguments, bool is_array) {
+  std::string output = arguments.text("--output");
+  if (output.empty()) output = is_array ? "slurm-%A_%a.out" : "slurm-%j.out";
+  spec.output = job_pattern(output, is_array);
+  spec.error = job_pattern(arguments.text("--error"), is_array);
+  spec.input = job_pattern(arguments.text("--input"), is_array);
+  if (spec.error == spec.output) spec.error.clear();
+  spec.append = appends(arguments);
+}
+
+void describe_array(protocol::JobSpec& spec, const protocol::Array& array) {
+  const std::vector<protocol::TaskIndex>& indices = array.indices;
+  spec.variables.insert(
+      spec.variables.end(),
+      {"SLURM_ARRAY_JOB_ID=%j", "SLURM_ARRAY_TASK_ID=%a",
+       fmt::format("SLURM_ARRAY_TASK_COUNT={}", indices.size()),
+       fmt::format("SLURM_ARRAY_TASK_MIN={}", indices.front()),
+       fmt::format("SLURM_ARRAY_TASK_MAX={}", indices.back()),
+       fmt::format("SLURM_ARRAY_TASK_STEP={}", indices.size() > 1 ? indices[1] - indices[0] : 1)});
+}
+
+// Follows aprun's options in the job's words.
+void arrange_signal(protocol::JobSpec& spec, const Arguments& arguments) {
+  const std::optional<EarlySignal> early = arguments.read("--signal", parse_early_signal);
+  if (!early) return;
+  if (early->to_script) {
+    const Words wrapper = task_words({"--signal=" + arguments.text("--signal")});
+    spec.words.insert(spec.words.end(), wrapper.begin(), wrapper.end());
+  } else {
+    assign(spec.environment, kSignalVariable, arguments.text("--signal"));
+  }
+}
+
+std::string default_name(const Arguments& arguments) {
+  if (arguments.has("--wrap")) return "wrap";
+  if (arguments.operands.empty()) return "sbatch";
+  return std::filesystem::path(arguments.operands.front()).filename();
+}
+
+std::map<std::string, std::string> details_of(const Arguments& arguments,
+                                              const Allocation& allocation) {
+  std::map<std::string, std::string> details{{"partition", allocation.partition},
+                                             {"tasks", std::to_string(allocation.tasks)}};
+  for (const std::string_view label : {"--account", "--comment", "--wckey"}) {
+    if (arguments.has(label)) details.emplace(label.substr(2), printable(arguments.text(label)));
+  }
+  if (!arguments.operands.empty())
+    details.emplace("script", printable(std::filesystem::absolute(arguments.operands[0]).string()));
+  return details;
+}
+
+}  // namespace
+
+Options sbatch_options() {
+  // clang-format off
+  return with_allocation_options({
+    {"--wrap", "COMMAND", "Run this with sh, in place of a script"},
+    {"--parsable", "", "Print the job's id alone"},
+    {"-W --wait", "", "Wait for the job, and exit with its status"},
+    {"-a --array", "INDICES", "As in 1-100%8, 0-15:4 or 1,5,9"},
+    {"-d --dependency", "LIST", "As in afterok:7:8,afterany:9 or singleton"},
+    {"--kill-on-invalid-dep", "yes", "End a job whose dependency fails, as is always done"},
+    {"-b --begin", "WHEN", "As in now+1hour, 16:00 or 2030-01-20T12:34"},
+    {"-H --hold", "", "Wait for scontrol release"},
+    {"--requeue", "", "Run it again if a reboot interrupts it"},
+    {"--no-requeue", "", "Do not (default)"},
+    {"--ignore-pbs", "", "Do not warn that #PBS and #BSUB lines go unread"},
+    {"--wait-all-nodes", "0|1", "The one node is always ready"},
+    {"--get-user-env", "[HOW]", "no login is run to get an environment", Option::warned},
+    {"--reboot", "", "psched reboots nothing", Option::warned},
+    {"--export-file", "FILE", "give the variables with --export", Option::refused},
+    {"--test-only", "", "aprun --dry-run says whether a job would start", Option::refused},
+  });
+  // clang-format on
+}
+
+void add_script_defaults(Arguments& arguments, const protocol::JobSpec& here) {
+  const Options options = sbatch_options();
+  arguments.fall_back_on(parse_variables(here.environment, kSbatchVariables, options));
+  if (!arguments.has("--wrap")) arguments.fall_back_on(read_directives(here.script, options));
+  if (arguments.has("#PBS") && !arguments.has("--ignore-pbs"))
+    arguments.warn_ignored("each #PBS or #BSUB line", "only #SBATCH lines are read");
+}
+
+BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host& host,
+                        WallTime now) {
+  const Allocation allocation = read_allocation(arguments, host);
+  BatchJob job{.spec = std::move(here), .details = details_of(arguments, allocation)};
+  job.options = {
+      .name = arguments.text("--job-name", default_name(arguments)),
+      .array = arguments.text("--array"),
+      .begin =
+          arguments.read("--begin", [now](auto text) { return parse_moment(text, now, true); }),
+      .held = arguments.has("--hold"),
+      .rerun_interrupted = arguments.latest({"--requeue", "--no-requeue"}) == "--requeue"};
+  add_dependencies(job, arguments);
+  if (arguments.read("--kill-on-invalid-dep", parse_bool) == false)
+    arguments.warn_ignored("--kill-on-invalid-dep=no", "a job that can never start is ended");
+
+  protocol::JobSpec& spec = job.spec;
+  spec.environment = exported(outside_job(spec.environment), arguments.text("--export", "ALL"));
+  describe_allocation(spec.environment, allocation, arguments, host);
+  spec.variables = {"SLURM_JOB_ID=%J", "SLURM_JOBID=%J", "SLURM_JOB_NAME=%x", "SLURM_JOB_USER=%u",
+                    "SLURM_RESTART_COUNT=%r"};
+  const auto array = arguments.read("--array", protocol::parse_array);
+  if (array) describe_array(spec, *array);
+  if (arguments.has("--chdir"))
+    spec.directory = std::filesystem::path(spec.directory) / arguments.text("--chdir");
+  direct_streams(spec, arguments, array.has_value());
+
+  spec.words = aprun_options(allocation, 1);
+  arrange_signal(spec, arguments);
+  spec.words.emplace_back(protocol::kJobScript);
+  if (!arguments.operands.empty())
+    spec.words.insert(spec.words.end(), arguments.operands.begin() + 1, arguments.operands.end());
+  return job;
+}
+
+}  // namespace psched::slurm_commands

@@ -1,0 +1,260 @@
+#include "psched/slurm_commands/job_rows.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/protocol/job_spec.h"
+#include "psched/protocol/task_names.h"
+#include "psched/slurm_commands/host.h"
+#include "psched/slurm_commands/spellings.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+using protocol::TaskState;
+
+struct StateName {
+  std::string_view name;
+  std::string_view code;
+};
+
+// The first seven are in TaskState's order. No job has the others, but filters name them.
+// clang-format off
+constexpr auto kStateNames = std::to_array<StateName>({
+  {"PENDING", "PD"}, {"RUNNING", "R"}, {"COMPLETED", "CD"}, {"FAILED", "F"}, {"TIMEOUT", "TO"},
+  {"NODE_FAIL", "NF"}, {"CANCELLED", "CA"},
+  {"BOOT_FAIL", "BF"}, {"COMPLETING", "CG"}, {"CONFIGURING", "CF"}, {"DEADLINE", "DL"},
+  {"OUT_OF_MEMORY", "OOM"}, {"PREEMPTED", "PR"}, {"REQUEUED", "RQ"}, {"REQUEUE_FED", "RF"},
+  {"REQUEUE_HOLD", "RH"}, {"RESIZING", "RS"}, {"RESV_DEL_HOLD", "RD"}, {"REVOKED", "RV"},
+  {"SIGNALING", "SI"}, {"SPECIAL_EXIT", "SE"}, {"STAGE_OUT", "SO"}, {"STOPPED", "ST"},
+  {"SUSPENDED", "S"},
+});
+// clang-format on
+static_assert(names_of(TaskState{}).size() == 7 && names_of(TaskState{})[6] == "cancelled");
+
+void add_states(std::string_view text, std::vector<std::string_view>& states) {
+  const std::size_t before = states.size();
+  for (const auto& [name, code] : kStateNames) {
+    if (same_letters(text, name) || same_letters(text, code) || same_letters(text, "all"))
+      states.push_back(name);
+  }
+  if (states.size() == before)
+    throw UsageError("'{}' is not a job's state, such as PENDING, R or all", excerpt(text));
+}
+
+bool admits(const Selection& selection, const JobRow& row) {
+  const auto has = [](const auto& list, std::string_view value) {
+    return list.empty() || std::ranges::count(list, value) > 0;
+  };
+  return (has(selection.users, row.job->user) ||
+          has(selection.users, std::to_string(row.job->uid))) &&
+         has(selection.names, row.job->options.name) &&
+         has(selection.partitions, row.partition()) &&
+         has(selection.accounts, row.detail("account")) && has(selection.states, row.state());
+}
+
+// The tasks of one job that a selection's ids name.
+class NamedTasks {
+ public:
+  NamedTasks(const Selection& selection, const protocol::JobStatus& job)
+      : whole_(selection.ids.empty()) {
+    for (const protocol::TaskRef& ref : selection.ids) {
+      if (ref.job != job.id) {
+        numbers_.push_back(ref.job);
+      } else if (ref.indices.empty()) {
+        whole_ = true;
+      } else {
+        std::ranges::copy(protocol::parse_array(ref.indices).indices, std::back_inserter(indices_));
+      }
+    }
+    std::ranges::sort(indices_);
+  }
+
+  bool whole() const { return whole_; }
+  bool has(const protocol::TaskStatus& task) const {
+    return whole_ || std::ranges::binary_search(indices_, task.index) ||
+           std::ranges::count(numbers_, task.id) > 0;
+  }
+
+ private:
+  bool whole_;
+  std::vector<protocol::TaskIndex> indices_;
+  std::vector<Apid> numbers_;
+};
+
+std::vector<JobRow> rows_of(const protocol::JobStatus& job, const Selection& selection) {
+  const NamedTasks named(selection, job);
+  const std::string& array = job.options.array;
+  std::vector<JobRow> rows;
+  if (array.empty()) {
+    const protocol::TaskStatus summary{.id = job.id,
+                                       .state = job.state,
+                                       .started = job.started,
+                                       .ended = job.ended,
+                                       .status = job.status,
+                                       .ending = job.ending};
+    if (named.whole()) rows.push_back({&job, job.tasks.empty() ? summary : job.tasks.front()});
+    return rows;
+  }
+  const bool is_folded = named.whole() && !selection.each_task;
+  if (is_folded && !job.waiting_indices.empty()) {
+    const std::size_t throttle = std::min(array.find('%'), array.size());
+    rows.push_back({&job, {.id = job.id}, job.waiting_indices + array.substr(throttle)});
+  }
+  for (const protocol::TaskStatus& task : job.tasks) {
+    if (named.has(task) && !(is_folded && task.state == TaskState::waiting))
+      rows.push_back({&job, task, std::to_string(task.index)});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string JobRow::id() const {
+  if (indices.empty()) return fmt::to_string(job->id);
+  return task.id == job->id ? fmt::format("{}_[{}]", job->id, indices)
+                            : fmt::format("{}_{}", job->id, indices);
+}
+
+protocol::TaskRef JobRow::ref() const { return {job->id, indices.substr(0, indices.find('%'))}; }
+
+std::string_view JobRow::state() const {
+  if (is_batch_step && task.state == TaskState::timed_out) return "CANCELLED";
+  return kStateNames.at(static_cast<std::size_t>(task.state)).name;
+}
+
+std::string_view JobRow::reason() const {
+  if (task.state == TaskState::failed) return "NonZeroExitCode";
+  if (task.state == TaskState::timed_out) return "TimeLimit";
+  if (task.state == TaskState::interrupted) return "NodeDown";
+  if (task.state != TaskState::waiting) return "None";
+  constexpr auto kReasons =
+      std::to_array<std::string_view>({"None", "JobHeldUser", "Dependency", "BeginTime",
+                                       "JobArrayTaskLimit", "Priority", "Resources"});
+  static_assert(kReasons.size() == names_of(protocol::JobWait{}).size());
+  return kReasons.at(static_cast<std::size_t>(job->waits_for));
+}
+
+int JobRow::signal() const {
+  return has_started() && has_ended(task.state) ? fatal_signal(task.status, task.ending) : 0;
+}
+
+int JobRow::code() const {
+  const bool has_status =
+      has_ended(task.state) && (has_started() || task.state != TaskState::cancelled);
+  return has_status && signal() == 0 ? task.status : 0;
+}
+
+Duration JobRow::elapsed() const {
+  if (!has_started()) return {};
+  return (has_ended(task.state) ? task.ended.value_or(now) : now) - task.started.value_or(now);
+}
+
+std::optional<WallTime> JobRow::start() const {
+  if (task.state == TaskState::waiting) return job->options.begin;
+  return task.started ? task.started : task.ended;
+}
+
+std::optional<WallTime> JobRow::end() const {
+  if (has_ended(task.state)) return task.ended;
+  const std::optional<WallTime> from = start();
+  const std::optional<Duration> limit = job->time_limit;
+  return from && limit ? std::optional(*from + *limit) : std::nullopt;
+}
+
+std::string JobRow::dependency() const {
+  if (reason() != "Dependency") return "(null)";
+  constexpr std::array kConditions{"afterok", "afterany", "afternotok", "after"};
+  std::string text;
+  for (const auto& [after, of] : job->options.dependencies) {
+    text +=
+        fmt::format("{}{}:{}(unfulfilled)", text.empty() ? "" : ",",
+                    kConditions.at(static_cast<std::size_t>(after)), protocol::format_task_ref(of));
+  }
+  return text;
+}
+
+std::string JobRow::detail(const std::string& key, std::string_view otherwise) const {
+  const auto found = job->details.find(key);
+  return found == job->details.end() ? std::string(otherwise) : printable(found->second);
+}
+
+std::string JobRow::partition() const { return detail("partition", kDefaultPartition); }
+
+unsigned JobRow::cpus_per_task() const {
+  return job->cpus /
+         static_cast<unsigned>(std::max(std::strtoul(tasks().c_str(), nullptr, 10), 1UL));
+}
+
+std::string JobRow::tres() const {
+  const std::string memory = job->memory > 0 ? ",mem=" + format_memory(job->memory) : "";
+  return fmt::format("cpu={}{},node=1", job->cpus, memory);
+}
+
+std::string JobRow::file(const std::string& stream) const try {
+  std::string pattern = detail(stream);
+  if (pattern.empty()) pattern = detail("output");
+  if (pattern.empty()) return "(null)";
+  return std::filesystem::path(detail("directory")) /
+         protocol::expand_pattern(pattern, {job->id, task.id, task.index, job->options.name,
+                                            job->user, std::max(task.runs, 1U) - 1});
+} catch (const Error&) {
+  return "(null)";  // A client may store any text there.
+}
+
+Selection read_selection(const Arguments& arguments) {
+  Selection selection{.users = arguments.list("--user"),
+                      .names = arguments.list("--name"),
+                      .partitions = arguments.list("--partition"),
+                      .accounts = arguments.list("--account")};
+  for (const auto& [key, value] : arguments.given) {
+    if (key == "--jobs") std::ranges::move(parse_job_ids(value), std::back_inserter(selection.ids));
+  }
+  if (arguments.has("--me")) selection.users = {std::to_string(getuid())};
+  for (const std::string& state : arguments.list("--states")) add_states(state, selection.states);
+  return selection;
+}
+
+std::vector<protocol::TaskRef> parse_job_ids(std::string_view text) {
+  std::vector<protocol::TaskRef> ids;
+  while (!text.empty()) {
+    const std::size_t mark = text.find_first_of(",[");
+    const bool has_list = mark != std::string_view::npos && text[mark] == '[';
+    const std::size_t end = std::min(text.find(',', has_list ? text.find(']') : 0), text.size());
+    const std::string_view id = trim(text.substr(0, end));
+    if (!id.empty()) ids.push_back(protocol::parse_task_ref(id.substr(0, id.find('.'))));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return ids;
+}
+
+std::vector<JobRow> select_rows(const std::vector<protocol::JobStatus>& jobs,
+                                const Selection& selection, std::string_view host, WallTime now) {
+  std::vector<JobRow> rows;
+  for (const protocol::JobStatus& job : jobs) {
+    for (JobRow& row : rows_of(job, selection)) {
+      row.host = host;
+      row.now = now;
+      if (admits(selection, row)) rows.push_back(std::move(row));
+    }
+  }
+  return rows;
+}
+
+std::string_view state_code(std::string_view state) {
+  return std::ranges::find(kStateNames, state, &StateName::name)->code;
+}
+
+int fatal_signal(int status, std::string_view ending) {
+  constexpr int kSignalBase = 128;
+  const bool could_be = status > kSignalBase && status <= kSignalBase + SIGRTMAX;
+  return could_be && !ending.starts_with("exit") ? status - kSignalBase : 0;
+}
+
+}  // namespace psched::slurm_commands

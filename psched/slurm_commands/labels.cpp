@@ -1,0 +1,90 @@
+#include "psched/slurm_commands/labels.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "config/error.h"
+#include "kernel_iface/process.h"
+#include "kernel_iface/self_process.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+constexpr std::size_t kLongestLine = 65'536;
+
+struct LabelledStream {
+  int target = -1;
+  kernel::Pipe pipe = kernel::Pipe::open();
+  std::string unfinished;
+
+  // Copies what is there now. A line goes out in one write, so that no other task's cuts into it.
+  void copy(const std::string& label) {
+    std::array<char, kLongestLine> block{};
+    const ssize_t got = read(pipe.read.get(), block.data(), block.size());
+    if (got == 0) pipe.read.close();
+    if (got > 0) unfinished.append(block.data(), got);
+    std::size_t done = 0;
+    for (std::size_t end = 0; (end = unfinished.find('\n', done)) != std::string::npos;
+         done = end + 1)
+      write_line(label + unfinished.substr(done, end - done + 1));
+    unfinished.erase(0, done);
+    if (unfinished.size() >= kLongestLine) finish_line(label);
+  }
+
+  void finish_line(const std::string& label) {
+    if (!unfinished.empty()) write_line(label + std::exchange(unfinished, "") + '\n');
+  }
+
+  // Without a reader the task gets SIGPIPE, as it would without labels.
+  void write_line(const std::string& line) {
+    if (!kernel::write_all(target, line)) pipe.read.close();
+  }
+};
+
+[[noreturn]] void copy_until_end(pid_t child, std::array<LabelledStream, 2>& streams,
+                                 const std::string& label) {
+  auto& [out, err] = streams;
+  // Among the others is MPI's socket, whose closing must mean that the task has closed it.
+  kernel::close_all_except({STDOUT_FILENO, STDERR_FILENO, out.pipe.read.get(), err.pipe.read.get(),
+                            out.pipe.write.get(), err.pipe.write.get()});
+  for (LabelledStream& stream : streams) {
+    stream.pipe.write.close();
+    fcntl(stream.pipe.read.get(), F_SETFL, O_NONBLOCK);
+  }
+  const std::optional<kernel::Process> task = kernel::Process::open(child);
+  for (bool ended = false; !ended;) {
+    std::array<pollfd, 3> watched{{{out.pipe.read.get(), POLLIN}, {err.pipe.read.get(), POLLIN}}};
+    watched[2] = {task ? task->fd() : -1, POLLIN};
+    if (task) poll(watched.data(), watched.size(), -1);
+    ended = !task || watched[2].revents != 0;
+    for (LabelledStream& stream : streams) stream.copy(label);
+  }
+  for (LabelledStream& stream : streams) stream.finish_line(label);
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (WIFSIGNALED(status)) kernel::die_of(WTERMSIG(status));
+  _exit(WEXITSTATUS(status));
+}
+
+}  // namespace
+
+void label_output(const std::string& label) {
+  std::array<LabelledStream, 2> streams{{{STDOUT_FILENO}, {STDERR_FILENO}}};
+  // Signals go to the whole process group, and it is for the task to answer them.
+  sigset_t mask{};
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  kernel::block_all_signals();
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start the task");
+  if (child > 0) copy_until_end(child, streams, label);
+  kernel::die_with_parent(parent);
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  for (const LabelledStream& stream : streams) dup2(stream.pipe.write.get(), stream.target);
+}
+
+}  // namespace psched::slurm_commands

@@ -1,0 +1,182 @@
+#include "psched/slurm_commands/options.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "config/spelling.h"
+#include "config/text.h"
+#include "psched/slurm_commands/environment.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+struct Named {
+  const Option& option;
+  std::string_view name;
+
+  bool needs_value() const { return !option.value.empty() && !option.value.starts_with('['); }
+};
+
+Named option_named(std::string_view typed, const Options& options) {
+  std::vector<Named> matches;
+  std::vector<std::string_view> names;
+  for (const Option& option : options) {
+    for (const std::string_view name : split_blanks(option.names)) {
+      if (name == typed) return {option, name};
+      if (typed.size() <= 2 || !name.starts_with(typed)) continue;
+      if (matches.empty() || &matches.back().option != &option) matches.push_back({option, name});
+      names.push_back(name);
+    }
+  }
+  if (matches.empty()) throw UsageError("unknown option '{}'", excerpt(typed));
+  if (matches.size() > 1) throw UsageError("{} could be {}", typed, fmt::join(names, " or "));
+  return matches.front();
+}
+
+void record(const Named& named, std::string_view value, Arguments& arguments) {
+  const Option& option = named.option;
+  if (option.treatment == Option::refused)
+    throw UsageError("{} cannot be honoured: {}", named.name, option.help);
+  if (option.treatment == Option::warned) return arguments.warn_ignored(named.name, option.help);
+  const std::string_view from_key = option.names.substr(option.names.find("--"));
+  arguments.given.push_back({from_key.substr(0, from_key.find(' ')), std::string(value)});
+}
+
+class WordReader {
+ public:
+  WordReader(std::span<const std::string> words, const Options& options)
+      : words_(words), options_(options) {}
+
+  Arguments read(Operands operands) {
+    while (!words_.empty()) {
+      const std::string_view word = take();
+      if (word == "--") break;
+      if (word.starts_with("--")) {
+        read_long(word);
+      } else if (word.size() > 1 && word[0] == '-') {
+        read_short(word.substr(1));
+      } else {
+        found_.operands.emplace_back(word);
+        if (operands == Operands::end_options) break;
+      }
+    }
+    found_.operands.insert(found_.operands.end(), words_.begin(), words_.end());
+    return std::move(found_);
+  }
+
+ private:
+  std::string_view take() { return std::exchange(words_, words_.subspan(1))[0]; }
+
+  std::string_view take_value(const Named& named) {
+    if (!named.needs_value()) return "";
+    if (words_.empty())
+      throw UsageError("{0} needs a value, as in '{0} {1}'", named.name, named.option.value);
+    return take();
+  }
+
+  void read_long(std::string_view word) {
+    const std::size_t equals = word.find('=');
+    const Named named = option_named(word.substr(0, equals), options_);
+    if (equals == std::string_view::npos) return record(named, take_value(named), found_);
+    if (named.option.value.empty()) throw UsageError("{} takes no value", named.name);
+    record(named, word.substr(equals + 1), found_);
+  }
+
+  void read_short(std::string_view letters) {
+    while (!letters.empty()) {
+      const Named named = option_named(std::string{'-', letters[0]}, options_);
+      letters.remove_prefix(1);
+      if (!named.option.value.empty() && !letters.empty()) return record(named, letters, found_);
+      record(named, take_value(named), found_);
+    }
+  }
+
+  std::span<const std::string> words_;  // Those not yet read.
+  const Options& options_;
+  Arguments found_;
+};
+
+std::string describe_option(const Option& option) {
+  constexpr std::size_t kMargin = 30;
+  std::string names = fmt::format("  {}", fmt::join(split_blanks(option.names), ", "));
+  if (option.value.starts_with('[')) {
+    names += fmt::format("[={}", option.value.substr(1));
+  } else if (!option.value.empty()) {
+    names += fmt::format(" {}", option.value);
+  }
+  if (names.size() + 2 > kMargin)
+    return fmt::format("{}\n{:{}}{}\n", names, "", kMargin, option.help);
+  return fmt::format("{:{}}{}\n", names, kMargin, option.help);
+}
+
+}  // namespace
+
+std::string_view Arguments::latest(std::initializer_list<std::string_view> keys) const {
+  const auto found = std::find_if(given.rbegin(), given.rend(), [&](const Given& each) {
+    return std::ranges::count(keys, each.key) > 0;
+  });
+  return found == given.rend() ? "" : found->key;
+}
+
+std::string Arguments::text(std::string_view key, std::string_view otherwise) const {
+  for (const Given& each : given) {
+    if (each.key == key) otherwise = each.value;
+  }
+  return std::string(otherwise);
+}
+
+Words Arguments::list(std::string_view key) const {
+  Words items;
+  for (const Given& each : given) {
+    if (each.key != key) continue;
+    for (const std::string_view item : split(each.value, ',')) {
+      if (!trim(item).empty()) items.emplace_back(trim(item));
+    }
+  }
+  return items;
+}
+
+void Arguments::warn_ignored(std::string_view option, std::string_view why) {
+  warnings.push_back(fmt::format("{} is ignored: {}", option, why));
+}
+
+void Arguments::fall_back_on(const Arguments& defaults) {
+  given.insert(given.begin(), defaults.given.begin(), defaults.given.end());
+  warnings.insert(warnings.begin(), defaults.warnings.begin(), defaults.warnings.end());
+}
+
+Arguments parse_arguments(std::span<const std::string> words, const Options& options,
+                          Operands operands) {
+  return WordReader(words, options).read(operands);
+}
+
+Arguments parse_variables(const Words& environment, std::span<const OptionVariable> variables,
+                          const Options& options) {
+  Arguments found;
+  for (const auto& [name, option] : variables) {
+    const std::optional<std::string> value = value_in(environment, name);
+    if (!value) continue;
+    const Named named = option_named(option, options);
+    const bool is_off = named.option.value.empty() ? *value == "0" || same_letters(*value, "no")
+                                                   : value->empty() && named.needs_value();
+    if (!is_off) record({named.option, name}, *value, found);
+  }
+  return found;
+}
+
+std::string describe_options(const Options& options) {
+  std::string text;
+  for (const auto& [treatment, heading] : {std::pair{Option::honoured, "Options"},
+                                           {Option::warned, "Ignored, with a warning"},
+                                           {Option::refused, "Refused"}}) {
+    std::string section;
+    for (const Option& option : options) {
+      if (option.treatment == treatment) section += describe_option(option);
+    }
+    if (!section.empty()) text += fmt::format("\n{}:\n{}", heading, section);
+  }
+  return text;
+}
+
+}  // namespace psched::slurm_commands

@@ -1,0 +1,69 @@
+// sbatch: submits a script as a detached job.
+#include <unistd.h>
+
+#include "kernel_iface/clock.h"
+#include "psched/client/queue.h"
+#include "psched/launch/aprun/submit.h"
+#include "psched/slurm_commands/batch_job.h"
+#include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/session.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+std::string read_script(const Arguments& arguments) {
+  if (arguments.has("--wrap")) {
+    if (!arguments.operands.empty()) throw Error("--wrap and a script cannot go together");
+    return fmt::format("#!/bin/sh\n{}\n", arguments.text("--wrap"));
+  }
+  const std::optional<std::string> script = arguments.operands.empty()
+                                                ? kernel::read_all(STDIN_FILENO)
+                                                : kernel::read_file(arguments.operands.front());
+  if (!script) throw_errno("cannot read the script from standard input");
+  if (script->empty()) throw Error("the script is empty; name one, or give --wrap");
+  if (!script->starts_with("#!"))
+    throw Error("the script's first line must name its interpreter, as in #!/bin/sh");
+  if (script->find("\r\n") != std::string::npos)
+    throw Error("the script has DOS line ends; convert it, as with dos2unix");
+  return *script;
+}
+
+void wait_for_namesakes(protocol::JobOptions& options, Session& session) {
+  for (const auto& other : session.jobs({.name = options.name, .user = std::to_string(getuid())}))
+    options.dependencies.push_back({protocol::After::end, {other.id}});
+}
+
+int sbatch(Arguments& arguments) {
+  protocol::JobSpec here = launch::spec_from_here();
+  here.script = read_script(arguments);
+  add_script_defaults(arguments, here);
+  Session session;
+  BatchJob job = make_batch_job(arguments, std::move(here), session.host(), kernel::wall_now());
+  flush_warnings(arguments);
+  if (job.is_singleton) wait_for_namesakes(job.options, session);
+
+  // submit() looks for the daemon anew, and the job may have another working directory.
+  setenv("PSCHED_DIR", session.directory().path().c_str(), 1);
+  const Apid id = launch::submit(job.spec, std::move(job.options), std::move(job.details));
+  if (arguments.has("--parsable")) {
+    print(fmt::format("{}\n", id));
+  } else if (!arguments.has("--quiet")) {
+    print(fmt::format("Submitted batch job {}\n", id));
+  }
+  if (!arguments.has("--wait")) return 0;
+  const protocol::JobEnded end = client::await_job(session.directory(), {id});
+  return fatal_signal(end.status, end.ending) != 0 ? 1 : end.status;
+}
+
+}  // namespace
+
+Command sbatch_command() {
+  return {"sbatch",
+          "[OPTIONS] [SCRIPT [ARGS]]\nSubmit a script, or standard input, as a job.",
+          sbatch_options(),
+          sbatch,
+          Operands::end_options,
+          255};
+}
+
+}  // namespace psched::slurm_commands

@@ -1,0 +1,78 @@
+#include "psched/slurm_commands/session.h"
+
+#include <algorithm>
+
+#include "psched/client/queue.h"
+#include "psched/protocol/status_file.h"
+#include "psched/protocol/task_names.h"
+
+namespace psched::slurm_commands {
+namespace {
+
+void add_node(HostPartition& partition, const gang::NodeStatus& node, const CpuSet& busy) {
+  const auto cpus = static_cast<unsigned>(node.cpus.size());
+  partition.cpus += cpus;
+  partition.cores += node.cores;
+  partition.memory += node.memory;
+  partition.charged_memory += node.memory_charged;
+  if (node.attributes.state != gang::NodeState::up) {
+    partition.down_cpus += cpus;
+    return;
+  }
+  for (const Cpu cpu : node.cpus) partition.busy_cpus += busy.contains(cpu) ? 1 : 0;
+}
+
+}  // namespace
+
+Error unknown_job(const protocol::TaskRef& ref) {
+  return Error("Invalid job id specified: psched has no job {}", protocol::format_task_ref(ref));
+}
+
+gang::Snapshot Session::snapshot() const {
+  return protocol::StatusReader<gang::Snapshot>(directory_.status()).read();
+}
+
+Host Session::host() const {
+  const gang::Snapshot machine = snapshot();
+  CpuSet busy;
+  for (const gang::AppStatus& app : machine.launched) {
+    for (const gang::Place& place : app.places) busy |= CpuSet::of(place.cpus);
+  }
+  Host host{machine.host.substr(0, machine.host.find('.')), {{std::string(kDefaultPartition)}}};
+  for (const gang::NodeStatus& node : machine.nodes) {
+    add_node(host.partitions.front(), node, busy);
+    if (node.partition.empty() || node.partition == kDefaultPartition) continue;
+    if (host.partition(node.partition) == nullptr) host.partitions.push_back({node.partition});
+    add_node(*std::ranges::find(host.partitions, node.partition, &HostPartition::name), node, busy);
+  }
+  return host;
+}
+
+std::vector<protocol::JobStatus> Session::jobs(const protocol::JobFilter& filter) {
+  return client::list_jobs(daemon_, filter);
+}
+
+std::vector<protocol::JobStatus> Session::jobs(const Selection& selection, bool with_ended) {
+  using enum protocol::TaskDetail;
+  protocol::JobFilter filter{.ended = with_ended, .tasks = with_ended ? not_waiting : running};
+  for (const protocol::TaskRef& ref : selection.ids) {
+    filter.ids.push_back(ref.job);
+    if (!ref.indices.empty()) filter.tasks = all;
+  }
+  if (selection.each_task) filter.tasks = all;
+  if (selection.users.size() == 1) filter.user = selection.users.front();
+  if (selection.names.size() == 1) filter.name = selection.names.front();
+  std::vector<protocol::JobStatus> found = jobs(filter);
+  // A waiting task that is named by its own number shows only in the whole list.
+  const bool by_task_number =
+      !filter.ids.empty() && std::ranges::any_of(found, [&](const auto& job) {
+        return std::ranges::count(filter.ids, job.id) == 0;
+      });
+  return by_task_number && std::exchange(filter.tasks, all) != all ? jobs(filter) : found;
+}
+
+void Session::steer(const protocol::TaskRef& tasks, protocol::JobOrder order, int signal) {
+  daemon_.ask(protocol::SteerJob{tasks, order, signal});
+}
+
+}  // namespace psched::slurm_commands
