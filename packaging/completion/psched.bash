@@ -2,7 +2,7 @@
 # Completion for all of psched's commands. Options are read from each command's --help, and what
 # may follow an option from the name that --help gives its value.
 
-_psched_commands=(psched apbasil apkill aprun apstat cnselect psched_fit psched_job psched_mpiexec psched_sim psmgr psview xtprocadmin)
+_psched_commands=(psched apbasil apkill aprun apstat cnselect psched_fit psched_job psched_mpiexec psched_sim psched_slurm psmgr psview xtprocadmin)
 
 # _psched_read_help COMMAND...: fills the caller's value_of, by option, and its subcommands.
 _psched_read_help() {

@@ -78,9 +78,7 @@ Environment exported(const Environment& environment, std::string_view choice) {
 }
 
 Environment outside_job(Environment environment) {
-  const std::optional<std::string> depth = value_in(environment, "ALPS_APP_DEPTH");
-  if (!depth) return environment;
-  std::erase(environment, "OMP_NUM_THREADS=" + *depth);  // As aprun has set it.
+  if (!value_in(environment, "ALPS_APP_ID")) return environment;
   std::erase_if(environment, [](const std::string& entry) {
     return starts_with_any(entry, "SLURM_ SLURMD_ ALPS_ PSCHED_SLURM_") &&
            !starts_with_any(entry, "SLURM_CONF= SLURM_TIME_FORMAT=");

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD
 
 COMMANDS = {"psched", "aprun", "apstat", "apkill", "psview", "psmgr", "psched_job", "psched_fit",
-            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec"}
+            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec", "psched_slurm"}
 
 
 def install(into):
@@ -50,6 +50,11 @@ def test_an_installed_copy_runs_an_mpi_job(make_daemon, lay_out):
         assert link.resolve() == prefix / "bin/psched_mpiexec"
         assert not (prefix / "bin" / name).exists()
         assert "rank 1 of 2" in daemon.run(link, "-n", 2, hello, env=installed).stdout
+    for name in ("sbatch", "srun", "squeue", "scancel", "sacct", "sinfo", "scontrol"):
+        assert (prefix / "libexec/psched/slurm/bin" / name).resolve() == prefix / "bin/psched_slurm"
+        assert not (prefix / "bin" / name).exists()
+    srun = prefix / "libexec/psched/slurm/bin/srun"
+    assert daemon.run(srun, "-l", "echo", "hi", env=installed).stdout == "0: hi\n"
     running = os.readlink(f"/proc/{daemon.view()['daemon_pid']}/exe")
     assert running == str(prefix / "bin/psched")
     daemon.psmgr("shutdown", env=installed)

@@ -69,6 +69,8 @@ def test_values_are_completed(daemon):
         "psmgr -c 'suspend '": {f"suspend {apid}"},
         "psched_job q": {"query"},
         "psched_job query --js": {"--json"},
+        "psched_slurm sq": {"squeue"},
+        "psched_slurm sbatch --wr": {"--wrap"},
         "xtprocadmin -k s a": {"admindown"},
     }.items():
         assert completions(daemon, line) == wanted, line

@@ -1,0 +1,1 @@
+psched_unit_tests(slurm_commands psched_slurm_commands)
