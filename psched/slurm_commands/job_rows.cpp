@@ -142,7 +142,8 @@ std::string_view JobRow::reason() const {
 }
 
 int JobRow::signal() const {
-  return has_started() && has_ended(task.state) ? fatal_signal(task.status, task.ending) : 0;
+  return has_started() && has_ended(task.state) ? fatal_signal(task.state, task.status, task.ending)
+                                                : 0;
 }
 
 int JobRow::code() const {
@@ -251,10 +252,11 @@ std::string_view state_code(std::string_view state) {
   return std::ranges::find(kStateNames, state, &StateName::name)->code;
 }
 
-int fatal_signal(int status, std::string_view ending) {
+int fatal_signal(TaskState state, int status, std::string_view ending) {
   constexpr int kSignalBase = 128;
   const bool could_be = status > kSignalBase && status <= kSignalBase + SIGRTMAX;
-  return could_be && !ending.starts_with("exit") ? status - kSignalBase : 0;
+  const bool is_plain_exit = state == TaskState::failed && ending.empty();
+  return could_be && !is_plain_exit ? status - kSignalBase : 0;
 }
 
 }  // namespace psched::slurm_commands

@@ -60,6 +60,6 @@ std::vector<JobRow> select_rows(const std::vector<protocol::JobStatus>& jobs,
 // "PD" for "PENDING".
 std::string_view state_code(std::string_view state);
 // The signal behind aprun's status, or zero.
-int fatal_signal(int status, std::string_view ending);
+int fatal_signal(protocol::TaskState state, int status, std::string_view ending);
 
 }  // namespace psched::slurm_commands

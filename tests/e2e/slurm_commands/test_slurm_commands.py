@@ -49,6 +49,11 @@ def test_wait_gives_the_status_of_a_script_from_standard_input(slurm):
     assert accounts(slurm, killed.stdout.strip(), "State,ExitCode") == ["FAILED|0:9"]
 
 
+def test_a_folder_that_is_named_after_the_job_is_made(slurm):
+    job = slurm.submit("echo $SLURM_ARRAY_TASK_ID", "-W", "-a1-2", "-o", "logs/%A_%a/out")
+    assert [slurm.read(f"logs/{job}_{index}/out") for index in (1, 2)] == ["1\n", "2\n"]
+
+
 def test_an_array_and_what_depends_on_it(slurm):
     job = slurm.submit("echo $SLURM_ARRAY_JOB_ID $SLURM_ARRAY_TASK_ID $SLURM_ARRAY_TASK_COUNT; "
                        "exit $SLURM_ARRAY_TASK_ID", "-H", "--array=0-3%1")
