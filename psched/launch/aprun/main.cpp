@@ -3,10 +3,13 @@
 
 #include "config/error.h"
 #include "config/version.h"
+#include "psched/launch/aprun/detach.h"
 #include "psched/launch/aprun/dry_run.h"
 #include "psched/launch/aprun/launcher.h"
+#include "psched/launch/aprun/runner.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/options/option_table.h"
+#include "psched/protocol/runner.h"
 
 namespace psched::launch {
 namespace {
@@ -20,6 +23,9 @@ int aprun(const std::vector<std::string>& words) {
   CommandLine line = parse_command_line(words, [](const char* name) { return std::getenv(name); });
   if (line.help) return print_and_succeed(help_text());
   if (line.version) return print_and_succeed(fmt::format("aprun {}\n", version()));
+  if (line.job.detach && !line.dry_run) {
+    return print_and_succeed(fmt::format("{}\n", detach(line.job, words)));
+  }
   return line.dry_run ? dry_run(std::move(line)) : launch(std::move(line));
 }
 
@@ -28,6 +34,8 @@ int aprun(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   try {
+    if (argc > 0 && std::string_view(argv[0]) == psched::protocol::kRunnerName)
+      return psched::launch::run_task();
     return psched::launch::aprun({argv + std::min(argc, 1), argv + argc});
   } catch (const psched::UsageError& error) {
     psched::launch::warn(std::string(error.what()) + "; see 'aprun --help'");

@@ -9,7 +9,8 @@ import pytest
 from harness import BUILD
 
 COMMANDS = {"psched", "aprun", "apstat", "apkill", "psview", "psmgr", "psched_job", "psched_fit",
-            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec", "psched_slurm"}
+            "apbasil", "cnselect", "xtprocadmin", "psched_sim", "psched_mpiexec", "apwait",
+            "psched_slurm"}
 
 
 def install(into):
