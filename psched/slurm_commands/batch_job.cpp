@@ -143,7 +143,8 @@ void arrange_signal(protocol::JobSpec& spec, const Arguments& arguments) {
   }
 }
 
-std::string default_name(const Arguments& arguments) {
+std::string job_name(const Arguments& arguments) {
+  if (std::string given = arguments.text("--job-name"); !given.empty()) return given;
   if (arguments.has("--wrap")) return "wrap";
   if (arguments.operands.empty()) return "sbatch";
   return std::filesystem::path(arguments.operands.front()).filename();
@@ -199,7 +200,7 @@ BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host
   const Allocation allocation = read_allocation(arguments, host);
   BatchJob job{.spec = std::move(here), .details = details_of(arguments, allocation)};
   job.options = {
-      .name = arguments.text("--job-name", default_name(arguments)),
+      .name = job_name(arguments),
       .array = arguments.text("--array"),
       .begin =
           arguments.read("--begin", [now](auto text) { return parse_moment(text, now, true); }),

@@ -38,6 +38,7 @@ TEST(BatchJobs, TheCommandLineBeatsVariablesWhichBeatTheScript) {
   const std::string script =
       "#!/bin/sh\n\n# note\n#SBATCH -J 'a b' --mem=1 # why\n##SBATCH -H\ntrue\n#SBATCH -H\n";
   EXPECT_EQ(Submission("", script).job.options.name, "a b");
+  EXPECT_EQ(Submission("--job-name= bin/job.sh").job.options.name, "job.sh");
   EXPECT_FALSE(Submission("", script).job.options.held);
   EXPECT_EQ(Submission("", script, {"SBATCH_JOB_NAME=b"}).job.options.name, "b");
   EXPECT_EQ(Submission("--job c", script, {"SBATCH_JOB_NAME=b"}).job.options.name, "c");
