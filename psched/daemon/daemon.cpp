@@ -41,7 +41,9 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
                 services_.dispatch(client, request);
               }) {
   lock_.note_files();
-  const std::size_t adopted = services_.applications().all().size();
+  const auto adopted = std::ranges::count_if(services_.applications().all(), [&](const auto& one) {
+    return one.second.record.posted < started_;
+  });
   log::info(
       "{} schedules {} with the {} back end, in {}{}", version(),
       counted(setup.hardware.cpus.size(), "CPU"), backend.name(), setup.directory.path(),

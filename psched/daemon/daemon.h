@@ -53,6 +53,7 @@ class Daemon {
   int signals_;
 
   EventLoop loop_;
+  const WallTime started_ = loop_.wall_now();
   DescriptorBudget descriptors_{raise_descriptor_limit()};
   AppJournal journal_;
   Archive archive_;

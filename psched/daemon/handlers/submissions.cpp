@@ -19,7 +19,6 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
         "a job that is detached from a batch job would outlive that, and its limits; submit it "
         "from a login, or leave out --detach");
   }
-  if (use_.apps.enclosing(ancestry)) posting.confined.reset();
   // TaskRuns meters the tasks, so the scheduler need not take them for a sweep.
   posting.program.clear();
   if (const auto result = use_.scheduler.assess(posting); result.fit == gang::Fit::never)

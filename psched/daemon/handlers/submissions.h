@@ -16,7 +16,6 @@ class Submissions {
     Changes& changes;
     const gang::Scheduler& scheduler;
     const jobs::Jobs& batch_jobs;
-    const AppTable& apps;
     const Applicants& applicants;
     JobTable& jobs;
     Gates& gates;

@@ -35,7 +35,8 @@ def submit_and_crash(daemon, crash, rounds):
 def test_killing_the_daemon_at_any_moment_loses_and_repeats_nothing(daemon):
     for job in submit_and_crash(daemon, daemon.kill, 25):
         daemon.apwait(job)
-        assert [task["status"] for task in daemon.job(f"{job}_*")["tasks"]] == [0, 1, 2] * 2
+        tasks = daemon.job(f"{job}_*")["tasks"]
+        assert [task["status"] for task in tasks] == [0, 1, 2] * 2, tasks
         assert [runs(daemon)[f"{job}.{index}"] for index in range(6)] == [1] * 6
     assert set(runs(daemon).values()) == {1}
 
@@ -45,8 +46,8 @@ def test_a_reboot_at_any_moment_loses_and_repeats_nothing(daemon):
         daemon.apwait(job)
         for task in daemon.job(f"{job}_*")["tasks"]:
             count = runs(daemon)[f"{job}.{task['index']}"]
-            assert task["state"] == "interrupted" or (count, task["status"]) == (
-                1, task["index"] % 3)
+            expected = (1, task["index"] % 3)
+            assert task["state"] == "interrupted" or (count, task["status"]) == expected, task
     assert set(runs(daemon).values()) == {1}
 
 
