@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -142,6 +143,8 @@ int show(const Arguments& arguments) {
 int steer_jobs(const Words& words, protocol::JobOrder order) {
   if (words.size() < 2) throw UsageError("{} needs a job's id", words[0]);
   Session session;
+  // A job that requeues itself is sent SIGTERM at once, and must still see this command succeed.
+  if (order == protocol::JobOrder::requeue) static_cast<void>(std::signal(SIGTERM, SIG_IGN));
   int status = 0;
   for (const std::string& word : std::span(words).subspan(1)) {
     const bool has_key = lowered(word).starts_with("job=") || lowered(word).starts_with("jobid=");

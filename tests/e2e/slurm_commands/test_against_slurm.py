@@ -48,7 +48,7 @@ class Transcript:
     def plain(self, text):
         for own, name in self.names.items():
             # In a column, the blanks before it depend on its length.
-            text = re.sub(rf" *(?<![\w:]){re.escape(own)}(?![a-zA-Z\d:]) *", f" {name} ", text)
+            text = re.sub(rf" *(?<!\w){re.escape(own)}(?![a-zA-Z\d])(\*?) *", rf" {name}\1 ", text)
         return text
 
     def note(self, *argv, view=lambda text: text, **options):
@@ -111,7 +111,7 @@ def note_runs(log):
     for command in ("true", "exit 3", "kill -9 $$"):
         note("sbatch", "--wait", "--wrap", command, view=without_numbers)
         note("srun", "sh", "-c", command)
-    for words in (["--bogus"], ["-t", "x"], ["missing"], ["--wrap", "true", "x"], []):
+    for words in (["--bogus"], ["-tx", "--wrap=true"], ["missing"], ["--wrap=true", "x"], []):
         note("sbatch", *words, input="no interpreter\n")
     note("srun", "missing")
     note("srun", "-n2", "-l", "sh", "-c", VARIABLES, view=in_order)
@@ -145,7 +145,9 @@ def test_a_session_is_the_same(make_daemon, real_prefix):
     slurm.run("scancel", slurm.submit("true", "-H", f"--array=1-{FIRST_ID}"))
     ours = transcript(slurm)
     theirs = transcript(Slurm(make_daemon(boot=False), real_prefix))
-    assert [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]] == []
+    differences = [f"ours:   {one}\ntheirs: {other}"
+                   for one, other in zip(ours, theirs, strict=True) if one != other]
+    assert not differences, "\n".join(differences)
 
 
 def test_sacct_has_the_same_headings(make_daemon, real_prefix):

@@ -86,9 +86,10 @@ def test_cancelling_by_name_leaves_other_jobs(slurm):
 
 def test_a_job_requeues_itself(slurm):
     job = slurm.submit("echo run $SLURM_RESTART_COUNT; [ $SLURM_RESTART_COUNT = 1 ] || "
-                       "{ scontrol requeue $SLURM_JOB_ID; sleep 60; }", "--open-mode=append")
+                       "{ trap : TERM; scontrol requeue $SLURM_JOB_ID; echo said $?; }")
     slurm.wait_states(job, "COMPLETED")
-    assert re.findall(r"run (\d)", slurm.read(f"slurm-{job}.out")) == ["0", "1"]
+    assert re.findall(r"(?:run|said) \d+", slurm.read(f"slurm-{job}.out")) == [
+        "run 0", "said 0", "run 1"]
 
 
 @two_cpus
@@ -104,13 +105,13 @@ def test_srun_gives_each_task_its_number_and_files(slurm, outer):
     assert "rank 1 of 2" in slurm.read("mpi")
 
 
-TRAP = "trap 'echo caught $0; exit' USR2; echo up $0; while :; do sleep 0.05; done"
+TRAP = "trap 'echo caught $0; exit 0' USR2; echo up $0; while :; do sleep 0.05; done"
 
 
 @pytest.mark.parametrize("flag, caught", [("", "task"), ("B:", "script")])
 def test_a_signal_comes_before_the_time_limit(slurm, flag, caught):
     (slurm.scratch / "task").write_text(TRAP)
-    job = slurm.submit("trap 'echo caught script; exit' USR2; srun sh task & wait",
+    job = slurm.submit("trap 'echo caught script; exit 0' USR2; srun sh task & wait",
                        "-t1", f"--signal={flag}USR2@58", "-o", "log")
     slurm.wait_states(job, "COMPLETED")
     assert re.findall(r"caught (\w+)", slurm.read("log")) == [caught]
