@@ -40,7 +40,7 @@ Array parse_array(std::string_view text) try {
   if (list.empty()) throw Error("it has no index");
   for (const std::string_view piece : split(list, ',')) add_indices(piece, array.indices);
   if (!std::ranges::is_sorted(array.indices)) std::ranges::sort(array.indices);
-  array.indices.erase(std::ranges::unique(array.indices).begin(), array.indices.end());
+  array.indices.erase(std::unique(array.indices.begin(), array.indices.end()), array.indices.end());
   return array;
 } catch (const Error& error) {
   throw Error("'{}' is not an array, since {}; write it as in 1-1000%8, 0-15:4 or 1,5,9",

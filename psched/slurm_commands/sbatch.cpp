@@ -1,8 +1,6 @@
 // sbatch: submits a script as a detached job.
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
 #include "psched/launch/aprun/submit.h"
@@ -35,42 +33,11 @@ void wait_for_namesakes(protocol::JobOptions& options, Session& session) {
     options.dependencies.push_back({protocol::After::end, {other.id}});
 }
 
-bool has_pattern_in_folder(const std::string& pattern) {
-  const std::size_t slash = pattern.rfind('/');
-  return slash != std::string::npos && pattern.find('%') < slash;
-}
-
-// Nobody can make logs/%j before the id is known. Tools do so just after sbatch has returned, and
-// count on Slurm's being slower than they are.
-void make_output_folders(Apid id, const protocol::JobSpec& spec, Session& session) {
-  for (const auto& job : session.jobs({.ids = {id}, .tasks = protocol::TaskDetail::all})) {
-    for (const protocol::TaskStatus& task : job.tasks) {
-      for (const std::string& pattern : {spec.output, spec.error}) {
-        if (!has_pattern_in_folder(pattern)) continue;
-        const std::filesystem::path file = protocol::expand_pattern(
-            pattern, {id, task.id, task.index, job.options.name, job.user});
-        std::error_code left_to_the_task;
-        create_directories((spec.directory / file).parent_path(), left_to_the_task);
-      }
-    }
-  }
-}
-
 Apid submit_job(BatchJob job, Session& session) {
   if (job.is_singleton) wait_for_namesakes(job.options, session);
   // submit() looks for the daemon anew, and the job may have another working directory.
   setenv("PSCHED_DIR", session.directory().path().c_str(), 1);
-  if (!has_pattern_in_folder(job.spec.output) && !has_pattern_in_folder(job.spec.error))
-    return launch::submit(job.spec, std::move(job.options), std::move(job.details));
-  const bool stays_held = std::exchange(job.options.held, true);
-  const Apid id = launch::submit(job.spec, std::move(job.options), std::move(job.details));
-  make_output_folders(id, job.spec, session);
-  try {
-    if (!stays_held) session.steer({id}, protocol::JobOrder::release);
-  } catch (const client::Refusal&) {
-    // It has ended already, as when its dependency cannot be met.
-  }
-  return id;
+  return launch::submit(job.spec, std::move(job.options), std::move(job.details));
 }
 
 int sbatch(Arguments& arguments) {

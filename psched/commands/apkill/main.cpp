@@ -94,12 +94,13 @@ class Sender {
   }
 
   // The latest first, so that none is started by the end of one that it waits for.
-  void signal_found(const JobName& name, const std::vector<FoundJob>& found) {
-    for (auto each = found.rbegin(); each != found.rend(); ++each) {
-      if (!name.ref && has_ended(each->job.state)) {
+  void signal_found(const JobName& name, std::vector<FoundJob> found) {
+    std::ranges::reverse(found);
+    for (const FoundJob& each : found) {
+      if (!name.ref && has_ended(each.job.state)) {
         fail(fmt::format("every job named '{}' has ended", excerpt(name.text)));
       } else {
-        report(signal_tasks(each->tasks));
+        report(signal_tasks(each.tasks));
       }
     }
   }
@@ -108,8 +109,9 @@ class Sender {
   void signal_users() {
     Jobs jobs = list_({});
     std::erase_if(jobs, [&](const auto& job) { return !order_.users.has(job.uid, job.user); });
-    for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
-      const Outcome outcome = signal_tasks({job->id});
+    std::ranges::reverse(jobs);
+    for (const auto& job : jobs) {
+      const Outcome outcome = signal_tasks({job.id});
       if (outcome && !is_no_job(*outcome) && outcome->cause() != protocol::Cause::refused)
         report(outcome);
     }

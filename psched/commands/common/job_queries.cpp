@@ -89,7 +89,8 @@ void add_found(Jobs& jobs, const JobName& name, const FoundJob& found, bool ever
   std::vector<protocol::TaskStatus>& tasks = job->tasks;
   std::ranges::move(tasks_of(found, list), std::back_inserter(tasks));
   std::ranges::sort(tasks, {}, &protocol::TaskStatus::index);
-  tasks.erase(std::ranges::unique(tasks, {}, &protocol::TaskStatus::index).begin(), tasks.end());
+  const auto same = [](const auto& one, const auto& other) { return one.index == other.index; };
+  tasks.erase(std::unique(tasks.begin(), tasks.end(), same), tasks.end());
 }
 
 }  // namespace psched::commands

@@ -78,9 +78,7 @@ Json with_figures_json(Json object, const UsageData& data, const protocol::Usage
 
 std::string cpu_hours(double seconds, double least_seconds) {
   int decimals = 1;
-  for (double least = least_seconds; least < kSecondsPerHour && decimals < 4; least *= 10) {
-    ++decimals;
-  }
+  for (; decimals < 4 && least_seconds < kSecondsPerHour; ++decimals) least_seconds *= 10;
   return fmt::format("{:.{}f}", seconds / kSecondsPerHour, decimals);
 }
 

@@ -54,7 +54,7 @@ void Usage::count_cpu_time(const Application& app, Duration total) {
 }
 
 void Usage::update_share(const Application& app) {
-  constexpr Duration kMemory = std::chrono::seconds(1);
+  constexpr Duration kSmoothing = std::chrono::seconds(1);
   Measured& measured = measured_[app.apid()];
   const Time now = loop_.now();
   const auto before = std::exchange(measured.share_taken, std::pair(now, measured.cpu_time));
@@ -64,7 +64,7 @@ void Usage::update_share(const Application& app) {
                         gang::cpus_of(app.record.places).size();
   const double earlier = measured.share.value_or(recent);
   measured.share =
-      std::min(1.0, earlier + (recent - earlier) * elapsed / (elapsed + to_seconds(kMemory)));
+      std::min(1.0, earlier + (recent - earlier) * elapsed / (elapsed + to_seconds(kSmoothing)));
 }
 
 std::optional<gang::OutsideLoad> Usage::read_outside_load() {

@@ -42,7 +42,8 @@ void Gates::admit(const Job& job) {
   Gate& gate = gates_[job.id()];
   gate.stream = stream_of(job);
   for (const protocol::Dependency& dependency : job.options().dependencies) {
-    const Apid other = gate.unmet.emplace_back(dependency, jobs_.select(dependency.of)).tasks.job;
+    gate.unmet.push_back({dependency, jobs_.select(dependency.of)});
+    const Apid other = gate.unmet.back().tasks.job;
     dependents_[other].insert(job.id());
     jobs_.pin(gate.pinned.emplace_back(other), true);
   }

@@ -41,7 +41,7 @@ void TaskRuns::restore() {
       std::map<Apid, unsigned> runs;
       for (const AppRecord* run : adopted[job.id()])
         runs[run->posting.apid] = position_of(job, *run);
-      restore_runs(job, std::move(runs));
+      restore_runs(job, runs);
       use_.gates.admit(job);
     } catch (const std::exception& error) {
       // There is no telling which tasks have run, or whether they may.
@@ -55,7 +55,7 @@ void TaskRuns::restore() {
   }
 }
 
-void TaskRuns::restore_runs(Job& job, std::map<Apid, unsigned> adopted) {
+void TaskRuns::restore_runs(Job& job, const std::map<Apid, unsigned>& adopted) {
   std::map<Apid, unsigned> runs = adopted;
   std::map<Apid, std::vector<protocol::RunNote>> notes;
   for (protocol::RunNote& note : use_.store.notes(job.id(), std::nullopt)) {

@@ -51,7 +51,7 @@ class TaskRuns final : public TaskOwner {
     std::map<UserId, double> users;
   };
 
-  void restore_runs(Job& job, std::map<Apid, unsigned> adopted);
+  void restore_runs(Job& job, const std::map<Apid, unsigned>& adopted);
   void withdraw_needless(const Job& job);
   Loads measure_loads() const;
   void post_tasks(Job& job, Loads& loads);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "config/error.h"
 #include "kernel_iface/clock.h"
@@ -69,8 +70,11 @@ void redirect(int stream, const std::string& path, int flags) {
 void open_streams(const JobSpec& spec, const PatternValues& task) {
   const auto write_to = [&](int stream, const std::string& pattern) {
     const bool keep = spec.append || task.earlier_runs > 0 || is_shared_by_tasks(pattern, task);
-    redirect(stream, expand_pattern(pattern, task),
-             O_WRONLY | O_CREAT | O_APPEND | (keep ? 0 : O_TRUNC));
+    const std::filesystem::path path = expand_pattern(pattern, task);
+    // Nobody can make logs/%j before the id is known.
+    std::error_code found_below;
+    if (has_pattern_in_folder(pattern)) create_directories(path.parent_path(), found_below);
+    redirect(stream, path, O_WRONLY | O_CREAT | O_APPEND | (keep ? 0 : O_TRUNC));
   };
   write_to(STDERR_FILENO, spec.error.empty() ? spec.output : spec.error);
   if (spec.error.empty()) {

@@ -19,7 +19,7 @@ void check_output(const std::string& pattern, const protocol::JobOptions& option
   const std::filesystem::path path = protocol::expand_pattern(pattern, {.name = options.name});
   // Its folder may be made by then: by the job that it waits for, or once its id is known.
   const bool is_settled = options.dependencies.empty() && !options.held && !options.begin &&
-                          pattern.find('%') >= std::min(pattern.rfind('/'), pattern.size());
+                          !has_pattern_in_folder(pattern);
   const std::string folder = path.has_parent_path() ? path.parent_path() : ".";
   const bool exists = access(path.c_str(), F_OK) == 0;
   if (exists && std::filesystem::is_directory(path))

@@ -24,6 +24,11 @@ void provide_script(const std::string& script) {
 
 }  // namespace
 
+bool has_pattern_in_folder(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  return slash != std::string_view::npos && path.find('%') < slash;
+}
+
 CommandLine enter_job(const protocol::JobSpec& spec) {
   if (chdir(spec.directory.c_str()) != 0) throw_errno("cannot work in {}", spec.directory);
   if (!spec.script.empty()) provide_script(spec.script);

@@ -9,4 +9,7 @@ namespace psched::launch {
 // Changes to the job's directory, puts its script in place, and reads its words.
 CommandLine enter_job(const protocol::JobSpec& spec);
 
+// Such a folder is made for each task that needs it.
+bool has_pattern_in_folder(std::string_view path);
+
 }  // namespace psched::launch
