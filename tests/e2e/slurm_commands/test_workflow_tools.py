@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, wait_until
 from slurm_commands import NOT_THOROUGH, Slurm
 
-pytestmark = pytest.mark.skipif(bool(NOT_THOROUGH), reason=NOT_THOROUGH)
+slow = pytest.mark.skipif(bool(NOT_THOROUGH), reason=NOT_THOROUGH)
 
 WORKFLOWS = Path(__file__).parent / "workflows"
 CONDA = BUILD / "conda/workflows"
@@ -51,6 +51,7 @@ def states(slurm):
     return sorted(slurm.lines("sacct", "-nXP", "-o", "State"))
 
 
+@slow
 @pytest.mark.skipif(not shutil.which("snakemake"), reason="Debian's snakemake is not installed")
 def test_snakemake(slurm):
     shutil.copy(WORKFLOWS / "Snakefile", slurm.scratch)
@@ -72,6 +73,7 @@ def test_dask_jobqueue(slurm, python):
     assert states(slurm) == ["CANCELLED", "FAILED"]
 
 
+@slow
 def test_submitit(slurm, python):
     assert slurm.lines(python, WORKFLOWS / "with_submitit.py", timeout=300) == [
         "array [4, 9, 16] ['COMPLETED', 'COMPLETED', 'COMPLETED']",
