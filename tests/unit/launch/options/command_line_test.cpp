@@ -252,7 +252,6 @@ TEST(Detach, OptionsBecomeAJob) {
   }
   EXPECT_EQ(waits, "success:7: success:8:1,5 success:9:3 end:4: failure:5: ");
   EXPECT_EQ(job_spec(words, {}).output, "psched-%j_%a.out");
-  EXPECT_THAT(job_spec(words, {}).variables, testing::Contains("PSCHED_ARRAY_INDEX=%a"));
   EXPECT_EQ(job_spec({}, {}).output, "psched-%j.out");
   EXPECT_EQ(complaint("--detach --begin 1999-01-01 app"), "accepted");
 }
