@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "config/error.h"
+#include "config/option_help.h"
 #include "config/text.h"
 #include "psched/launch/mpiexec/hosts.h"
 #include "psched/launch/mpiexec/placement.h"
@@ -195,24 +196,6 @@ they change nothing on one host, named in a warning if the run can do without
 them, and refused if it cannot. The exit status is aprun's.
 )";
 
-std::string help_for(const Option& option) {
-  constexpr std::size_t kMargin = 30;
-  constexpr std::size_t kWidth = 80;
-  std::string line = " ";
-  for (const std::string_view name : split_blanks(option.names)) line += fmt::format(" {},", name);
-  line.pop_back();
-  if (!option.values.empty()) line += fmt::format(" {}", option.values);
-
-  std::string text;
-  if (line.size() + 2 > kMargin) text = std::exchange(line, "") + '\n';
-  for (const std::string_view word : split_blanks(option.text)) {
-    if (line.size() + 1 + word.size() > kWidth) text += std::exchange(line, "") + '\n';
-    line.resize(std::max(line.size() + 1, kMargin), ' ');
-    line += word;
-  }
-  return text + line + '\n';
-}
-
 }  // namespace
 
 std::span<const Option> options() { return kOptions; }
@@ -220,7 +203,7 @@ std::span<const Option> options() { return kOptions; }
 std::string help_text(std::string_view command) {
   std::string text = fmt::format(kHelpOpening, command);
   for (const Option& option : kOptions) {
-    if (option.fate == honoured) text += help_for(option);
+    if (option.fate == honoured) text += option_help(option.names, option.values, option.text);
   }
   return text += kHelpClosing;
 }

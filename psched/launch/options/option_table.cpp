@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "config/error.h"
+#include "config/option_help.h"
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/launch/options/cpu_list.h"
@@ -373,24 +374,6 @@ the application could not be launched. With --detach it is 0 once the job is
 stored, and apwait gives the job's own.
 )";
 
-std::string help_for(const Option& option) {
-  constexpr std::size_t kMargin = 30;
-  constexpr std::size_t kWidth = 80;
-  std::string line = " ";
-  for (const std::string_view name : split_blanks(option.names)) line += fmt::format(" {},", name);
-  line.pop_back();
-  if (!option.value.empty()) line += fmt::format(" {}", option.value);
-
-  std::string text;
-  if (line.size() + 2 > kMargin) text = std::exchange(line, "") + '\n';
-  for (const std::string_view word : split_blanks(option.help)) {
-    if (line.size() + 1 + word.size() > kWidth) text += std::exchange(line, "") + '\n';
-    line.resize(std::max(line.size() + 1, kMargin), ' ');
-    line += word;
-  }
-  return text + line + '\n';
-}
-
 }  // namespace
 
 std::span<const Option> options() { return kOptions; }
@@ -399,7 +382,7 @@ std::string help_text() {
   std::string text(kHelpOpening);
   for (const Option& option : kOptions) {
     if (!option.heading.empty()) text += fmt::format("\n{}:\n", option.heading);
-    text += help_for(option);
+    text += option_help(option.names, option.value, option.help);
   }
   return text += kHelpClosing;
 }
