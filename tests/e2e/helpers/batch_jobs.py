@@ -83,4 +83,4 @@ class Session:
         self.send(f"{prefix} aprun -q {flags} {program} {ending}")
         wait_until(lambda: self.daemon.newest_apid() > newest,
                    what=lambda: f"aprun to post: {self.shell.out}{self.shell.err}")
-        return self.daemon.newest_apid()
+        return self.daemon.apid_after(newest)

@@ -234,7 +234,7 @@ class Daemon:
         job = self.start("aprun", *args, **options)
         wait_until(lambda: self.newest_apid() > newest or job.poll() is not None,
                    what="aprun to post")
-        job.apid = self.newest_apid()
+        job.apid = self.apid_after(newest)
         assert job.apid > newest, f"aprun ended with {job.returncode} before it was seen: {job.err}"
         return job
 
@@ -268,12 +268,18 @@ class Daemon:
         app = self.app(apid)
         return app["state"] if app else None
 
-    def newest_apid(self) -> int:
-        """Of the applications that are alive; 0 without any, or without a daemon."""
+    def apids(self) -> list[int]:
+        """Of the applications that are alive; none without a daemon."""
         shown = self.run("psview", "--json", check=False)
         view = json.loads(shown.stdout) if shown.returncode == 0 else {}
-        apids = [app["apid"] for name in ("posted", "launched") for app in view.get(name, ())]
-        return max(apids, default=0)
+        return [app["apid"] for name in ("posted", "launched") for app in view.get(name, ())]
+
+    def newest_apid(self) -> int:
+        return max(self.apids(), default=0)
+
+    def apid_after(self, earlier: int) -> int:
+        """Not the newest, since the application may have started others by now."""
+        return min((apid for apid in self.apids() if apid > earlier), default=0)
 
     def wait_state(self, apid: int, *states: str, timeout: float = 10) -> Json:
         def in_state() -> Json | None:
