@@ -196,6 +196,13 @@ const std::vector<Declaration<Settings>>& global_declarations() {
       declare("/Place/ReserveMb", &S::reserve_mb, 0, 1000 * kMillion,
               "Memory kept for the system; 0 keeps a 32nd of it, at most 4 GB"),
       declare("/Migrate/Enabled", &S::migrate_enabled, "Move applications when it pays"),
+      declare("/Checkpoint/Criu", &S::criu, "The program that saves and restores processes"),
+      declare("/Checkpoint/Directory", &S::checkpoint_directory,
+              "Where images are kept; empty is beside the detached jobs"),
+      declare("/Checkpoint/PerUserMB", &S::checkpoint_mb_per_user, 0, 1000 * kMillion,
+              "Most that one user's images may take; 0 allows none"),
+      declare("/Checkpoint/Preempt", &S::checkpoint_to_preempt,
+              "When memory is short, checkpoint and stop the applications that must yield"),
       declare("/Outside/Control", &S::outside_control,
               "Make users' heavy processes that bypass aprun take turns, out of their shares"),
       declare("/Outside/Cgroup", &S::outside_cgroup,
@@ -247,20 +254,25 @@ const std::vector<Declaration<PartitionSettings>>& partition_declarations() {
 
 constexpr std::string_view kPartitions = "/Partition/";
 
+// Root runs the first and trusts the second, so /Global/AdminGroup must not be able to set them.
+bool is_fixed_at_start(std::string_view path) {
+  return path == "/Checkpoint/Criu" || path == "/Checkpoint/Directory" ||
+         path.starts_with("/Machine/") || path.starts_with("/Kernel/");
+}
+
 template <class Owner>
 void describe(const std::vector<Declaration<Owner>>& declarations, const std::string& prefix,
               const Owner& owner, std::vector<Parameter>& into) {
   const Owner defaults;
   for (const auto& declared : declarations) {
     const std::string path = prefix + declared.path;
-    into.push_back(
-        {.path = path,
-         .type = declared.type,
-         .value = declared.get(owner),
-         .default_value = declared.get(defaults),
-         .range = declared.range,
-         .help = declared.help,
-         .changes_at_run_time = !path.starts_with("/Machine/") && !path.starts_with("/Kernel/")});
+    into.push_back({.path = path,
+                    .type = declared.type,
+                    .value = declared.get(owner),
+                    .default_value = declared.get(defaults),
+                    .range = declared.range,
+                    .help = declared.help,
+                    .changes_at_run_time = !is_fixed_at_start(path)});
   }
 }
 

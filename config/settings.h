@@ -56,6 +56,12 @@ struct Settings {
   // /Migrate
   bool migrate_enabled = true;
 
+  // /Checkpoint
+  std::string criu = "/usr/sbin/criu";
+  std::string checkpoint_directory;
+  int checkpoint_mb_per_user = 65536;
+  bool checkpoint_to_preempt = false;
+
   // /Outside
   bool outside_control = false;
   std::string outside_cgroup = "/user.slice";

@@ -40,6 +40,7 @@ class Backend {
                         const std::string& name);
 
   // For people. Code asks what a back end, or an apteam's freezer, can do.
+  BackendKind kind() const { return kind_; }
   std::string name() const { return std::string(name_of(kind_)); }
   const CgroupTrees& trees() const { return trees_; }
   bool controls_memory() const { return controls_memory_; }

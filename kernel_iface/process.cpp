@@ -124,6 +124,21 @@ std::vector<pid_t> descendants(pid_t root) {
   return found;
 }
 
+pid_t own_pid_of(pid_t pid) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const auto pids = split_blanks(keyed_line(status, "NSpid:").value_or(""));
+  return pids.empty() ? 0 : leading_number<pid_t>(pids.back());
+}
+
+std::map<pid_t, pid_t> threads_beneath(pid_t root) {
+  std::map<pid_t, pid_t> ours;
+  for (const pid_t pid : descendants(root)) {
+    for (const pid_t thread : threads_of(pid)) ours.emplace(own_pid_of(thread), thread);
+  }
+  ours.erase(0);
+  return ours;
+}
+
 std::optional<Duration> cpu_time_of(pid_t pid) {
   clockid_t clock = 0;
   timespec used{};
@@ -184,6 +199,12 @@ bool Process::queue_signal(int number, int value) const {
   info.si_uid = getuid();
   info.si_value.sival_int = value;
   return syscall(SYS_pidfd_send_signal, fd(), number, &info, 0) == 0;
+}
+
+Descriptor Process::copy_descriptor(int fd) const {
+  Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, fd_.get(), fd, 0)));
+  if (!copy) throw_errno("cannot copy descriptor {} of process {}", fd, id_.pid);
+  return copy;
 }
 
 bool Process::ended(Duration timeout) const {

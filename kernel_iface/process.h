@@ -58,6 +58,10 @@ std::optional<uid_t> login_user(pid_t pid);
 std::vector<pid_t> threads_of(pid_t pid);
 // Parents come before their children. The root is left out.
 std::vector<pid_t> descendants(pid_t root);
+// Of a process or thread, in its own pid namespace; zero if it is gone.
+pid_t own_pid_of(pid_t pid);
+// Our pids for the threads of its descendants, by their own.
+std::map<pid_t, pid_t> threads_beneath(pid_t root);
 // To the nanosecond, over all its threads.
 std::optional<Duration> cpu_time_of(pid_t pid);
 
@@ -90,6 +94,8 @@ class Process {
   bool signal(int number) const;
   // As sigqueue does.
   bool queue_signal(int number, int value) const;
+  // Another descriptor for what it has open as `fd`. Throws unless we may trace it.
+  Descriptor copy_descriptor(int fd) const;
   bool ended(Duration timeout = {}) const;
 
  private:

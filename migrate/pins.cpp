@@ -18,6 +18,8 @@ Pins read_pins(const kernel::Apteam& team) {
   return pins;
 }
 
+}  // namespace
+
 CpuSet translate(const CpuSet& cpus, const CpuMap& map, const CpuSet& otherwise) {
   CpuSet matched;
   for (const Cpu cpu : cpus) {
@@ -25,8 +27,6 @@ CpuSet translate(const CpuSet& cpus, const CpuMap& map, const CpuSet& otherwise)
   }
   return matched.empty() ? otherwise : matched;
 }
-
-}  // namespace
 
 CpuMap match_cpus(const gang::Places& from, const gang::Places& to) {
   CpuMap map;

@@ -13,6 +13,8 @@ namespace psched::migrate {
 // Old CPU to new, for two placements of the same shape.
 using CpuMap = std::map<Cpu, Cpu>;
 CpuMap match_cpus(const gang::Places& from, const gang::Places& to);
+// `otherwise` if none of them has a match.
+CpuSet translate(const CpuSet& cpus, const CpuMap& map, const CpuSet& otherwise);
 
 // Moves each thread to the CPUs that match its own, within a cpuset that also admits `tolerated`.
 // If it throws, every thread is where it was. Unless the apteam is frozen, a thread that starts

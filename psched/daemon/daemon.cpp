@@ -23,6 +23,7 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       journal_(setup.directory),
       archive_(loop_, setup.directory.database(), journal_),
       job_files_(loop_, setup.directory),
+      images_(loop_, setup, backend.kind() != BackendKind::signals),
       status_files_(setup.directory, journal_.spare()),
       kernel_(loop_, backend),
       monitor_(loop_, setup.hardware),
@@ -30,8 +31,8 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       pager_(backend.controls_memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>()
                                                                   : nullptr),
       services_(setup,
-                {loop_, kernel_, archive_, job_files_, directory_, slicer_, monitor_, outside_,
-                 status_files_, descriptors_, pager_.get(),
+                {loop_, kernel_, archive_, job_files_, images_, directory_, slicer_, monitor_,
+                 outside_, status_files_, descriptors_, pager_.get(),
                  [this](const std::string& why) { stop(why); }},
                 load_records()),
       server_(loop_, setup.directory, services_.settings(), descriptors_,
@@ -78,6 +79,7 @@ void Daemon::tick() {
   if (!guardian_watch_) replace_guardian();
   services_.tick();
   job_files_.reap();
+  images_.reap();
   prune_history();
   prune_jobs();
   stop_if_idle();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "kernel_iface/backend.h"
+#include "psched/daemon/checkpoint/image_store.h"
 #include "psched/daemon/monitor/monitor_thread.h"
 #include "psched/daemon/outside/outside_thread.h"
 #include "psched/daemon/queue/job_files.h"
@@ -58,6 +59,7 @@ class Daemon {
   AppJournal journal_;
   Archive archive_;
   JobFiles job_files_;
+  ImageStore images_;
   StatusFiles status_files_;
   SystemDirectory directory_{loop_};
   LinuxKernel kernel_;

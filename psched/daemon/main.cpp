@@ -53,13 +53,16 @@ Hardware checked_hardware(const Options& options, const Settings& settings) {
   return hardware;
 }
 
-void report_check(const Settings& settings, const Hardware& hardware) {
+void report_check(const Setup& setup) {
+  const Settings& settings = setup.configured;
   const auto backend = kernel::Backend::choose(settings.backend, settings.cgroup_root,
                                                fmt::format("psched.check{}", getpid()));
   backend.trees().remove();
   cli::print(fmt::format("The configuration is good: {}, with the {} back end.\n",
-                         counted(hardware.cpus.size(), "CPU"), backend.name()));
+                         counted(setup.hardware.cpus.size(), "CPU"), backend.name()));
   for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
+  EventLoop loop;
+  cli::print(ImageStore(loop, setup, backend.kind() != BackendKind::signals).try_criu() + '\n');
   for (const std::string& warning : warnings_about(check_references(settings)))
     log::warning("{}", warning);
 }
@@ -88,9 +91,10 @@ int serve(const Options& options) {
   directory.check_trusted();
   const Settings settings = read_settings(options, directory);
   log::set_level(settings.log_level);
-  const Hardware hardware = checked_hardware(options, settings);
+  const Setup setup{directory, geteuid(), options.personal, settings,
+                    checked_hardware(options, settings)};
   if (options.check) {
-    report_check(settings, hardware);
+    report_check(setup);
     return 0;
   }
 
@@ -99,7 +103,6 @@ int serve(const Options& options) {
   const kernel::Descriptor signals = take_signals();
   raise_descriptor_limit();
 
-  const Setup setup{directory, geteuid(), options.personal, settings, hardware};
   // A daemon whose files are deleted hands over to a new one, just as at a restart.
   for (bool first = true;; first = false) {
     Watchdog watchdog(directory, settings);

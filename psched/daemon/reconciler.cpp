@@ -56,7 +56,8 @@ void Reconciler::act(Application& app, const gang::Action& action) {
   } else if (const auto* adapt = std::get_if<gang::Adapt>(&action)) {
     use_.resizing.adapt(app, adapt->places);
   } else if (const auto* end = std::get_if<gang::Terminate>(&action)) {
-    use_.lifecycle.feed(app.apid(), Event::told_to_end, {.reason = end->reason});
+    const Event event = app.record.is_stored() ? Event::not_restored : Event::told_to_end;
+    use_.lifecycle.feed(app.apid(), event, {.reason = end->reason});
   } else {
     const std::string& text = std::get<gang::Tell>(action).text;
     log::info("application {}: {}", app.apid(), text);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "psched/daemon/checkpoint/stored_record.h"
+
 namespace psched::daemon {
 namespace {
 
@@ -57,8 +59,13 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       gates_(ports_.loop, changes_, detached_),
       task_runs_({setup, ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
                   scheduler_link_, apps_, usage_, lifecycle_, detached_, gates_}),
+      dumps_({settings_, ports_.loop, ports_.images, changes_, apps_, lifecycle_, suspensions_,
+              slice_requests_, floater_, usage_}),
+      restarts_({setup, ports_.loop, ports_.kernel, ports_.images, ports_.job_store, changes_,
+                 scheduler_, saved_.get().reservations, scheduler_link_, apps_, lifecycle_,
+                 suspensions_, task_runs_}),
       applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
-                   saved_.get().reservations, suspensions_, apps_}),
+                   saved_.get().reservations, suspensions_, apps_, ports_.images}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
       admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
                   scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_}),
@@ -69,6 +76,10 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
                      controls_, detached_, task_runs_}),
       job_queries_({authority_, changes_, detached_, task_runs_}),
+      checkpoints_(
+          {authority_, audit_, changes_, scheduler_link_, apps_, suspensions_, dumps_, restarts_}),
+      checkpoint_policy_(
+          {settings_, ports_.loop, ports_.images, scheduler_, apps_, lifecycle_, dumps_}),
       resizing_({settings_, ports_.loop, authority_, audit_, changes_, scheduler_, apps_, usage_,
                  binder_, slice_requests_, followers_}),
       moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, audit_, changes_, scheduler_,
@@ -100,7 +111,12 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
 }
 
 void Services::adopt(std::vector<AppRecord> records) {
+  add_stored(records, ports_.images.load(), ports_.kernel, ports_.loop);
   for (AppRecord& record : records) {
+    CheckpointRecord& checkpoint = record.checkpoint;
+    if (checkpoint.stored == Comeback::at_next_start) checkpoint.stored = Comeback::at_once;
+    if (checkpoint.image) dumps_.note_folder(record.posting.apid);
+    if (checkpoint.image && record.account) ports_.images.erase(record.posting.apid);
     bool& suspended = record.suspension.batch;
     suspended = jobs_.missed_suspension(record.terms.job).value_or(suspended);
     if (suspended && !record.terms.job.empty()) suspensions_.set_job(record.terms.job, true);
@@ -120,6 +136,7 @@ bool Services::has_work() const {
 void Services::tick() {
   enforcer_.measure_outside_load();
   outside_.look(usage_.outside_load());
+  checkpoint_policy_.look();
   accounts_.save();
 }
 
@@ -152,8 +169,8 @@ void Services::route(const ClientPtr& client, const protocol::ToDaemon& request)
   std::visit(
       [&](const auto& message) {
         offer(client, message, admission_, aprun_messages_, controls_, submissions_, job_controls_,
-              job_queries_, resizing_, moves_, limits_, parameters_, nodes_, reservations_,
-              queries_, followers_, *this);
+              job_queries_, checkpoints_, resizing_, moves_, limits_, parameters_, nodes_,
+              reservations_, queries_, followers_, *this);
       },
       request);
 }

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "psched/daemon/checkpoint/checkpoint_policy.h"
 #include "psched/daemon/handlers/admission.h"
+#include "psched/daemon/handlers/checkpoints.h"
 #include "psched/daemon/handlers/controls.h"
 #include "psched/daemon/handlers/job_controls.h"
 #include "psched/daemon/handlers/job_queries.h"
@@ -24,6 +26,7 @@ struct Ports {
   Kernel& kernel;
   Storage& storage;
   JobStore& job_store;
+  Images& images;
   Directory& directory;
   Slicer& slicer;
   Monitor& monitor;
@@ -49,7 +52,8 @@ class Services {
   void forget_jobs_ended_before(WallTime when) { detached_.forget_ended_before(when); }
 
   void reload_limits();
-  // At the watchdog's beat: looks at the load outside psched, and saves the past use.
+  // At the watchdog's beat: looks at the load outside psched, saves the past use, and starts the
+  // checkpoints that are due.
   void tick();
   // For the next daemon. The second is needed only if the database has been lost.
   void save_applications();
@@ -87,6 +91,8 @@ class Services {
   JobTable detached_;
   Gates gates_;
   TaskRuns task_runs_;
+  Dumps dumps_;
+  Restarts restarts_;
 
   // Whatever acts on them.
   Applicants applicants_;
@@ -96,6 +102,8 @@ class Services {
   Submissions submissions_;
   JobControls job_controls_;
   JobQueries job_queries_;
+  Checkpoints checkpoints_;
+  CheckpointPolicy checkpoint_policy_;
   Resizing resizing_;
   Moves moves_;
   SiteLimits limits_;

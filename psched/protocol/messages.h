@@ -10,6 +10,7 @@
 #include "config/parameters.h"
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
+#include "psched/protocol/checkpoint.h"
 #include "psched/protocol/job_records.h"
 #include "psched/protocol/records.h"
 
@@ -71,7 +72,9 @@ struct Post {
   std::optional<StepTask> task;
   gang::Coupling coupling = gang::Coupling::measured;  // --gang
   bool may_be_step = false;                            // The sender understands StepPlaced.
-  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step)
+  std::optional<Duration> checkpoint_every;            // --checkpoint
+  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step,
+                checkpoint_every)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
@@ -92,8 +95,9 @@ struct Posted {
 // No reply. The answer to each Placed.
 struct Join {
   PSCHED_MESSAGE("join")
-  int shepherd = 0;  // A child of the sender that forks nothing before Start.
-  PSCHED_FIELDS(shepherd)
+  int shepherd = 0;                    // A child of the sender that forks nothing before Start.
+  std::optional<ShepherdLinks> links;  // Without them, it cannot be checkpointed.
+  PSCHED_FIELDS(shepherd, links)
 };
 
 // No reply.
@@ -205,6 +209,13 @@ struct Adapt {
   PSCHED_FIELDS(places)
 };
 
+// From aprun to a restored shepherd, whose pid it does not know: a signal for the PEs.
+struct Forward {
+  PSCHED_MESSAGE("forward")
+  int signal = 0;
+  PSCHED_FIELDS(signal)
+};
+
 // The daemon is stopping on purpose, so nobody should start another.
 struct Leaving {
   PSCHED_MESSAGE("leaving")
@@ -238,6 +249,41 @@ struct Resize {
   unsigned pes = 0;  // Zero hands the width back to the scheduler.
   std::string reason;
   PSCHED_FIELDS(apid, pes, reason)
+};
+
+// Both name one application; or, from an administrator, those of a batch job, or with neither all.
+// Progress events come before the reply, which is a Failure unless every one has succeeded.
+struct Checkpoint {
+  PSCHED_MESSAGE("checkpoint")
+  std::optional<Apid> apid;
+  std::string job;
+  bool stop = false;  // For all, it is implied.
+  // For a job: the batch system's own file for this checkpoint. The images go when that does.
+  std::string mark;
+  std::string reason;
+  PSCHED_FIELDS(apid, job, stop, mark, reason)
+};
+
+// Reply: Restarted, when they run.
+struct Restart {
+  PSCHED_MESSAGE("restart")
+  std::optional<Apid> apid;
+  std::string job;
+  std::string reason;
+  PSCHED_FIELDS(apid, job, reason)
+};
+
+struct Restarted {
+  PSCHED_MESSAGE("restarted")
+  std::vector<TaskRef> detached;  // Those that no aprun waits for.
+  PSCHED_FIELDS(detached)
+};
+
+struct Progress {
+  PSCHED_MESSAGE("progress")
+  std::string text;
+  bool result = false;  // It says how one application has fared; no later event outdates it.
+  PSCHED_FIELDS(text, result)
 };
 
 // Detached jobs.
@@ -580,12 +626,13 @@ using ToDaemon =
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
                  QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
-                 AwaitJob, QueryQueue>;
+                 AwaitJob, QueryQueue, Checkpoint, Restart>;
 
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
                  Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event,
-                 Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue, StepPlaced>;
+                 Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue, StepPlaced, Forward,
+                 Restarted, Progress>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from checkpoints import boot_with_store
 from harness import SOURCE
 
 # The end-to-end tests' fixtures and hooks serve here too.
@@ -26,3 +27,9 @@ def no_swap():
 def pytest_runtest_setup():
     if not os.path.exists("/dev/.guest"):
         pytest.skip("runs only under scripts/numa-guest: it changes the whole machine's memory")
+
+
+@pytest.fixture
+def make_saver(make_daemon):  # noqa: F811
+    """As make_daemon, for one that takes checkpoints."""
+    return lambda settings={}: boot_with_store(make_daemon(boot=False), settings)

@@ -34,11 +34,13 @@ def cgroup(name, **files):
 
 
 def test_the_same_group_weighs_and_idles_an_application(make_daemon):
-    daemon = make_daemon(settings={"/Machine/Cpus": 0, "/Gang/SliceMs": 600_000})
+    daemon = make_daemon(settings={"/Machine/Cpus": 0, "/Gang/SliceMs": 500,
+                                   "/Gang/RunBesideSleepers": False})
     usual, humble = (daemon.pids(daemon.launch("--priority", priority, "spin").apid)[0]
                      for priority in (0, -1))
     wait_until(lambda: number(usual, "cpu.weight") == 2 * number(humble, "cpu.weight"))
-    gang = daemon.launch("--gang", "yes", "spin")
+    # One that kept its CPU busy would have them frozen instead.
+    gang = daemon.launch("--gang", "yes", "sleep", 600)
     wait_until(lambda: number(usual, "cpu.idle") == 1)
     daemon.run("apkill", gang.apid)
     wait_until(lambda: (number(usual, "cpu.idle"), number(usual, "cpu.weight")) == (0, 100))

@@ -46,7 +46,7 @@ def test_threads_that_pin_themselves_follow_and_so_do_later_ones(make_daemon):
 
 def test_an_mpi_program_is_right_after_twenty_moves(make_daemon):
     daemon = make_daemon(settings=MANUAL)
-    job = daemon.launch("-n", 2, "-L", 0, "relay")
+    job = daemon.launch("-n", 2, "-L", 0, "relay.mpich")
     job.wait_output("running", 30)
     for move in range(1, 21):
         daemon.psmgr(f"migrate {job.apid} {move % 3 + 1}")

@@ -9,7 +9,8 @@ endforeach()
 target_link_libraries(duty PRIVATE Threads::Threads)
 
 # One of each for every MPI that is installed, as NAME.mpich and NAME.openmpi.
-foreach(source hello.c allreduce.c mishap.c probe_cost.c ${PROJECT_SOURCE_DIR}/psched/adapt/heat.c)
+foreach(source hello.c allreduce.c mishap.c probe_cost.c relay.c
+               ${PROJECT_SOURCE_DIR}/psched/adapt/heat.c)
   cmake_path(GET source STEM name)
   foreach(mpi mpich openmpi)
     if(TARGET psched_adapt_${mpi})

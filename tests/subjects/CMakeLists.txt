@@ -1,7 +1,7 @@
 # Programs for the daemon's tests to slice, move and measure.
 set(CMAKE_UNITY_BUILD OFF)
 
-foreach(name barriers hog intervals team)
+foreach(name barriers hog intervals pauses team)
   add_executable(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
 endforeach()
@@ -9,11 +9,6 @@ foreach(name barriers team)
   target_compile_options(${name} PRIVATE -fopenmp)
   target_link_options(${name} PRIVATE -fopenmp)
 endforeach()
-
-if(TARGET psched_adapt_mpich)
-  add_executable(relay relay.c)
-  target_link_libraries(relay PRIVATE psched_adapt_mpich)  # It brings MPICH with it.
-endif()
 
 add_library(slow_directory MODULE slow_directory.c)
 target_compile_definitions(slow_directory PRIVATE _GNU_SOURCE)

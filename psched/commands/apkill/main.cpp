@@ -86,11 +86,14 @@ class Sender {
     if (outcome) fail(outcome->what());
   }
 
-  // As a job first: a task that was signalled only as an application might be run again.
+  // The daemon knows a job that is not over by its id too. One that is over says so as a job.
   void signal_id(const JobName& name) {
-    const Outcome outcome = signal_tasks(name.ref.value_or(protocol::TaskRef{}));
-    const std::optional<Apid> apid = name.apid();
-    report(outcome && apid && is_no_job(*outcome) ? signal_application(*apid) : outcome);
+    const protocol::TaskRef tasks = name.ref.value_or(protocol::TaskRef{});
+    if (!name.apid()) return report(signal_tasks(tasks));
+    const Outcome outcome = signal_application(name.apid().value());
+    if (!outcome || outcome->cause() != protocol::Cause::unknown) return report(outcome);
+    const Outcome as_job = signal_tasks(tasks);
+    report(as_job && is_no_job(*as_job) ? outcome : as_job);
   }
 
   // The latest first, so that none is started by the end of one that it waits for.

@@ -13,6 +13,7 @@
 #include "psched/client/status.h"
 #include "psched/commands/common/arguments.h"
 #include "psched/commands/common/job_queries.h"
+#include "psched/commands/common/progress.h"
 #include "psched/commands/psmgr/prompt.h"
 #include "psched/commands/psmgr/verbs.h"
 
@@ -47,7 +48,7 @@ void ask_daemon(const Session& session, const protocol::ToDaemon& request) {
   auto connection = client::Connection::open(protocol::RunDirectory::find());
   const auto leaving = is_shutdown(request) ? daemon_behind(connection) : std::nullopt;
   connection.send(request);
-  const protocol::FromDaemon reply = connection.receive();
+  const protocol::FromDaemon reply = receive_with_progress(connection, session.program);
   cli::print(describe_reply(request, reply));
   if (const auto* done = std::get_if<protocol::Done>(&reply)) {
     for (const std::string& warning : done->warnings) session.program.warn(warning);

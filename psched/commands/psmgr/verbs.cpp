@@ -64,6 +64,17 @@ Instruction parse_release(const Arguments& args) {
   return instruction;
 }
 
+std::optional<Apid> apid_or_all(const Arguments& args) {
+  return same_letters(args[0], "all") ? std::nullopt : std::optional(args.apid());
+}
+
+Instruction parse_checkpoint(const Arguments& args) {
+  const bool stop = args.words.size() > 1;
+  if (stop && !same_letters(args[1], "stop"))
+    throw Error("'{}' is not 'stop', the only word that may follow", excerpt(args[1]));
+  return {protocol::Checkpoint{.apid = apid_or_all(args), .stop = stop}};
+}
+
 Instruction parse_help(const Arguments& args);
 
 using A = const Arguments&;
@@ -100,6 +111,10 @@ constexpr std::array kVerbs{
          [](A args) {
            return I{protocol::Migrate{args.apid(), parse_nodes(args[1])}};
          }},
+    Verb{"checkpoint", "APID|all [stop]", "Save its image; all stops all, for a shutdown",
+         parse_checkpoint},
+    Verb{"restart", "APID|all", "Bring back what a checkpoint has stopped",
+         [](A args) { return I{protocol::Restart{apid_or_all(args)}}; }},
     Verb{"prime", "APID", "Run it without slicing",
          [](A args) {
            return I{protocol::Prime{args.apid(), true}};
@@ -181,8 +196,10 @@ Words choices_for(std::string_view operand, const std::vector<Apid>& apids) {
   if (operand == "[VERB]") return verb_names();
   if (operand == "TYPE") return {"int", "float", "bool", "string"};
   if (operand == "[limits]") return {"limits"};
+  if (operand == "[stop]") return {"stop"};
   Words choices;
-  if (operand == "APID" || operand == "JOB") {
+  if (operand == "APID|all") choices = {"all"};
+  if (operand.starts_with("APID") || operand == "JOB") {
     for (const Apid apid : apids) choices.push_back(std::to_string(number(apid)));
   } else if (operand == "PATH" || operand == "[PATH]") {
     for (const Parameter& parameter : declared_parameters()) choices.push_back(parameter.path);
@@ -267,6 +284,7 @@ std::string describe_reply(const protocol::ToDaemon& request, const protocol::Fr
     return fmt::format("it goes when its {} ended\n",
                        released->claims == 1 ? "application has" : "applications have");
   }
+  if (std::holds_alternative<protocol::Restarted>(reply)) return "";
   throw Error("the daemon sent an answer that does not fit the question; is it another release?");
 }
 

@@ -16,6 +16,7 @@ std::string how_it_ended(const Application& app, const Ending& ending) {
   if (!app.record.termination_reason.empty()) return app.record.termination_reason;
   if (ending.report) return reported_ending(*ending.report).value_or("aprun gave no status");
   if (app.record.ended && app.clients.empty()) return "ended while the daemon was down";
+  if (app.record.is_stored()) return "withdrawn while it was checkpointed";
   if (!app.record.started) return "withdrawn before it started";
   return app.record.aprun ? "aprun was killed" : "its tasks ended";
 }
@@ -24,14 +25,15 @@ std::string how_it_ended(const Application& app, const Ending& ending) {
 
 protocol::Account account_of(const Application& app, const Ending& ending) {
   const AppRecord& record = app.record;
+  const gang::Places& places = record.is_stored() ? record.first_places : record.places;
   protocol::Account account{.apid = app.apid(),
                             .uid = app.uid(),
                             .user = record.posting.user,
                             .job = record.terms.job,
                             .command = app.command(),
                             .pes = app.request().pes(),
-                            .nodes = gang::nodes_of(record.places),
-                            .cpus = gang::cpus_of(record.places),
+                            .nodes = gang::nodes_of(places),
+                            .cpus = gang::cpus_of(places),
                             .posted = record.posted,
                             .ended = record.ended.value_or(ending.when),
                             .time_limit = app.request().time,

@@ -78,11 +78,15 @@ void AppTable::set_shepherd(Application& app, kernel::ProcessId shepherd) {
   by_root_[shepherd.pid] = app.apid();
 }
 
-void AppTable::remove(Apid apid) {
-  for (const kernel::ProcessId root : applications_.at(apid).record.team.roots) {
+void AppTable::forget_team(Application& app) {
+  for (const kernel::ProcessId root : std::exchange(app.record.team, {}).roots) {
     const auto listed = by_root_.find(root.pid);
-    if (listed != by_root_.end() && listed->second == apid) by_root_.erase(listed);
+    if (listed != by_root_.end() && listed->second == app.apid()) by_root_.erase(listed);
   }
+}
+
+void AppTable::remove(Apid apid) {
+  forget_team(applications_.at(apid));
   applications_.erase(apid);
   for (const auto& forget : forgetters_) forget(apid);
 }

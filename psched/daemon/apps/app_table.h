@@ -46,6 +46,7 @@ class AppTable {
   Application& add(AppRecord record);
   void set_state(Application& app, State next);
   void set_shepherd(Application& app, kernel::ProcessId shepherd);
+  void forget_team(Application& app);
   void remove(Apid apid);
 
   Loop& loop_;

@@ -42,6 +42,12 @@ class Application {
   std::optional<Move> move;
   // It has yet to join its cgroups, so it can be neither measured nor moved.
   bool joining = false;
+  // A dump has begun, so it must keep its places.
+  bool in_dump = false;
+  // It was signalled while CRIU had it, and a stop would lose that signal.
+  bool signalled_in_dump = false;
+  // A process of its batch job, whose cgroup limits it takes on if it is restored without aprun.
+  std::optional<pid_t> restarted_by;
 
  private:
   friend class AppTable;

@@ -9,6 +9,8 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
   kernel::Confinement confinement;
   if (!hardware.described) {
     confinement.cpus = gang::cpus_of(app.record.places);
+    // As after a move, an OpenMP runtime may bind new threads where it first ran.
+    if (app.record.pins_itself) confinement.cpus |= gang::cpus_of(app.record.first_places);
     if (app.request().strict_memory) confinement.numa = gang::numa_of(app.record.places);
   }
   // The monitor holds each PE to its -m. This stops one that grows faster than the monitor looks,
@@ -27,8 +29,8 @@ bool can_start_unconfined(const Application& app) {
   const bool limited = !record.terms.listed.empty() || record.terms.resident ||
                        std::ranges::any_of(request.parts, &gang::Part::memory_per_pe);
   // A nested one would start in its parent's cpuset.
-  return record.aprun && !record.posting.batch && !record.posting.nested() && !limited &&
-         !request.strict_memory && request.least_pes == 0;
+  return record.aprun && !record.is_stored() && !record.posting.batch && !record.posting.nested() &&
+         !limited && !request.strict_memory && request.least_pes == 0;
 }
 
 kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {

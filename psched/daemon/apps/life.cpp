@@ -36,7 +36,8 @@ Maybe launch_step(State state, Event event) {
 
   // After a restart, aprun names its PEs again at once, which can overtake the making of the
   // apteam.
-  if (event == Event::pes_named && state >= State::preparing && state != State::inviting) {
+  if (event == Event::pes_named && state >= State::preparing && state != State::restoring &&
+      state != State::inviting) {
     const bool now_runs = state == State::ready || state == State::starting;
     return Step{now_runs ? State::running : state, {record_pes}};
   }
@@ -45,6 +46,25 @@ Maybe launch_step(State state, Event event) {
     return Step{state, {repeat_invitation}};
   }
   if (on(State::starting, Event::reattached)) return Step{state, {send_start}};
+  return std::nullopt;
+}
+
+// From running to an image, and back by way of the posted list.
+Maybe checkpoint_step(State state, Event event) {
+  using enum Action;
+  const auto on = [=](State from, Event trigger) { return state == from && event == trigger; };
+
+  const bool comes_back =
+      is_posted(state) || state == State::preparing || state == State::restoring;
+  if (on(State::running, Event::image_kept) || on(State::arriving, Event::image_kept) ||
+      (comes_back && event == Event::not_restored)) {
+    return Step{State::emptying, {give_up_places, destroy_apteam}};
+  }
+  if (on(State::emptying, Event::destroyed)) return Step{State::stored, {forget_gang, shelve}};
+  if (on(State::stored, Event::restart)) return Step{State::posted};
+  if (on(State::preparing, Event::groups_made_for_image)) return Step{State::restoring, {restore}};
+  if (on(State::restoring, Event::restored))
+    return Step{State::running, {take_restored, hand_to_slicer}};
   return std::nullopt;
 }
 
@@ -110,6 +130,7 @@ Maybe closing_step(State state, Event event) {
 
 Step step(State state, Event event) {
   Maybe found = is_alive(state) ? launch_step(state, event) : closing_step(state, event);
+  if (!found) found = checkpoint_step(state, event);
   if (!found && is_alive(state)) found = ending_step(state, event);
   return std::move(found).value_or(Step{state});
 }

@@ -1,7 +1,7 @@
 // An application's life as a state machine. It is pure: Lifecycle feeds it the events and carries
 // out the actions. docs/architecture.md has a diagram.
 //
-// Being suspended and being moved are not states. They can befall an application in several of
+// Being suspended, moved or dumped are not states. They can befall an application in several of
 // these, and change only whether the scheduler gives it slices.
 #pragma once
 
@@ -13,9 +13,12 @@ namespace psched::daemon {
 
 PSCHED_ENUM(State,
             arriving,   // Just posted or adopted, and on no list yet.
+            emptying,   // Off the lists. It has an image, and its processes are being killed.
+            stored,     // Only its image is left. It waits to be restarted.
             posted,     // It waits for a place.
             stalled,    // It had one, but its aprun did not answer. It waits for that.
             preparing,  // It has a place, and its cgroups are being made.
+            restoring,  // Its processes are being made from its image.
             inviting,   // aprun has been asked for a shepherd.
             gathering,  // The shepherd, or a Slurm step's tasks, are being moved into the cgroups.
             ready,      // It waits for its first slice.
@@ -35,7 +38,10 @@ PSCHED_ENUM(Event,
             found_outside,  // Adopted while it runs, but the scheduler cannot take it.
             placed, groups_made,
             groups_made_for_roots,  // The same, when it needs no shepherd or has one.
-            shepherd_offered,
+            groups_made_for_image,
+            image_kept,  // It is to live on as its image alone.
+            restart,     // It has been put on the posted list again.
+            restored, not_restored, shepherd_offered,
             aprun_absent,  // It is stopped, or has not answered for long.
             gathered, thawed, pes_named, reattached,
             harmless_signal,  // One that does not end a process by default.
@@ -52,7 +58,8 @@ PSCHED_ENUM(Action, announce_post, plan_apteam, make_groups, invite_shepherd, re
             requeue, take_shepherd, let_be_placed, gather_roots, hand_to_slicer,
             request_first_slice, send_start, record_pes, let_run_unsliced, deliver_signal,
             tell_cancelled, begin_grace, give_reason, repeat_reason, note_report, leave_lists,
-            destroy_apteam, forget_gang, write_account);
+            destroy_apteam, forget_gang, give_up_places, shelve, restore, take_restored,
+            write_account);
 
 struct Step {
   State next;

@@ -30,6 +30,12 @@ void Lifecycle::feed(Apid apid, Event event, EventData data) {
   stepping_ = false;
 }
 
+void Lifecycle::fail(Apid apid, std::string reason) {
+  const Application* app = use_.apps.find(apid);
+  const bool stored = app != nullptr && app->record.is_stored();
+  feed(apid, stored ? Event::not_restored : Event::failed, {.reason = std::move(reason)});
+}
+
 void Lifecycle::guard(Apid apid, const Task& work) try {
   work();
 } catch (const std::exception& error) {
@@ -112,6 +118,14 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::forget_gang:
       app.gang.reset();
       return use_.usage.stop_measuring(app.apid());
+    case Action::give_up_places:
+      return give_up_places(app, data.reason);
+    case Action::shelve:
+      return shelve(app);
+    case Action::restore:
+      return restorer_->restore(app);
+    case Action::take_restored:
+      return take_restored(app, data.team);
     case Action::write_account:
       return write_account(app);
   }
@@ -123,10 +137,14 @@ bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
   if (record.aprun && !runtime.aprun) {
     runtime.aprun = use_.kernel.watch(*record.aprun, [this, apid] {
       runtimes_.at(apid).aprun.reset();
-      feed(apid, Event::aprun_gone);
+      Application& app = *use_.apps.find(apid);
+      if (!app.record.is_stored() || !app.alive()) return feed(apid, Event::aprun_gone);
+      app.record.aprun.reset();
+      use_.apps.save(app);
     });
     if (!runtime.aprun) return false;
   }
+  if (record.is_stored()) return true;
   if (!runtime.roots.empty() || record.awaits_shepherd() || record.awaits_runner()) return true;
   for (const kernel::ProcessId root : record.team.roots) {
     const auto listed = runtime.roots.emplace(runtime.roots.end());

@@ -26,10 +26,10 @@ namespace psched::daemon {
 struct EventData {
   gang::Places places;        // placed
   pid_t shepherd = 0;         // shepherd_offered
-  ApteamPtr team;             // gathered, found_running
+  ApteamPtr team;             // gathered, found_running, restored
   std::vector<int> pids;      // pes_named
   int signal = 0;             // The three signals.
-  std::string reason;         // told_to_end, failed, found_outside
+  std::string reason;         // told_to_end, failed, found_outside, not_restored
   protocol::Finished report;  // reported
 };
 
@@ -39,6 +39,15 @@ class TaskOwner : public Interface {
   virtual kernel::ProcessId start_runner(const AppRecord& run) = 0;
   // `run` has its account.
   virtual void take_result(const AppRecord& run) = 0;
+};
+
+// Whoever brings stored applications back.
+class Restorer : public Interface {
+ public:
+  // It has become stored, after a checkpoint or a restart that failed.
+  virtual void take_stored(Application& app) = 0;
+  // Its groups are made. The answer is Event::restored or Event::not_restored.
+  virtual void restore(Application& app) = 0;
 };
 
 class Lifecycle {
@@ -61,6 +70,7 @@ class Lifecycle {
 
   explicit Lifecycle(Dependencies dependencies) : use_(dependencies) {}
   void set_task_owner(TaskOwner& owner) { task_owner_ = &owner; }
+  void set_restorer(Restorer& restorer) { restorer_ = &restorer; }
 
   // Puts it on the posted list. Throws, changing nothing, if it could never be placed.
   Application& post(AppRecord record);
@@ -70,9 +80,8 @@ class Lifecycle {
   // An action that fails ends the application, with the reason, so this does not throw. An event
   // for an application that is gone is dropped.
   void feed(Apid apid, Event event, EventData data = {});
-  void fail(Apid apid, std::string reason) {
-    feed(apid, Event::failed, {.reason = std::move(reason)});
-  }
+  // One that is stored keeps its image, and waits for another restart.
+  void fail(Apid apid, std::string reason);
   // Runs `work` for an application, and ends that with the reason if it throws.
   void guard(Apid apid, const Task& work);
   // For one that is joining its cgroups. Runs `task` once it has joined, or has ended.
@@ -134,6 +143,12 @@ class Lifecycle {
   void send_start(Application& app);
   void record_pes(Application& app, const std::vector<int>& pids);
 
+  // lifecycle_checkpoint.cpp
+  void give_up_places(Application& app, const std::string& failure);
+  void shelve(Application& app);
+  void take_restored(Application& app, const ApteamPtr& team);
+  void release_holder(Application& app);
+
   // lifecycle_end.cpp
   void deliver_signal(const Application& app, int signal);
   void begin_grace(Application& app, const std::string& reason);
@@ -146,6 +161,7 @@ class Lifecycle {
 
   Dependencies use_;
   TaskOwner* task_owner_ = nullptr;
+  Restorer* restorer_ = nullptr;
   std::map<Apid, Runtime> runtimes_;
   // Events that actions cause wait here until the step that caused them is complete.
   std::deque<Pending> queue_;

@@ -16,7 +16,7 @@ void Lifecycle::adopt(AppRecord record) {
   ApteamPtr team;
   bool lives = false;
   try {
-    if (!record.pids.empty()) team = use_.kernel.open_apteam(record.team);
+    if (!record.pids.empty() && !record.is_stored()) team = use_.kernel.open_apteam(record.team);
     const std::size_t roots = std::max<std::size_t>(record.team.roots.size(), 1);
     Runtime runtime(use_.loop, use_.descriptors.for_adopted(record.posting.uid, roots));
     lives = watch_processes(record, runtime);
@@ -28,6 +28,11 @@ void Lifecycle::adopt(AppRecord record) {
     return;
   }
 
+  if (record.is_stored() && record.termination_reason.empty()) {
+    if (!lives) record.aprun.reset();
+    use_.usage.count_cpu_time(use_.apps.add(std::move(record)), {});
+    return feed(apid, Event::image_kept);
+  }
   // A step's tasks post again unless they have been started.
   const bool abandoned = !record.aprun && record.pids.empty();
   const bool over = !lives || abandoned || record.ended || !record.termination_reason.empty();

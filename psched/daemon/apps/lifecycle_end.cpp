@@ -51,6 +51,7 @@ void Lifecycle::leave_lists(Application& app) {
   runtime.roots.clear();
   runtime.timer.cancel();
   stop_joining(app);
+  release_holder(app);
   if (app.move) app.move->progress->abandoned = true;
   use_.usage.end_slices(app.apid());
   use_.scheduler.remove(record);

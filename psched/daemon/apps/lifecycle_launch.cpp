@@ -2,6 +2,8 @@
 
 #include "psched/daemon/apps/lifecycle.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "config/spelling.h"
@@ -23,20 +25,26 @@ std::string apteam_not_made(const std::string& failure) {
 
 void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
   AppRecord& record = app.record;
-  record.places = record.first_places = places;
-  ++placed_;
+  record.places = places;
+  if (!record.is_stored()) {
+    record.first_places = places;
+    ++placed_;
+  }
   use_.scheduler.mark_launched(app.apid());
   if (record.awaits_runner()) {
     record.aprun = task_owner_->start_runner(record);
     if (!watch_processes(record, runtime_of(app))) feed(app.apid(), Event::aprun_gone);
   }
-  const pid_t origin = record.aprun ? record.aprun->pid : record.team.roots.at(0).pid;
+  const pid_t origin = record.aprun         ? record.aprun->pid
+                       : record.is_stored() ? app.restarted_by.value_or(getpid())
+                                            : record.team.roots.at(0).pid;
   kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
   planned.roots = record.team.roots;
   planned.shepherd = record.team.shepherd;
   planned.joins_late = !planned.freezer.empty() && app.uid() != use_.setup.owner &&
                        !use_.settings.strict_turns && can_start_unconfined(app);
   record.team = std::move(planned);
+  if (record.is_stored()) return;
   use_.followers.announce(app.apid(), protocol::Change::launched,
                           fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
 }
@@ -49,8 +57,8 @@ void Lifecycle::save_before_step(Application& app) {
 
 void Lifecycle::make_groups(Application& app) {
   save_before_step(app);
-  const Event made =
-      app.record.team.roots.empty() ? Event::groups_made : Event::groups_made_for_roots;
+  Event made = app.record.team.roots.empty() ? Event::groups_made : Event::groups_made_for_roots;
+  if (app.record.is_stored()) made = Event::groups_made_for_image;
   use_.kernel.make_groups(app.record.team, confinement_of(app, use_.setup.hardware),
                           [this, apid = app.apid(), made](const std::string& failure) {
                             failure.empty() ? feed(apid, made)

@@ -155,6 +155,7 @@ void SchedulerLink::enter(AppRecord& record) {
   const Apid apid = record.posting.apid;
   listed_.insert(apid);
   changes_.note();
+  record.suspension.shutdown = closed_;
   if (record.suspension.any()) scheduler_.suspend(apid, true);
   try {
     if (record.prime) scheduler_.prime(apid, true);

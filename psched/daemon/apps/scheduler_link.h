@@ -34,6 +34,8 @@ class SchedulerLink {
   // From the launched list back to the posted one, where it stays until release().
   void requeue(AppRecord& record, const std::string& reason);
   void release(Apid apid);
+  // While on, whatever is posted is held.
+  void close(bool on) { closed_ = on; }
   void mark_launched(Apid apid) { totals_.mark_launched(apid, true); }
   // Throws if that is past a total by itself.
   void report_memory(Apid apid, const gang::MemoryUse& use);
@@ -59,6 +61,7 @@ class SchedulerLink {
   Changes& changes_;
   UserAccounts& accounts_;
   limits::Totals totals_;
+  bool closed_ = false;
   std::set<Apid> listed_;
   std::set<Apid> requeued_;
   std::map<std::string, std::set<Apid>> waiting_for_job_;

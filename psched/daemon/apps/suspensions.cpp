@@ -29,6 +29,12 @@ void Suspensions::set_by_batch_system(Application& app, bool on) {
   if (app.alive() && std::exchange(suspension.batch, on) != on) set(app, suspension);
 }
 
+void Suspensions::pause(Application& app, bool Suspension::*reason, bool on) {
+  app.record.suspension.*reason = on;
+  graces_.erase(app.apid());
+  tell_scheduler(app);
+}
+
 void Suspensions::set_job(const std::string& job, bool on) {
   jobs_.erase(job);
   if (on) jobs_.insert(job);

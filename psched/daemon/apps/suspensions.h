@@ -27,6 +27,8 @@ class Suspensions {
 
   void set(Application& app, Suspension suspension);
   void set_by_batch_system(Application& app, bool on);
+  // For the daemon's own reasons, which are neither stored nor announced.
+  void pause(Application& app, bool Suspension::*reason, bool on);
 
   // With its applications, present and future.
   void set_job(const std::string& job, bool on);

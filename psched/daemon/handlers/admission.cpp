@@ -70,6 +70,8 @@ std::optional<gang::Places> Admission::places_as_step(const Application& outer,
   const gang::Request& request = record.posting.request;
   if (outer.uid() != record.posting.uid || (request.exclusive && !outer.request().exclusive))
     return std::nullopt;
+  if (record.checkpoint.every)
+    throw Error("--checkpoint: this is inside application {}; give that the option", outer.apid());
   auto offer = step_table_.find(outer, ancestry, request);
   if (!offer) return std::nullopt;
   // Only an application has memory set aside, or is resized.

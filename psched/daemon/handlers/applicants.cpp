@@ -58,6 +58,11 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   if (ancestry.empty()) throw Error("the process that connected has ended");
   if (post.request.priority > 0)
     use_.authority.require_administrator(peer, "give a priority above 0");
+  if (post.checkpoint_every) {
+    std::string obstacle = use_.images.obstacle();
+    if (post.request.least_pes > 0) obstacle = "a malleable application cannot be checkpointed";
+    if (!obstacle.empty()) throw Error("--checkpoint: {}", obstacle);
+  }
   AppRecord record{.boot = use_.kernel.boot_id(),
                    .posting = {.request = post.request,
                                .uid = peer.uid,
@@ -68,7 +73,8 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
                    .gid = peer.groups.at(0),
                    .session = ancestry[0].session,
                    .pins_itself = post.pins_itself,
-                   .posted = use_.loop.wall_now()};
+                   .posted = use_.loop.wall_now(),
+                   .checkpoint = {.every = post.checkpoint_every}};
   gang::Posting& posting = record.posting;
   for (std::size_t part = 0; part < post.request.parts.size(); ++part) {
     const std::string name = part < post.programs.size() ? post.programs[part] : "?";

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "psched/daemon/apps/suspensions.h"
+#include "psched/daemon/checkpoint/images.h"
 #include "psched/daemon/rpc/authority.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
@@ -30,6 +31,7 @@ class Applicants {
     const std::map<ResId, gang::Reservation>& reservations;
     const Suspensions& suspensions;
     const AppTable& apps;
+    const Images& images;
   };
 
   explicit Applicants(Dependencies dependencies) : use_(dependencies) {}

@@ -1,5 +1,7 @@
 #include "psched/daemon/handlers/aprun_messages.h"
 
+#include <algorithm>
+
 namespace psched::daemon {
 
 AprunMessages::AprunMessages(Dependencies dependencies) : use_(dependencies) {
@@ -21,20 +23,37 @@ void AprunMessages::handle(const ClientPtr& client, const protocol::Reattach& re
   use_.lifecycle.feed(app->apid(), has_slice ? Event::thawed : Event::reattached);
 }
 
+// An aprun inside a restored application is in that one's pid namespace.
+std::vector<int> AprunMessages::our_pids(const Application& app, std::vector<int> theirs) const {
+  const bool inside = std::ranges::any_of(app.record.posting.parents, [this](Apid parent) {
+    const Application* outer = use_.apps.find(parent);
+    return outer != nullptr && outer->record.checkpoint.restored;
+  });
+  if (!inside || !app.record.aprun) return theirs;
+  std::map<pid_t, pid_t> ours = use_.kernel.threads_beneath(app.record.aprun->pid);
+  for (int& pid : theirs) pid = ours[pid];
+  return theirs;
+}
+
 void AprunMessages::handle(const ClientPtr& client, const protocol::Join& news) {
-  use_.lifecycle.feed(use_.apps.posted_by(*client).apid(), Event::shepherd_offered,
-                      {.shepherd = news.shepherd});
+  Application& app = use_.apps.posted_by(*client);
+  if (!app.record.started) app.record.checkpoint.links = news.links;
+  use_.lifecycle.feed(app.apid(), Event::shepherd_offered,
+                      {.shepherd = our_pids(app, {news.shepherd}).front()});
 }
 
 void AprunMessages::handle(const ClientPtr& client, const protocol::Started& news) {
   const Application& app = use_.apps.posted_by(*client);
   if (app.record.team.roots.empty() || news.pids.empty() || news.pids.size() > app.request().pes())
     return;
-  use_.lifecycle.feed(app.apid(), Event::pes_named, {.pids = news.pids});
+  use_.lifecycle.feed(app.apid(), Event::pes_named, {.pids = our_pids(app, news.pids)});
 }
 
 void AprunMessages::handle(const ClientPtr& client, const protocol::Finished& report) {
-  const Apid apid = use_.apps.posted_by(*client).apid();
+  const Application& app = use_.apps.posted_by(*client);
+  const Apid apid = app.apid();
+  // It has taken the stop for the end, which must not cost the image.
+  if (app.alive() && app.record.is_stored()) return client->reply(protocol::Done{});
   finishing_.emplace(apid, client);
   use_.lifecycle.feed(apid, Event::reported, {.report = report});
 }

@@ -26,6 +26,8 @@ class AprunMessages {
   void handle(const ClientPtr& client, const protocol::Finished& report);
 
  private:
+  std::vector<int> our_pids(const Application& app, std::vector<int> theirs) const;
+
   Dependencies use_;
   // Those that have sent `finished`, and are answered when the application is gone.
   std::multimap<Apid, ClientPtr> finishing_;

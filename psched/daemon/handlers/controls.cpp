@@ -21,6 +21,7 @@ Event event_for(int signal) {
 
 void require_scheduled(const Application& app) {
   if (is_scheduled(app.state())) return;
+  if (app.record.is_stored()) throw Error("application {} is checkpointed; restart it", app.apid());
   throw Error("application {} runs on CPUs outside /Machine/Cpus, and can only be signalled",
               app.apid());
 }
@@ -56,6 +57,10 @@ void Controls::signal(const Client& client, const protocol::Signal& request) {
   Application& app = owned(client, request.apid);
   const int signal = request.signal;
   if (signal == 0) return;
+  if (app.record.is_stored() && signal != SIGKILL && !asks_to_end(signal)) {
+    throw Error("application {} is checkpointed, and cannot handle {}; SIGTERM would discard it",
+                app.apid(), signal_name(signal));
+  }
   record_signal(client, app, request);
   use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
   if (has_started(app.state())) give_time_to_handle(app, signal, client.peer());
@@ -77,8 +82,12 @@ void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {
 }
 
 // Signals wait until a suspended application is resumed, except those that ask it to end.
-void Controls::give_time_to_handle(const Application& app, int signal, const Peer& sender) {
+void Controls::give_time_to_handle(Application& app, int signal, const Peer& sender) {
   if (!is_sliced(app.state())) return;
+  if (app.record.suspension.checkpoint) {
+    app.signalled_in_dump |= fatal_by_default(signal);
+    return;
+  }
   const bool is_administrator = use_.authority.is_administrator(sender);
   if (app.suspended() &&
       !(asks_to_end(signal) && use_.suspensions.grant_signal_grace(app, is_administrator))) {

@@ -38,7 +38,7 @@ class Controls {
  private:
   Application& owned(const Client& client, Apid apid) const;
   void record_signal(const Client& client, Application& app, const protocol::Signal& request) const;
-  void give_time_to_handle(const Application& app, int signal, const Peer& sender);
+  void give_time_to_handle(Application& app, int signal, const Peer& sender);
 
   Dependencies use_;
 };

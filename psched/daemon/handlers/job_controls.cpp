@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "config/spelling.h"
 #include "psched/daemon/queue/job_status.h"
 #include "psched/protocol/task_names.h"
 
@@ -102,6 +103,8 @@ void JobControls::end_runs(const Client& client, Job& job, const Positions& posi
   const std::string name = excerpt(format_task_ref(request.tasks));
   const std::vector<Apid> apids = running(job, positions);
   if (!cancels && apids.empty()) throw Error("no task of job {} runs, so it waits already", name);
+  if (!cancels && job.began_attached())
+    throw Error("job {} began as an attached aprun, whose command line is not kept", name);
   const std::string action = fmt::format("{} job {}", cancels ? "cancelled" : "requeued", name);
   const std::string why = Audit::sentence(client, action, request.reason);
   use_.audit.record(client, job.record().application.posting, action, request.reason);

@@ -21,7 +21,7 @@ bool can_move(const Application& app, Time now) {
   constexpr auto kTimeToStart = std::chrono::seconds(5);
   const bool binding =
       has_started(app.state()) && app.record.pids.empty() && app.in_slices(now) <= kTimeToStart;
-  return is_sliced(app.state()) && !app.move && !app.joining && !binding;
+  return is_sliced(app.state()) && !app.move && !app.joining && !binding && !app.in_dump;
 }
 
 std::string where(const gang::Places& places) {
@@ -58,17 +58,18 @@ Moves::Moves(Dependencies dependencies) : use_(dependencies) {
 void Moves::handle(const ClientPtr& client, const protocol::Migrate& request) {
   use_.authority.require_administrator(client->peer(), "migrate an application");
   Application& app = use_.apps.living(request.apid);
-  if (is_posted(app.state())) {
-    throw Rejection(protocol::Cause::busy,
-                    "application {} is posted, and has no place to move from", app.apid());
+  if (app.record.places.empty()) {
+    throw Rejection(protocol::Cause::busy, "application {} is {}, and has no place to move from",
+                    app.apid(), app.record.is_stored() ? "checkpointed" : "posted");
   }
   if (app.joining) {
     return use_.lifecycle.after_joining(
         app, [=, this] { client->serve([&] { handle(client, request); }); });
   }
   if (!can_move(app, use_.loop.now())) {
+    const char* doing = app.in_dump ? "being checkpointed" : "starting";
     throw Rejection(protocol::Cause::busy, "application {} is {}; try again in a moment",
-                    app.apid(), app.move ? "being moved already" : "starting");
+                    app.apid(), app.move ? "being moved already" : doing);
   }
   const gang::Places to = use_.scheduler.plan_move(app.apid(), request.nodes);
   if (to == app.record.places) {

@@ -147,6 +147,17 @@ void Reservations::handle(const ClientPtr& client, const protocol::Switch& reque
   use_.saved.save_and_reply(client);
 }
 
+// They have no aprun for the batch system to kill.
+void Reservations::end_restored(const std::string& job) {
+  std::vector<Apid> restored;
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (app.record.terms.job == job && app.record.task && !app.record.is_stored())
+      restored.push_back(apid);
+  }
+  for (const Apid apid : restored)
+    use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has ended"});
+}
+
 void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& news) {
   use_.authority.require_administrator(client->peer(), "speak for a batch job");
   if (news.job.empty()) throw Error("a job's id cannot be empty");
@@ -154,6 +165,7 @@ void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& n
   using protocol::JobNews;
   if (news.news == JobNews::published || news.news == JobNews::withdrawn)
     drop_promise(as_label(news.job));
+  if (news.news == JobNews::withdrawn) end_restored(news.job);
   if (news.news != JobNews::published) {
     const bool suspends = news.news == JobNews::suspended;
     for (const auto& [apid, app] : use_.apps.all()) {

@@ -48,6 +48,7 @@ class Reservations {
   std::uint64_t count_confirmed() const { return confirmed_; }
 
  private:
+  void end_restored(const std::string& job);
   void reserve(const ClientPtr& client, const protocol::Reserve& request,
                const DirectoryEntry& user);
   void book(const ClientPtr& client, const protocol::Book& request, const DirectoryEntry& user);

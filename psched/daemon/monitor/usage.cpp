@@ -46,6 +46,7 @@ const Usage::Measured& Usage::of(Apid apid) const {
 void Usage::count_cpu_time(const Application& app, Duration total) {
   Measured& measured = measured_[app.apid()];
   measured.uid = app.uid();
+  total += app.record.checkpoint.earlier_cpu_time;
   const Duration before = std::exchange(measured.cpu_time, std::max(total, measured.cpu_time));
   // What it used under an earlier daemon has been counted by that one.
   if (before == Duration() && app.record.started.value_or(up_since_) < up_since_) return;

@@ -40,7 +40,7 @@ class Usage {
   void set_memory(Apid apid, const MemoryReading& reading) { measured_[apid].memory = reading; }
   // After a move, which measures this itself.
   void set_local_share(Apid apid, double share) { measured_[apid].memory.local_share = share; }
-  // `total` is all that it has used so far.
+  // `total` is all that its present apteam has used so far.
   void count_cpu_time(const Application& app, Duration total);
   void update_share(const Application& app);
 

@@ -75,6 +75,8 @@ class Job {
   Apid id() const { return record_.id; }
   UserId uid() const { return record_.application.posting.uid; }
   const protocol::JobOptions& options() const { return record_.options; }
+  // It was made of a checkpoint whose aprun had gone. It has no spec, and so only this one run.
+  bool began_attached() const { return record_.application.is_stored(); }
   bool is_array() const { return !record_.options.array.empty(); }
   bool hold_is_imposed() const { return hold_is_imposed_; }
   unsigned most_at_once() const { return most_at_once_; }  // Zero for no limit.

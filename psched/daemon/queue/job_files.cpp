@@ -15,6 +15,7 @@
 #include "kernel_iface/ownership.h"
 #include "psched/daemon/runtime/log.h"
 #include "psched/daemon/runtime/spawn.h"
+#include "psched/daemon/storage/durable.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::daemon {
@@ -36,8 +37,10 @@ fs::path personal_state() {
   return path_in("HOME").value_or(user != nullptr ? user->pw_dir : "/") / ".local/state/psched";
 }
 
+}  // namespace
+
 // The link keeps a daemon that is started again with another environment from losing its jobs.
-std::string folder_for(const protocol::RunDirectory& directory) {
+std::string queue_folder(const protocol::RunDirectory& directory) {
   if (directory.is_system()) return fs::path(directory.database()).replace_filename("queue");
   std::error_code none;
   if (const fs::path known = fs::read_symlink(directory.queue_link(), none); known.is_absolute())
@@ -48,23 +51,10 @@ std::string folder_for(const protocol::RunDirectory& directory) {
   return personal_state() / fmt::format("{}-{:016x}", host.data(), stable_hash(directory.path()));
 }
 
-void write_to(const std::string& path, int flags, std::string_view text, bool sync) {
-  const auto file = kernel::Descriptor::open(path, flags | O_WRONLY | O_NOFOLLOW);
-  if (!kernel::write_all(file.get(), text) || (sync && fsync(file.get()) != 0))
-    throw_errno("cannot write {}", path);
-}
-
-void sync_folder(const std::string& path) {
-  if (fsync(kernel::Descriptor::open(path, O_RDONLY | O_DIRECTORY).get()) != 0)
-    throw_errno("cannot write {}", path);
-}
-
-}  // namespace
-
 JobFiles::JobFiles(Loop& control, const protocol::RunDirectory& directory)
     : control_(control),
       directory_(directory),
-      folder_(folder_for(directory)),
+      folder_(queue_folder(directory)),
       runner_(kernel::program_directory() + "/aprun") {}
 
 std::string JobFiles::path(Apid job, std::string_view ending) const {
@@ -207,7 +197,7 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
   const Apid job = order.task.job;
   const auto null = kernel::Descriptor::open("/dev/null", O_RDWR);
   const auto spec = kernel::Descriptor::open(path(job, "spec"), O_RDONLY | O_NOFOLLOW);
-  const auto notes = kernel::Descriptor::open(path(job, "notes"), O_WRONLY | O_APPEND | O_NOFOLLOW);
+  const auto notes = open_notes(job);
   static_assert(protocol::kSpecDescriptor == 3 && protocol::kNotesDescriptor == 4);
   const pid_t pid =
       spawn({.program = runner_,
@@ -217,6 +207,10 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
              .descriptors = {null.get(), null.get(), null.get(), spec.get(), notes.get()}});
   runners_.insert(pid);
   return kernel::stat_process(pid).value_or(kernel::ProcessStat{{pid}}).id;
+}
+
+kernel::Descriptor JobFiles::open_notes(Apid job) const {
+  return kernel::Descriptor::open(path(job, "notes"), O_WRONLY | O_APPEND | O_NOFOLLOW);
 }
 
 void JobFiles::reap() {

@@ -14,6 +14,9 @@
 
 namespace psched::daemon {
 
+// It outlasts a reboot.
+std::string queue_folder(const protocol::RunDirectory& directory);
+
 class JobFiles final : public JobStore {
  public:
   JobFiles(Loop& control, const protocol::RunDirectory& directory);
@@ -27,6 +30,7 @@ class JobFiles final : public JobStore {
 
   kernel::Identity identity_of(const Peer& peer) const override;
   kernel::ProcessId start_runner(const protocol::RunnerOrder& order) override;
+  kernel::Descriptor open_notes(Apid job) const override;
   std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const override;
 
   // Collects the runners that have ended.

@@ -27,6 +27,8 @@ class JobStore : public Interface {
 
   virtual kernel::Identity identity_of(const Peer& peer) const = 0;
   virtual kernel::ProcessId start_runner(const protocol::RunnerOrder& order) = 0;
+  // For whoever stands in for the runner of a restored task.
+  virtual kernel::Descriptor open_notes(Apid job) const = 0;
   // Of one run, or of all. Throws if they cannot be read.
   virtual std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const = 0;
 };

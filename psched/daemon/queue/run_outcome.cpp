@@ -25,13 +25,11 @@ bool suggests_shutdown(int status) {
 RunOutcome from_notes(std::span<const protocol::RunNote> notes, WallTime now) {
   if (notes.empty()) return {.when = now};
   const protocol::RunNote& last = notes.back();
-  if (last.status && !suggests_shutdown(*last.status)) {
-    return by_status(std::clamp(*last.status, 0, UINT8_MAX),
+  if (ran_to_end(notes)) {
+    return by_status(std::clamp(last.status.value(), 0, UINT8_MAX),
                      printable(last.problem.substr(0, kLongestProblem)), last.when);
   }
-  return {TaskState::interrupted, last.status.value_or(1),
-          "its processes were lost, as when the machine is restarted",
-          last.status ? last.when : now};
+  return last.status ? lost_run(last.when, *last.status) : lost_run(now);
 }
 
 bool runs_again(TaskRecord& task, const protocol::JobOptions& options) {
@@ -41,6 +39,16 @@ bool runs_again(TaskRecord& task, const protocol::JobOptions& options) {
 }
 
 }  // namespace
+
+RunOutcome lost_run(WallTime when, int status) {
+  return {TaskState::interrupted, status,
+          "its processes were lost, as when the machine is restarted", when};
+}
+
+bool ran_to_end(std::span<const protocol::RunNote> notes) {
+  const std::optional<int> status = notes.empty() ? std::nullopt : notes.back().status;
+  return status && !suggests_shutdown(*status);
+}
 
 bool is_reported(const AppRecord& run) { return run.started && run.account.value().status; }
 

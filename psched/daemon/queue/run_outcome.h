@@ -16,8 +16,11 @@ struct RunOutcome {
   WallTime when;
 };
 
+RunOutcome lost_run(WallTime when, int status = 1);
 // Whether the record of an application that has ended says it all. If not, its notes are needed.
 bool is_reported(const AppRecord& run);
+// Whether they say that its program ended by itself.
+bool ran_to_end(std::span<const protocol::RunNote> notes);
 // `run` is null if that has been lost, as in a reboot.
 RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> notes, WallTime now);
 

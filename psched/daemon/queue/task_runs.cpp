@@ -36,6 +36,11 @@ void TaskRuns::restore() {
     use_.storage.count_used(job.last_id());
     for (unsigned position = 0; position < job.size(); ++position)
       use_.storage.count_used(job.task(position).apid);
+    // The record beside an image may be older than the job that was made of it.
+    if (Application* own = use_.apps.find(job.id()); own != nullptr && !own->record.task) {
+      own->record.task = {job.id()};
+      adopted[job.id()].push_back(&own->record);
+    }
     if (job.has_ended()) continue;
     try {
       std::map<Apid, unsigned> runs;
@@ -51,6 +56,19 @@ void TaskRuns::restore() {
         task.state = TaskState::waiting;
         cancel(task, why, use_.loop.wall_now());
       });
+    }
+  }
+  end_stale_images(adopted);
+}
+
+void TaskRuns::end_stale_images(const std::map<Apid, std::vector<const AppRecord*>>& adopted) {
+  for (const auto& [id, runs] : adopted) {
+    const Job* job = use_.jobs.find(id);
+    for (const AppRecord* run : runs) {
+      if (job == nullptr || !run->is_stored()) continue;
+      const TaskRecord& task = job->task(position_of(*job, *run));
+      if (task.state != TaskState::running || task.apid != run->posting.apid)
+        use_.lifecycle.feed(run->posting.apid, Event::over);
     }
   }
 }
@@ -80,6 +98,9 @@ void TaskRuns::restore_runs(Job& job, const std::map<Apid, unsigned>& adopted) {
     if (task.state != TaskState::running || task.apid != apid) continue;
     if (adopted.contains(apid)) {
       applications_[job.id()][position] = apid;
+      // It went on after its last image, to the end.
+      if (use_.apps.find(apid)->record.is_stored() && ran_to_end(notes[apid]))
+        use_.lifecycle.feed(apid, Event::over);
       // The last daemon may have died before it could pass the order on.
       if (task.fate != Fate::undecided)
         use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "it was told to end"});
@@ -112,6 +133,7 @@ TaskRuns::Loads TaskRuns::measure_loads() const {
     const double width = job->record().cpus;
     for (const auto& [position, apid] : applications) {
       const Usage::Measured& measured = use_.usage.of(apid);
+      if (use_.apps.find(apid)->state() == State::stored) continue;
       const bool idle = measured.asleep || use_.apps.find(apid)->suspended();
       const double load =
           std::clamp(idle ? 0 : measured.load.value_or(width), width * kLeastLoad, width);
@@ -171,6 +193,27 @@ void TaskRuns::post(const Job& job, unsigned position) {
   applications_[job.id()][position] = apid;
 }
 
+void TaskRuns::detach(AppRecord& record) {
+  const Apid apid = record.posting.apid;
+  if (use_.jobs.find(apid) == nullptr) {
+    const std::string& directory = record.checkpoint.image.value().directory;
+    Job job(
+        {.id = apid,
+         .application = record,
+         .options = {.name = record.programs.at(0)},
+         .details = {{"directory", directory}, {"output", protocol::output_after_restart(apid)}},
+         .owner = {record.posting.uid, {record.gid}},
+         .cpus = static_cast<unsigned>(gang::cpus_of(record.first_places).size()),
+         .size = size_of(record) + directory.size()});
+    use_.jobs.make_room_for(job);
+    use_.store.create(use_.jobs.add(std::move(job)).record(), "", {});
+  }
+  use_.jobs.update(*use_.jobs.find(apid), {0},
+                   [&](TaskRecord& task) { begin_run(task, apid, record.posted); });
+  record.task = {apid};
+  applications_[apid][0] = apid;
+}
+
 kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
   Job& job = *use_.jobs.find(run.task.value().job);
   const unsigned position = position_of(job, run);
@@ -214,7 +257,8 @@ void TaskRuns::take_result(const AppRecord& run) {
   settle(*job, position, outcome);
 }
 
-void TaskRuns::settle(Job& job, unsigned position, const RunOutcome& outcome) {
+void TaskRuns::settle(Job& job, unsigned position, RunOutcome outcome) {
+  if (outcome.state == TaskState::waiting && job.began_attached()) outcome = lost_run(outcome.when);
   use_.jobs.update(job, {position},
                    [&](TaskRecord& task) { end_run(task, outcome, job.options()); });
 }

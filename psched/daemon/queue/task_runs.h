@@ -22,7 +22,7 @@ class TaskRuns final : public TaskOwner {
     JobStore& store;
     const gang::Scheduler& scheduler;
     const SchedulerLink& link;
-    const AppTable& apps;
+    AppTable& apps;
     const Usage& usage;
     Lifecycle& lifecycle;
     JobTable& jobs;
@@ -41,6 +41,9 @@ class TaskRuns final : public TaskOwner {
   // For a job that has waiting tasks.
   Gates::Wait wait_of(const Job& job) const;
 
+  // Makes a job of a stored application whose aprun has gone. Throws if its owner has too many.
+  void detach(AppRecord& record);
+
   kernel::ProcessId start_runner(const AppRecord& run) override;
   void take_result(const AppRecord& run) override;
 
@@ -52,13 +55,15 @@ class TaskRuns final : public TaskOwner {
   };
 
   void restore_runs(Job& job, const std::map<Apid, unsigned>& adopted);
+  // Those of runs that are over, which a crash has kept from being erased.
+  void end_stale_images(const std::map<Apid, std::vector<const AppRecord*>>& adopted);
   void withdraw_needless(const Job& job);
   Loads measure_loads() const;
   void post_tasks(Job& job, Loads& loads);
   bool has_room(const Gates::Stream& stream, Loads& loads) const;
   bool is_throttled(const Job& job) const;
   void post(const Job& job, unsigned position);
-  void settle(Job& job, unsigned position, const RunOutcome& outcome);
+  void settle(Job& job, unsigned position, RunOutcome outcome);
 
   Dependencies use_;
   std::map<Apid, std::map<unsigned, Apid>> applications_;  // By job.

@@ -42,6 +42,7 @@ class GuardedApp {
   // Thaws it, unless it is suspended. The daemon may have died between writing a suspension down
   // and carrying it out. A shepherd that has yet to join must run, or it never would.
   void apply_suspension() const {
+    if (record_.is_stored()) return;
     if (!record_.suspension.any() || record_.team.roots.empty()) return team_.release();
     team_.join();
     team_.freezer().freeze();
@@ -50,6 +51,8 @@ class GuardedApp {
 
   // True once nothing is left of it.
   bool check(const AppJournal& journal) {
+    // It lives on in its image, so these are left over from a stop or a restore.
+    if (record_.is_stored()) return team_.destroy();
     const bool orphaned = record_.aprun && (!aprun_ || aprun_->ended());
     const bool over =
         !record_.awaits_shepherd() &&
@@ -103,8 +106,10 @@ void apply_suspensions(const std::vector<AppRecord>& records) {
 std::vector<AppRecord> thaw_everything(const AppJournal& journal) {
   std::vector<AppRecord> records = journal.load();
   thaw_unrecorded(journal, records);
-  std::erase_if(records,
-                [](const AppRecord& record) { return record.places.empty() || record.account; });
+  std::erase_if(records, [](const AppRecord& record) {
+    return (record.is_stored() ? record.team.freezer.empty() : record.places.empty()) ||
+           record.account;
+  });
   apply_suspensions(records);
   return records;
 }

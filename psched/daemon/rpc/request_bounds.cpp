@@ -57,6 +57,11 @@ void check_text(const protocol::Book& request) { check_length("a user's name", r
 void check_text(const protocol::Confirm& request) { check_length("a job's id", request.job); }
 void check_text(const protocol::JobChanged& news) { check_length("a job's id", news.job); }
 void check_text(const protocol::QueryJob& query) { check_length("a job's id", query.job); }
+void check_text(const protocol::Restart& request) { check_length("a job's id", request.job); }
+void check_text(const protocol::Checkpoint& request) {
+  check_length("a job's id", request.job);
+  check_length("a path", request.mark);
+}
 void check_text(const protocol::ListParameters& query) { check_length("a path", query.path); }
 
 void check_text(const protocol::QueryHistory& query) {

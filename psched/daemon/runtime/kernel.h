@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,7 @@ class Kernel : public Interface {
                                                     UserId uid) const = 0;
   virtual std::optional<kernel::ProcessStat> stat(pid_t pid) const = 0;
   virtual std::vector<kernel::ProcessStat> ancestry(pid_t pid) const = 0;
+  virtual std::map<pid_t, pid_t> threads_beneath(pid_t pid) const = 0;
   virtual kernel::Mark job_mark(pid_t pid) const = 0;
   // The CPUs of the cpuset that it is in, such as a batch job's, unless that is the daemon's own.
   virtual std::optional<CpuSet> cpuset_of(pid_t pid) const = 0;

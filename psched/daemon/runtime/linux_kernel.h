@@ -31,6 +31,9 @@ class LinuxKernel final : public Kernel {
   std::vector<kernel::ProcessStat> ancestry(pid_t pid) const override {
     return kernel::ancestry(pid);
   }
+  std::map<pid_t, pid_t> threads_beneath(pid_t pid) const override {
+    return kernel::threads_beneath(pid);
+  }
   kernel::Mark job_mark(pid_t pid) const override { return kernel::mark_of(pid); }
   std::optional<CpuSet> cpuset_of(pid_t pid) const override { return backend_.cpuset_of(pid); }
   std::unique_ptr<WatchedProcess> watch(kernel::ProcessId process, Task ended) override;

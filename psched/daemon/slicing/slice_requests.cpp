@@ -57,9 +57,10 @@ SliceRequests::Batch SliceRequests::take() {
   Batch taken = std::exchange(batch_, {});
   std::erase_if(taken.wanting_slice_now, [this](Apid apid) {
     const Application* app = apps_.find_sliced(apid);
-    // Thawed in mid-move, it would run on pages and CPUs that are changing under it.
-    if (app != nullptr && app->move) batch_.wanting_slice_now.push_back(apid);
-    return app == nullptr || app->move;
+    // It must not run while its pages and CPUs change under it, or while they are being saved.
+    const bool busy = app != nullptr && (app->move || app->record.suspension.checkpoint);
+    if (busy) batch_.wanting_slice_now.push_back(apid);
+    return app == nullptr || busy;
   });
   return taken;
 }

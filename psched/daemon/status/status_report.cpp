@@ -29,7 +29,7 @@ gang::Snapshot StatusReport::snapshot() const {
   for (const auto& [apid, app] : use_.apps.all()) {
     if (app.alive() && app.record.task) shown.additions.tasks[apid] = *app.record.task;
     if (!app.alive() || is_posted(app.state())) continue;
-    shown.launched.push_back(status_of(app, now));
+    (app.record.places.empty() ? shown.posted : shown.launched).push_back(status_of(app, now));
     if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
   }
   shown.additions.estimates = use_.scheduler.estimates();
@@ -114,6 +114,8 @@ std::pair<gang::AppState, std::string> StatusReport::state_of(const Application&
   using gang::AppState;
   const Suspension& suspension = app.record.suspension;
   if (app.move) return {AppState::migrating, "it is being moved"};
+  if (!is_scheduled(app.state()) && app.record.is_stored())
+    return {AppState::posted, printable(describe_stored(app.record))};
   if (suspension.any()) return {AppState::suspended, describe(suspension)};
   if (app.state() == State::unmanaged) {
     return {AppState::running, "it is not sliced, as its CPUs are no longer in /Machine/Cpus"};

@@ -182,6 +182,7 @@ std::vector<AppRecord> AppJournal::load() const {
     if (to_rewrite.contains(apid)) whole = save(record) && whole;
     if (record.boot == boot_) continue;
     record.aprun.reset();
+    record.checkpoint.holder.reset();
     record.team = {.shepherd = false};
   }
   for (const std::string& path : to_remove) {

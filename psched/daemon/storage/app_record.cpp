@@ -29,10 +29,22 @@ bool is_valid(const gang::Request& request) {
 }  // namespace
 
 std::string describe(const Suspension& suspension) {
+  if (suspension.checkpoint) return "its image is being written or read";
+  if (suspension.shutdown) return "held for a shutdown, until the next start or psmgr restart all";
   if (suspension.batch) return "suspended by its batch system";
   if (suspension.administrator) return "suspended by an administrator, until psmgr resume";
   if (suspension.owner) return "suspended by its owner, until psmgr resume";
   return "suspended from its terminal, until fg or bg";
+}
+
+std::string describe_stored(const AppRecord& record) {
+  const CheckpointRecord& checkpoint = record.checkpoint;
+  if (!checkpoint.failure.empty())
+    return fmt::format("checkpointed, and its restart failed: {}", checkpoint.failure);
+  if (checkpoint.stored == Comeback::at_next_start)
+    return "checkpointed, until the next start or psmgr restart";
+  return checkpoint.mark.empty() ? "checkpointed, until psmgr restart"
+                                 : "checkpointed, until its batch job is released";
 }
 
 Bytes size_of(const AppRecord& record) {
@@ -62,6 +74,7 @@ void check_record(const AppRecord& record) {
   require(are_valid(record.places) && are_valid(record.first_places), "places");
   require(record.pids.empty() || !record.places.empty(), "pids");
   require(record.in_slices >= Duration::zero(), "in_slices");
+  require(!record.is_stored() || record.checkpoint.image, "checkpoint");
   require(!record.account || record.account->apid == posting.apid, "account");
 }
 

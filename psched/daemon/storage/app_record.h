@@ -7,6 +7,7 @@
 
 #include "gang/api/request.h"
 #include "kernel_iface/apteam.h"
+#include "psched/daemon/storage/checkpoint_record.h"
 #include "psched/jobs/jobs.h"
 #include "psched/protocol/records.h"
 
@@ -18,8 +19,11 @@ struct Suspension {
   bool owner = false;
   bool administrator = false;
   bool batch = false;
+  // These two are not stored: they last only as long as the daemon does.
+  bool checkpoint = false;  // CRIU is at work on it.
+  bool shutdown = false;    // It is posted, and everything has been checkpointed.
 
-  bool any() const { return terminal || owner || administrator || batch; }
+  bool any() const { return terminal || owner || administrator || batch || checkpoint || shutdown; }
   // Its owner cannot lift it.
   bool imposed() const { return administrator || batch; }
   PSCHED_FIELDS(terminal, owner, administrator, batch)
@@ -55,6 +59,7 @@ struct AppRecord {
   unsigned migrations = 0;
   Suspension suspension;
   bool prime = false;
+  CheckpointRecord checkpoint;
 
   // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
   std::string termination_reason;
@@ -63,9 +68,11 @@ struct AppRecord {
   // It is over, and stays in the journal only until this is in the database.
   std::optional<protocol::Account> account;
 
+  // All that there is of it is its image.
+  bool is_stored() const { return checkpoint.stored.has_value(); }
   bool awaits_shepherd() const { return aprun && team.roots.empty(); }
   // The job's own files say all there is to know of such a one.
-  bool awaits_runner() const { return task && !aprun; }
+  bool awaits_runner() const { return task && !aprun && !is_stored(); }
 
   // As PSCHED_FIELDS, with the keys that released daemons store.
   using Reflected = void;
@@ -92,12 +99,16 @@ struct AppRecord {
     visit("migrations", self.migrations);
     visit("holds", self.suspension);
     visit("prime", self.prime);
+    visit("checkpoint", self.checkpoint);
     visit("verdict", self.termination_reason);
     visit("signalled", self.signalled);
     visit("ended", self.ended);
     visit("account", self.account);
   }
 };
+
+// Why it has no processes, and what brings it back.
+std::string describe_stored(const AppRecord& record);
 
 // Roughly the memory that its request and its programs' names take. It never changes.
 Bytes size_of(const AppRecord& record);

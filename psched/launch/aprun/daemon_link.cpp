@@ -207,6 +207,10 @@ void DaemonLink::tell_stopped(bool stopped) {
 
 void DaemonLink::wake(int signal) { send(protocol::Wake{signal}); }
 
+void DaemonLink::cancel(int signal) {
+  send(protocol::Signal{apid_.value_or(Apid{}), signal}, Asked::cancel);
+}
+
 void DaemonLink::finish(const protocol::Finished& finished) {
   started_.reset();
   adapted_.reset();

@@ -30,16 +30,20 @@ class DaemonLink {
   // -1 while the daemon is away.
   int fd() const { return connection_ ? connection_->fd() : -1; }
 
-  void tell_shepherd(pid_t pid) { send(protocol::Join{pid}); }
+  // For a process that takes up an application which runs already.
+  void assume_started() { has_start_ = true; }
+  void tell_shepherd(pid_t pid, protocol::ShepherdLinks links) { send(protocol::Join{pid, links}); }
   void tell_started(std::vector<int> pids);
   void tell_adapted(unsigned pes);
   void tell_stopped(bool stopped);
   void wake(int signal);
+  // Ends one that a checkpoint has stopped, and discards its image.
+  void cancel(int signal);
   // Waits, but briefly, until the application has left the daemon's lists.
   void finish(const protocol::Finished& finished);
 
  private:
-  enum class Asked : unsigned char { post, reattach, suspend, finish };
+  enum class Asked : unsigned char { post, reattach, suspend, cancel, finish };
 
   void connect(bool may_start);
   void send(const protocol::ToDaemon& message, std::optional<Asked> asked = std::nullopt);

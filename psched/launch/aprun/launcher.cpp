@@ -58,7 +58,7 @@ class Launcher {
                 }) {}
 
   int run() {
-    while (!shepherd_ending() && !withdrawn_) {
+    while (!shepherd_ending() && !withdrawn_ && !left_by_) {
       Poller poller;
       daemon_.watch(poller);
       poller.watch(signals_.fd(), [this] { handle_signals(); });
@@ -69,13 +69,15 @@ class Launcher {
       if (shepherd_)
         shepherd_->watch(poller, [this](const Report& report) { handle_report(report); });
       poller.wait();
+      if (is_stored()) follow_stop();
       forward_delayed();
       if (step_clock_) enforce_step_time();
       if (was_killed_at_fork()) fork_shepherd({});
       if (terminal_) terminal_->lend_if_wanted();
       if (!shepherd_ending()) daemon_.retry();
     }
-    return finish();
+    const bool image_stays = is_stored() && !withdrawn_ && (left_by_ || task_ != nullptr);
+    return image_stays ? leave() : finish();
   }
 
  private:
@@ -88,9 +90,12 @@ class Launcher {
     return shepherd_ ? shepherd_->ending() : std::nullopt;
   }
 
+  bool is_stored() const { return shepherd_ && shepherd_->is_stored(); }
+
   void fork_shepherd(const protocol::Placed& groups) {
     forked_into_cgroup_ = !groups.unified_group.empty();
-    shepherd_.emplace(plan_, groups, merger_.get(), daemon_.fd());
+    shepherd_.emplace(plan_, groups, merger_.get(),
+                      std::vector{daemon_.fd(), task_ != nullptr ? task_->notes : -1});
   }
 
   // cgroup.kill takes in children that are just being born. The daemon can still move another.
@@ -107,7 +112,7 @@ class Launcher {
   }
 
   void handle(const protocol::Placed& groups) {
-    if (shepherd_ready_) daemon_.tell_shepherd(shepherd_->pid());
+    if (shepherd_ready_) daemon_.tell_shepherd(shepherd_->pid(), shepherd_->links());
     if (shepherd_ || withdrawn_) return;
     if (line_.whole_lines) merger_ = std::make_unique<LineMerger>(line_.request.pes());
     fork_shepherd(groups);
@@ -158,7 +163,7 @@ class Launcher {
   }
 
   void handle(const protocol::Cancelled& cancelled) {
-    if (!start_) withdraw(cancelled.signal);
+    if (!start_ || is_stored()) withdraw(cancelled.signal);
   }
   void handle(const protocol::Adapt& adapt) {
     if (start_) shepherd_->order(adapt);
@@ -186,7 +191,7 @@ class Launcher {
     switch (report.kind) {
       case Report::ready:
         shepherd_ready_ = true;
-        return daemon_.tell_shepherd(shepherd_->pid());
+        return daemon_.tell_shepherd(shepherd_->pid(), shepherd_->links());
       case Report::started:
         pids_.at(report.pe) = report.value;
         if (unstarted_ == 0 || --unstarted_ == 0) daemon_.tell_started(pids_);
@@ -206,7 +211,19 @@ class Launcher {
         janitor_.emplace("apjanitor", 0, std::vector<int>{},
                          [this](int socket) { remove_when_done(socket, plan_.scratch); });
         return other_children_.push_back(janitor_->pid());
+      case Report::stopping:
+      case Report::restored:
+      case Report::ended:
+        return;
     }
+  }
+
+  // The PEs will come back in a session of their own, which no terminal can be lent to.
+  void follow_stop() {
+    if (std::exchange(was_stopped_, true)) return;
+    if (terminal_) terminal_->take_back();
+    terminal_.reset();
+    kernel::kill_children(other_children_);
   }
 
   void handle_new_width(unsigned width) {
@@ -266,6 +283,11 @@ class Launcher {
     if (shepherd_ending() || (by_kill && sender == getpid())) return;
     if (!start_) {
       if (signal != SIGURG && signal != SIGWINCH) withdraw(signal);
+    } else if (is_stored() && (signal == SIGINT || signal == SIGQUIT)) {
+      daemon_.cancel(signal);
+      withdraw(signal);
+    } else if (is_stored() && (signal == SIGHUP || signal == SIGTERM)) {
+      left_by_ = signal;
     } else if (by_kill && in_batch_job() && (sender == 0 || getsid(sender) != getsid(0))) {
       delayed_.push_back({{signal, sender}, kernel::now() + kSessionSignalTime});
     } else {
@@ -294,8 +316,9 @@ class Launcher {
   void withdraw(int signal) {
     if (std::exchange(withdrawn_, true)) return;
     outcome_.ended_by(signal);
-    if (!line_.quiet)
-      warn("the application is withdrawn before its start: " + describe_signal(signal));
+    if (line_.quiet) return;
+    warn(fmt::format("the application is withdrawn before its {}: {}", start_ ? "restart" : "start",
+                     describe_signal(signal)));
   }
 
   void stop() {
@@ -312,6 +335,17 @@ class Launcher {
 
   // The end.
 
+  // As at a logout or a shutdown. A runner always leaves: nobody is waiting for it.
+  int leave() {
+    if (!left_by_) return 0;
+    warn(fmt::format(
+        "application {0} stays checkpointed; psmgr -c 'restart {0}' brings it back as a "
+        "detached job, and apkill {0} discards it",
+        number(apid_)));
+    janitor_.reset();
+    kernel::die_of(*left_by_);
+  }
+
   int finish() {
     const int ending = shepherd_ending().value_or(0);
     if (WIFEXITED(ending) && WEXITSTATUS(ending) != 0) outcome_.launch_failed();
@@ -322,6 +356,7 @@ class Launcher {
     Usage usage = Usage::of_children().since(usage_before_);
     if (shepherd_ && usage.largest_process == 0)
       usage.largest_process = shepherd_->largest_process();
+    if (shepherd_) usage.user += shepherd_->restored_cpu_time();
     if (terminal_) {
       terminal_->take_back();
       if (outcome_.status() > 128) terminal_->restore_modes();
@@ -334,6 +369,9 @@ class Launcher {
     daemon_.finish(report);
     terminal_.reset();
     janitor_.reset();
+
+    // The streams of a stored application end only when our links do.
+    if (is_stored()) shepherd_.reset();
 
     // What remains is output, which a reader may hold up for ever.
     unblock_signals();
@@ -382,8 +420,10 @@ class Launcher {
   std::optional<protocol::Start> start_;
   std::vector<int> pids_;
   std::size_t unstarted_ = 0;
-  bool withdrawn_ = false;  // Before its start.
-  std::set<int> received_;  // Signals.
+  bool withdrawn_ = false;      // Before its start.
+  bool was_stopped_ = false;    // By a checkpoint.
+  std::optional<int> left_by_;  // A signal that came while it was stored.
+  std::set<int> received_;      // Signals.
   std::deque<Delayed> delayed_;
   Outcome outcome_;
   unsigned failures_printed_ = 0;

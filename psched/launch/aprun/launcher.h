@@ -14,6 +14,7 @@ int launch(CommandLine line);
 // A run of a detached job's task, which the daemon has posted and placed already.
 struct PlacedTask {
   Apid apid{};
+  int notes = -1;  // A descriptor that the application must not keep.
   // The first comes before any PE exists, and may throw. The second, before the daemon is told.
   std::function<void()> before_start;
   std::function<void(const protocol::Finished&)> on_finish;

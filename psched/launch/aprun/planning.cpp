@@ -67,7 +67,8 @@ protocol::Post post_for(const CommandLine& line) {
                          .pins_itself = pins_own_threads(line),
                          .cpu_time = line.cpu_time,
                          .core_size = line.core_size,
-                         .coupling = line.coupling};
+                         .coupling = line.coupling,
+                         .checkpoint_every = line.checkpoint_every};
   for (const Segment& segment : line.segments) {
     const std::string& path = segment.argv.front();
     message.programs.push_back(path.substr(path.rfind('/') + 1));

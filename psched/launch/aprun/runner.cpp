@@ -119,6 +119,7 @@ int run_task() {
   };
   bool started = false;
   return launch(std::move(line), {.apid = order.apid,
+                                  .notes = protocol::kNotesDescriptor,
                                   .before_start =
                                       [&] {
                                         note_start();

@@ -62,6 +62,7 @@ struct CommandLine {
   std::vector<std::string> environment;  // NAME=value
   std::optional<Duration> cpu_time;
   std::optional<Bytes> core_size;
+  std::optional<Duration> checkpoint_every;
   gang::Coupling coupling = gang::Coupling::measured;
   std::optional<int> resources_to = STDOUT_FILENO;  // Where the closing line goes.
   bool one_program = false;                         // ':' is an argument like any other.

@@ -68,6 +68,13 @@ std::string ignore_count(OptionContext to) {
   return store_count(unused, to.value, 0);
 }
 
+std::string set_checkpoint(OptionContext to) {
+  const Duration period = parse_duration(to.value);
+  if (period < std::chrono::seconds(1)) throw Error("give at least a second, as in 30m or 6h");
+  to.line.checkpoint_every = period;
+  return format_duration(period);
+}
+
 std::string set_coupling(OptionContext to) {
   using enum gang::Coupling;
   for (const auto& [word, coupling] :
@@ -301,6 +308,8 @@ constexpr auto kOptions = std::to_array<Option>({
    "Higher goes first (default 0). Only administrators may go above 0", set_priority},
   {"", "--gang", "yes|no|auto", once,
    "Whether it takes turns on shared CPUs; by default that is measured", set_coupling},
+  {"", "--checkpoint", "TIME", once,
+   "Save an image this often, as in 6h, to resume from after a crash", set_checkpoint},
 
   {"Environment and output", "-e --environment-override --env", "NAME=VALUE", any_number,
    "Set a variable for every PE; may be repeated", add_variable},

@@ -66,9 +66,9 @@ bool has_gpu_or_fabric() {
          access("/dev/nvidiactl", F_OK) == 0;
 }
 
-// One host needs no TCP, which would open ports.
+// One host needs no TCP, which would open ports. System V memory could not be checkpointed.
 void choose_transports(const Plan& plan) {
-  set_default("UCX_TLS", "^tcp");
+  set_default("UCX_TLS", "^tcp,sysv");
   // Only our own ranks have it made, and a world of one shares no memory.
   if (!plan.is_lone()) set_default("OMPI_MCA_btl_vader_backing_directory", plan.scratch);
   if (plan.line.spawn) {

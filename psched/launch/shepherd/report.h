@@ -19,13 +19,17 @@ struct Report {
     unfinalized,    // Whether it had called MPI_Init. It exited with 0, and others wait for it.
     adapted,        // How many PEs are at work.
     needs_scratch,  // Nothing. The application's scratch directory is about to be made.
+    // These three come from psched_criu. Kinds are only ever added: images outlive upgrades.
+    stopping,  // Whether the shepherd is about to be killed, and will come back from an image.
+    restored,  // Nothing.
+    ended,     // The wait status of a restored shepherd, which is not aprun's child.
   };
 
   Kind kind = ready;
   unsigned pe = 0;
   int value = 0;
   int others = 0;       // How many other PEs are ended because of this failure.
-  Duration cpu_time{};  // Of a PE that failed.
+  Duration cpu_time{};  // Of a PE that failed, or of all since they were restored.
 };
 
 inline void send_report(int pipe, const Report& report) {

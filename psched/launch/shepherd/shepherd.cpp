@@ -150,6 +150,8 @@ class Shepherd {
 
   void handle_orders() {
     while (const auto order = orders_.take()) {
+      if (const auto* forward = std::get_if<protocol::Forward>(&*order))
+        signal_pes(forward->signal);
       const auto* adapt = std::get_if<protocol::Adapt>(&*order);
       if (!adapt_ || adapt == nullptr || adapt->places.empty()) continue;
       starter_.move_to(adapt->places);

@@ -9,9 +9,9 @@
 
 namespace psched::launch {
 
-// In the newly forked child. From `orders` come the daemon's Posted, Start and Adapt, as lines;
-// their end means that aprun is dead. Reports go into `reports`. Exits with 0, or with 1 after it
-// has said what went wrong.
+// In the newly forked child. From `orders` come the daemon's Posted, Start, Adapt and Forward,
+// as lines; their end means that aprun is dead. Reports go into `reports`. Exits with 0, or with 1
+// after it has said what went wrong.
 [[noreturn]] void become_shepherd(const Plan& plan, kernel::Descriptor orders,
                                   kernel::Descriptor reports, const LineMerger* merger);
 

@@ -148,6 +148,6 @@ def test_a_host_with_a_fabric_keeps_its_transports_and_opens_no_port(daemon, mpi
     job.wait_output("ready", 30)
     pids = daemon.pids(daemon.newest_apid())
     variables = variables_of(pids[0])
-    assert "OMPI_MCA_pml" not in variables and variables["UCX_TLS"] == "^tcp"
+    assert "OMPI_MCA_pml" not in variables and variables["UCX_TLS"] == "^tcp,sysv"
     assert variables["OMPI_MCA_btl"].startswith("^tcp")
     assert not listening_addresses(pids)

@@ -9,8 +9,8 @@ import pytest
 
 from harness import BUILD, SOURCE, program
 
-# psched_pmix is aprun's helper, and no command.
-COMMANDS = sorted({path.name for path in (BUILD / "bin").glob("*")} - {"psched_pmix"})
+HELPERS = {"psched_pmix", "psched_criu"}
+COMMANDS = sorted({path.name for path in (BUILD / "bin").glob("*")} - HELPERS)
 
 COMPLETE = """
 source "$1" && shift

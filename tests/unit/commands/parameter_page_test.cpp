@@ -24,11 +24,10 @@ psched.conf holds psmgr's own `set PATH VALUE` and `new TYPE PATH VALUE` lines. 
 letter case.
 )";
 
-std::string page_section(const std::string& branch, const Parameter& first) {
+std::string page_section(const std::string& branch) {
   return fmt::format(
-      "\n## {}\n\n{}| Parameter | Type | Values | Default | Meaning |\n"
-      "|---|---|---|---|---|\n",
-      branch, first.changes_at_run_time ? "" : "These are fixed at start.\n\n");
+      "\n## {}\n\n| Parameter | Type | Values | Default | Meaning |\n|---|---|---|---|---|\n",
+      branch);
 }
 
 std::string parameter_page() {
@@ -36,11 +35,11 @@ std::string parameter_page() {
   std::string branch;
   for (const Parameter& parameter : declared_parameters()) {
     const std::string own = parameter.path.substr(0, parameter.path.rfind('/'));
-    if (std::exchange(branch, own) != own) page += page_section(branch, parameter);
+    if (std::exchange(branch, own) != own) page += page_section(branch);
     const std::string& preset = parameter.default_value;
-    page +=
-        fmt::format("| `{}` | {} | {} | {} | {} |\n", parameter.path, parameter.type,
-                    parameter.range, preset.empty() ? "empty" : '`' + preset + '`', parameter.help);
+    page += fmt::format("| `{}` | {} | {} | {} | {}{} |\n", parameter.path, parameter.type,
+                        parameter.range, preset.empty() ? "empty" : '`' + preset + '`',
+                        parameter.help, parameter.changes_at_run_time ? "" : ". Fixed at start");
   }
   return page;
 }

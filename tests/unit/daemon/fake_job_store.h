@@ -32,7 +32,7 @@ class FakeJobStore final : public JobStore {
     sync(record.id, saved);
   }
   void sync(Apid /*job*/, Storage::Saved saved) override {
-    loop_.post([this, saved] { saved(problem); });
+    if (saved) loop_.post([this, saved] { saved(problem); });
   }
   void add(Apid job, JobChange change) override {
     if (problem.empty()) jobs.at(job).changes.push_back(change);
@@ -47,6 +47,7 @@ class FakeJobStore final : public JobStore {
     runners.push_back({order, kernel_.spawn(order.owner.uid)});
     return kernel_.stat(runners.back().pid).value().id;
   }
+  kernel::Descriptor open_notes(Apid /*job*/) const override { return {}; }
   std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const override {
     std::vector<protocol::RunNote> found = jobs.at(job).notes;
     std::erase_if(found, [&](const protocol::RunNote& note) { return run && note.apid != run; });

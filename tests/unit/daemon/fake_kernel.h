@@ -49,6 +49,7 @@ class FakeKernel final : public Kernel {
   std::map<pid_t, Process> processes;
   std::map<std::string, Group> groups;
   std::set<std::string> failing;  // The names of calls.
+  std::string boot = "boot";
   bool paused = false;
   bool unkillable = false;
   Duration cpu_time{};
@@ -58,7 +59,7 @@ class FakeKernel final : public Kernel {
   std::string backend_name() const override { return "fake"; }
   std::vector<std::string> caveats() const override { return {}; }
   gang::Sharing sharing() const override { return can_share; }
-  std::string boot_id() const override { return "boot"; }
+  std::string boot_id() const override { return boot; }
 
   kernel::ProcessId process_of(const Peer& peer) const override {
     return stat(peer.pid).value().id;
@@ -84,6 +85,7 @@ class FakeKernel final : public Kernel {
     for (auto next = stat(pid); next; next = stat(next->parent)) line.push_back(*next);
     return line;
   }
+  std::map<pid_t, pid_t> threads_beneath(pid_t /*pid*/) const override { return {}; }
   kernel::Mark job_mark(pid_t /*pid*/) const override { return {}; }
   std::optional<CpuSet> cpuset_of(pid_t /*pid*/) const override { return std::nullopt; }
   std::unique_ptr<WatchedProcess> watch(kernel::ProcessId process, Task ended) override {

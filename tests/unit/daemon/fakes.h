@@ -16,7 +16,7 @@ class FakeSlicer final : public Slicer {
   void on_news(Task news) override { news_ = std::move(news); }
   std::uint64_t send(Order order) override {
     for (const GangPtr& gang : order.maybe_running) {
-      gangs_.try_emplace(gang->apid(), gang);
+      gangs_[gang->apid()] = gang;
       if (!gangs_.at(gang->apid())->running()) gang->team().freezer().freeze();
     }
     if (order.timetable) rotation_.follow(*order.timetable);

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "config/parameters.h"
+#include "fake_images.h"
 #include "fake_job_store.h"
 #include "fake_kernel.h"
 #include "fake_loop.h"
@@ -56,8 +57,8 @@ class DaemonTest : public testing::Test {
     slicer_ = std::make_unique<FakeSlicer>(loop);
     services_ =
         std::make_unique<Services>(setup,
-                                   Ports{loop, kernel, storage, job_store, directory, *slicer_,
-                                         monitor, outside, publisher, descriptors_},
+                                   Ports{loop, kernel, storage, job_store, images, directory,
+                                         *slicer_, monitor, outside, publisher, descriptors_},
                                    records);
     loop.run();
   }
@@ -85,7 +86,7 @@ class DaemonTest : public testing::Test {
   }
   void join(Aprun& aprun) {
     aprun.shepherd = kernel.spawn(aprun.client->peer().uid, aprun.pid());
-    send(aprun.client, protocol::Join{aprun.shepherd});
+    send(aprun.client, protocol::Join{aprun.shepherd, protocol::ShepherdLinks{3, 4}});
   }
   // Its PEs run, perhaps still outside its cgroups.
   Aprun start(UserId uid = kAnn, const gang::Request& request = wide()) {
@@ -104,6 +105,10 @@ class DaemonTest : public testing::Test {
   void reattach(Aprun& aprun) {
     aprun.client =
         send(connect(aprun.client->peer().uid, aprun.pid()), protocol::Reattach{aprun.apid});
+  }
+  void tick() {
+    services_->tick();
+    loop.run();
   }
   void end(pid_t pid) {
     kernel.end(pid);
@@ -127,6 +132,7 @@ class DaemonTest : public testing::Test {
   FakeKernel kernel{loop};
   FakeStorage storage;
   FakeJobStore job_store{loop, kernel};
+  FakeImages images{loop};
   FakeDirectory directory;
   FakeMonitor monitor;
   FakeOutside outside;

@@ -19,7 +19,8 @@ struct Row {
   const char* actions;
 };
 
-#define UNSTARTED "arriving posted stalled preparing inviting gathering ready "
+#define UNSTARTED \
+  "arriving emptying stored posted stalled preparing restoring inviting gathering ready "
 #define STARTED "starting running terminating unmanaged "
 
 // Every pair that is not here leaves the state as it is, and does nothing.
@@ -38,6 +39,13 @@ const std::vector<Row> kTable{
     {"thawed", "ready", "starting", "send_start"},
     {"pes_named", "ready starting", "running", "record_pes"},
     {"pes_named", "preparing gathering running terminating unmanaged", "=", "record_pes"},
+    {"image_kept", "arriving running", "emptying", "give_up_places destroy_apteam"},
+    {"destroyed", "emptying", "stored", "forget_gang shelve"},
+    {"restart", "stored", "posted", ""},
+    {"groups_made_for_image", "preparing", "restoring", "restore"},
+    {"restored", "restoring", "running", "take_restored hand_to_slicer"},
+    {"not_restored", "posted stalled preparing restoring", "emptying",
+     "give_up_places destroy_apteam"},
     {"reattached", "inviting stalled", "=", "repeat_invitation"},
     {"reattached", "starting", "=", "send_start"},
     {"reattached", "killing draining awaiting_report", "=", "repeat_reason"},

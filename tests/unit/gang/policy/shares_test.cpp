@@ -75,9 +75,13 @@ TEST(Shares, AnExclusiveApplicationIsChargedForItsNodes) {
 
 TEST(Shares, ThePostedListTakesUsersInProportion) {
   Rig rig(uniform(1, 1), {kSpaceSharing});
+  rig->set_weighted(true);
   rig->set_weight(kAnn, 2);
   rig.post(wide(1), 3);
   for (int count = 0; count < 12; ++count) rig.post(wide(1), count < 6 ? kBob : kAnn);
+  // The list is sorted at a decision, but not at each of a burst.
+  rig.wait(seconds(1));
+  rig.post(wide(1), kBob);
   const std::vector<Apid> posted = rig->posted();
   EXPECT_EQ(
       std::count_if(posted.begin(), posted.begin() + 6, [](Apid apid) { return number(apid) > 7; }),

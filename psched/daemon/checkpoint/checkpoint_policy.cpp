@@ -1,0 +1,80 @@
+#include "psched/daemon/checkpoint/checkpoint_policy.h"
+
+#include <utility>
+
+#include "gang/policy/eviction.h"
+
+namespace psched::daemon {
+
+CheckpointPolicy::CheckpointPolicy(Dependencies dependencies) : use_(dependencies) {
+  use_.apps.on_removal([this](Apid apid) {
+    periodic_.erase(apid);
+    spared_until_.erase(apid);
+  });
+}
+
+void CheckpointPolicy::look() {
+  std::vector<Apid> abandoned;
+  for (const auto& [apid, app] : use_.apps.all()) {
+    const CheckpointRecord& checkpoint = app.record.checkpoint;
+    if (checkpoint.every) take_if_due(app);
+    if (app.state() == State::stored && !checkpoint.mark.empty() &&
+        use_.images.is_gone(checkpoint.mark)) {
+      abandoned.push_back(apid);
+    }
+  }
+  for (const Apid apid : abandoned)
+    use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has been deleted"});
+  if (use_.settings.checkpoint_to_preempt && evicting_.empty()) evict();
+}
+
+// The period runs from the end of the last try, so that a slow dump never takes all its time.
+void CheckpointPolicy::take_if_due(const Application& app) {
+  const Apid apid = app.apid();
+  const Time now = use_.loop.now();
+  if (app.state() != State::running || use_.dumps.count_pending(apid) > 0) {
+    if (periodic_.contains(apid)) periodic_[apid].tried = now;
+    return;
+  }
+  // A daemon that is restarted often must not put it off for ever.
+  const std::optional<Image>& image = app.record.checkpoint.image;
+  const Time last =
+      image ? now - (use_.loop.wall_now() - image->taken) : app.record.started.value_or(now);
+  History& history = periodic_.try_emplace(apid, History{last}).first->second;
+  if (now - history.tried < app.record.checkpoint.every.value() ||
+      app.in_slices(now) == history.in_slices)
+    return;
+  use_.dumps.request(
+      {.apid = apid,
+       .observer = {.on_result = [this, apid](bool succeeded, const std::string& text) {
+         const Application* same = use_.apps.find_sliced(apid);
+         if (same == nullptr) return;
+         History& now_known = periodic_[apid];
+         now_known.tried = use_.loop.now();
+         now_known.in_slices = same->in_slices(use_.loop.now());
+         const std::string told = std::exchange(now_known.failure, succeeded ? "" : text);
+         if (!succeeded && told.empty()) same->tell(protocol::Notice{.text = text, .urgent = true});
+       }}});
+}
+
+void CheckpointPolicy::evict() {
+  constexpr auto kPauseAfterFailure = std::chrono::minutes(10);
+  const auto can_go = [this](Apid apid) {
+    const auto spared = spared_until_.find(apid);
+    return (spared == spared_until_.end() || spared->second <= use_.loop.now()) &&
+           use_.dumps.count_pending(apid) == 0 &&
+           use_.dumps.obstacle_to(*use_.apps.find(apid)).empty();
+  };
+  for (const Apid apid : gang::choose_evictions(use_.scheduler.state(), can_go)) {
+    evicting_.insert(apid);
+    use_.dumps.request({.apid = apid,
+                        .stop = Comeback::at_once,
+                        .observer = {.on_result = [=, this](bool succeeded, const std::string&) {
+                          evicting_.erase(apid);
+                          if (!succeeded && use_.apps.find(apid) != nullptr)
+                            spared_until_[apid] = use_.loop.now() + kPauseAfterFailure;
+                        }}});
+  }
+}
+
+}  // namespace psched::daemon

@@ -1,0 +1,39 @@
+// What an application's record says of checkpoints.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "psched/protocol/checkpoint.h"
+
+namespace psched::daemon {
+
+// When an application that has only its image left is posted again.
+PSCHED_ENUM(Comeback, at_once, on_request, at_next_start);
+
+struct Image {
+  unsigned number = 0;  // Each of an application's is higher than the last.
+  WallTime taken;
+  Bytes size = 0;
+  Bytes memory = 0;       // That it takes to run.
+  std::string directory;  // Where the application was started.
+  PSCHED_FIELDS(number, taken, size, memory, directory)
+};
+
+struct CheckpointRecord {
+  std::optional<protocol::ShepherdLinks> links;  // None if its aprun knows nothing of checkpoints.
+  std::optional<Duration> every;
+  std::optional<Image> image;  // The last whole one.
+
+  // Set from when its processes are to be killed until they have been restored.
+  std::optional<Comeback> stored;
+  std::optional<kernel::ProcessId> holder;  // Of the streams that it shares with its aprun.
+  std::string mark;                         // See protocol::Checkpoint.
+  std::string failure;                      // Of the last restart.
+
+  bool restored = false;
+  Duration earlier_cpu_time{};  // In the apteams before the present one.
+  PSCHED_FIELDS(links, every, image, stored, holder, mark, failure, restored, earlier_cpu_time)
+};
+
+}  // namespace psched::daemon
