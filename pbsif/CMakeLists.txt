@@ -8,4 +8,5 @@ psched_library(psched_basil SOURCES basil.cpp basil_inventory.cpp basil_xml.cpp 
 target_link_libraries(psched_basil PRIVATE pugixml::pugixml)
 
 install(FILES hooks/psched_hook.py DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/pbs)
-install(PROGRAMS hooks/setup DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/pbs)
+install(PROGRAMS hooks/setup hooks/checkpoint_action
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/pbs)

@@ -39,6 +39,9 @@ int run_job_command(int argc, char** argv) {
   std::string id;
   Publication publication;
   bool json = false;
+  bool stop = false;
+  bool await = false;
+  std::string mark;
 
   const auto take_id = [&](const std::string& given) {
     pbsif::check_job_id(given);
@@ -53,9 +56,15 @@ int run_job_command(int argc, char** argv) {
   const cli::Command& withdraw = verb("withdraw", "Forget a job and all its sessions");
   const cli::Command& suspend = verb("suspend", "Suspend all of a job's applications");
   const cli::Command& resume = verb("resume", "Resume them");
+  cli::Command& checkpoint = verb("checkpoint", "Save an image of each of a job's applications");
+  cli::Command& restart = verb("restart", "Bring back those that a checkpoint has stopped");
   cli::Command& query = verb("query", "Ask the daemon for a job's limits and its use of them");
   cli::Command& list = program.subcommand("list", "Show the table; this needs no daemon");
   declare_publish(publish, publication);
+  checkpoint.flag("--stop", stop, "Then stop them, and free their memory");
+  checkpoint.option("--mark", "FILE", mark,
+                    "Make this file; when it is removed, so are the images");
+  restart.flag("--wait", await, "Wait for them to end, and exit with the worst status");
   query.flag("--json", json, "Print JSON");
   list.flag("--json", json, "Print JSON");
 
@@ -65,6 +74,8 @@ int run_job_command(int argc, char** argv) {
     if (publish.chosen()) verbs.publish(id, publication);
     if (withdraw.chosen()) verbs.withdraw(id);
     if (suspend.chosen() || resume.chosen()) verbs.suspend(id, suspend.chosen());
+    if (checkpoint.chosen()) verbs.checkpoint(id, stop, mark);
+    if (restart.chosen()) return verbs.restart(id, await);
     if (query.chosen()) cli::print(verbs.query(id, json));
     if (list.chosen()) cli::print(verbs.list(json));
     return 0;

@@ -35,6 +35,11 @@ class JobVerbs {
   // If the daemon cannot be told, the table keeps it as pending.
   void suspend(const std::string& id, bool on) const;
 
+  // Of all its applications.
+  void checkpoint(const std::string& id, bool stop, const std::string& mark) const;
+  // With `await` it waits, and returns the worst status of those that no aprun awaits.
+  int restart(const std::string& id, bool await) const;
+
   std::string query(const std::string& id, bool json) const;
   std::string list(bool json) const;
 

@@ -6,6 +6,7 @@
     server.py resume JSON        the scheduler's tries to resume a job
     server.py task NCPUS ARGV    becomes a task of a job, with the environment that MOM gives it
     server.py qsig SID SIGNAL    signals a job as MOM does: every process of its session
+    server.py action LINE JSON   runs the script of an $action line of MOM's for one task
 
 Its faults are those of OpenPBS 23.06.
 """
@@ -23,7 +24,7 @@ from typing import Any
 import pbs
 
 Json = dict[str, Any]
-STATE = Path(os.environ["PBS_STAND_IN"])
+STATE = Path(os.environ.get("PBS_STAND_IN", "pbs.json"))
 SERVER_EVENTS = ("queuejob", "runjob")
 BUILT_IN = {"ncpus": {"type": "long", "flag": "hnmq"}}
 SPELLINGS = {"long": r"-?\d+", "size": r"(?i)\d+[kmgtp]?[bw]?", "string": ".*"}
@@ -83,6 +84,15 @@ def signal_session(session: int, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
             if os.getsid(pid) == session:
                 os.kill(pid, number)
+
+
+def run_action(line: str, task: Json) -> None:
+    """As with $restart_transmogrify, the restart script becomes the task."""
+    _, action, _, script, *words = line.split()
+    argv = [script.removeprefix("!"), *(str(task[w[1:]]) if w[0] == "%" else w for w in words)]
+    if action != "restart":
+        os.closerange(0, 3)
+    os.execve(argv[0], argv, {"PBS_JOBID": task["jobid"], "HOME": "/nonexistent"})
 
 
 def resume(members: str) -> None:
@@ -155,6 +165,8 @@ def main(what: str, *args: str) -> None:
         resume(args[0])
     elif what == "task":
         start_task(*args)
+    elif what == "action":
+        run_action(args[0], json.loads(args[1]))
     elif what == "qsig":
         signal_session(int(args[0]), int(args[1]))
     else:
