@@ -1,6 +1,9 @@
 psched_subfolders()
 
-install(FILES systemd/psched.service systemd/psched-apteams.service DESTINATION lib/systemd/system)
+install(FILES systemd/psched.service systemd/psched-apteams.service
+              systemd/psched-checkpoint.service DESTINATION lib/systemd/system)
+install(FILES systemd/session-order.conf RENAME psched.conf
+        DESTINATION lib/systemd/system/session-.scope.d)
 install(FILES systemd/tmpfiles.conf RENAME psched.conf DESTINATION lib/tmpfiles.d)
 install(FILES psched.conf needrestart.conf systemd/keep-off-managed-cpus.conf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
@@ -14,6 +17,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The psched maintainers")
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "criu, procps")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Starts MPI and OpenMP programs at once on a shared machine, gives all the
 processes of each their CPUs at the same moments, and moves them with their
