@@ -202,8 +202,8 @@ BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host
   job.options = {
       .name = job_name(arguments),
       .array = arguments.text("--array"),
-      .begin =
-          arguments.read("--begin", [now](auto text) { return parse_moment(text, now, true); }),
+      .begin = arguments.read("--begin",
+                              [now](const auto& text) { return parse_moment(text, now, true); }),
       .held = arguments.has("--hold"),
       .rerun_interrupted = arguments.latest({"--requeue", "--no-requeue"}) == "--requeue"};
   add_dependencies(job, arguments);

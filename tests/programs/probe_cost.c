@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
   for (int call = 0; call < kCalls; ++call) {
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_ADAPT);
   }
-  const double each = 1e6 / kCalls;
+  const double each = 1e6 / (double)kCalls;
   if (rank == 0) printf("%f %f\n", (probed - start) * each, (MPI_Wtime() - probed) * each);
   MPI_Finalize();
   return 0;

@@ -35,7 +35,9 @@ RunOutcome from_notes(std::span<const protocol::RunNote> notes, WallTime now) {
 bool runs_again(TaskRecord& task, const protocol::JobOptions& options) {
   if (task.state == TaskState::completed) return false;
   if (task.state == TaskState::interrupted && options.rerun_interrupted) return true;
-  return task.retries < options.retries && ++task.retries > 0;
+  if (task.retries >= options.retries) return false;
+  ++task.retries;
+  return true;
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ inline void showValue(const Setup& setup, std::ostream& out) {
 }
 
 inline void showValue(const Request& request, std::ostream& out) {
-  const auto flag = [&](std::string_view name, auto value, decltype(value) unsaid = {}) {
+  const auto flag = [&](std::string_view name, const auto& value, decltype(value) unsaid = {}) {
     if (value != unsaid) out << ' ' << name << ' ' << value;
   };
   for (const Part& part : request.parts) {
