@@ -33,3 +33,8 @@ def pytest_runtest_setup():
 def make_saver(make_daemon):  # noqa: F811
     """As make_daemon, for one that takes checkpoints."""
     return lambda settings={}: boot_with_store(make_daemon(boot=False), settings)
+
+
+def pytest_collection_modifyitems(items):
+    # Restored programs leave QEMU with code on most pages, which makes a large allocation slow.
+    items.sort(key=lambda item: "make_saver" in item.fixturenames)
