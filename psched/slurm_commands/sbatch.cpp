@@ -25,6 +25,8 @@ std::string read_script(const Arguments& arguments) {
     throw Error("the script's first line must name its interpreter, as in #!/bin/sh");
   if (script->find("\r\n") != std::string::npos)
     throw Error("the script has DOS line ends; convert it, as with dos2unix");
+  if (script->find('\r') < script->find('\n'))
+    throw Error("the script's lines end in carriage returns; convert it, as with mac2unix");
   return *script;
 }
 

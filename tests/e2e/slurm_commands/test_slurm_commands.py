@@ -49,6 +49,13 @@ def test_wait_gives_the_status_of_a_script_from_standard_input(slurm):
     assert accounts(slurm, killed.stdout.strip(), "State,ExitCode") == ["FAILED|0:9"]
 
 
+@pytest.mark.parametrize("end, cure", [("\r\n", "dos2unix"), ("\r", "mac2unix")])
+def test_a_script_with_other_line_ends_is_refused(slurm, end, cure):
+    (slurm.scratch / "job.sh").write_text("#!/bin/sh\n#SBATCH -J fit\ntrue\n", newline=end)
+    result = slurm.run("sbatch", "job.sh", check=False)
+    assert result.returncode == 1 and cure in result.stderr
+
+
 def test_a_folder_that_is_named_after_the_job_is_made(slurm):
     job = slurm.submit("echo $SLURM_ARRAY_TASK_ID", "-W", "-a1-2", "-o", "logs/%A_%a/out")
     assert [slurm.read(f"logs/{job}_{index}/out") for index in (1, 2)] == ["1\n", "2\n"]
