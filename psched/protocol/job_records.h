@@ -86,7 +86,7 @@ struct JobStatus {
   std::map<TaskState, unsigned> counts;  // Without the zeros.
   std::string waiting_indices;           // Of an array, as "7-1000".
   JobWait waits_for = JobWait::nothing;
-  std::string reason;  // The same in words.
+  std::string reason;  // The same in words, and whether any task is checkpointed.
   std::map<std::string, std::string>
       details;                    // As submitted; only for its owner and administrators.
   std::vector<TaskStatus> tasks;  // By index, if they were asked for.

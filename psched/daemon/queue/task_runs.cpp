@@ -277,4 +277,16 @@ Gates::Wait TaskRuns::wait_of(const Job& job) const {
   return {JobWait::turn, "its owner's earlier tasks keep the machine busy"};
 }
 
+std::string TaskRuns::describe_checkpointed(const Job& job) const {
+  std::vector<const Application*> stored;
+  for (const auto& [position, apid] : applications_of(job)) {
+    if (const Application* app = use_.apps.find(apid); app->record.is_stored())
+      stored.push_back(app);
+  }
+  if (stored.empty()) return "";
+  if (job.is_array()) return counted(stored.size(), "task") + " checkpointed";
+  return is_scheduled(stored[0]->state()) ? "checkpointed, and posted to restart"
+                                          : describe_stored(stored[0]->record);
+}
+
 }  // namespace psched::daemon

@@ -40,6 +40,8 @@ class TaskRuns final : public TaskOwner {
   const std::map<unsigned, Apid>& applications_of(const Job& job) const;
   // For a job that has waiting tasks.
   Gates::Wait wait_of(const Job& job) const;
+  // Of the tasks that count as running, but have only an image. Empty if there are none.
+  std::string describe_checkpointed(const Job& job) const;
 
   // Makes a job of a stored application whose aprun has gone. Throws if its owner has too many.
   void detach(AppRecord& record);

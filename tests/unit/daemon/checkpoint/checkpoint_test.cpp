@@ -152,6 +152,21 @@ TEST_F(CheckpointTest, OneThatBecameAJobIsNeverRunTwice) {
   EXPECT_THAT(publisher.shown.posted, IsEmpty());
 }
 
+TEST_F(CheckpointTest, AJobSaysThatItIsStopped) {
+  const Aprun aprun = stored();
+  const auto reason = [&] {
+    const protocol::QueryQueue query{{.ids = {aprun.apid}}};
+    return send_as(kAnn, query)->take<protocol::Queue>().value().jobs.at(0).reason;
+  };
+  end(aprun.pid());
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  finish_restore();
+  EXPECT_EQ(reason(), "");
+  ask_for(aprun, true);
+  finish_dump();
+  EXPECT_EQ(reason(), "checkpointed, until psmgr restart");
+}
+
 TEST_F(CheckpointTest, ARestartLiftsNoSuspensionAndDoesNotWaitForIt) {
   const Aprun aprun = launch();
   send_as(0, protocol::Suspend{aprun.apid, true});
