@@ -72,11 +72,13 @@ def test_openmp_threads_are_pinned_to_match(make_saver):
 
 
 @pytest.mark.parametrize("mpi", ["mpich", "openmpi"])
-def test_an_mpi_program_is_right_after_ten_restarts(make_saver, mpi):
+def test_an_mpi_program_is_right_after_restarts_across_nodes(make_saver, mpi):
+    """Four take it to every node. The slow tests make it ten."""
+    restarts = 10 if os.environ.get("PSCHED_SLOW_TESTS") else 4
     daemon = make_saver()
     only_nodes(daemon, 0, 1)
     job, output = detach(daemon, "-n", 2, "-N", 1, f"relay.{mpi}", ready="running", uid=ANN)
-    for turn in range(1, 11):
+    for turn in range(1, restarts + 1):
         nodes = {turn % 4, (turn + 1) % 4}
         daemon.psmgr(f"checkpoint {job} stop")
         only_nodes(daemon, *nodes)
