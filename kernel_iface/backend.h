@@ -40,9 +40,9 @@ class Backend {
                         const std::string& name);
 
   // For people. Code asks what a back end, or an apteam's freezer, can do.
-  BackendKind kind() const { return kind_; }
   std::string name() const { return std::string(name_of(kind_)); }
   const CgroupTrees& trees() const { return trees_; }
+  bool has_cgroups() const { return kind_ != BackendKind::signals; }
   bool controls_memory() const { return controls_memory_; }
   // Whether it can weigh apteams against one another, and give one only what the others leave.
   bool controls_cpu_time() const { return cpu_.has_value(); }

@@ -23,7 +23,7 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       journal_(setup.directory),
       archive_(loop_, setup.directory.database(), journal_),
       job_files_(loop_, setup.directory),
-      images_(loop_, setup, backend.kind() != BackendKind::signals),
+      images_(loop_, setup, backend.has_cgroups()),
       status_files_(setup.directory, journal_.spare()),
       kernel_(loop_, backend),
       monitor_(loop_, setup.hardware),

@@ -62,7 +62,7 @@ void report_check(const Setup& setup) {
                          counted(setup.hardware.cpus.size(), "CPU"), backend.name()));
   for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
   EventLoop loop;
-  cli::print(ImageStore(loop, setup, backend.kind() != BackendKind::signals).try_criu() + '\n');
+  cli::print(ImageStore(loop, setup, backend.has_cgroups()).try_criu() + '\n');
   for (const std::string& warning : warnings_about(check_references(settings)))
     log::warning("{}", warning);
 }
