@@ -132,9 +132,10 @@ TaskRuns::Loads TaskRuns::measure_loads() const {
     if (job == nullptr) continue;
     const double width = job->record().cpus;
     for (const auto& [position, apid] : applications) {
+      const Application& app = *use_.apps.find(apid);
+      if (app.state() == State::stored) continue;
       const Usage::Measured& measured = use_.usage.of(apid);
-      if (use_.apps.find(apid)->state() == State::stored) continue;
-      const bool idle = measured.asleep || use_.apps.find(apid)->suspended();
+      const bool idle = measured.asleep || app.suspended();
       const double load =
           std::clamp(idle ? 0 : measured.load.value_or(width), width * kLeastLoad, width);
       loads.streams[Gates::stream_of(*job)] += load;
