@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "config/text.h"
+#include "psched/daemon/queue/job_status.h"
 
 namespace psched::daemon {
 namespace {
@@ -107,7 +108,7 @@ protocol::Restarted Checkpoints::restarted(const std::vector<Apid>& apids) const
     if (app == nullptr) {
       reply.detached.push_back({apid});
     } else if (const auto& task = app->record.task) {
-      reply.detached.push_back({task->job, task->index ? std::to_string(*task->index) : ""});
+      reply.detached.push_back(ref_of(*task));
     }
   }
   return reply;

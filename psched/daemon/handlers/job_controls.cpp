@@ -12,10 +12,8 @@ namespace psched::daemon {
 std::optional<protocol::SteerJob> JobControls::as_order(const protocol::Signal& request) const {
   protocol::SteerJob order{
       .tasks = {request.apid}, .signal = request.signal, .reason = request.reason};
-  if (const Application* app = use_.apps.find(request.apid); app != nullptr && app->record.task) {
-    const auto [job, index] = *app->record.task;
-    order.tasks = {job, index ? std::to_string(*index) : ""};
-  }
+  if (const Application* app = use_.apps.find(request.apid); app != nullptr && app->record.task)
+    order.tasks = ref_of(*app->record.task);
   const Job* job = use_.jobs.owner_of(order.tasks.job);
   if (job == nullptr || !job->has_any_until(TaskState::running, use_.jobs.select(order.tasks)))
     return std::nullopt;

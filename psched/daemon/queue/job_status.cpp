@@ -27,6 +27,10 @@ protocol::JobEnded summarize(const Job& job, const Selection& tasks) {
   return summary;
 }
 
+protocol::TaskRef ref_of(const gang::TaskOf& task) {
+  return {task.job, task.index ? std::to_string(*task.index) : ""};
+}
+
 protocol::JobStatus status_of(const Job& job) {
   const AppRecord& application = job.record().application;
   const gang::Request& request = application.posting.request;

@@ -9,6 +9,7 @@ namespace psched::daemon {
 // As "has failed".
 std::string_view describe(TaskState state);
 
+protocol::TaskRef ref_of(const gang::TaskOf& task);
 protocol::JobEnded summarize(const Job& job, const Selection& tasks);
 // Without its tasks, its details, or what it waits for.
 protocol::JobStatus status_of(const Job& job);
