@@ -5,7 +5,7 @@
 
 namespace psched::daemon {
 
-class FakeJobStore final : public JobStore {
+class FakeJobStore : public JobStore {
  public:
   struct Stored {
     JobRecord record;

@@ -1,6 +1,7 @@
 // A kernel of made-up processes and apteams, in which any call can be made to fail or to wait.
 #pragma once
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <set>
@@ -17,7 +18,7 @@ class FakeKernel final : public Kernel {
     UserId uid = 0;
     bool stopped = false;
     std::vector<int> signals;
-    std::weak_ptr<Task> on_end;
+    std::vector<std::weak_ptr<Task>> on_end;
   };
   struct Group {
     bool frozen = false;
@@ -35,9 +36,11 @@ class FakeKernel final : public Kernel {
   void end(pid_t pid) {
     const auto gone = processes.extract(pid);
     if (!gone) return;
-    loop_.post([weak = gone.mapped().on_end] {
-      if (const auto task = weak.lock()) (*task)();
-    });
+    for (const std::weak_ptr<Task>& weak : gone.mapped().on_end) {
+      notify([weak] {
+        if (const auto task = weak.lock()) (*task)();
+      });
+    }
   }
   // Lets the calls that `paused` has held up go on.
   void resume() {
@@ -45,6 +48,12 @@ class FakeKernel final : public Kernel {
     for (Task& task : std::exchange(waiting_, {})) loop_.post(std::move(task));
   }
   void forget_calls() { waiting_.clear(); }
+
+  // Where the work is done, and how the loop hears of a process's end. The simulation has threads
+  // of its own for these.
+  std::function<void(Task)> on_cgroup_thread = [this](Task task) { later(std::move(task)); };
+  std::function<void(Task)> on_new_thread = on_cgroup_thread;
+  std::function<void(Task)> notify = [this](Task task) { loop_.post(std::move(task)); };
 
   std::map<pid_t, Process> processes;
   std::map<std::string, Group> groups;
@@ -104,56 +113,60 @@ class FakeKernel final : public Kernel {
   }
   void make_groups(const kernel::ApteamRecord& record, const kernel::Confinement& /*confinement*/,
                    Prepared then) override {
-    later([=, this] {
+    on_cgroup_thread([=, this] {
       groups[record.freezer];
-      then(failure_of("make_groups"));
+      answer(then, failure_of("make_groups"));
     });
   }
   void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& /*limits*/,
                     Gathered then) override {
-    later([=, this] {
+    on_cgroup_thread([=, this] {
       if (!record.joins_late) admit_roots(record);
-      then(open_apteam(record), failure_of("gather_roots"));
+      answer(then, open_apteam(record), failure_of("gather_roots"));
     });
   }
   void join(const ApteamPtr& team, Prepared then) override {
-    later([=, this] {
+    on_cgroup_thread([=, this] {
       admit_roots(team->record());
-      then(failure_of("join"));
+      answer(then, failure_of("join"));
     });
   }
   void set_pool(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/,
                 const gang::Places& /*places*/, const CpuSet& pool,
                 const std::shared_ptr<migrate::Floating>& /*threads*/, Task then) override {
-    later([=, this] {
-      groups.at(team->record().freezer).pool = pool;
-      then();
+    on_cgroup_thread([=, this] {
+      if (Group* group = group_of(team->record())) group->pool = pool;
+      answer(then);
     });
   }
   void rebind(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/, const gang::Places& places,
               bool /*strict_memory*/, Task then) override {
     ++rebinds;
-    later([=, this] {
-      groups.at(team->record().freezer).bound_to = places;
-      then();
+    on_cgroup_thread([=, this] {
+      if (Group* group = group_of(team->record())) group->bound_to = places;
+      answer(then);
     });
   }
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,
                std::function<void(const Remains&)> then) override {
-    later([=, this] {
-      if (record.joins_late && groups.contains(record.freezer)) admit_roots(record);
+    on_cgroup_thread([=, this] {
+      if (record.joins_late) admit_roots(record);
       if (const auto group =
               unkillable ? decltype(groups)::node_type() : groups.extract(record.freezer)) {
         for (const pid_t pid : group.mapped().members) end(pid);
       }
-      then({.gone = !unkillable, .cpu_time = cpu_time});
+      answer(then, Remains{.gone = !unkillable, .cpu_time = cpu_time});
     });
   }
   void move(const ApteamPtr& /*team*/, const migrate::Relocation& /*relocation*/,
             const std::shared_ptr<migrate::Progress>& progress,
             std::function<void(const migrate::Outcome&)> then) override {
     check("move");
-    later([=] { then({.arrived = !progress->abandoned}); });
+    on_new_thread([=, this] {
+      const std::string trouble = failure_of("move_pages");
+      answer(then, migrate::Outcome{.arrived = !progress->abandoned && trouble.empty(),
+                                    .trouble = trouble});
+    });
   }
 
  private:
@@ -161,9 +174,11 @@ class FakeKernel final : public Kernel {
    public:
     Watched(FakeKernel& kernel, pid_t pid, Task ended)
         : kernel_(kernel), pid_(pid), ended_(std::make_shared<Task>(std::move(ended))) {
-      kernel.processes.at(pid).on_end = ended_;
+      kernel.processes.at(pid).on_end.push_back(ended_);
     }
-    void signal(int number) const override { kernel_.processes.at(pid_).signals.push_back(number); }
+    void signal(int number) const override {
+      if (kernel_.processes.contains(pid_)) kernel_.processes.at(pid_).signals.push_back(number);
+    }
     void relay(int number) const override { signal(number); }
 
    private:
@@ -190,10 +205,18 @@ class FakeKernel final : public Kernel {
     std::string group_;
   };
 
+  Group* group_of(const kernel::ApteamRecord& record) {
+    return groups.contains(record.freezer) ? &groups.at(record.freezer) : nullptr;
+  }
   void admit_roots(const kernel::ApteamRecord& record) {
-    std::vector<pid_t>& members = groups.at(record.freezer).members;
-    members.clear();
-    for (const kernel::ProcessId root : record.roots) members.push_back(root.pid);
+    Group* group = group_of(record);
+    if (group == nullptr) return;
+    for (const kernel::ProcessId root : record.roots) {
+      if (std::ranges::count(group->members, root.pid) == 0) group->members.push_back(root.pid);
+    }
+  }
+  void answer(const auto& then, const auto&... results) {
+    loop_.post([=] { then(results...); });
   }
   std::string failure_of(const std::string& call) const {
     return failing.contains(call) ? call + " broke" : "";

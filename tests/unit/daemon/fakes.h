@@ -13,6 +13,14 @@ class FakeSlicer final : public Slicer {
  public:
   explicit FakeSlicer(Loop& loop) : loop_(loop), timer_(loop) {}
 
+  // Tells the daemon of the switches that `silent` has kept from it.
+  void speak() {
+    silent = false;
+    loop_.post(news_);
+  }
+
+  bool silent = false;
+
   void on_news(Task news) override { news_ = std::move(news); }
   std::uint64_t send(Order order) override {
     for (const GangPtr& gang : order.maybe_running) {
@@ -37,7 +45,7 @@ class FakeSlicer final : public Slicer {
     for (const Apid apid : change.fill) turn(*gangs_.at(apid), false);
     for (const Apid apid : change.thaw) turn(*gangs_.at(apid), true);
     timer_.at(rotation_.next_switch(), [this] { advance(); });
-    loop_.post(news_);
+    if (!silent) loop_.post(news_);
   }
   void turn(Gang& gang, bool on) {
     on ? gang.team().freezer().thaw() : gang.team().freezer().freeze();
@@ -53,7 +61,7 @@ class FakeSlicer final : public Slicer {
   Report report_;
 };
 
-class FakeStorage final : public Storage {
+class FakeStorage : public Storage {
  public:
   bool save(AppRecord& record) override {
     if (!full) journal[record.posting.apid] = record;
@@ -91,7 +99,7 @@ class FakeStorage final : public Storage {
 };
 
 // Everyone is called by their number, and has it as their name.
-class FakeDirectory final : public Directory {
+class FakeDirectory : public Directory {
  public:
   void identify(const Peer& peer, Duration timeout, Then then) override {
     find_user(std::to_string(peer.uid), timeout, then);
