@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(psched VERSION 0.1.0 LANGUAGES C CXX
+project(psched VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Gang scheduler and migration engine for shared Linux machines")
 
 # Here and in each find_package(), the minimum is Debian 12's version, the oldest that is tested.

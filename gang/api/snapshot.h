@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +28,14 @@ struct NodeAttributes {
   PSCHED_FIELDS(state, role, labels)
 };
 
+// Who took a node down, when, and why.
+struct Drain {
+  std::string by;
+  std::string reason;
+  WallTime when;
+  PSCHED_FIELDS(by, reason, when)
+};
+
 struct NodeStatus {
   Nid nid = 0;
   std::string name;
@@ -43,9 +50,10 @@ struct NodeStatus {
   std::string partition;
   // For each of `cpus`: the share of it, from 0 to 1, that processes outside psched take.
   std::vector<double> outside_load;
+  std::optional<Drain> drain;  // While it is down.
 
   PSCHED_FIELDS(nid, name, cpus, cores, clock_mhz, numa, memory, memory_reserved, memory_charged,
-                attributes, partition, outside_load)
+                attributes, partition, outside_load, drain)
 };
 
 // As ALPS's `Cmd[n]` line. Arguments and environment are never published.
@@ -76,6 +84,27 @@ struct MoveStatus {
   PSCHED_FIELDS(from, to, moved, total)
 };
 
+// Whose word it is that an application is, or is not, run as a gang.
+PSCHED_ENUM(DecidedBy, measurement, option, site);
+
+struct Treatment {
+  // It has its CPUs to itself in its turns. Otherwise it shares them with others of its kind.
+  bool gang = true;
+  DecidedBy decided_by = DecidedBy::site;
+  // Of its CPUs' time, the part that it has lately had.
+  std::optional<double> share;
+  CpuSet pool;  // Where the kernel may run it meanwhile, if beyond its places.
+
+  PSCHED_FIELDS(gang, decided_by, share, pool)
+};
+
+// The detached job that an application is a run of.
+struct TaskOf {
+  Apid job{};
+  std::optional<std::uint32_t> index;  // In its array.
+  PSCHED_FIELDS(job, index)
+};
+
 struct AppStatus {
   Apid apid{};
   UserId uid = 0;
@@ -104,10 +133,13 @@ struct AppStatus {
   std::optional<double> local_share;
   unsigned migrations = 0;
   std::optional<MoveStatus> move;
+  std::optional<Treatment> treatment;  // Once it is launched.
+  Estimate estimate;
+  std::optional<TaskOf> task;
 
   PSCHED_FIELDS(apid, uid, gid, user, commands, state, reason, domain, limits, job, session, resid,
                 partition, priority, prime, places, pids, posted, started, in_slices, time_limit,
-                resident, local_share, migrations, move)
+                resident, local_share, migrations, move, treatment, estimate, task)
 };
 
 // Places that are kept for a batch job: through BASIL, or as psched_fit's promise.
@@ -157,20 +189,6 @@ struct Counters {
                 switch_p99)
 };
 
-// Whose word it is that an application is, or is not, run as a gang.
-PSCHED_ENUM(DecidedBy, measurement, option, site);
-
-struct Treatment {
-  // It has its CPUs to itself in its turns. Otherwise it shares them with others of its kind.
-  bool gang = true;
-  DecidedBy decided_by = DecidedBy::site;
-  // Of its CPUs' time, the part that it has lately had.
-  std::optional<double> share;
-  CpuSet pool;  // Where the kernel may run it meanwhile, if beyond its places.
-
-  PSCHED_FIELDS(gang, decided_by, share, pool)
-};
-
 // A user who has applications, or whose past use is remembered.
 struct UserStatus {
   UserId uid = 0;
@@ -198,36 +216,6 @@ struct OutsideProcess {
   PSCHED_FIELDS(pid, uid, user, command, load, controlled)
 };
 
-// Who took a node down, when, and why.
-struct Drain {
-  std::string by;
-  std::string reason;
-  WallTime when;
-  PSCHED_FIELDS(by, reason, when)
-};
-
-// The detached job that an application is a run of.
-struct TaskOf {
-  Apid job{};
-  std::optional<std::uint32_t> index;  // In its array.
-  PSCHED_FIELDS(job, index)
-};
-
-// Readers of version 1 of the status file check the layout of a Snapshot's fields, and ignore what
-// follows them. So anything newer goes here.
-struct SnapshotAdditions {
-  bool slice_is_tuned = false;
-  std::map<Apid, Treatment> treatments;
-  std::map<Apid, Estimate> estimates;
-
-  std::vector<UserStatus> users;        // By uid.
-  std::vector<OutsideProcess> outside;  // The heaviest, in order.
-  std::map<Nid, Drain> drains;
-  std::map<Apid, TaskOf> tasks;
-  unsigned jobs = 0;  // Detached ones that have not ended. The daemon lists them on request.
-  PSCHED_FIELDS(slice_is_tuned, treatments, estimates, users, outside, drains, tasks, jobs)
-};
-
 struct Snapshot {
   std::string version;
   std::string host;
@@ -242,20 +230,24 @@ struct Snapshot {
   Time taken;
   WallTime taken_wall;
   Duration slice{};
+  bool slice_is_tuned = false;
   std::vector<NodeStatus> nodes;
   std::vector<AppStatus> posted;    // In the order in which they would be launched.
   std::vector<AppStatus> launched;  // By apid.
+  // The gangs that run in each slice. Those that share without turns may have CPUs in common.
   std::vector<std::vector<Apid>> parties;
   std::vector<Reservation> reservations;
   std::vector<Booking> bookings;
   Counters counters;
-  SnapshotAdditions additions;
+  std::vector<UserStatus> users;        // By uid.
+  std::vector<OutsideProcess> outside;  // The heaviest, in order.
+  unsigned jobs = 0;  // Detached ones that have not ended. The daemon lists them on request.
 
   WallTime wall_time(Time when) const { return taken_wall + (when - taken); }
 
   PSCHED_FIELDS(version, host, backend, caveats, personal, daemon_pid, last_apid, up_since, taken,
-                taken_wall, slice, nodes, posted, launched, parties, reservations, bookings,
-                counters)
+                taken_wall, slice, slice_is_tuned, nodes, posted, launched, parties, reservations,
+                bookings, counters, users, outside, jobs)
 };
 
 }  // namespace psched::gang

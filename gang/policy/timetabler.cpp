@@ -18,18 +18,6 @@ std::vector<Apid> apids_of(Applications gangs) {
   return apids;
 }
 
-// Readers count on the gangs of a party having no CPU in common.
-void list_party(const Party& party, std::vector<std::vector<Apid>>& listing) {
-  if (!party.overlapping()) return listing.push_back(apids_of(party.gangs()));
-  PartyList rows;
-  for (const Application* app : party.gangs()) {
-    if (std::ranges::none_of(rows, [&](Party& row) { return row.add_resident(*app); })) {
-      rows.emplace_back(PartyRules{}).add_resident(*app);
-    }
-  }
-  for (const Party& row : rows) listing.push_back(apids_of(row.gangs()));
-}
-
 // Each partition has its own lane, but those that were redrawn through a running gang share one.
 std::vector<unsigned> number_lanes(const State& state) {
   const Site& site = state.site();
@@ -130,7 +118,7 @@ void Timetabler::publish(const State& state) {
                  lanes_.without_exempt.emplace_back(group(others, sharing_[lane].rules())));
     }
     add_guests(state, lane, parties);
-    for (const Party& party : parties) list_party(party, listing_);
+    for (const Party& party : parties) listing_.push_back(apids_of(party.gangs()));
   }
   write_lanes(state);
 }

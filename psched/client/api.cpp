@@ -154,7 +154,7 @@ struct Client::Daemon {
   template <class Reply = protocol::Done>
   Reply ask(const protocol::ToDaemon& request) const {
     return with_public_errors(
-        [&] { return client::Connection::open(directory).ask<Reply>(request); });
+        [&] { return client::Connection::open(directory).for_any_release().ask<Reply>(request); });
   }
 };
 
@@ -177,7 +177,7 @@ Machine Client::machine() {
 
 Events Client::follow(std::optional<Apid> only) {
   return with_public_errors([&] {
-    auto connection = client::Connection::open(daemon_->directory);
+    auto connection = client::Connection::open(daemon_->directory).for_any_release();
     connection.ask(only ? protocol::Follow{psched::Apid{*only}} : protocol::Follow{});
     return Events(std::make_unique<Events::Stream>(Events::Stream{std::move(connection)}));
   });

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "config/spelling.h"
+#include "config/version.h"
 #include "kernel_iface/clock.h"
 #include "psched/client/personal_daemon.h"
 
@@ -30,6 +31,13 @@ namespace {
   throw DaemonDown(
       "the psched daemon of {0} is down; its owner starts it with PSCHED_DIR={0} psched",
       directory.path());
+}
+
+// An upgrade needs these two: the old daemon is shut down, and the old apruns come back.
+bool crosses_releases(const protocol::ToDaemon& request) {
+  const auto* command = std::get_if<protocol::Command>(&request);
+  return command != nullptr ? command->order == protocol::Order::shutdown
+                            : std::holds_alternative<protocol::Reattach>(request);
 }
 
 }  // namespace
@@ -59,7 +67,12 @@ Connection Connection::open_or_start(const protocol::RunDirectory& directory) {
 }
 
 void Connection::send(const protocol::ToDaemon& message) {
-  const std::string line = protocol::encode_request(message);
+  std::string line = protocol::encode_request(message);
+  if (greeting_ == Greeting::due) {
+    greeting_ = crosses_releases(message) ? Greeting::over : Greeting::sent;
+    if (greeting_ == Greeting::sent)
+      line.insert(0, protocol::encode_request(protocol::Hello{std::string(version())}));
+  }
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t sent = ::send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
     // The daemon may have said why it hung up; receive() finds that, and then the end.
@@ -70,9 +83,20 @@ void Connection::send(const protocol::ToDaemon& message) {
 
 std::optional<protocol::FromDaemon> Connection::try_receive() {
   while (const auto line = next_line()) {
-    if (auto message = protocol::decode_if_known(*line)) return message;
+    auto message = protocol::decode_if_known(*line);
+    if (message && !answers_greeting(*message)) return message;
   }
   return std::nullopt;
+}
+
+bool Connection::answers_greeting(const protocol::FromDaemon& message) {
+  if (greeting_ != Greeting::sent) return false;
+  greeting_ = Greeting::over;
+  // A daemon that is `busy` has turned the whole connection away, unread.
+  const auto* failure = std::get_if<protocol::Failure>(&message);
+  if (failure != nullptr && failure->cause == protocol::Cause::refused)
+    throw Error("{}", describe_other_release("the daemon"));
+  return std::holds_alternative<protocol::Done>(message);
 }
 
 std::optional<std::string> Connection::next_line() {

@@ -36,12 +36,18 @@ class Connection {
   // callers at once, one starts it.
   static Connection open_or_start(const protocol::RunDirectory& directory);
 
+  // For the library: a program that speaks only the documented protocol works with any release.
+  Connection for_any_release() && {
+    greeting_ = Greeting::over;
+    return std::move(*this);
+  }
+
   // Never fails: if the daemon is gone, the next receive says so.
   void send(const protocol::ToDaemon& message);
   // Waits for the next message, or gives up after `timeout` with an Error.
   protocol::FromDaemon receive(std::optional<Duration> timeout = std::nullopt);
   // The next message if a whole one has come. Call it until it returns none before polling fd().
-  // Both pass over the messages that only a later release knows.
+  // Both pass over unknown messages, and throw Error if the daemon is of another release.
   std::optional<protocol::FromDaemon> try_receive();
   int fd() const { return socket_.get(); }
 
@@ -52,16 +58,20 @@ class Connection {
     protocol::FromDaemon answer = receive(timeout);
     if (auto* reply = std::get_if<Reply>(&answer)) return std::move(*reply);
     if (const auto* failure = std::get_if<protocol::Failure>(&answer)) throw Refusal(*failure);
-    throw Error("the daemon sent an answer that does not fit the question; is it another release?");
+    throw Error("the daemon sent an answer that does not fit the question");
   }
 
  private:
+  enum class Greeting : unsigned char { due, sent, over };
+
   explicit Connection(kernel::Descriptor socket) : socket_(std::move(socket)) {}
 
   std::optional<std::string> next_line();
+  bool answers_greeting(const protocol::FromDaemon& message);
 
   kernel::Descriptor socket_;
   std::string unread_;
+  Greeting greeting_ = Greeting::due;
 };
 
 }  // namespace psched::client

@@ -175,6 +175,11 @@ void Services::route(const ClientPtr& client, const protocol::ToDaemon& request)
       request);
 }
 
+// One from another release does not get past the decoder.
+void Services::handle(const ClientPtr& client, const protocol::Hello& /*hello*/) {
+  client->reply(protocol::Done{});
+}
+
 void Services::handle(const ClientPtr& client, const protocol::Command& command) {
   const bool reloads = command.order == protocol::Order::reload_limits;
   authority_.require_administrator(client->peer(),

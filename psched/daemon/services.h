@@ -59,6 +59,7 @@ class Services {
   void save_applications();
   void save_state() { saved_.save(); }
 
+  static void handle(const ClientPtr& client, const protocol::Hello& hello);
   void handle(const ClientPtr& client, const protocol::Command& command);
 
  private:

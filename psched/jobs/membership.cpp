@@ -67,9 +67,8 @@ std::optional<std::uint64_t> check_step(const Membership& member, UserId uid,
   if (!number) throw refusal(fmt::format("its session is job {}'s", id));
   if (job.owner.value_or(uid) != uid) throw refusal("that job is another user's");
 
-  // The plugin of release 0.1.0 publishes only the job, so nothing says that its steps span hosts.
   const std::optional<pbsif::Step>& step = member.session->step;
-  if (!step) return std::nullopt;
+  if (!step) throw refusal("root has published no step for its session");
   if (step->name != claim.step || step->tasks != tasks) {
     throw refusal(fmt::format("its session is step {}'s, whose count of tasks here is {}",
                               step->name, step->tasks));

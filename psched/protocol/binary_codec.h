@@ -42,8 +42,6 @@ class Unpacker {
  public:
   explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
 
-  bool at_end() const { return rest_.empty(); }
-
   // `value` is as its default constructor left it.
   template <class T>
   void unpack(T& value) {

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "config/version.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::protocol {
@@ -90,6 +91,9 @@ ToDaemon decode_request(std::string_view line) {
   ToDaemon request;
   if (!decode(json, decoder, request)) {
     throw Error("there is no message '{}'", excerpt(type_of(json)));
+  }
+  if (const auto* hello = std::get_if<Hello>(&request); hello && hello->release != version()) {
+    throw Error("this daemon is of psched {}, not {}", version(), excerpt(hello->release));
   }
   return request;
 }

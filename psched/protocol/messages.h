@@ -19,7 +19,7 @@
 
 namespace psched::protocol {
 
-// Raised only by a change that an older peer would misread; new messages and fields need none.
+// Of the documented protocol. New messages and fields do not raise it.
 inline constexpr int kVersion = 1;
 // The longest request. The widest real one, Started with 65,536 pids, is half of it.
 inline constexpr std::size_t kMaxRequestBytes = kMiB;
@@ -47,6 +47,14 @@ struct Failure {
   PSCHED_FIELDS(cause, text)
 };
 
+// psched's own commands send this ahead of their first request. A daemon of another release refuses
+// it and hangs up, so that request is never carried out.
+struct Hello {
+  PSCHED_MESSAGE("hello")
+  std::string release;
+  PSCHED_FIELDS(release)
+};
+
 // An application's life: what aprun sends.
 
 // One task of a Slurm step. Each sends its own Post, is itself the process that joins the apteam,
@@ -55,8 +63,7 @@ struct Failure {
 struct StepTask {
   std::string step;  // "JOB.STEP"
   unsigned pe = 0;   // Its number among the step's tasks on this host.
-  std::optional<std::uint64_t> spanning_job;
-  PSCHED_FIELDS(step, pe, spanning_job)
+  PSCHED_FIELDS(step, pe)
 };
 
 // Reply: Posted. Then come the events below, on the same connection. Hanging up ends nothing:
@@ -71,8 +78,8 @@ struct Post {
   std::optional<Bytes> core_size;    // -c core=
   std::optional<StepTask> task;
   gang::Coupling coupling = gang::Coupling::measured;  // --gang
-  bool may_be_step = false;                            // The sender understands StepPlaced.
-  std::optional<Duration> checkpoint_every;            // --checkpoint
+  bool may_be_step = false;                  // Inside an application, it would run as a step.
+  std::optional<Duration> checkpoint_every;  // --checkpoint
   PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step,
                 checkpoint_every)
 };
@@ -126,10 +133,7 @@ struct Finished {
   PSCHED_MESSAGE("finished")
   int status = 0;      // aprun's exit status.
   std::string ending;  // "exit 0", "signal 9"
-  // Not believed: the accounts hold what the daemon measured. Older daemons read them.
-  Duration cpu_time{};
-  Bytes peak_memory = 0;
-  PSCHED_FIELDS(status, ending, cpu_time, peak_memory)
+  PSCHED_FIELDS(status, ending)
 };
 
 // Reply: Assessment.
@@ -599,7 +603,7 @@ struct Trace {
   std::vector<Span> spans;               // By their start.
   std::map<Apid, std::string> commands;  // Of every application in them.
   std::map<Apid, std::string> users;     // The same.
-  std::optional<WallTime> now_on_wall;   // An older daemon sends neither of these two.
+  WallTime now_on_wall;
   PSCHED_FIELDS(now, spans, commands, users, now_on_wall)
 };
 
@@ -626,7 +630,7 @@ using ToDaemon =
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
                  QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
-                 AwaitJob, QueryQueue, Checkpoint, Restart>;
+                 AwaitJob, QueryQueue, Checkpoint, Restart, Hello>;
 
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
@@ -641,7 +645,8 @@ std::string encode_reply(const FromDaemon& message);
 // Throw Error for anything but a well-formed message of a version that we speak.
 ToDaemon decode_request(std::string_view line);
 FromDaemon decode_reply(std::string_view line);
-// The same, but none for a type of message, or a change in an Event, from a later release.
+// The same, but none for an unknown type of message, or change in an Event: an aprun, or a program
+// with the library, may run on under the daemon of a later release.
 std::optional<FromDaemon> decode_if_known(std::string_view line);
 
 // The daemon and aprun both ask a shepherd to signal its PEs by queueing this real-time signal at

@@ -9,6 +9,7 @@
 #include <boost/interprocess/mapped_region.hpp>
 
 #include "config/hash.h"
+#include "config/version.h"
 #include "kernel_iface/descriptor.h"
 #include "psched/protocol/binary_codec.h"
 
@@ -35,36 +36,11 @@ struct Header {
   std::array<Slot, 2> slots;
 };
 
+// The release is in it, so that programs of two releases never read each other's files.
 template <class T>
 std::uint64_t layout_hash() {
-  static const std::uint64_t hash = stable_hash(layout_of<T>());
+  static const std::uint64_t hash = stable_hash(std::string(version()) + layout_of<T>());
   return hash;
-}
-
-template <class T>
-concept HasAdditions = requires(T value) {
-  value.additions;
-};
-
-template <class T>
-void pack_whole(const T& value, std::string& out) {
-  pack(value, out);
-  if constexpr (HasAdditions<T>) {
-    pack(layout_hash<decltype(value.additions)>(), out);
-    pack(value.additions, out);
-  }
-}
-
-// Another release's additions are left out.
-template <class T>
-void unpack_whole(std::string_view bytes, T& value) {
-  Unpacker unpacker(bytes);
-  unpacker.unpack(value);
-  if constexpr (HasAdditions<T>) {
-    std::uint64_t layout = 0;
-    if (!unpacker.at_end()) unpacker.unpack(layout);
-    if (layout == layout_hash<decltype(value.additions)>()) unpacker.unpack(value.additions);
-  }
 }
 
 bool names_open_file(const std::string& path, int fd) {
@@ -113,7 +89,7 @@ class StatusWriter<T>::File {
 
   void publish(const T& value) {
     bytes_.clear();
-    pack_whole(value, bytes_);
+    pack(value, bytes_);
     const std::uint64_t edition = header().finished + 1;
     Header::Slot& slot = header().slots.at(edition % 2);
     header().begun = edition;
@@ -175,7 +151,7 @@ class StatusReader<T>::File {
       const auto* found = static_cast<const Header*>(region.get_address());
       if (region.get_size() < kHeaderRoom || found->magic != kMagic ||
           found->layout != layout_hash<T>()) {
-        throw Error("{} is from another release of psched; restart the daemon", path_);
+        throw Error("{}", describe_other_release(path_));
       }
       file_ = std::move(file);
       region_ = std::move(region);
@@ -217,7 +193,7 @@ class StatusReader<T>::File {
   bool decode(std::uint64_t edition) {
     T fresh;
     try {
-      unpack_whole(bytes_of(edition), fresh);
+      Unpacker(bytes_of(edition)).unpack(fresh);
     } catch (const Error&) {
       if (!overtaken(edition)) throw;
     }

@@ -29,7 +29,7 @@ class StatusWriter {
 template <class T>
 class StatusReader {
  public:
-  // Throws Error if there is no such file, or it is of another version.
+  // Throws Error if there is no such file, or it is of another release.
   explicit StatusReader(std::string path);
   ~StatusReader();
 

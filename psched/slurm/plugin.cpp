@@ -146,13 +146,11 @@ void start_task(const Call& call) {
   call.set_variable("PSCHED_DIR", directory.path());
   if (call.tasks() == 0) return;
 
-  Task task{
+  const Task task{
       .identity = {.step = call.step(), .pe = static_cast<unsigned>(call.item<int>(S_TASK_ID))},
       .tasks_on_host = call.tasks(),
       .cpus = std::max(call.item<std::uint32_t>(S_STEP_CPUS_PER_TASK), 1U),
       .program = call.program()};
-  // Only a daemon of release 0.1.0 reads this; later ones go by what was published.
-  if (call.spans_hosts()) task.identity.spanning_job = call.item<std::uint32_t>(S_JOB_ID);
   call.set_variable("ALPS_APP_ID", std::to_string(number(join(directory, task))));
 }
 

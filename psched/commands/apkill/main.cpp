@@ -10,6 +10,7 @@
 #include "psched/commands/apkill/command_line.h"
 #include "psched/commands/apkill/signal_names.h"
 #include "psched/commands/common/job_queries.h"
+#include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/table.h"
 
 namespace psched::commands {
@@ -124,7 +125,7 @@ class Sender {
     status.require_fresh();
     if (chosen.empty() && jobs.empty()) throw Error("there is no application of {}", whose());
     for (const Apid apid : chosen) {
-      if (snapshot.additions.tasks.contains(apid)) continue;
+      if (find_application(snapshot, apid)->task) continue;
       const Outcome outcome = signal_application(apid);
       if (outcome && outcome->cause() != protocol::Cause::unknown) report(outcome);
     }

@@ -66,7 +66,7 @@ class Detail {
       say("Limit {}={} from {}", limit.name, limit.value, limit.source);
     }
     if (const auto left = time_left(app)) say("Time left {}", short_duration(*left));
-    const auto [start, finish] = estimate_of(snapshot_, app.apid);
+    const auto [start, finish] = app.estimate;
     if (start) say("Estimated start {}", local_time(snapshot_.wall_time(*start)));
     if (finish) say("Estimated finish {}", local_time(snapshot_.wall_time(*finish)));
     if (app.places.empty()) return;
@@ -74,7 +74,7 @@ class Detail {
         short_duration(app.in_slices), app.migrations);
     say("Resident {}{}", describe_size(app.resident),
         app.local_share ? ", " + percent(*app.local_share) + " local" : "");
-    if (const gang::Treatment* treatment = treatment_of(snapshot_, app.apid)) {
+    if (const auto& treatment = app.treatment) {
       say("Mode {}, by {}{}{}", mode_of(*treatment), name_of(treatment->decided_by),
           treatment->share ? ", share " + percent(*treatment->share) : "",
           treatment->pool.empty() ? "" : ", free to use " + format_ids(treatment->pool));

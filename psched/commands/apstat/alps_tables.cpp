@@ -242,8 +242,8 @@ void narrow_to_users(gang::Snapshot& snapshot, const UserList& users) {
   std::erase_if(snapshot.launched, anothers);
   std::erase_if(snapshot.reservations, anothers);
   std::erase_if(snapshot.bookings, anothers);
-  std::erase_if(snapshot.additions.users, anothers);
-  std::erase_if(snapshot.additions.outside, anothers);
+  std::erase_if(snapshot.users, anothers);
+  std::erase_if(snapshot.outside, anothers);
 }
 
 }  // namespace psched::commands

@@ -60,7 +60,7 @@ Lines default_report(const Displays& show, const gang::Snapshot& whole,
   gang::Snapshot rest;
   if (!folded.empty()) {
     rest = chosen;
-    const auto is_folded = [&](const auto& app) { return is_in_array(chosen, folded, app.apid); };
+    const auto is_folded = [&](const auto& app) { return is_in_array(app, folded); };
     std::erase_if(rest.posted, is_folded);
     std::erase_if(rest.launched, is_folded);
   }

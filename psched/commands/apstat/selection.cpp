@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "psched/commands/common/snapshot_queries.h"
+
 namespace psched::commands {
 namespace {
 
 bool is_application(const gang::Snapshot& snapshot, Apid apid) {
-  return std::ranges::count(snapshot.launched, apid, &gang::AppStatus::apid) != 0 ||
-         std::ranges::count(snapshot.posted, apid, &gang::AppStatus::apid) != 0 ||
+  return find_application(snapshot, apid) != nullptr ||
          std::ranges::count(snapshot.reservations, apid, &gang::Reservation::apid) != 0;
 }
 
@@ -15,7 +16,8 @@ bool is_application(const gang::Snapshot& snapshot, Apid apid) {
 std::vector<FoundJob> jobs_numbered(const gang::Snapshot& snapshot, const JobName& name, Apid apid,
                                     const UserList& users, const ListJobs& list,
                                     std::string& trouble) try {
-  const bool is_plain = is_application(snapshot, apid) && !snapshot.additions.tasks.contains(apid);
+  const gang::AppStatus* app = find_application(snapshot, apid);
+  const bool is_plain = app != nullptr ? !app->task : is_application(snapshot, apid);
   if (is_plain || !trouble.empty()) return {};
   return find_jobs(name, users, list);
 } catch (const std::runtime_error& error) {
@@ -27,9 +29,12 @@ void add_applications(const gang::Snapshot& snapshot, const FoundJob& found,
                       std::vector<Apid>& apids) {
   const bool all = found.tasks.indices.empty();
   const auto named = all ? std::vector<protocol::TaskIndex>() : indices_of(found);
-  for (const auto& [apid, task] : snapshot.additions.tasks) {
-    if (task.job != found.job.id || !is_application(snapshot, apid)) continue;
-    if (all || std::ranges::binary_search(named, task.index.value_or(0))) apids.push_back(apid);
+  for (const auto* list : {&snapshot.launched, &snapshot.posted}) {
+    for (const gang::AppStatus& app : *list) {
+      if (!app.task || app.task->job != found.job.id) continue;
+      if (all || std::ranges::binary_search(named, app.task->index.value_or(0)))
+        apids.push_back(app.apid);
+    }
   }
 }
 
@@ -54,7 +59,7 @@ Selection select_named(const gang::Snapshot& snapshot, const std::vector<JobName
       chosen.complaints.push_back(no_such_job(name, users));
     }
   }
-  if (snapshot.additions.jobs > 0) chosen.listing.trouble = trouble;
+  if (snapshot.jobs > 0) chosen.listing.trouble = trouble;
   return chosen;
 }
 

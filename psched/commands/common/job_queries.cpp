@@ -32,12 +32,8 @@ std::vector<protocol::TaskStatus> tasks_of(const FoundJob& found, const ListJobs
 
 }  // namespace
 
-bool is_from_older_daemon(const client::Refusal& refusal) {
-  return std::string_view(refusal.what()).find("there is no message") != std::string_view::npos;
-}
-
 bool is_no_job(const client::Refusal& refusal) {
-  return refusal.cause() == protocol::Cause::unknown || is_from_older_daemon(refusal);
+  return refusal.cause() == protocol::Cause::unknown;
 }
 
 ListJobs daemons_jobs(Asking asking) {
@@ -74,7 +70,7 @@ std::vector<FoundJob> find_or_refuse(const JobName& name, const UserList& users,
 }
 
 JobListing current_jobs(const gang::Snapshot& snapshot, bool stale) try {
-  if (snapshot.additions.jobs == 0) return {};
+  if (snapshot.jobs == 0) return {};
   if (stale) return {.trouble = "the daemon is down"};
   return {daemons_jobs(Asking::brief)({})};
 } catch (const std::runtime_error& error) {

@@ -1,4 +1,4 @@
-// What the commands ask the daemon about detached jobs. A daemon that is too old has none.
+// What the commands ask the daemon about detached jobs.
 #pragma once
 
 #include "gang/api/snapshot.h"
@@ -7,8 +7,6 @@
 
 namespace psched::commands {
 
-// Whether the daemon is of a release that does not know the request.
-bool is_from_older_daemon(const client::Refusal& refusal);
 // Whether the refusal of a SteerJob leaves it open that the number is something else's.
 bool is_no_job(const client::Refusal& refusal);
 

@@ -101,10 +101,9 @@ std::string describe_end(TaskState state, int status, const std::string& ending)
       ending.empty() ? fmt::format(" with status {}", status) : ": " + printable(ending));
 }
 
-bool is_in_array(const gang::Snapshot& snapshot, const Jobs& jobs, Apid apid) {
-  const auto task = snapshot.additions.tasks.find(apid);
-  return task != snapshot.additions.tasks.end() && task->second.index &&
-         std::ranges::binary_search(jobs, task->second.job, {}, &protocol::JobStatus::id);
+bool is_in_array(const gang::AppStatus& app, const Jobs& jobs) {
+  return app.task && app.task->index &&
+         std::ranges::binary_search(jobs, app.task->job, {}, &protocol::JobStatus::id);
 }
 
 }  // namespace psched::commands

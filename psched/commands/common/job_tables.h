@@ -25,6 +25,6 @@ std::string why_unlisted(const JobListing& listing);
 std::string describe_end(protocol::TaskState state, int status, const std::string& ending);
 
 // Whether the application is a task of an array whose line in `jobs` stands for it.
-bool is_in_array(const gang::Snapshot& snapshot, const Jobs& jobs, Apid apid);
+bool is_in_array(const gang::AppStatus& app, const Jobs& jobs);
 
 }  // namespace psched::commands

@@ -31,14 +31,12 @@ bool takes_turns(const gang::Snapshot& snapshot, Apid apid) {
   });
 }
 
-const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid) {
-  const auto found = snapshot.additions.treatments.find(apid);
-  return found == snapshot.additions.treatments.end() ? nullptr : &found->second;
-}
-
-gang::Estimate estimate_of(const gang::Snapshot& snapshot, Apid apid) {
-  const auto found = snapshot.additions.estimates.find(apid);
-  return found == snapshot.additions.estimates.end() ? gang::Estimate{} : found->second;
+const gang::AppStatus* find_application(const gang::Snapshot& snapshot, Apid apid) {
+  for (const auto* list : {&snapshot.launched, &snapshot.posted}) {
+    const auto found = std::ranges::find(*list, apid, &gang::AppStatus::apid);
+    if (found != list->end()) return &*found;
+  }
+  return nullptr;
 }
 
 std::optional<Duration> time_left(const gang::AppStatus& app) {
@@ -64,15 +62,9 @@ double outside_load_of(const gang::NodeStatus& node) {
   return std::accumulate(loads.begin(), loads.end(), 0.0) / static_cast<double>(loads.size());
 }
 
-const gang::Drain* drain_of(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
-  if (node.attributes.state == gang::NodeState::up) return nullptr;
-  const auto found = snapshot.additions.drains.find(node.nid);
-  return found == snapshot.additions.drains.end() ? nullptr : &found->second;
-}
-
-std::string describe_drain(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
-  const gang::Drain* drain = drain_of(snapshot, node);
-  if (drain == nullptr) return "";
+std::string describe_drain(const gang::NodeStatus& node) {
+  const std::optional<gang::Drain>& drain = node.drain;
+  if (!drain) return "";
   return printable(fmt::format("drained by {} on {}{}{}", drain->by, local_time(drain->when, "%F"),
                                drain->reason.empty() ? "" : ": ", drain->reason));
 }

@@ -17,9 +17,8 @@ std::string command_of(const gang::AppStatus& app);
 // Those that it works with once it is launched; until then, those that it asks for.
 unsigned pes_of(const gang::AppStatus& app);
 bool takes_turns(const gang::Snapshot& snapshot, Apid apid);
-// Null for one that is posted, and for all of a daemon that is too old to say.
-const gang::Treatment* treatment_of(const gang::Snapshot& snapshot, Apid apid);
-gang::Estimate estimate_of(const gang::Snapshot& snapshot, Apid apid);
+// Among the posted and the launched; null if it is neither.
+const gang::AppStatus* find_application(const gang::Snapshot& snapshot, Apid apid);
 // Of its --time.
 std::optional<Duration> time_left(const gang::AppStatus& app);
 // "gang" or "shared".
@@ -32,10 +31,8 @@ std::string node_name(const gang::NodeStatus& node);
 // The mean over its CPUs, from 0 to 1.
 double outside_load_of(const gang::NodeStatus& node);
 
-// Null for a node that is up, and for all of a daemon that is too old to say.
-const gang::Drain* drain_of(const gang::Snapshot& snapshot, const gang::NodeStatus& node);
 // "drained by root on 2007-05-02: bad memory", or empty.
-std::string describe_drain(const gang::Snapshot& snapshot, const gang::NodeStatus& node);
+std::string describe_drain(const gang::NodeStatus& node);
 
 // The CPUs of each user's launched applications, summed. One that has none has no entry.
 std::map<UserId, unsigned> launched_cpus(const gang::Snapshot& snapshot);

@@ -8,12 +8,11 @@
 namespace psched::commands {
 namespace {
 
-Json drain_json(const gang::Drain* drain) {
-  if (drain == nullptr) return {};
-  return {{"by", drain->by}, {"reason", drain->reason}, {"when", iso_time(drain->when)}};
+Json drain_json(const gang::Drain& drain) {
+  return {{"by", drain.by}, {"reason", drain.reason}, {"when", iso_time(drain.when)}};
 }
 
-Json node_json(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
+Json node_json(const gang::NodeStatus& node) {
   return {{"nid", node.nid},
           {"cpus", node.cpus},
           {"memory_mb", node.memory / kMiB},
@@ -28,7 +27,7 @@ Json node_json(const gang::Snapshot& snapshot, const gang::NodeStatus& node) {
           {"labels", node.attributes.labels},
           {"partition", node.partition},
           {"outside_load", node.outside_load},
-          {"drain", drain_json(drain_of(snapshot, node))}};
+          {"drain", or_null(node.drain, drain_json)}};
 }
 
 Json pes_json(const gang::Places& places, const std::vector<int>& pids) {
@@ -62,23 +61,19 @@ Json move_json(const gang::MoveStatus& move) {
           {"total_bytes", move.total}};
 }
 
-Json treatment_json(const gang::Treatment* treatment) {
-  if (treatment == nullptr) return {};
-  return {{"mode", mode_of(*treatment)},
-          {"decided_by", name_of(treatment->decided_by)},
-          {"share", or_null(treatment->share)},
-          {"pool", array_of(treatment->pool)}};
+Json treatment_json(const gang::Treatment& treatment) {
+  return {{"mode", mode_of(treatment)},
+          {"decided_by", name_of(treatment.decided_by)},
+          {"share", or_null(treatment.share)},
+          {"pool", array_of(treatment.pool)}};
 }
 
-Json task_of_json(const gang::Snapshot& snapshot, Apid apid) {
-  const auto task = snapshot.additions.tasks.find(apid);
-  if (task == snapshot.additions.tasks.end()) return {};
-  return {{"job", number(task->second.job)}, {"index", or_null(task->second.index)}};
+Json task_of_json(const gang::TaskOf& task) {
+  return {{"job", number(task.job)}, {"index", or_null(task.index)}};
 }
 
 Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
   const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
-  const gang::Estimate estimate = estimate_of(snapshot, app.apid);
   return {{"apid", number(app.apid)},
           {"user", app.user},
           {"command", command_of(app)},
@@ -103,11 +98,11 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"local_share", or_null(app.local_share)},
           {"migrations", app.migrations},
           {"move", or_null(app.move, move_json)},
-          {"treatment", treatment_json(treatment_of(snapshot, app.apid))},
+          {"treatment", or_null(app.treatment, treatment_json)},
           {"time_left_s", or_null(time_left(app), to_seconds)},
-          {"estimated_start", or_null(estimate.start, date)},
-          {"estimated_finish", or_null(estimate.finish, date)},
-          {"task", task_of_json(snapshot, app.apid)}};
+          {"estimated_start", or_null(app.estimate.start, date)},
+          {"estimated_finish", or_null(app.estimate.finish, date)},
+          {"task", or_null(app.task, task_of_json)}};
 }
 
 Json reservation_json(const gang::Reservation& reservation) {
@@ -135,7 +130,7 @@ Json booking_json(const gang::Booking& booking) {
 
 Json users_json(const gang::Snapshot& snapshot) {
   std::map<UserId, unsigned> cpus = launched_cpus(snapshot);
-  return array_of(snapshot.additions.users, [&](const gang::UserStatus& user) -> Json {
+  return array_of(snapshot.users, [&](const gang::UserStatus& user) -> Json {
     return {{"uid", user.uid},
             {"user", user.user},
             {"weight", user.weight},
@@ -231,10 +226,9 @@ std::string jobs_json(const Jobs& jobs) {
 
 std::string status_json(const gang::Snapshot& snapshot, bool stale, const JobListing& listing) {
   const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
-  const auto node = [&](const gang::NodeStatus& status) { return node_json(snapshot, status); };
   return dumped({{"schema", kJsonSchema},
                  {"backend", snapshot.backend},
-                 {"nodes", array_of(snapshot.nodes, node)},
+                 {"nodes", array_of(snapshot.nodes, node_json)},
                  {"posted", array_of(snapshot.posted, app)},
                  {"launched", array_of(snapshot.launched, app)},
                  {"parties", snapshot.parties},
@@ -247,13 +241,13 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale, const JobLis
                  {"up_since", iso_time(snapshot.wall_time(snapshot.up_since))},
                  {"taken", iso_time(snapshot.taken_wall)},
                  {"slice_ms", snapshot.slice / std::chrono::milliseconds(1)},
-                 {"slice_is_tuned", snapshot.additions.slice_is_tuned},
+                 {"slice_is_tuned", snapshot.slice_is_tuned},
                  {"last_apid", number(snapshot.last_apid)},
                  {"reservations", array_of(snapshot.reservations, reservation_json)},
                  {"bookings", array_of(snapshot.bookings, booking_json)},
                  {"counters", counters_json(snapshot.counters)},
                  {"users", users_json(snapshot)},
-                 {"outside", array_of(snapshot.additions.outside, outside_json)},
+                 {"outside", array_of(snapshot.outside, outside_json)},
                  {"jobs", listing.trouble.empty() ? array_of(listing.jobs, job_json) : Json()}}) +
          '\n';
 }

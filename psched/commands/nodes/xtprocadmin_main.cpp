@@ -89,9 +89,8 @@ std::string attribute_table(const gang::Snapshot& snapshot, const Invocation& in
   }
   columns.push_back({.heading = "REASON", .optional = true});
   // Without a reason the table stays as ALPS has it.
-  const bool explains = std::ranges::any_of(snapshot.nodes, [&](const gang::NodeStatus& node) {
-    const gang::Drain* drain = drain_of(snapshot, node);
-    return drain != nullptr && !drain->reason.empty();
+  const bool explains = std::ranges::any_of(snapshot.nodes, [](const gang::NodeStatus& node) {
+    return node.drain && !node.drain->reason.empty();
   });
   Table table(columns, 3);
   for (const gang::NodeStatus& node : snapshot.nodes) {
@@ -99,7 +98,7 @@ std::string attribute_table(const gang::Snapshot& snapshot, const Invocation& in
     std::vector<std::string> row{std::to_string(node.nid), fmt::format("{:#x}", node.nid),
                                  node_name(node), node.cpus.empty() ? "memory" : "compute"};
     for (const NodeField& field : invocation.columns) row.push_back(to_text(field.of(node)));
-    row.push_back(explains ? describe_drain(snapshot, node) : "");
+    row.push_back(explains ? describe_drain(node) : "");
     table.add(std::move(row));
   }
   return "Connected\n" + table.text();

@@ -285,7 +285,7 @@ std::string describe_reply(const protocol::ToDaemon& request, const protocol::Fr
                        released->claims == 1 ? "application has" : "applications have");
   }
   if (std::holds_alternative<protocol::Restarted>(reply)) return "";
-  throw Error("the daemon sent an answer that does not fit the question; is it another release?");
+  throw Error("the daemon sent an answer that does not fit the question");
 }
 
 std::string verb_summary() {

@@ -35,15 +35,6 @@ double tick_step(double range) {
   return 10 * power;
 }
 
-std::vector<Tick> elapsed_ticks(Duration length) {
-  const Duration step(std::llround(tick_step(to_seconds(length)) * 1e6));
-  std::vector<Tick> ticks;
-  for (Duration offset{}; offset <= length; offset += step) {
-    ticks.push_back({offset, fmt::format("{:g} s", to_seconds(offset))});
-  }
-  return ticks;
-}
-
 std::vector<Tick> clock_ticks(WallTime start, Duration length) {
   const Duration step = clock_step(length);
   const Duration past_round = (start - period_start(start, Period::day)) % step;

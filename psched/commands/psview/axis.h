@@ -15,8 +15,6 @@ struct Tick {
   Duration offset{};  // From the start of the axis.
   std::string label;
 };
-// As "2.5 s".
-std::vector<Tick> elapsed_ticks(Duration length);
 // At round local times, as "14:30", "14:30:05" or "14:30:05.2".
 std::vector<Tick> clock_ticks(WallTime start, Duration length);
 

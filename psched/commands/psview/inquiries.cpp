@@ -25,22 +25,6 @@
 namespace psched::commands {
 namespace {
 
-class OlderDaemon : public Error {
- public:
-  OlderDaemon() : Error("the daemon is of an older release, and cannot answer this; restart it") {}
-};
-
-// For the questions that not every release knows.
-template <class Reply>
-Reply ask_if_known(client::Connection& connection, const protocol::ToDaemon& question) {
-  try {
-    return connection.ask<Reply>(question);
-  } catch (const client::Refusal& refusal) {
-    if (is_from_older_daemon(refusal)) throw OlderDaemon();
-    throw;
-  }
-}
-
 // The records outlast a personal daemon, so this starts one to read them.
 client::Connection connect_for_records() {
   return client::Connection::open_or_start(protocol::RunDirectory::find());
@@ -74,7 +58,7 @@ void save(const std::string& path, const std::string& content) {
 void read_audit(client::Connection& connection, const protocol::HistoryFilter& filter,
                 AuditEntries& entries) {
   for (protocol::QueryAudit query{filter};; query.after = entries.back().serial) {
-    auto page = ask_if_known<protocol::Audit>(connection, query);
+    auto page = connection.ask<protocol::Audit>(query);
     if (page.entries.empty()) return;
     std::ranges::move(page.entries, std::back_inserter(entries));
   }
@@ -82,27 +66,21 @@ void read_audit(client::Connection& connection, const protocol::HistoryFilter& f
 
 AuditEntries audit_of(client::Connection& connection, const std::set<Apid>& apids) {
   AuditEntries entries;
-  try {
-    for (const Apid apid : apids) read_audit(connection, {.apid = apid}, entries);
-  } catch (const OlderDaemon&) {
-    // It keeps no trail, and the records are still worth showing.
-  }
+  for (const Apid apid : apids) read_audit(connection, {.apid = apid}, entries);
   std::ranges::sort(entries, {}, &protocol::AuditEntry::serial);
   return entries;
 }
 
 std::optional<protocol::Account> record_of(client::Connection& connection, Apid apid) {
-  // An older daemon reads only `after`.
-  const protocol::QueryHistory query{{.after = Apid(number(apid) - 1), .apid = apid}};
-  const auto page = connection.ask<protocol::History>(query);
-  if (page.accounts.empty() || page.accounts.front().apid != apid) return std::nullopt;
+  const auto page = connection.ask<protocol::History>(protocol::QueryHistory{{.apid = apid}});
+  if (page.accounts.empty()) return std::nullopt;
   return page.accounts.front();
 }
 
 UsageData read_usage(const ViewOptions& options, Breakdown& by) {
   auto connection = connect_for_records();
   const auto ask = [&](const protocol::UsageFilter& filter) {
-    return ask_if_known<protocol::UsageReport>(connection, protocol::QueryUsage{filter});
+    return connection.ask<protocol::UsageReport>(protocol::QueryUsage{filter});
   };
   const protocol::HistoryFilter filter = as_recorded(options.filter);
   UsageData data{.span = {filter.since, filter.until, ask({}).earliest, kernel::wall_now()},
@@ -244,7 +222,7 @@ void show_usage(const ViewOptions& options) {
 void show_limits(const ViewOptions& options) {
   auto connection = client::Connection::open(protocol::RunDirectory::find());
   const auto limits =
-      ask_if_known<protocol::UserLimits>(connection, protocol::QueryLimits{options.filter.user});
+      connection.ask<protocol::UserLimits>(protocol::QueryLimits{options.filter.user});
   cli::print(options.json ? user_limits_json(limits) : user_limits_text(limits));
 }
 

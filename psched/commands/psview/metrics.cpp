@@ -80,7 +80,7 @@ void expose_shares(Exposition& out, const gang::Snapshot& snapshot) {
   using gang::UserStatus;
   const auto each = [&](std::string_view name, std::string_view help, auto value_of) {
     out.family(name, help);
-    for (const UserStatus& user : snapshot.additions.users) {
+    for (const UserStatus& user : snapshot.users) {
       out.sample(std::invoke(value_of, user), label("user", user.user));
     }
   };
@@ -100,7 +100,7 @@ void expose_users_applications(Exposition& out, const gang::Snapshot& snapshot) 
     Bytes resident = 0;
   };
   std::map<std::string_view, Holdings> users;
-  for (const gang::UserStatus& user : snapshot.additions.users) users.try_emplace(user.user);
+  for (const gang::UserStatus& user : snapshot.users) users.try_emplace(user.user);
   for (const auto* list : {&snapshot.posted, &snapshot.launched}) {
     for (const gang::AppStatus& app : *list) {
       ++users[app.user].by_state[name_of(app.state)];

@@ -96,19 +96,19 @@ Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const
   const std::size_t list_width = screen.height ? screen.width / 8 : SIZE_MAX;
   Lines notes;
   for (const gang::AppStatus& app : snapshot.launched) {
-    if (is_in_array(snapshot, jobs, app.apid)) continue;
-    const gang::Treatment* treatment = treatment_of(snapshot, app.apid);
-    const gang::Estimate estimate = estimate_of(snapshot, app.apid);
-    table.add(
-        {keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
-         std::to_string(pes_of(app)), clipped(format_ids(gang::nodes_of(app.places)), list_width),
-         clipped(format_ids(gang::cpus_of(app.places)), list_width),
-         std::string(name_of(app.state)), short_duration(app.in_slices),
-         describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
-         app.priority == 0 ? "" : std::to_string(app.priority),
-         treatment != nullptr ? mode_of(*treatment) : "",
-         treatment != nullptr && treatment->share ? percent(*treatment->share) : "", left_cell(app),
-         estimate_cell(estimate.start, now), estimate_cell(estimate.finish, now), command_of(app)});
+    if (is_in_array(app, jobs)) continue;
+    const std::optional<gang::Treatment>& treatment = app.treatment;
+    table.add({keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
+               std::to_string(pes_of(app)),
+               clipped(format_ids(gang::nodes_of(app.places)), list_width),
+               clipped(format_ids(gang::cpus_of(app.places)), list_width),
+               std::string(name_of(app.state)), short_duration(app.in_slices),
+               describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
+               app.priority == 0 ? "" : std::to_string(app.priority),
+               treatment ? mode_of(*treatment) : "",
+               treatment && treatment->share ? percent(*treatment->share) : "", left_cell(app),
+               estimate_cell(app.estimate.start, now), estimate_cell(app.estimate.finish, now),
+               command_of(app)});
     notes.push_back(launched_note(snapshot, app));
   }
   return section_of("Launched", table, notes, screen.width);
@@ -128,12 +128,11 @@ Section posted_section(const gang::Snapshot& snapshot, const Jobs& jobs, Time no
                {"Command"}});
   Lines notes;
   for (const gang::AppStatus& app : snapshot.posted) {
-    if (is_in_array(snapshot, jobs, app.apid)) continue;
-    const gang::Estimate estimate = estimate_of(snapshot, app.apid);
+    if (is_in_array(app, jobs)) continue;
     table.add({std::to_string(number(app.apid)), app.user, std::to_string(pes_of(app)),
                short_duration(now - app.posted),
                app.priority == 0 ? "" : std::to_string(app.priority), app.job, left_cell(app),
-               estimate_cell(estimate.start, now), estimate_cell(estimate.finish, now),
+               estimate_cell(app.estimate.start, now), estimate_cell(app.estimate.finish, now),
                command_of(app)});
     notes.push_back(app.reason);
   }
@@ -149,8 +148,8 @@ Section jobs_section(const gang::Snapshot& snapshot, const JobListing& listing,
   // An array's applications have no lines of their own, so its line explains their letters.
   std::map<Apid, std::string> letters;
   for (const gang::AppStatus& app : snapshot.launched) {
-    if (!is_in_array(snapshot, listing.jobs, app.apid)) continue;
-    letters[snapshot.additions.tasks.at(app.apid).job] += keys.draw(app.apid);
+    if (!is_in_array(app, listing.jobs)) continue;
+    letters[app.task.value().job] += keys.draw(app.apid);
   }
   const JobTable rows =
       job_table(listing.jobs, [&](Apid job) { return clipped(letters[job], kMostLetters); });
@@ -173,7 +172,7 @@ Section moves_section(const gang::Snapshot& snapshot, const AppLetters& keys) {
 
 // Left out while it would say only that one user has the machine.
 Section users_section(const gang::Snapshot& snapshot, const Screen& screen) {
-  std::vector<gang::UserStatus> users = snapshot.additions.users;
+  std::vector<gang::UserStatus> users = snapshot.users;
   const auto sharing = std::ranges::count_if(users, [](const auto& user) { return !!user.share; });
   if (sharing < 2 &&
       std::ranges::all_of(users, [](const auto& user) { return user.weight == 1; })) {
@@ -201,7 +200,7 @@ Section users_section(const gang::Snapshot& snapshot, const Screen& screen) {
 Section outside_section(const gang::Snapshot& snapshot, const Screen& screen) {
   Table table(
       {{"Pid", Align::right, 6}, {"User"}, {"Load", Align::right}, {"Controlled"}, {"Command"}});
-  for (const gang::OutsideProcess& process : snapshot.additions.outside) {
+  for (const gang::OutsideProcess& process : snapshot.outside) {
     table.add({std::to_string(process.pid), printable(process.user),
                fmt::format("{:.2f}", process.load), process.controlled ? "yes" : "no",
                printable(process.command)});
@@ -239,7 +238,7 @@ Section nodes_section(const gang::Snapshot& snapshot, const Screen& screen) {
                percent(outside_load_of(node)),
                std::string(role == gang::NodeRole::any ? "" : name_of(role)), node.partition,
                labels_of(node)});
-    notes.push_back(describe_drain(snapshot, node));
+    notes.push_back(describe_drain(node));
   }
   return section_of("Nodes", table, notes, screen.width);
 }
@@ -274,8 +273,7 @@ Lines headline(const gang::Snapshot& snapshot, Time now) {
   for (const gang::NodeStatus& node : snapshot.nodes) cpus += node.cpus.size();
   return {fmt::format("{}: {}{} back end, {} slices{}, up {}", snapshot.host,
                       snapshot.personal ? "personal daemon, " : "", snapshot.backend,
-                      format_duration(snapshot.slice),
-                      snapshot.additions.slice_is_tuned ? " (tuned)" : "",
+                      format_duration(snapshot.slice), snapshot.slice_is_tuned ? " (tuned)" : "",
                       short_duration(now - snapshot.up_since)),
           fmt::format("{}, {}; {} launched, {} posted", counted(snapshot.nodes.size(), "node"),
                       counted(cpus, "CPU"), snapshot.launched.size(), snapshot.posted.size())};

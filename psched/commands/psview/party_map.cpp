@@ -194,22 +194,31 @@ class BandPainter {
 struct PartyRow {
   std::string name;
   std::map<Cpu, Apid> owners;
+  CpuSet taken;
 };
 
+// Gangs that share CPUs without turns cannot be drawn in one row, so their party goes on beneath.
 std::vector<PartyRow> party_rows(const gang::Snapshot& snapshot) {
   std::map<Apid, const gang::AppStatus*> apps;
   for (const gang::AppStatus& app : snapshot.launched) apps[app.apid] = &app;
   std::vector<PartyRow> rows;
+  unsigned count = 0;
   for (const std::vector<Apid>& party : snapshot.parties) {
-    PartyRow& row = rows.emplace_back();
+    const std::size_t first = rows.size();
+    rows.emplace_back();
     bool runs = true;
     for (const Apid apid : party) {
       const gang::AppStatus* app = apps[apid];
       if (app == nullptr) continue;
       runs = runs && app->state == gang::AppState::running;
-      for (const Cpu cpu : gang::cpus_of(app->places)) row.owners[cpu] = apid;
+      const CpuSet cpus = gang::cpus_of(app->places);
+      std::size_t at = first;
+      while (at < rows.size() && rows[at].taken.intersects(cpus)) ++at;
+      PartyRow& row = at < rows.size() ? rows[at] : rows.emplace_back();
+      row.taken |= cpus;
+      for (const Cpu cpu : cpus) row.owners[cpu] = apid;
     }
-    row.name = fmt::format("party {}{}", rows.size(), runs ? "*" : "");
+    rows[first].name = fmt::format("party {}{}", ++count, runs ? "*" : "");
   }
   if (rows.empty()) rows.push_back({"idle"});
   return rows;

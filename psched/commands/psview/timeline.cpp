@@ -140,15 +140,10 @@ class Picture {
     }
   }
 
-  // An older daemon does not say what the clock showed.
   void axis() {
-    std::vector<Tick> ticks = elapsed_ticks(length_);
-    if (trace_.now_on_wall) {
-      const WallTime start = *trace_.now_on_wall - (trace_.now - start_);
-      ticks = clock_ticks(start, length_);
-      text(kPlotLeft + kPlotWidth, kPlotTop - 20, "end", dates_of(start, start + length_));
-    }
-    for (const Tick& tick : ticks) {
+    const WallTime start = trace_.now_on_wall - (trace_.now - start_);
+    text(kPlotLeft + kPlotWidth, kPlotTop - 20, "end", dates_of(start, start + length_));
+    for (const Tick& tick : clock_ticks(start, length_)) {
       const double x = x_of(start_ + tick.offset);
       const double half_label = kLetterWidth * static_cast<double>(tick.label.size()) / 2;
       box(x - 0.5, 1, {bottom_, bottom_ + 5}, "black");

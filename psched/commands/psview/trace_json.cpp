@@ -24,7 +24,6 @@ Json naming(const char* what, Track track, const std::string& name) {
           {"args", {{"name", name}}}};
 }
 
-// Empty if the daemon is too old to say.
 std::string user_in(const protocol::Trace& trace, Apid apid) {
   const auto found = trace.users.find(apid);
   return found == trace.users.end() ? "" : found->second;

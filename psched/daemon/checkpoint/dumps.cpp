@@ -37,7 +37,8 @@ std::string Dumps::obstacle_to(const Application& app) const {
     if (std::ranges::count(other.record.posting.parents, app.apid()) > 0)
       return fmt::format("application {} was started inside it, and has yet to end", apid);
   }
-  if (record.started && !record.checkpoint.links) return "its aprun is of an earlier release";
+  if (record.started && !record.checkpoint.links)
+    return "its launcher did not say how to reach its shepherd";
   return use_.images.obstacle();
 }
 

@@ -22,25 +22,33 @@ gang::Snapshot StatusReport::snapshot() const {
                        .slice = use_.settings.slice(),
                        .nodes = use_.scheduler.nodes(),
                        .parties = use_.scheduler.parties(),
-                       .counters = use_.counters()};
+                       .counters = use_.counters(),
+                       .users = use_.accounts.status(),
+                       .outside = use_.outside.heaviest(),
+                       .jobs = use_.detached.count_unfinished()};
   const std::vector<Apid> posted = use_.scheduler.posted();
   shown.posted.reserve(posted.size());
   for (const Apid apid : posted) shown.posted.push_back(status_of(use_.apps.all().at(apid), now));
   for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.alive() && app.record.task) shown.additions.tasks[apid] = *app.record.task;
     if (!app.alive() || is_posted(app.state())) continue;
     (app.record.places.empty() ? shown.posted : shown.launched).push_back(status_of(app, now));
-    if (is_scheduled(app.state())) shown.additions.treatments[apid] = treatment_of(app);
   }
-  shown.additions.estimates = use_.scheduler.estimates();
-  shown.additions.users = use_.accounts.status();
-  shown.additions.outside = use_.outside.heaviest();
-  shown.additions.jobs = use_.detached.count_unfinished();
-  shown.additions.drains = use_.saved.drains;
+  const std::map<Apid, gang::Estimate> estimates = use_.scheduler.estimates();
+  for (auto* list : {&shown.posted, &shown.launched}) {
+    for (gang::AppStatus& app : *list) {
+      if (const auto found = estimates.find(app.apid); found != estimates.end())
+        app.estimate = found->second;
+    }
+  }
+  for (gang::NodeStatus& node : shown.nodes) {
+    const auto found = use_.saved.drains.find(node.nid);
+    if (found != use_.saved.drains.end() && node.attributes.state != gang::NodeState::up)
+      node.drain = found->second;
+  }
   for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
     if (!lane.name.empty()) continue;
     shown.slice = lane.slice;
-    shown.additions.slice_is_tuned = lane.tuned;
+    shown.slice_is_tuned = lane.tuned;
   }
   for (const auto& [id, one] : use_.saved.reservations) shown.reservations.push_back(one);
   for (const auto& [id, one] : use_.saved.bookings) shown.bookings.push_back(one);
@@ -88,7 +96,9 @@ gang::AppStatus StatusReport::status_of(const Application& app, Time now) const 
       .time_limit = app.request().time,
       .resident = memory.resident,
       .local_share = memory.local_share,
-      .migrations = record.migrations};
+      .migrations = record.migrations,
+      .task = record.task};
+  if (is_scheduled(app.state()) && !is_posted(app.state())) status.treatment = treatment_of(app);
   std::tie(status.state, status.reason) = state_of(app);
   for (std::size_t at = 0; at < record.programs.size(); ++at) {
     const gang::Part& part = app.request().parts.at(at);

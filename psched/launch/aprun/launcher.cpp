@@ -108,7 +108,7 @@ class Launcher {
   void handle(const protocol::Posted& posted) { apid_ = posted.apid; }
 
   void handle(const protocol::Waiting& waiting) {
-    if (!start_) explain_wait(waiting.sentence.empty() ? waiting.reason : waiting.sentence);
+    if (!start_) explain_wait(waiting.sentence);
   }
 
   void handle(const protocol::Placed& groups) {
@@ -363,8 +363,7 @@ class Launcher {
       terminal_->drain_signals();
     }
     handle_signals();
-    const protocol::Finished report{outcome_.status(), outcome_.ending(), usage.cpu_time(),
-                                    usage.largest_process};
+    const protocol::Finished report{outcome_.status(), outcome_.ending()};
     if (task_ != nullptr) task_->on_finish(report);
     daemon_.finish(report);
     terminal_.reset();

@@ -24,16 +24,17 @@ const Option* option_named(std::string_view name) {
 }
 
 // As with getopt_long, a beginning that only one option has will do.
-const Option* option_begun(std::string_view name, bool for_job) {
+const Option* option_begun(std::string_view name) {
   const Option* begun = nullptr;
+  std::string_view in_full;
   for (const Option& option : options()) {
-    if (option.for_job != for_job) continue;
     for (const std::string_view each : split_blanks(option.names)) {
       if (!each.starts_with(name)) continue;
       if (begun != nullptr && begun != &option) {
-        throw UsageError("{} could be {} or {}; spell it out", name, begun->name(), option.name());
+        throw UsageError("{} could be {} or {}; spell it out", name, in_full, each);
       }
       begun = &option;
+      in_full = each;
     }
   }
   return begun;
@@ -251,9 +252,7 @@ class LineParser {
 
 const Option& long_option(std::string_view name) {
   if (const Option* exact = option_named(name)) return *exact;
-  for (const bool for_job : {false, true}) {
-    if (const Option* begun = option_begun(name, for_job)) return *begun;
-  }
+  if (const Option* begun = option_begun(name)) return *begun;
   std::vector<std::string> known;
   for (const Option& option : options()) {
     for (const std::string_view each : split_blanks(option.names)) known.emplace_back(each);

@@ -28,8 +28,7 @@ struct Option {
   // Stores the value, or throws Error. Returns it in a form that is the same however it was
   // written, so that a repeated option can be compared.
   std::string (*apply)(OptionContext) = nullptr;
-  // It needs --detach, or is that. These came later, so they yield an abbreviation to the others.
-  bool for_job = false;
+  bool for_job = false;  // It needs --detach, or is that.
 
   std::string_view name() const { return names.substr(0, names.find(' ')); }
 };

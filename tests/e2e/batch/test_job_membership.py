@@ -114,7 +114,7 @@ import json, os, socket, sys
 link = socket.socket(socket.AF_UNIX)
 link.connect(os.environ["PSCHED_DIR"] + "/socket")
 post = {"version": 1, "type": "post", "request": {"parts": [{"pes": int(sys.argv[2])}]},
-        "task": {"step": sys.argv[1], "pe": 0, "spanning_job": 1}}
+        "task": {"step": sys.argv[1], "pe": 0}}
 link.sendall(json.dumps(post).encode() + b"\\n")
 print(link.makefile().readline())
 """
@@ -131,15 +131,12 @@ def test_a_step_is_believed_only_as_it_was_published(daemon, use_queue_limits):
     script = Session(daemon).publish("7", "", "--step", "7.4294967291")
     for answer, said in [(claim(Session(daemon), "7.0"), "not published its session"),
                          (claim(Session(daemon).publish("5.sdb"), "5.sdb.0"), "job 5.sdb's"),
+                         (claim(Session(daemon).publish("8"), "8.0"), "no step for its session"),
                          (claim(step, "1.0"), "job 7's"), (claim(step, "7.1"), "step 7.0's"),
                          (claim(step, "7.0", tasks=2), "here is 1"),
                          (claim(script, "7.4294967291"), "here is 0")]:
         assert answer["type"] == "failure" and said in answer["text"], answer
     assert claim(step, "7.0")["type"] == "posted"
-
-
-def test_a_step_of_the_first_releases_plugin_is_believed(daemon):
-    assert claim(Session(daemon).publish("7"), "7.0")["type"] == "posted"
 
 
 @pytest.mark.root

@@ -77,7 +77,7 @@ def test_output_that_cannot_be_written_is_a_failure(daemon):
 
 
 def test_every_display_has_both_lists(single):
-    first, second, third = (single.launch("spin").apid for _ in range(3))
+    first, second, third = (single.launch("--gang", "yes", "spin").apid for _ in range(3))
     pid = single.pids(first)[0]
     reason = single.wait_state(third, "posted")["reason"]
 

@@ -103,10 +103,9 @@ inline gang::Snapshot shared_machine() {
   waiting.uid = 8;
   waiting.user = "bob";
   snapshot.nodes[1].attributes.state = gang::NodeState::admindown;
-  snapshot.additions.users = {{7, "ann", 2, 5400, 0.5, 0.75, 12.5},
-                              {8, "bob", 1, 0, 1, 0.25, 0, 3}};
-  snapshot.additions.outside = {{4711, 8, "bob", "make\033", 1.5, true}};
-  snapshot.additions.drains[1] = {"root", "bad memory", kWallNow + 3h};
+  snapshot.users = {{7, "ann", 2, 5400, 0.5, 0.75, 12.5}, {8, "bob", 1, 0, 1, 0.25, 0, 3}};
+  snapshot.outside = {{4711, 8, "bob", "make\033", 1.5, true}};
+  snapshot.nodes[1].drain = {"root", "bad memory", kWallNow + 3h};
   return snapshot;
 }
 

@@ -62,14 +62,6 @@ TEST(StatusFile, ReadersSeeOnlyWholeSnapshotsAlsoOfAWriterKilledMidway) {
   }
 }
 
-TEST(StatusFile, AdditionsArriveWithTheSnapshot) {
-  const Scratch scratch;
-  const StatusWriter<gang::Snapshot> writer(
-      scratch.file("status"), {.additions = {.treatments = {{Apid{3}, {.share = 0.5}}}}});
-  StatusReader<gang::Snapshot> reader(scratch.file("status"));
-  EXPECT_EQ(reader.read().additions.treatments.at(Apid{3}).share, 0.5);
-}
-
 TEST(StatusFile, AnotherLayoutOrNoFileIsRefused) {
   const Scratch scratch;
   const StatusWriter<gang::Capacity> other(scratch.file("other"), {});

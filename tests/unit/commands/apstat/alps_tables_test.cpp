@@ -142,7 +142,7 @@ TEST(Apstat, NarrowsToUsersByNameOrNumber) {
   EXPECT_EQ(snapshot.launched.size() + snapshot.posted.size(), 2);
   narrow_to_users(snapshot, {{"7"}});
   EXPECT_EQ(snapshot.launched.at(0).user, "ann");
-  EXPECT_TRUE(snapshot.posted.empty() && snapshot.additions.outside.empty());
+  EXPECT_TRUE(snapshot.posted.empty() && snapshot.outside.empty());
 }
 
 }  // namespace

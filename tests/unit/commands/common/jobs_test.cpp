@@ -62,9 +62,8 @@ Jobs list_some(const protocol::JobFilter& filter) {
 
 gang::Snapshot machine_with_a_task() {
   gang::Snapshot snapshot = machine_of(1, 4);
-  launch(snapshot, 14, 0, 0, 1);
-  snapshot.additions.tasks[Apid{14}] = {Apid{10}, 8};
-  snapshot.additions.jobs = 3;
+  launch(snapshot, 14, 0, 0, 1).task = {Apid{10}, 8};
+  snapshot.jobs = 3;
   return snapshot;
 }
 

@@ -146,13 +146,22 @@ Outside psched
   4711 bob  1.50 yes        make\x1b
 )"));
   EXPECT_THAT(text(), HasSubstr("0%: drained by root on 2007-05-02: bad memory\n"));
-  snapshot.additions.users[1].share.reset();
+  snapshot.users[1].share.reset();
   EXPECT_THAT(text(), HasSubstr("\nUsers\n"));
-  snapshot.additions.users[0].weight = 1;
+  snapshot.users[0].weight = 1;
   EXPECT_THAT(text(), testing::Not(HasSubstr("\nUsers\n")));
 }
 
-TEST(Overview, ItsJsonHasTheSameOrNothingOfAnOlderDaemon) {
+TEST(PartyMap, APartyWhoseApplicationsShareCpusGoesOnInAnotherRow) {
+  gang::Snapshot snapshot = machine_of(1, 4);
+  launch(snapshot, 1, 0, 0, 2);
+  launch(snapshot, 2, 0, 1, 2);
+  launch(snapshot, 3, 0, 3, 1);
+  EXPECT_THAT(party_map(snapshot, AppLetters(snapshot, false), 80, 24),
+              testing::IsSupersetOf({"party 1*  AAAAAAAA....CCCC", "          ....BBBBBBBB...."}));
+}
+
+TEST(Overview, ItsJsonHasTheSame) {
   const std::string json = status_json(shared_machine(), false);
   for (const char* part :
        {R"("drain":{"by":"root","reason":"bad memory","when":"2007-05-02T11:46:21.000Z"})",

@@ -81,7 +81,6 @@ using ClockTimeline = InCentralEurope;
 
 TEST_F(ClockTimeline, HasLocalTimesTheDateAndUsers) {
   protocol::Trace trace = one_move();
-  EXPECT_THAT(timeline_svg(trace, machine_of(2, 4).nodes), HasSubstr(">0.4 s<"));
   trace.now_on_wall = kWallNow + 250ms;
   trace.commands[Apid{1}] = "a-very-long-name-for-a-program";
   trace.users[Apid{1}] = "<ann";

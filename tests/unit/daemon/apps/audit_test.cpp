@@ -20,7 +20,7 @@ TEST_F(DaemonTest, WhatOthersDoIsRecordedAndToldToTheOwner) {
     EXPECT_EQ(std::tie(entry.by, entry.reason, entry.apid), std::tuple("0", "why", aprun.apid));
     EXPECT_EQ(aprun.client->text_of<protocol::Notice>(), "0 " + entry.action + ": why");
   }
-  EXPECT_EQ(publisher.shown.additions.drains.at(1).reason, "why");
+  EXPECT_EQ(publisher.shown.nodes.at(1).drain.value().reason, "why");
 }
 
 TEST_F(DaemonTest, OwnersCannotFillTheAuditTrailAndRefusalsAreNotInIt) {

@@ -25,7 +25,7 @@ class Floating : public DaemonTest {
 
 TEST_F(Floating, EndsWithTheCrowd) {
   EXPECT_TRUE(group(jobs[2]).pool == (CpuSet{0, 1}));
-  EXPECT_TRUE(publisher.shown.additions.treatments.at(jobs[2].apid).pool == (CpuSet{0, 1}));
+  EXPECT_TRUE(publisher.shown.launched.at(2).treatment.value().pool == (CpuSet{0, 1}));
   end(jobs[0].pid());
   end(jobs[1].pid());
   EXPECT_TRUE(group(jobs[2]).pool.empty());

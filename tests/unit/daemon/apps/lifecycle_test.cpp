@@ -20,7 +20,7 @@ TEST_F(Launching, GoesFromPostToAccount) {
   kernel.cpu_time = seconds(5);
   end(aprun.shepherd);
   EXPECT_EQ(state(aprun), "awaiting_report");
-  send(aprun.client, protocol::Finished{.status = 4, .cpu_time = seconds(999)});
+  send(aprun.client, protocol::Finished{.status = 4});
   EXPECT_TRUE(aprun.client->take<protocol::Done>());
   const protocol::Account& account = storage.accounts.at(0);
   EXPECT_EQ(std::tie(account.ending, account.in_slices, account.cpu_time),

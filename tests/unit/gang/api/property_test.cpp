@@ -196,9 +196,13 @@ void check_parties_and_factor(History& history) {
   std::set<Apid> in_a_party;
   for (const std::vector<Apid>& party : rig->parties()) {
     CpuSet taken;
+    CpuSet taken_by_gangs;
     for (const Apid apid : party) {
-      require(!taken.intersects(rig.cpus(apid)), "a CPU is twice in a party");
+      const bool is_gang = rig->treatment(apid).gang;
+      require(!(is_gang ? taken : taken_by_gangs).intersects(rig.cpus(apid)),
+              "a gang shares a CPU in its party");
       taken |= rig.cpus(apid);
+      if (is_gang) taken_by_gangs |= rig.cpus(apid);
       in_a_party.insert(apid);
     }
   }

@@ -169,70 +169,11 @@ TEST(CommandLine, HelpFitsATerminalAndNamesEveryOption) {
   for (const std::string_view line : split(help, '\n')) EXPECT_LE(line.size(), 80) << line;
 }
 
-// The long names of each option from before detached jobs. Never take one out.
-constexpr std::array kReleased{"--pes",
-                               "--cpus-per-pe --depth",
-                               "--pes-per-node",
-                               "--pes-per-numa-node",
-                               "--cpus-per-cu",
-                               "--memory-per-pe",
-                               "--msp",
-                               "--accelerated",
-                               "--batch-args",
-                               "--one-program",
-                               "--adapt",
-                               "--node-list",
-                               "--node-list-file",
-                               "--exclude-node-list",
-                               "--sl --numa-node-list",
-                               "--sn --numa-nodes-per-node",
-                               "--hard-label",
-                               "--soft-label",
-                               "--architecture",
-                               "--access-mode",
-                               "--specialized-cpus",
-                               "--partition",
-                               "--cc --cpu-binding",
-                               "--cp",
-                               "--ss --strict-memory-containment",
-                               "--time",
-                               "--cpu-time-limit",
-                               "--priority",
-                               "--gang",
-                               "--environment-override --env",
-                               "--wdir",
-                               "--sync-output",
-                               "--quiet --silent",
-                               "--debug",
-                               "--dry-run",
-                               "--json",
-                               "--help",
-                               "--version",
-                               "--bypass-app-transfer",
-                               "--protection-domain",
-                               "--zone-sort",
-                               "--zone-sort-secs",
-                               "--reconnect",
-                               "--relaunch"};
-
-TEST(CommandLine, ReleasedAbbreviationsKeepTheirMeaning) {
-  unsigned checked = 0;
-  for (const char* names : kReleased) {
-    for (const std::string& name : split_words(names)) {
-      for (std::string prefix = name; prefix.size() > 2; prefix.pop_back()) {
-        const auto has_prefix = [&](const char* other) {
-          return fmt::format(" {}", other).find(' ' + prefix) != std::string::npos;
-        };
-        if (prefix != name && std::ranges::count_if(kReleased, has_prefix) > 1) continue;
-        ++checked;
-        EXPECT_EQ(&long_option(prefix), &long_option(name)) << prefix;
-        EXPECT_FALSE(long_option(prefix).for_job) << prefix;
-      }
-    }
-  }
-  EXPECT_GT(checked, 300);
-  EXPECT_TRUE(parse("--o app").one_program);
-  EXPECT_EQ(segment("--ar XT").part.architecture, "XT");
+TEST(CommandLine, ALongOptionMayBeCutToABeginningThatNoOtherHas) {
+  EXPECT_TRUE(parse("--on app").one_program);
+  EXPECT_EQ(segment("--arc XT").part.architecture, "XT");
+  EXPECT_THAT([] { parse("--ar XT app"); },
+              testing::ThrowsMessage<UsageError>(HasSubstr("--architecture or --array")));
   EXPECT_EQ(parse("--det --arr 1-3 app").job.array, "1-3");
 }
 
