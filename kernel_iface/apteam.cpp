@@ -1,17 +1,20 @@
 #include "kernel_iface/apteam.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <system_error>
 
 #include "config/error.h"
 #include "config/spelling.h"
-#include "config/text.h"
+#include "kernel_iface/kernel_text.h"
+#include "kernel_iface/mirrors.h"
 
 namespace psched::kernel {
 namespace {
 
-std::vector<Cgroup> groups_of(const ApteamRecord& record) {
+// Those that are its alone.
+std::vector<Cgroup> own_groups(const ApteamRecord& record) {
   std::vector<Cgroup> groups;
   if (!record.freezer.empty()) groups.emplace_back(record.freezer);
   if (!record.cpuset.empty() && record.cpuset != record.freezer) groups.emplace_back(record.cpuset);
@@ -19,12 +22,44 @@ std::vector<Cgroup> groups_of(const ApteamRecord& record) {
   return groups;
 }
 
+// Those that its processes are in.
+std::vector<Cgroup> groups_of(const ApteamRecord& record) {
+  std::vector<Cgroup> groups = own_groups(record);
+  std::map<std::string, std::string> innermost;
+  for (const Mirror& mirror : record.mirrors) innermost[mirror.original.controller] = mirror.path;
+  for (const auto& [controller, path] : innermost) {
+    if (!controller.empty()) groups.emplace_back(path);
+  }
+  return groups;
+}
+
 bool remove_groups(const ApteamRecord& record) {
   bool gone = true;
-  for (const Cgroup& group : groups_of(record)) gone = group.remove() && gone;
-  // It stays while another apteam of the same origin is in it.
-  if (gone && !record.carried.empty()) Cgroup(record.freezer).parent().remove();
-  return gone;
+  for (const Cgroup& group : own_groups(record)) gone = group.remove() && gone;
+  if (!gone) return false;
+  // The kernel keeps a mirror that another apteam is in.
+  for (const Cgroup& group : groups_of(record)) {
+    if (is_mirror(group)) group.remove();
+    for (const Cgroup& mirror : mirrors_above(group)) mirror.remove();
+  }
+  return true;
+}
+
+// The slicer makes a mirror idle while all that it knows of in there are filling.
+void wake_mirrors(const ApteamRecord& record) {
+  for (const Cgroup& mirror : mirrors_above(Cgroup(record.cpu))) CpuControl(mirror).wake();
+}
+
+void reset_weights(const Cgroup& group) {
+  CpuControl(group).set_weight(CpuControl::kDefaultWeight);
+  for (const Cgroup& mirror : mirrors_above(group))
+    CpuControl(mirror).set_weight(CpuControl::kDefaultWeight);
+}
+
+// Of the NUMA nodes that it wants, those that it may use, or else all that it may.
+NumaSet allowed_numa(const ApteamRecord& record, const NumaSet& wanted) {
+  if (record.numa.empty()) return wanted;
+  return wanted.intersects(record.numa) ? wanted & record.numa : record.numa;
 }
 
 bool is_member(const Cgroup& group, pid_t pid) {
@@ -60,39 +95,78 @@ bool admit(const ApteamRecord& record, ProcessId root) {
 }
 
 // Before Linux 6.2, entering a cpuset makes a thread forget its own affinity.
-void admit_as_bound(const ApteamRecord& record, ProcessId process) {
+bool admit_as_bound(const ApteamRecord& record, ProcessId process) {
   std::map<pid_t, CpuSet> pins;
   for (const pid_t thread : threads_of(process.pid)) pins[thread] = affinity(thread);
-  if (!admit(record, process)) return;
+  if (!admit(record, process)) return false;
   for (const auto& [thread, cpus] : pins) {
     if (affinity(thread) != cpus) set_affinity(thread, cpus);
   }
+  return true;
 }
 
-// One that an aprun inside this apteam has started.
-bool is_in_another_apteam(const ApteamRecord& record, pid_t pid) {
-  const Cgroup above = Cgroup(record.freezer).parent();
-  const std::string tree = (record.carried.empty() ? above : above.parent()).name();
-  const std::string groups = try_read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
-  return groups.find(tree + "/app") != std::string::npos ||
-         groups.find(tree + "/from-") != std::string::npos;
+// An aprun inside an apteam may start another, of this daemon's or of some other's.
+bool is_in_an_apteam(const ApteamRecord& record, const ProcessStat& process) {
+  const std::string listing = list_cgroups_of(process.id.pid);
+  const auto group = listed_cgroup(listing, record.kind == BackendKind::cgroup1 ? "freezer" : "");
+  if (!group) return true;
+  const Cgroup own(record.freezer);
+  const std::vector<Cgroup> mirrors = mirrors_above(own);
+  const std::string tree = (mirrors.empty() ? own : mirrors.back()).parent().name();
+  if (group->find(tree + '/') != std::string_view::npos) return true;
+  return process.name == kShepherdName && is_apteam(Cgroup(std::string(*group)));
 }
 
-// Moves in the processes whose parents are members. Returns whether there were any.
-bool admit_children(const ApteamRecord& record) {
-  const std::vector<pid_t> listed = Cgroup(record.freezer).members();
-  std::set<pid_t> members(listed.begin(), listed.end());
+// The kernel stops listing a process in its group well before it is a zombie.
+bool is_exiting(pid_t pid) {
+  constexpr std::size_t kFlagsAfterName = 6;
+  constexpr std::uint64_t kExiting = 4;
+  const std::string stat = try_read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const auto fields = split_blanks(std::string_view(stat).substr(stat.rfind(')') + 1));
+  return fields.size() <= kFlagsAfterName ||
+         (leading_number(fields[kFlagsAfterName]) & kExiting) != 0;
+}
+
+// Parents come before their children.
+std::vector<ProcessId> strays_of(const ApteamRecord& record) {
+  std::vector<pid_t> unvisited = Cgroup(record.freezer).members();
+  std::set<pid_t> ours(unvisited.begin(), unvisited.end());
+  std::vector<ProcessId> strays;
+  const auto add = [&](ProcessId stray) {
+    strays.push_back(stray);
+    ours.insert(stray.pid);
+    unvisited.push_back(stray.pid);
+  };
   for (const ProcessId root : record.roots) {
-    if (!members.contains(root.pid)) continue;
-    for (const pid_t pid : descendants(root.pid)) {
-      const auto stat = members.contains(pid) ? std::nullopt : stat_process(pid);
-      if (!stat || stat->state == 'Z' || !members.contains(stat->parent)) continue;
-      if (is_in_another_apteam(record, pid)) continue;
-      admit_as_bound(record, stat->id);
-      members.insert(pid);
+    const auto stat = ours.contains(root.pid) ? std::nullopt : stat_process(root.pid);
+    if (stat && stat->id == root && !is_exiting(root.pid)) add(root);
+  }
+  if (unvisited.empty()) return strays;
+  const ChildFinder finder;
+  while (!unvisited.empty()) {
+    const pid_t parent = unvisited.back();
+    unvisited.pop_back();
+    for (const pid_t child : finder.children_of(parent)) {
+      const auto stat = ours.contains(child) ? std::nullopt : stat_process(child);
+      if (stat && stat->parent == parent && !is_in_an_apteam(record, *stat) && !is_exiting(child))
+        add(stat->id);
     }
   }
-  return members.size() > listed.size();
+  return strays;
+}
+
+// Returns whether any was moved in.
+bool admit_strays(const ApteamRecord& record) {
+  bool any = false;
+  for (const ProcessId stray : strays_of(record)) {
+    try {
+      any |= admit_as_bound(record, stray);
+    } catch (const std::system_error&) {
+      // Without root we cannot move one that sudo has taken away, and it must not stop the rest.
+      if (record.joins_late && std::ranges::count(record.roots, stray) > 0) throw;
+    }
+  }
+  return any;
 }
 
 std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
@@ -121,13 +195,20 @@ bool ApteamRecord::is_well_formed(const std::string& name) const {
   const auto is_its_group = [&](const std::string& path) {
     return path.empty() || (path.starts_with('/') && Cgroup(path).name() == name);
   };
-  return std::ranges::all_of(roots, [](ProcessId root) { return root.pid > 1; }) &&
+  const auto is_named_as_mirror = [](const Mirror& each) { return is_mirror(Cgroup(each.path)); };
+  return std::ranges::all_of(mirrors, is_named_as_mirror) &&
+         std::ranges::all_of(roots, [](ProcessId root) { return root.pid > 1; }) &&
          is_its_group(freezer) && is_its_group(cpuset) && is_its_group(memory) &&
          is_its_group(cpu) && (kind == BackendKind::signals || !freezer.empty());
 }
 
+bool is_apteam(const Cgroup& group) {
+  const std::string name = group.name();
+  return name.starts_with("app") && leading_number(name.substr(3)) > 0;
+}
+
 void release_group(const Cgroup& group) {
-  CpuControl(group).set_weight(CpuControl::kDefaultWeight);
+  reset_weights(group);
   if (group.has("cgroup.freeze")) Freezer::cgroup2(group)->thaw();
   if (group.has("freezer.state")) Freezer::cgroup1(group)->thaw();
 }
@@ -138,32 +219,15 @@ void inherit_cpuset(const Cgroup& group) {
   }
 }
 
-bool delegate(const Cgroup& group, const std::vector<std::string>& controllers) {
-  const std::string offered = group.read("cgroup.controllers");
-  const std::string enabled = group.read("cgroup.subtree_control");
-  std::string wanted;
-  for (const std::string& name : controllers) {
-    if (std::ranges::count(split_blanks(offered), name) >
-        std::ranges::count(split_blanks(enabled), name)) {
-      wanted += fmt::format("+{} ", name);
-    }
-  }
-  return wanted.empty() || group.try_write("cgroup.subtree_control", wanted);
-}
-
 void Apteam::prepare(const ApteamRecord& record, const Confinement& confinement) {
-  if (!record.carried.empty()) {
-    const Cgroup origin = Cgroup(record.freezer).parent();
-    origin.make();
-    for (const auto& [file, value] : record.carried) origin.write(file, value);
-    delegate(origin, {"cpuset", "memory"});
-  }
-  for (const Cgroup& group : groups_of(record)) group.make();
+  for (const Cgroup& group : own_groups(record)) group.make();
+  wake_mirrors(record);
   if (!record.cpuset.empty()) {
     const Cgroup cpuset(record.cpuset);
     if (record.cpuset != record.freezer) inherit_cpuset(cpuset);
     if (!confinement.cpus.empty()) cpuset.write("cpuset.cpus", format_ids(confinement.cpus));
-    if (!confinement.numa.empty()) cpuset.write("cpuset.mems", format_ids(confinement.numa));
+    if (const NumaSet numa = allowed_numa(record, confinement.numa); !numa.empty())
+      cpuset.write("cpuset.mems", format_ids(numa));
   }
   if (!record.memory.empty() && confinement.memory) {
     MemoryControl(Cgroup(record.memory)).limit(*confinement.memory);
@@ -193,17 +257,22 @@ std::optional<CpuControl> Apteam::cpu() const {
   return CpuControl(Cgroup(record_.cpu));
 }
 
+bool Apteam::has_groups() const {
+  return record_.kind != BackendKind::signals && Cgroup(record_.freezer).exists();
+}
+
+bool Apteam::has_strays() const { return has_groups() && !strays_of(record_).empty(); }
+
 // Each round catches what was forked during the one before. A process that outruns them all has
 // gained nothing that it would not have had by starting without aprun.
 void Apteam::join() const {
   constexpr int kMostRounds = 16;
-  if (!record_.joins_late || !Cgroup(record_.freezer).exists()) return;
-  for (const ProcessId root : record_.roots) admit(record_, root);
-  for (int round = 0; round < kMostRounds && admit_children(record_); ++round) continue;
+  if (!has_groups()) return;
+  for (int round = 0; round < kMostRounds && admit_strays(record_); ++round) continue;
 }
 
 void Apteam::release() const {
-  if (const auto control = cpu()) control->set_weight(CpuControl::kDefaultWeight);
+  if (!record_.cpu.empty()) reset_weights(Cgroup(record_.cpu));
   freezer_->thaw();
 }
 
@@ -246,7 +315,8 @@ void Apteam::confine(const CpuSet& cpus) const {
 }
 
 void Apteam::confine(const NumaSet& numa) const {
-  if (can_be_confined()) Cgroup(record_.cpuset).write("cpuset.mems", format_ids(numa));
+  if (can_be_confined())
+    Cgroup(record_.cpuset).write("cpuset.mems", format_ids(allowed_numa(record_, numa)));
 }
 
 bool Apteam::destroy() const {
@@ -254,6 +324,7 @@ bool Apteam::destroy() const {
   if (!freezer_->processes().empty()) {
     // It needs CPU time in order to die.
     if (const auto control = cpu()) control->set_weight(CpuControl::kDefaultWeight);
+    wake_mirrors(record_);
     freezer_->kill();
     if (!freezer_->processes().empty()) return false;
   }

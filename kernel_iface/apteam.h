@@ -1,7 +1,6 @@
 // All of one application's processes, as the kernel holds them. Any thread may call.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +10,7 @@
 #include "kernel_iface/cpu_control.h"
 #include "kernel_iface/freezer.h"
 #include "kernel_iface/memory_control.h"
+#include "kernel_iface/origin.h"
 
 namespace psched::kernel {
 
@@ -25,9 +25,10 @@ struct ApteamRecord {
   std::string cpuset;
   std::string memory;
   std::string cpu;
-  // The limits of the groups that it leaves, by control file. They go on its group's parent, which
-  // it shares with the other apteams that come from there.
-  std::map<std::string, std::string> carried;
+  // It shares these with the other apteams of its origin. Its v2 group lies beneath those of v2,
+  // and its processes join the innermost of each v1 hierarchy. Parents come before children.
+  std::vector<Mirror> mirrors;
+  NumaSet numa;  // Where its submitter's memory may lie; empty for anywhere.
   // It starts outside its groups, until join() is called.
   bool joins_late = false;
 
@@ -39,7 +40,7 @@ struct ApteamRecord {
   bool is_well_formed(const std::string& name) const;
 
   bool operator==(const ApteamRecord&) const = default;
-  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, cpu, carried, joins_late)
+  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, cpu, mirrors, numa, joins_late)
 };
 
 struct Confinement {
@@ -58,7 +59,8 @@ struct Member {
 
 class Apteam {
  public:
-  // Makes the groups. This and the next may block for as long as another's cpuset write.
+  // Makes the groups, once its mirrors are there. This and the next may block for as long as
+  // another's cpuset write.
   static void prepare(const ApteamRecord& record, const Confinement& confinement);
   // Moves in the roots that were not born there, unless they join late.
   static std::shared_ptr<Apteam> gather(const ApteamRecord& record);
@@ -73,8 +75,10 @@ class Apteam {
   // None without the CPU controller.
   std::optional<CpuControl> cpu() const;
 
-  // If it joins late: moves in the roots and all that descends from them. It blocks as gather()
-  // does.
+  // Whether a root or a descendant of its processes is outside its groups. systemd moves any
+  // process that asks into a unit of its user's.
+  bool has_strays() const;
+  // Moves those in, whether they have left or it joins late. It blocks as gather() does.
   void join() const;
   // Undoes all that the slicer may have done to it.
   void release() const;
@@ -93,16 +97,18 @@ class Apteam {
   bool destroy() const;
 
  private:
+  bool has_groups() const;
+
   ApteamRecord record_;
   std::unique_ptr<Freezer> freezer_;
 };
 
+// By its name.
+bool is_apteam(const Cgroup& group);
 // For an apteam of which nothing is known but its group, of either version.
 void release_group(const Cgroup& group);
 
 // Lets a new v1 cpuset have what its parent has; until then it admits nobody.
 void inherit_cpuset(const Cgroup& group);
-// Enables for a v2 group's children those of `controllers` that it has. False if that is refused.
-bool delegate(const Cgroup& group, const std::vector<std::string>& controllers);
 
 }  // namespace psched::kernel

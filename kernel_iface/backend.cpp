@@ -5,12 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <thread>
 
 #include "config/error.h"
-#include "config/hash.h"
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/kernel_text.h"
@@ -19,34 +17,9 @@ namespace psched::kernel {
 namespace {
 
 // cpu is asked for apart from these, since a real-time thread can make the kernel refuse it.
-const std::vector<std::string>& wanted_controllers() {
-  static const std::vector<std::string> names{"cpuset", "memory", "pids"};
+const std::vector<std::string_view>& wanted_controllers() {
+  static const std::vector<std::string_view> names{"cpuset", "io", "memory", "pids"};
   return names;
-}
-
-constexpr std::array kCarriedLimits{"memory.max", "memory.high", "memory.swap.max", "pids.max",
-                                    "cpu.max"};
-
-// Orders limits of one kind. cpu.max is "QUOTA PERIOD"; the others are one number.
-double amount_allowed(std::string_view limit) {
-  const auto words = split_blanks(limit);
-  const auto amount = static_cast<double>(leading_number(limit));
-  return words.size() < 2 ? amount : amount / static_cast<double>(leading_number(words[1]));
-}
-
-// A user can nest groups by the thousand in a subtree of their own, and each level costs us several
-// reads. What root has set lies far nearer the top.
-std::optional<Cgroup> near_the_top(std::optional<Cgroup> group) {
-  constexpr std::ptrdiff_t kDeepest = 24;
-  if (!group) return group;
-  for (auto depth = std::ranges::count(group->path(), '/'); depth > kDeepest; --depth) {
-    group = group->parent();
-  }
-  return group;
-}
-
-bool encloses(const Cgroup& outer, const Cgroup& inner) {
-  return (inner.path() + '/').starts_with(outer.path() + '/');
 }
 
 // Parents come before their children.
@@ -99,7 +72,7 @@ std::multimap<std::string, Cgroup> CgroupTrees::apteams() const {
   std::multimap<std::string, Cgroup> found;
   for (const std::string& tree : paths) {
     for (const Cgroup& group : descendants_of(Cgroup(tree))) {
-      if (group.name().starts_with("app")) found.emplace(group.name(), group);
+      if (is_apteam(group)) found.emplace(group.name(), group);
     }
   }
   return found;
@@ -110,7 +83,7 @@ void CgroupTrees::remove() const {
   if (own_leaf.empty()) return;
   const Cgroup leaf(own_leaf);
   if (leaf.parent().children().size() > 1) return;
-  leaf.parent().try_write("cgroup.subtree_control", "-cpuset -memory -pids -cpu");
+  leaf.parent().try_write("cgroup.subtree_control", "-cpuset -io -memory -pids -cpu");
   move_members(leaf, leaf.parent());
   leaf.remove();
 }
@@ -125,6 +98,7 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
       tried == BackendKind::cgroup2 ? backend.set_up_unified(root, name)
                                     : backend.set_up_legacy(root, name);
       backend.add_cpu_control(root, name);
+      backend.add_mirror_trees(name);
       backend.test_freeze();
       return backend;
     } catch (const std::exception& error) {
@@ -217,12 +191,32 @@ void Backend::add_cpu_control(const std::string& root, const std::string& name) 
   // As for the cpuset.
 }
 
+void Backend::add_mirror_trees(const std::string& name) {
+  if (kind_ == BackendKind::cgroup2) {
+    mirror_trees_.push_back(*freezer_);
+    const std::string enabled = freezer_->group.read("cgroup.subtree_control");
+    for (const std::string_view each : split_blanks(enabled))
+      unified_controllers_.emplace_back(each);
+  }
+  // Only root may move a process in a v1 hierarchy.
+  if (geteuid() != 0) return;
+  for (const char* controller : {"cpu", "pids", "blkio", "devices", "memory"}) {
+    const auto hierarchy = Hierarchy::legacy(controller);
+    const auto own = hierarchy ? hierarchy->group_of(getpid()) : std::nullopt;
+    if (!own) continue;
+    const std::string path =
+        mirror_trees_.emplace_back(Tree{*hierarchy, own->child(name)}).group.path();
+    if (hierarchy->controller() != "memory" && std::ranges::count(trees_.paths, path) == 0)
+      trees_.paths.push_back(path);
+  }
+}
+
 void Backend::test_freeze() const {
   std::shared_ptr<Apteam> team;
   bool froze = false;
   {
     const IdleChild child;
-    ApteamRecord record = plan("trial", getpid());
+    ApteamRecord record = plan("trial", {}, Birth::at_origin);
     record.roots = {child.id()};
     Apteam::prepare(record, {});
     team = Apteam::gather(record);
@@ -247,6 +241,7 @@ std::vector<std::string> Backend::caveats() const {
   if (kind_ == BackendKind::signals) {
     sentences.emplace_back(
         "Gangs are stopped by signals: a program can see SIGCONT, and its owner can resume it.");
+    sentences.emplace_back("Without cgroups, detached jobs have the daemon's cgroup limits.");
   }
   if (!cpuset_) sentences.emplace_back("Without cpusets, a program can leave its CPUs.");
   if (!cpu_) {
@@ -259,70 +254,6 @@ std::vector<std::string> Backend::caveats() const {
         "in.");
   }
   return sentences;
-}
-
-ApteamRecord Backend::plan(const std::string& name, pid_t origin) const {
-  ApteamRecord record{.kind = kind_};
-  if (!freezer_) return record;
-  record.freezer = freezer_->group.child(name).path();
-  if (kind_ == BackendKind::cgroup2) carry_limits(record, name, origin);
-  if (cpuset_) {
-    const bool same_tree = cpuset_->group.path() == freezer_->group.path();
-    record.cpuset = same_tree ? record.freezer : cpuset_->group.child(name).path();
-  }
-  if (controls_memory_) record.memory = record.freezer;
-  // Weights count only among siblings, which an apteam beneath carried limits is not.
-  if (cpu_ && cpu_->group.path() == freezer_->group.path()) {
-    if (record.carried.empty()) record.cpu = record.freezer;
-  } else if (cpu_ && !leaves_cpu_quota(origin)) {
-    record.cpu = cpu_->group.child(name).path();
-  }
-  return record;
-}
-
-// Whether joining our v1 CPU tree would free the process from a quota.
-bool Backend::leaves_cpu_quota(pid_t pid) const {
-  for (auto left = near_the_top(cpu_->hierarchy.group_of(pid));
-       left && !encloses(*left, cpu_->group); left = left->parent()) {
-    if (CpuControl(*left).has_legacy_quota()) return true;
-  }
-  return false;
-}
-
-// Joining an apteam takes a process out of the groups above it that are not also above ours.
-void Backend::carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const {
-  const Cgroup& tree = freezer_->group;
-  std::string origin;
-  for (auto left = near_the_top(freezer_->hierarchy.group_of(from)); left && !encloses(*left, tree);
-       left = left->parent()) {
-    // Another apteam's -m is its own, but the limits that were carried for it hold for both.
-    if (encloses(tree, *left) && left->name().starts_with("app")) continue;
-    for (const std::string file : kCarriedLimits) {
-      const std::string limit = left->read(file);
-      if (limit.empty() || limit.starts_with("max")) continue;
-      if (file == "cpu.max" && delegate(tree.parent(), {"cpu"})) delegate(tree, {"cpu"});
-      const std::string enabled = tree.read("cgroup.subtree_control");
-      if (std::ranges::count(split_blanks(enabled), file.substr(0, file.find('.'))) == 0) continue;
-      const auto [kept, added] = record.carried.emplace(file, limit);
-      if (amount_allowed(limit) < amount_allowed(kept->second)) kept->second = limit;
-      if (origin.empty()) origin = left->path();
-    }
-  }
-  if (origin.empty()) return;
-  const bool is_ours = encloses(tree, Cgroup(origin)) && Cgroup(origin).name().starts_with("from-");
-  const Cgroup above =
-      is_ours ? Cgroup(origin) : tree.child(fmt::format("from-{:x}", stable_hash(origin)));
-  record.freezer = above.child(name).path();
-}
-
-std::optional<CpuSet> Backend::cpuset_of(pid_t pid) const {
-  auto group = cpuset_ ? near_the_top(cpuset_->hierarchy.group_of(pid)) : std::nullopt;
-  for (; group && !encloses(*group, cpuset_->group); group = group->parent()) {
-    for (const char* file : {"cpuset.cpus.effective", "cpuset.effective_cpus"}) {
-      if (const std::string cpus = group->read(file); !cpus.empty()) return parse_ids<CpuSet>(cpus);
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace psched::kernel

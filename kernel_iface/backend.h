@@ -51,8 +51,9 @@ class Backend {
   // What it cannot enforce, a sentence each.
   std::vector<std::string> caveats() const;
 
-  // Names the groups, without making them, of an apteam whose roots come from where `origin` is.
-  ApteamRecord plan(const std::string& name, pid_t origin) const;
+  Origin origin_of(pid_t pid) const;
+  // Names an apteam's groups, without making them. Throws if it would shed a limit of its origin's.
+  ApteamRecord plan(const std::string& name, const Origin& origin, Birth birth) const;
   // The CPUs of the cpuset that a process is in, such as a batch job's, unless that is our own.
   std::optional<CpuSet> cpuset_of(pid_t pid) const;
 
@@ -69,14 +70,21 @@ class Backend {
   void take_controllers(const Cgroup& base, bool configured);
   void add_legacy_cpuset(const std::string& root, const std::string& name);
   void add_cpu_control(const std::string& root, const std::string& name);
-  bool leaves_cpu_quota(pid_t pid) const;
+  void add_mirror_trees(const std::string& name);
   void test_freeze() const;
-  void carry_limits(ApteamRecord& record, const std::string& name, pid_t from) const;
+
+  // backend_plan.cpp
+  std::vector<LimitedGroup> limited_groups(const Origin& origin) const;
+  std::optional<std::string> limit_out_of_reach(const std::vector<LimitedGroup>& groups) const;
+  bool can_set(const std::string& file) const;
 
   BackendKind kind_ = BackendKind::signals;
   std::optional<Tree> freezer_;
   std::optional<Tree> cpuset_;
   std::optional<Tree> cpu_;
+  // One in each hierarchy that can limit a submitter. The v1 memory hierarchy's is never made.
+  std::vector<Tree> mirror_trees_;
+  std::vector<std::string> unified_controllers_;  // Those that our v2 groups have.
   bool controls_memory_ = false;
   CgroupTrees trees_;
 };

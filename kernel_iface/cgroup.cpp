@@ -97,6 +97,36 @@ std::vector<pid_t> Cgroup::members() const {
 
 void Cgroup::admit(pid_t pid) const { write("cgroup.procs", std::to_string(pid)); }
 
+bool delegate(const Cgroup& group, const std::vector<std::string_view>& controllers) {
+  const std::string offered = group.read("cgroup.controllers");
+  const std::string enabled = group.read("cgroup.subtree_control");
+  std::string wanted;
+  for (const std::string_view name : controllers) {
+    if (std::ranges::count(split_blanks(offered), name) >
+        std::ranges::count(split_blanks(enabled), name)) {
+      wanted += fmt::format("+{} ", name);
+    }
+  }
+  return wanted.empty() || group.try_write("cgroup.subtree_control", wanted);
+}
+
+std::string list_cgroups_of(pid_t pid) {
+  return try_read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
+}
+
+std::optional<std::string_view> listed_cgroup(std::string_view listing,
+                                              std::string_view controller) {
+  for (std::string_view line : split(listing, '\n')) {
+    line.remove_prefix(line.find(':') + 1);
+    const std::size_t colon = line.find(':');
+    if (colon == std::string_view::npos) continue;
+    const auto controllers = split(line.substr(0, colon), ',');
+    if (controller.empty() ? controllers.empty() : std::ranges::count(controllers, controller) > 0)
+      return line.substr(colon + 1);
+  }
+  return std::nullopt;
+}
+
 Hierarchy::Hierarchy(std::string mount, std::string controller)
     : mount_(std::move(mount)), controller_(std::move(controller)) {
   for (const Mount& one : mounts()) {
@@ -128,20 +158,11 @@ Cgroup Hierarchy::group(std::string_view name) const {
   return name.empty() ? top() : top().child(name);
 }
 
-std::optional<Cgroup> Hierarchy::group_of(pid_t pid) const {
-  const std::string listed = try_read_file(fmt::format("/proc/{}/cgroup", pid)).value_or("");
-  for (std::string_view line : split(listed, '\n')) {
-    line.remove_prefix(line.find(':') + 1);
-    const std::size_t colon = line.find(':');
-    if (colon == std::string_view::npos) continue;
-    const auto controllers = split(line.substr(0, colon), ',');
-    const bool ours = controller_.empty() ? controllers.empty()
-                                          : std::ranges::count(controllers, controller_) > 0;
-    const std::string_view name = line.substr(colon + 1);
-    // "/.." names a group outside our cgroup namespace.
-    if (ours && !name.starts_with("/..")) return group(name);
-  }
-  return std::nullopt;
+std::optional<Cgroup> Hierarchy::group_in(std::string_view listing) const {
+  const auto name = listed_cgroup(listing, controller_);
+  // "/.." names a group outside our cgroup namespace.
+  if (!name || name->starts_with("/..")) return std::nullopt;
+  return group(*name);
 }
 
 }  // namespace psched::kernel

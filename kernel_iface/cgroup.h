@@ -23,6 +23,8 @@ class Cgroup {
   Cgroup child(std::string_view name) const;
   Cgroup parent() const;
   std::vector<Cgroup> children() const;
+  // Whether the other is this group, or lies beneath it.
+  bool encloses(const Cgroup& other) const { return (other.path_ + '/').starts_with(path_ + '/'); }
 
   bool exists() const;
   bool has(std::string_view file) const;
@@ -46,15 +48,26 @@ class Cgroup {
   std::string path_;
 };
 
+// Enables for a v2 group's children those of `controllers` that it has. False if that is refused.
+bool delegate(const Cgroup& group, const std::vector<std::string_view>& controllers);
+
+// As /proc/PID/cgroup has them; empty if the process is gone.
+std::string list_cgroups_of(pid_t pid);
+// The group that such a listing names for a v1 controller, or with none for v2.
+std::optional<std::string_view> listed_cgroup(std::string_view listing,
+                                              std::string_view controller);
+
 class Hierarchy {
  public:
   static std::optional<Hierarchy> unified();
   static std::optional<Hierarchy> legacy(const char* controller);
 
+  const std::string& controller() const { return controller_; }
   Cgroup top() const { return Cgroup(mount_); }
   // `name` is as /proc/PID/cgroup has it, or a path beneath the mount point.
   Cgroup group(std::string_view name) const;
-  std::optional<Cgroup> group_of(pid_t pid) const;
+  std::optional<Cgroup> group_in(std::string_view listing) const;
+  std::optional<Cgroup> group_of(pid_t pid) const { return group_in(list_cgroups_of(pid)); }
 
  private:
   Hierarchy(std::string mount, std::string controller);

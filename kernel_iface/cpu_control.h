@@ -1,4 +1,4 @@
-// An apteam's group under the CPU controller, of either version. Unlike a freeze, these writes wake
+// A group under the CPU controller, of either version. Unlike a freeze, these writes wake
 // no thread and do not wait for a process that is joining a group. They fail only once it is gone.
 #pragma once
 
@@ -9,6 +9,7 @@ namespace psched::kernel {
 class CpuControl {
  public:
   static constexpr unsigned kDefaultWeight = 100;
+  static constexpr unsigned kHeaviest = 10'000;
 
   explicit CpuControl(Cgroup group) : group_(std::move(group)) {}
 
@@ -18,8 +19,8 @@ class CpuControl {
   void make_idle() const;
   // Ends that, too.
   void set_weight(unsigned weight) const;
-  // Whether a v1 quota holds it back.
-  bool has_legacy_quota() const;
+  // Ends that, and leaves alone the weight of a group that was not idle.
+  void wake() const;
 
  private:
   Cgroup group_;

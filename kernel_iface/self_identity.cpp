@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +18,8 @@
 
 namespace psched::kernel {
 namespace {
+
+constexpr int kIoPriorityOfProcess = 1;  // IOPRIO_WHO_PROCESS, which glibc does not define.
 
 void take_limit(int resource, rlim_t soft, rlim_t hard) {
   rlimit limit{soft, hard};
@@ -48,12 +51,19 @@ Identity identity_of(pid_t pid, uid_t uid, std::vector<gid_t> groups) {
     const auto words = split_blanks(line.substr(kWidthOfNames));
     identity.limits.push_back({value(words.at(0)), value(words.at(1))});
   }
+  identity.io_priority =
+      std::max(static_cast<int>(syscall(SYS_ioprio_get, kIoPriorityOfProcess, pid)), 0);
+  identity.no_new_privileges =
+      keyed_number(read_file(fmt::format("/proc/{}/status", pid)), "NoNewPrivs:") != 0;
   if (identity.limits.empty()) throw Error("process {} has ended", pid);
   return identity;
 }
 
 void become(const Identity& identity) {
   give_up_priority(identity.nice);
+  syscall(SYS_ioprio_set, kIoPriorityOfProcess, 0, identity.io_priority);
+  if (identity.no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    throw_errno("cannot give up new privileges");
   for (int resource = 0; const auto& [soft, hard] : identity.limits)
     take_limit(resource++, soft, hard);
   const uid_t uid = identity.uid;

@@ -16,7 +16,9 @@ struct Identity {
   std::vector<gid_t> groups;                         // Its own first.
   std::vector<std::array<std::uint64_t, 2>> limits;  // Soft and hard, by resource.
   int nice = 0;
-  PSCHED_FIELDS(uid, groups, limits, nice)
+  int io_priority = 0;             // As ionice sets it.
+  bool no_new_privileges = false;  // Set-uid programs give it nothing.
+  PSCHED_FIELDS(uid, groups, limits, nice, io_priority, no_new_privileges)
 };
 
 // The user and groups are the caller's to know. Throws if the process is gone.

@@ -219,6 +219,10 @@ void Scheduler::report_activity(Apid apid, const Activity& activity) {
   impl_->state.set_activity(impl_->find_launched(apid), activity);
 }
 
+void Scheduler::mark_unweighted(Apid apid) {
+  impl_->state.mark_unweighted(impl_->find_launched(apid));
+}
+
 void Scheduler::report_switch_cost(Apid apid, Duration cost) {
   impl_->state.set_switch_cost(impl_->find_launched(apid), cost);
 }
@@ -320,6 +324,7 @@ Treatment Scheduler::treatment(Apid apid) const {
   const Application& app = impl_->find(apid);
   const Timetable::Gang* listed = timetable().find(apid);
   Treatment treatment{.gang = listed != nullptr ? !listed->independent : !app.independent};
+  if (state().lacks_weight(app)) return {.decided_by = DecidedBy::site};
   const bool overruled = state().sharing() == Sharing::none || (treatment.gang && app.independent);
   if (overruled) return treatment;
   const bool asked = app.posting.coupling != Coupling::measured;

@@ -79,6 +79,8 @@ class Scheduler {
   void report_outside_work(std::map<UserId, double> load);
 
   // Measurements.
+  // The kernel cannot give this launched application a weight, so it takes turns and never fills.
+  void mark_unweighted(Apid apid);
   void report_asleep(Apid apid, bool asleep);
   void report_activity(Apid apid, const Activity& activity);
   // What the machine loses each time that it makes way for others.

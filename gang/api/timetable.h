@@ -48,6 +48,7 @@ struct Timetable {
     // It may run while other independent gangs have its CPUs. They divide the time by weight.
     bool independent = false;
     unsigned weight = kUsualWeight;
+    double demand = 1;  // The part of the time for which it wants those CPUs.
     // If there are any: more CPUs than its own, on which the kernel may run it meanwhile.
     CpuSet pool;
 

@@ -19,6 +19,12 @@ bool has_load(const Application* app) {
   return app->activity && app->activity->load >= kLeastLoadToFloat;
 }
 
+// Loads are reported in coarse steps, so one that is near a whole CPU counts as that.
+double demand_of(const Application& app) {
+  constexpr double kSteadyLoad = 0.75;
+  return app.load() < kSteadyLoad ? app.load() : 1;
+}
+
 CpuSet in_several(Applications gangs) {
   CpuSet seen;
   CpuSet several;
@@ -107,11 +113,13 @@ void LaneSharing::describe(const Application& app, Timetable::Gang& gang) const 
   gang.asleep = runnable && sleeps(app);
   gang.independent = rules_.lets_share(app);
   gang.weight = weight_of(app);
+  gang.demand = demand_of(app);
   gang.crowded = runnable && crowded_.intersects(app.cpus);
   gang.pool = gang.crowded && gang.independent ? pool_of(app) : CpuSet();
   // One that is paged out would have to come in for every moment that it is left.
-  gang.may_fill = state_.sharing() == Sharing::weighted && !rules_.memory_limit;
-  gang.busy = activity.busy && !gang.independent;
+  gang.may_fill = state_.sharing() == Sharing::weighted && !rules_.memory_limit && !app.unweighted;
+  // A filler gives way only to gangs that are in the same tree of weights.
+  gang.busy = (activity.busy && !gang.independent) || state_.lacks_weight(app);
   gang.slow_to_freeze = activity.slow_to_freeze;
 }
 

@@ -57,6 +57,7 @@ struct Application {
   std::optional<MemoryUse> measured_memory;
   bool asleep = false;
   std::optional<Activity> activity;
+  bool unweighted = false;  // It has no group under the kernel's CPU controller.
   // By its activity or its owner's word, and as far as the site and the kernel allow.
   bool independent = false;
   std::optional<Duration> switch_cost;

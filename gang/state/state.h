@@ -45,6 +45,10 @@ class State {
   const CpuSet& prime_cpus() const { return prime_cpus_; }
   // What the kernel can do, unless the site wants strict turns.
   Sharing sharing() const { return site_.settings().strict_turns ? Sharing::none : sharing_; }
+  // Beside those that have one, only turns can hold it to its share.
+  bool lacks_weight(const Application& app) const {
+    return app.unweighted && sharing() == Sharing::weighted;
+  }
 
   Placer placer() const { return {machine_, site_, cpus(), parties_.taken()}; }
   // These two throw if it could never be placed.
@@ -93,6 +97,7 @@ class State {
 
   // Measurements of a launched application.
   void set_asleep(const Application& app, bool asleep);
+  void mark_unweighted(const Application& app);
   void set_activity(const Application& app, const Activity& activity);
   void set_switch_cost(const Application& app, Duration cost);
   void set_measured_memory(const Application& app, const MemoryUse& use);

@@ -48,7 +48,7 @@ void update_sweep(Application& app) {
 }  // namespace
 
 void State::update_ledgers(Application& app) {
-  app.independent = sharing() != Sharing::none && !needs_turns(app);
+  app.independent = sharing() != Sharing::none && !needs_turns(app) && !lacks_weight(app);
   app.runnable() && !app.standing.deferred ? parties_.join(app) : parties_.leave(app);
   resources_.update(app);
   update_sweep(app);
@@ -200,6 +200,11 @@ void State::set_asleep(const Application& app, bool asleep) {
   if (std::exchange(edit(app).asleep, asleep) == asleep) return;
   edit(app).in_slices_at_waking = app.in_slices;
   update_ledgers(edit(app));
+}
+
+void State::mark_unweighted(const Application& app) {
+  edit(app).unweighted = true;
+  if (lacks_weight(app)) update_ledgers(edit(app));
 }
 
 void State::set_activity(const Application& app, const Activity& activity) {

@@ -76,8 +76,8 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
                      controls_, detached_, task_runs_}),
       job_queries_({authority_, changes_, detached_, task_runs_}),
-      checkpoints_(
-          {authority_, audit_, changes_, scheduler_link_, apps_, suspensions_, dumps_, restarts_}),
+      checkpoints_({ports_.kernel, authority_, audit_, changes_, scheduler_link_, apps_,
+                    suspensions_, dumps_, restarts_}),
       checkpoint_policy_(
           {settings_, ports_.loop, ports_.images, scheduler_, apps_, lifecycle_, dumps_}),
       resizing_({settings_, ports_.loop, authority_, audit_, changes_, scheduler_, apps_, usage_,

@@ -1,6 +1,7 @@
 """cgroup v2's cpuset, cpu and memory controllers."""
 
 import contextlib
+import re
 from pathlib import Path
 
 from harness import wait_until
@@ -66,14 +67,40 @@ def test_a_batch_jobs_limits_come_along(make_daemon):
                 for _ in range(2)]
         pids = [int(job.wait_output(r"^(\d+)\nready")[1]) for job in jobs]
         shared, = {group_of(pid).parent for pid in pids}
-        assert [(shared / file).read_text() for file in ("memory.max", "pids.max")] == [
-            f"{200 * MB}\n", "50\n"]
+        # Less what the job's own processes, the two apruns, have.
+        wait_until(lambda: (shared / "pids.max").read_text() == "48\n")
+        assert 180 * MB < int((shared / "memory.max").read_text()) < 200 * MB
         assert {app["pes"][0]["nid"] for app in daemon.apps()} == {1}
         assert daemon.run(*inside, "aprun", "-n", 3, "true", check=False).returncode == 1
         for job in jobs:
             job.terminate()
             job.finish(check=False)
         assert not shared.exists()
+
+
+def test_the_submitters_memory_nodes_come_along(daemon):
+    show = ("grep", "_allowed_list", "/proc/self/status")
+    with cgroup("psched.job", cpuset_mems="2-3") as inside:
+        assert "Mems_allowed_list:\t2-3" in daemon.run(*inside, "aprun", "-q", *show).stdout
+        strict = daemon.run(*inside, "aprun", "-q", "-ss", *show)
+        assert re.fullmatch(r"Cpus\S+\t[4-7]\nMems\S+\t[23]\n", strict.stdout) and not strict.stderr
+        job = daemon.run(*inside, "aprun", "-q", "--detach", "--hold", "--output", "out", *show)
+    daemon.psmgr(f"release {job.stdout.strip()}")
+    assert daemon.apwait(job.stdout.strip()) == 0
+    assert "Mems_allowed_list:\t2-3" in (daemon.scratch / "out").read_text()
+
+
+def test_a_daemon_without_controllers_takes_nobody_out_of_their_limits(make_daemon):
+    with cgroup("psched.login") as login, cgroup("psched.job", memory_max=200 * MB) as inside:
+        daemon = make_daemon(boot=False, prefix=login)
+        daemon.start(*login, "sleep", 600)
+        wait_until(lambda: (CGROUPS / "psched.login/cgroup.procs").read_text())
+        daemon.boot()
+        assert daemon.run(*inside, "aprun", "-q", "cat", "/proc/self/cgroup").stdout == (
+            "0::/psched.job\n")
+        refused = daemon.run(*inside, "aprun", "--detach", "true", check=False)
+        assert refused.returncode == 1 and "would shed the limit memory.max" in refused.stderr
+        daemon.close()
 
 
 def test_a_daemon_alone_in_its_group_gets_the_controllers(make_daemon):

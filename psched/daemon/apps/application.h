@@ -46,8 +46,8 @@ class Application {
   bool in_dump = false;
   // It was signalled while CRIU had it, and a stop would lose that signal.
   bool signalled_in_dump = false;
-  // A process of its batch job, whose cgroup limits it takes on if it is restored without aprun.
-  std::optional<pid_t> restarted_by;
+  // Its owner has been told that a process which left its cgroups was brought back.
+  bool told_of_strays = false;
 
  private:
   friend class AppTable;

@@ -84,6 +84,8 @@ class Lifecycle {
   void fail(Apid apid, std::string reason);
   // Runs `work` for an application, and ends that with the reason if it throws.
   void guard(Apid apid, const Task& work);
+  // For one that has processes outside its cgroups.
+  void bring_back_strays(Application& app);
   // For one that is joining its cgroups. Runs `task` once it has joined, or has ended.
   void after_joining(const Application& app, Task task);
 
@@ -104,8 +106,8 @@ class Lifecycle {
     Timer timer;
     Timer join_timer;
     std::vector<Task> after_joining;
-    // Of the children that aprun had reaped when the shepherd joined. None if the apteam
-    // itself remembers the time of processes that have ended.
+    // Of the children that aprun had reaped when the shepherd joined. What it reaps later also
+    // covers the time that processes have spent outside the cgroups.
     std::optional<Duration> reaped_cpu_time;
     // It goes in the record only when the time of grace is up, or the guardian would kill at once.
     std::string grace_reason;

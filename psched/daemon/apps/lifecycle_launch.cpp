@@ -2,8 +2,6 @@
 
 #include "psched/daemon/apps/lifecycle.h"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "config/spelling.h"
@@ -35,14 +33,18 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
     record.aprun = task_owner_->start_runner(record);
     if (!watch_processes(record, runtime_of(app))) feed(app.apid(), Event::aprun_gone);
   }
-  const pid_t origin = record.aprun         ? record.aprun->pid
-                       : record.is_stored() ? app.restarted_by.value_or(getpid())
-                                            : record.team.roots.at(0).pid;
-  kernel::ApteamRecord planned = use_.kernel.plan_apteam(apteam_name(app.apid()), origin);
+  const auto birth =
+      record.task || record.is_stored() ? kernel::Birth::at_daemon : kernel::Birth::at_origin;
+  kernel::ApteamRecord planned =
+      use_.kernel.plan_apteam(apteam_name(app.apid()), record.origin, birth);
   planned.roots = record.team.roots;
   planned.shepherd = record.team.shepherd;
+  // Until it has joined, it has the limits of the place where it was born.
+  const bool starts_within_limits =
+      birth == kernel::Birth::at_origin || (planned.mirrors.empty() && planned.numa.empty());
   planned.joins_late = !planned.freezer.empty() && app.uid() != use_.setup.owner &&
-                       !use_.settings.strict_turns && can_start_unconfined(app);
+                       !use_.settings.strict_turns && starts_within_limits &&
+                       can_start_unconfined(app);
   record.team = std::move(planned);
   if (record.is_stored()) return;
   use_.followers.announce(app.apid(), protocol::Change::launched,
@@ -123,7 +125,7 @@ void Lifecycle::hand_to_slicer(Application& app, const ApteamPtr& team) {
   if (std::exchange(record.team, team->record()) != team->record()) use_.apps.save(app);
   app.joining = record.team.joins_late;
   Runtime& runtime = runtime_of(app);
-  if (team->freezer().remembers_cpu_time() && !app.joining) runtime.reaped_cpu_time.reset();
+  if (record.team.cpu.empty()) use_.scheduler.mark_unweighted(app.apid());
   use_.slices.may_be_running(app);
   if (!watch_processes(record, runtime)) return feed(app.apid(), Event::over);
   if (app.joining) {
@@ -142,6 +144,19 @@ void Lifecycle::join(const Application& app) {
     take_charge(*same);
     use_.changes.note();
   });
+}
+
+void Lifecycle::bring_back_strays(Application& app) {
+  if (app.joining || app.move || app.in_dump) return;
+  if (!std::exchange(app.told_of_strays, true)) {
+    app.tell(protocol::Notice{
+        "a process was moved to another cgroup, as systemd-run --scope does; psched brings it "
+        "back, "
+        "so the application's limits hold for it and not that cgroup's; use -m to limit memory"});
+  }
+  // The other cgroup's cpuset has undone its binding.
+  app.record.needs_rebind = true;
+  join(app);
 }
 
 void Lifecycle::after_joining(const Application& app, Task task) {

@@ -37,6 +37,7 @@ class SchedulerLink {
   // While on, whatever is posted is held.
   void close(bool on) { closed_ = on; }
   void mark_launched(Apid apid) { totals_.mark_launched(apid, true); }
+  void mark_unweighted(Apid apid) { scheduler_.mark_unweighted(apid); }
   // Throws if that is past a total by itself.
   void report_memory(Apid apid, const gang::MemoryUse& use);
   // Harmless if it is on no list.

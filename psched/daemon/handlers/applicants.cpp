@@ -106,11 +106,34 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   const auto outer = use_.apps.enclosing(ancestry);
   posting.confined =
       outer ? use_.apps.find(*outer)->record.posting.confined : cpus_of_job(peer.pid);
+  record.origin = origin_of(peer.pid, outer, post.task.has_value());
+  if (post.request.strict_memory) keep_near_memory(posting, record.origin.numa);
   jobs::apply(record.terms, posting);
   // What it keeps from others depends on its job, and counts against the same limits.
   applicant.cpus_held = use_.scheduler.cpus_held(posting);
   if (applicant.cpus_held > 0) record.terms = use_.jobs.terms(applicant);
   return record;
+}
+
+kernel::Origin Applicants::origin_of(pid_t pid, std::optional<Apid> outer, bool is_task) const {
+  // An application's cgroups only mirror those of its submitter, and go when it ends.
+  if (outer) {
+    const kernel::Origin& inherited = use_.apps.find(*outer)->record.origin;
+    if (!inherited.groups.empty() || !inherited.numa.empty()) return inherited;
+  }
+  kernel::Origin origin = use_.kernel.origin_of(pid);
+  if (is_task) origin.widen_to_step();
+  return origin;
+}
+
+// Under -ss a PE's memory is on its own node, so it can run only where it may have some.
+void Applicants::keep_near_memory(gang::Posting& posting, const NumaSet& allowed) const {
+  if (allowed.empty() || use_.setup.hardware.described) return;
+  CpuSet near;
+  for (const Hardware::Processor& cpu : use_.setup.hardware.cpus) {
+    if (allowed.contains(cpu.numa)) near.insert(cpu.id);
+  }
+  posting.confined = near & posting.confined.value_or(near);
 }
 
 // What an application starts is in the same job and limit domain, so its aprun stands for both.

@@ -138,7 +138,8 @@ void Checkpoints::handle(const ClientPtr& client, const protocol::Restart& reque
   for (Application* app : selected) {
     use_.audit.record(*client, *app, fmt::format("restarted application {}", app->apid()),
                       request.reason);
-    if (!request.job.empty()) app->restarted_by = client->peer().pid;
+    // Its batch job has new cgroups, which this process is in.
+    if (!request.job.empty()) app->record.origin = use_.kernel.origin_of(client->peer().pid);
     use_.restarts.request(*app, reply->observer());
   }
   reply->count_one();

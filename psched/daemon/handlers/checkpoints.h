@@ -11,6 +11,7 @@ namespace psched::daemon {
 class Checkpoints {
  public:
   struct Dependencies {
+    const Kernel& kernel;
     const Authority& authority;
     Audit& audit;
     Changes& changes;

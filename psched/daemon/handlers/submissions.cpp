@@ -1,5 +1,6 @@
 #include "psched/daemon/handlers/submissions.h"
 
+#include "config/spelling.h"
 #include "config/text.h"
 #include "psched/daemon/queue/run_outcome.h"
 #include "psched/protocol/task_names.h"
@@ -18,6 +19,13 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
     throw Error(
         "a job that is detached from a batch job would outlive that, and its limits; submit it "
         "from a login, or leave out --detach");
+  }
+  // If its submitter's limits cannot be kept, that is said now and not at each task.
+  use_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon);
+  std::optional<protocol::ProcessLimit>& resident = record.terms.resident;
+  if (const auto most = record.origin.legacy_memory_limit();
+      most && (!resident || *most < resident->value)) {
+    resident = {*most, fmt::format("{} from its submitter's cgroup", format_size(*most))};
   }
   // TaskRuns meters the tasks, so the scheduler need not take them for a sweep.
   posting.program.clear();

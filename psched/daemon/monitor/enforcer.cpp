@@ -37,6 +37,9 @@ void Enforcer::take(const Measurements& measurements) {
       use_.lifecycle.guard(app->apid(), [&] { take_reading(*app, reading.second, cpu_time); });
     }
   }
+  for (const Apid apid : measurements.with_strays) {
+    if (Application* app = use_.apps.find_sliced(apid)) use_.lifecycle.bring_back_strays(*app);
+  }
   use_.changes.note();
 }
 

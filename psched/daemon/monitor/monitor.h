@@ -53,6 +53,7 @@ struct Measurements {
   std::map<Apid, gang::Activity> activity;
   std::map<Apid, MemoryReading> memory;
   std::map<Apid, Duration> cpu_time;  // Of the same gangs.
+  std::vector<Apid> with_strays;      // They have processes outside their cgroups.
 };
 
 class Monitor : public Interface {

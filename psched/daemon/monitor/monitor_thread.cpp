@@ -127,6 +127,17 @@ void MonitorThread::read_memory(Watched& watched, Time now, Measurements& measur
   measurements.memory[target.gang->apid()] = reading;
   measurements.cpu_time[target.gang->apid()] = target.gang->team().freezer().cpu_time();
   watched.next_report = next_multiple(kMemoryPeriod, now);
+  if (now >= watched.next_search) search_for_strays(watched, measurements);
+}
+
+// It reads a file for each thread, so an application that has thousands is searched less often.
+void MonitorThread::search_for_strays(Watched& watched, Measurements& measurements) {
+  constexpr int kRestPerSearch = 100;
+  const Gang& gang = *watched.target.gang;
+  const Duration worked_before = kernel::thread_cpu_time();
+  if (gang.team().has_strays()) measurements.with_strays.push_back(gang.apid());
+  watched.next_search =
+      kernel::now() + (kernel::thread_cpu_time() - worked_before) * kRestPerSearch;
 }
 
 }  // namespace psched::daemon

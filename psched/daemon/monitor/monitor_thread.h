@@ -34,11 +34,13 @@ class MonitorThread final : public Monitor {
     MemoryGauge memory;
     Time next_reading;
     Time next_report;
+    Time next_search;  // For strays.
   };
 
   void look();
   static void sample_activity(Watched& watched, Time now, Measurements& measurements);
   void read_memory(Watched& watched, Time now, Measurements& measurements) const;
+  static void search_for_strays(Watched& watched, Measurements& measurements);
   void update_company(Watched& watched);
   void look_by(Time when);
 

@@ -64,15 +64,18 @@ class Kernel : public Interface {
   // Runs `ended` when it ends, unless the result has been destroyed. Null if it is gone already.
   virtual std::unique_ptr<WatchedProcess> watch(kernel::ProcessId process, Task ended) = 0;
 
-  // Names the cgroups, without making them, of an apteam whose roots come from where `origin` is.
-  virtual kernel::ApteamRecord plan_apteam(const std::string& name, pid_t origin) const = 0;
+  virtual kernel::Origin origin_of(pid_t pid) const = 0;
+  // Names an apteam's cgroups, without making them. Throws if it would shed a limit of its
+  // origin's.
+  virtual kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& origin,
+                                           kernel::Birth birth) const = 0;
   // One that an earlier daemon made.
   virtual ApteamPtr open_apteam(const kernel::ApteamRecord& record) = 0;
   virtual void make_groups(const kernel::ApteamRecord& record,
                            const kernel::Confinement& confinement, Prepared then) = 0;
   virtual void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& limits,
                             Gathered then) = 0;
-  // For an apteam that joins late.
+  // For an apteam that joins late, or has strays.
   virtual void join(const ApteamPtr& team, Prepared then) = 0;
   // Binds each PE's threads to its place, and with `strict_memory` the apteam to their NUMA nodes.
   virtual void rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "config/error.h"
 #include "kernel_iface/realtime.h"
 #include "migrate/pins.h"
@@ -48,6 +50,7 @@ ApteamPtr gather_apteam(const kernel::ApteamRecord& record) try {
 
 LinuxKernel::~LinuxKernel() {
   for (const Mover& mover : movers_) mover.progress->abandoned = true;
+  cgroup_worker_.finish();
 }
 
 std::vector<std::string> LinuxKernel::caveats() const {
@@ -90,13 +93,33 @@ std::unique_ptr<WatchedProcess> LinuxKernel::watch(kernel::ProcessId process, Ta
 }
 
 ApteamPtr LinuxKernel::open_apteam(const kernel::ApteamRecord& record) {
+  cgroup_worker_.post([this, mirrors = record.mirrors] {
+    mirrors_.adopt(mirrors);
+    refresh_mirrors_soon();
+  });
   return std::make_shared<kernel::Apteam>(record);
+}
+
+void LinuxKernel::refresh_mirrors_soon() {
+  constexpr auto kPeriod = std::chrono::seconds(2);
+  if (mirrors_.empty() || next_refresh_.pending()) return;
+  next_refresh_.after(kPeriod, [this] {
+    const std::vector<std::string> before = std::exchange(mirror_failures_, mirrors_.refresh());
+    for (const std::string& failure : mirror_failures_) {
+      if (before.empty()) log::warning("a submitter's changed limit is not followed: {}", failure);
+    }
+    refresh_mirrors_soon();
+  });
 }
 
 void LinuxKernel::make_groups(const kernel::ApteamRecord& record,
                               const kernel::Confinement& confinement, Prepared then) {
   cgroup_worker_.post([this, record, confinement, then = std::move(then)] {
-    const std::string failure = failure_of([&] { kernel::Apteam::prepare(record, confinement); });
+    const std::string failure = failure_of([&] {
+      mirrors_.make(record.mirrors);
+      kernel::Apteam::prepare(record, confinement);
+    });
+    refresh_mirrors_soon();
     loop_.post([then, failure] { then(failure); });
   });
 }
@@ -147,7 +170,7 @@ void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& t
   cgroup_worker_.post([this, record, team, then = std::move(then)] {
     Remains remains;
     const std::string failure = failure_of([&] {
-      const ApteamPtr opened = team ? team : open_apteam(record);
+      const ApteamPtr opened = team ? team : std::make_shared<kernel::Apteam>(record);
       remains.cpu_time = opened->freezer().cpu_time();
       remains.killed_at_memory_limit = opened->memory() && opened->memory()->killed_at_limit();
       remains.gone = opened->destroy();

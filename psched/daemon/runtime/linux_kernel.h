@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "kernel_iface/backend.h"
+#include "kernel_iface/mirrors.h"
 #include "kernel_iface/thread_counters.h"
 #include "psched/daemon/runtime/event_loop.h"
 #include "psched/daemon/runtime/kernel.h"
@@ -38,8 +39,10 @@ class LinuxKernel final : public Kernel {
   std::optional<CpuSet> cpuset_of(pid_t pid) const override { return backend_.cpuset_of(pid); }
   std::unique_ptr<WatchedProcess> watch(kernel::ProcessId process, Task ended) override;
 
-  kernel::ApteamRecord plan_apteam(const std::string& name, pid_t origin) const override {
-    return backend_.plan(name, origin);
+  kernel::Origin origin_of(pid_t pid) const override { return backend_.origin_of(pid); }
+  kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& origin,
+                                   kernel::Birth birth) const override {
+    return backend_.plan(name, origin, birth);
   }
   ApteamPtr open_apteam(const kernel::ApteamRecord& record) override;
   void make_groups(const kernel::ApteamRecord& record, const kernel::Confinement& confinement,
@@ -64,12 +67,19 @@ class LinuxKernel final : public Kernel {
     std::jthread thread;
   };
 
+  void refresh_mirrors_soon();
+
   EventLoop& loop_;
   const kernel::Backend& backend_;
   const std::string boot_id_ = kernel::boot_id();
   const bool measures_threads_ = kernel::has_thread_counters();
   Worker cgroup_worker_{"cgroups"};
   std::list<Mover> movers_;
+
+  // The cgroup worker's own.
+  kernel::Mirrors mirrors_;
+  Timer next_refresh_{cgroup_worker_.loop()};
+  std::vector<std::string> mirror_failures_;
 };
 
 }  // namespace psched::daemon

@@ -21,10 +21,15 @@ void move_onto(std::vector<T>& list, std::vector<T>& more) {
   more.clear();
 }
 
+void write_weight(const std::string& group, unsigned weight) {
+  const kernel::CpuControl control{kernel::Cgroup(group)};
+  weight == WeightTree::kIdle ? control.make_idle() : control.set_weight(weight);
+}
+
 }  // namespace
 
 SlicerThread::SlicerThread(Loop& loop)
-    : loop_(loop), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : loop_(loop), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), weights_(write_weight) {
   if (!wakeup_) throw_errno("cannot make an eventfd");
   thread_ = std::thread([this] { run(); });
 }
@@ -87,7 +92,7 @@ std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
     freeze_deadline_ = order.freeze_deadline;
     for (GangPtr& gang : order.maybe_running) {
       maybe_running.push_back(gang->apid());
-      members_.try_emplace(maybe_running.back(), Member{Throttle(std::move(gang))});
+      members_.try_emplace(maybe_running.back(), std::move(gang), weights_);
     }
     if (order.timetable) {
       std::erase_if(members_,
@@ -126,14 +131,21 @@ void SlicerThread::carry_out(const gang::Switch& change) {
   std::ranges::copy_if(change.fill, back_inserter(outgoing), runs);
   const Duration unseen = unseen_cost(change);
 
+  // A thread has to run in order to stop.
+  weigh(change.freeze, gang::Mode::running);
+  if (!change.freeze.empty()) weights_.apply();
   // The old gangs stop first: a rank that spins would take CPU time from the new ones.
   for (const Apid apid : change.freeze) {
     if (throttle_of(apid).freeze()) core_dump_reviews_[apid] = kernel::now() + kFirstReview;
   }
   await_freeze(change.freeze, began);
-  for (const Apid apid : change.fill) throttle_of(apid).fill();
+  weigh(change.freeze, gang::Mode::frozen);
+  weigh(change.fill, gang::Mode::filling);
+  weigh(change.thaw, gang::Mode::running);
+  weights_.apply();
+  for (const Apid apid : change.fill) throttle_of(apid).thaw_into(gang::Mode::filling);
   const Time stopped = kernel::now();
-  for (const Apid apid : change.thaw) throttle_of(apid).run();
+  for (const Apid apid : change.thaw) throttle_of(apid).thaw_into(gang::Mode::running);
   const Time thawed = kernel::now();
   spent_switching_ += thawed - began;
 
@@ -145,6 +157,10 @@ void SlicerThread::carry_out(const gang::Switch& change) {
   if (outgoing.empty() || change.thaw.empty()) return;
   report_.handovers.push_back(
       {thawed, thawed - began, thawed - began + unseen, std::move(outgoing)});
+}
+
+void SlicerThread::weigh(const std::vector<Apid>& gangs, gang::Mode mode) {
+  for (const Apid apid : gangs) throttle_of(apid).weigh_for(mode);
 }
 
 // A thread that has been made idle keeps its CPU until the kernel's next tick. A coupled gang that

@@ -32,6 +32,8 @@ class SlicerThread final : public Slicer {
 
  private:
   struct Member {
+    Member(GangPtr gang, WeightTree& weights) : throttle(std::move(gang), weights) {}
+
     Throttle throttle;
     bool has_run = false;
   };
@@ -42,6 +44,7 @@ class SlicerThread final : public Slicer {
   std::vector<Apid> take_in(std::vector<Order> orders);
   void complete(gang::Switch& change, const std::vector<Apid>& maybe_running);
   void carry_out(const gang::Switch& change);
+  void weigh(const std::vector<Apid>& gangs, gang::Mode mode);
   Duration unseen_cost(const gang::Switch& change);
   void await_freeze(std::vector<Apid> unconfirmed, Time began);
   std::optional<Time> review_core_dumps();
@@ -63,6 +66,7 @@ class SlicerThread final : public Slicer {
 
   // The slicer thread's own.
   gang::Rotation rotation_;
+  WeightTree weights_;
   std::unordered_map<Apid, Member> members_;
   std::map<Apid, Time> core_dump_reviews_;  // When the next is due, for each gang that needs them.
   Duration freeze_deadline_{};

@@ -64,6 +64,17 @@ std::vector<std::string> StatusReport::caveats() const {
   if (use_.setup.hardware.described) {
     sentences.emplace_back("The machine is only described: processes are sliced, but not bound.");
   }
+  std::vector<Apid> unweighted;
+  for (const auto& [apid, app] : use_.apps.all()) {
+    if (is_sliced(app.state()) && app.record.team.cpu.empty()) unweighted.push_back(apid);
+  }
+  if (!unweighted.empty() && use_.kernel.sharing() == gang::Sharing::weighted) {
+    sentences.push_back(fmt::format(
+        "Application {}{} takes turns, since a CPU weight would cost it a limit of its "
+        "submitter's.",
+        unweighted.front(),
+        unweighted.size() > 1 ? fmt::format(", like {} more,", unweighted.size() - 1) : ""));
+  }
   if (!use_.outside.problem().empty()) sentences.push_back(use_.outside.problem() + '.');
   if (!use_.storage.problem().empty()) {
     sentences.push_back(

@@ -42,6 +42,7 @@ struct AppRecord {
   int session = 0;
   bool pins_itself = false;
   WallTime posted;
+  kernel::Origin origin;
 
   std::optional<gang::TaskOf> task;
   // None for a Slurm step, or for a detached job's task until it is placed.
@@ -86,6 +87,7 @@ struct AppRecord {
     visit("session", self.session);
     visit("pins_itself", self.pins_itself);
     visit("posted", self.posted);
+    visit("origin", self.origin);
     visit("task", self.task);
     visit("aprun", self.aprun);
     visit("team", self.team);

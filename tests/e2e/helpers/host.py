@@ -30,6 +30,10 @@ def own_unified_group() -> Path | None:
     return _own_group(_UNIFIED)
 
 
+def own_legacy_group(controller: str) -> Path | None:
+    return _own_group(controller)
+
+
 def _hierarchy_problem(controller: str) -> str | None:
     group = _own_group(controller)
     if group is None:

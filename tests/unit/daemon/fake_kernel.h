@@ -103,9 +103,11 @@ class FakeKernel final : public Kernel {
     return std::make_unique<Watched>(*this, process.pid, std::move(ended));
   }
 
-  kernel::ApteamRecord plan_apteam(const std::string& name, pid_t /*origin*/) const override {
+  kernel::Origin origin_of(pid_t /*pid*/) const override { return {}; }
+  kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& /*origin*/,
+                                   kernel::Birth /*birth*/) const override {
     check("plan_apteam");
-    return {.kind = BackendKind::cgroup2, .freezer = "/" + name};
+    return {.kind = BackendKind::cgroup2, .freezer = "/" + name, .cpu = "/" + name};
   }
   ApteamPtr open_apteam(const kernel::ApteamRecord& record) override {
     return std::make_shared<kernel::Apteam>(record,
