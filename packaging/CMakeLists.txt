@@ -4,6 +4,7 @@ install(FILES systemd/psched.service systemd/psched-apteams.service
               systemd/psched-checkpoint.service DESTINATION lib/systemd/system)
 install(FILES systemd/session-order.conf RENAME psched.conf
         DESTINATION lib/systemd/system/session-.scope.d)
+install(FILES systemd/logind.conf RENAME psched.conf DESTINATION lib/systemd/logind.conf.d)
 install(FILES systemd/tmpfiles.conf RENAME psched.conf DESTINATION lib/tmpfiles.d)
 install(FILES psched.conf needrestart.conf systemd/keep-off-managed-cpus.conf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
