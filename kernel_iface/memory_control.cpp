@@ -25,6 +25,13 @@ void MemoryControl::page_out(Bytes amount) const {
   group_.try_write("memory.reclaim", std::to_string(amount));
 }
 
+Bytes MemoryControl::held() const {
+  const std::string counts = group_.read("memory.stat");
+  const Bytes in_swap = swapped();
+  return keyed_number(counts, "anon ") + keyed_number(counts, "shmem ") + in_swap -
+         std::min(in_swap, keyed_number(counts, "swapcached "));
+}
+
 Bytes MemoryControl::resident() const { return leading_number(group_.read("memory.current")); }
 
 Bytes MemoryControl::swapped() const { return leading_number(group_.read("memory.swap.current")); }

@@ -18,6 +18,8 @@ class MemoryControl {
   // Blocks until about so much has gone to swap, or nothing more will.
   void page_out(Bytes amount) const;
 
+  // Anonymous and shared memory, swapped out too, and files that it has written to /dev/shm.
+  Bytes held() const;
   Bytes resident() const;
   Bytes swapped() const;
 

@@ -1,8 +1,15 @@
 #include "kernel_iface/usage.h"
 
+#include <linux/kcmp.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "kernel_iface/descriptor.h"
 #include "kernel_iface/kernel_text.h"
@@ -17,17 +24,67 @@ Bytes sum_of_kib(std::string_view text, std::string_view prefix,
   return total * kKiB;
 }
 
-}  // namespace
+constexpr std::string_view kDeleted = " (deleted)";
 
-Bytes held_memory(pid_t pid) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  return sum_of_kib(status, "", {"RssAnon", "RssShmem", "VmSwap"});
+// `heading` is a mapping's first line in smaps: addresses, mode, offset, device, inode and path.
+bool may_hold_shared_memory(std::string_view heading, const NamelessFiles& counted) {
+  const std::vector<std::string_view> fields = split_blanks(heading);
+  if (fields.size() < 5 ||
+      (fields[1] != "rw-s" && fields[1] != "rwxs" && !heading.ends_with(kDeleted)))
+    return false;
+  const std::string_view device = fields[3];
+  return !counted.contains(
+      {makedev(leading_number<unsigned>(device, 16),
+               leading_number<unsigned>(device.substr(device.find(':') + 1), 16)),
+       leading_number<ino_t>(fields[4])});
 }
 
-ProportionalMemory proportional_memory(pid_t pid) {
+// At most so much of the process's shared memory is its own to answer for.
+Bytes own_shared_mappings(pid_t pid, const NamelessFiles& counted) {
+  const std::string maps = try_read_file(fmt::format("/proc/{}/smaps", pid)).value_or("");
+  Bytes sum = 0;
+  bool counts = false;
+  for (const std::string_view line : split(maps, '\n')) {
+    if (line.find(':') > line.find(' ')) counts = may_hold_shared_memory(line, counted);
+    if (counts && line.starts_with("Pss:")) sum += sum_of_kib(line, "", {"Pss"});
+  }
+  return sum;
+}
+
+}  // namespace
+
+HeldMemory held_memory(pid_t pid) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  return {sum_of_kib(status, "", {"RssAnon", "VmSwap"}), sum_of_kib(status, "", {"RssShmem"})};
+}
+
+void add_nameless_files(pid_t pid, NamelessFiles& files) {
+  const std::string folder = fmt::format("/proc/{}/fd/", pid);
+  for (const std::string& name : list_directory(folder)) {
+    const std::string link = folder + name;
+    std::error_code gone;
+    struct statfs system {};
+    struct stat file {};
+    // The link first: to look at any other file could wait for a server.
+    if (std::filesystem::read_symlink(link, gone).native().ends_with(kDeleted) &&
+        statfs(link.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC &&
+        stat(link.c_str(), &file) == 0 && file.st_nlink == 0) {
+      files[{file.st_dev, file.st_ino}] = static_cast<Bytes>(file.st_blocks) * S_BLKSIZE;
+    }
+  }
+}
+
+HeldMemory proportional_memory(pid_t pid, const NamelessFiles& counted) {
   const std::string sums = try_read_file(fmt::format("/proc/{}/smaps_rollup", pid)).value_or("");
-  return {.resident = sum_of_kib(sums, "", {"Pss"}),
-          .held = sum_of_kib(sums, "", {"Pss_Anon", "Pss_Shmem", "SwapPss"})};
+  // Only root may walk a process that has made itself undumpable.
+  if (!keyed_line(sums, "Pss_Anon:")) return held_memory(pid);
+  const Bytes shared = sum_of_kib(sums, "", {"Pss_Shmem"});
+  return {sum_of_kib(sums, "", {"Pss_Anon", "SwapPss"}),
+          shared == 0 ? 0 : std::min(shared, own_shared_mappings(pid, counted))};
+}
+
+bool share_address_space(pid_t one, pid_t other) {
+  return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
 }
 
 std::map<NumaId, Bytes> memory_in_use() {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "psched/daemon/monitor/monitor.h"
+#include "psched/daemon/monitor/memory_count.h"
 
 namespace psched::daemon {
 
@@ -15,12 +15,17 @@ class MemoryGauge {
   MemoryReading read(const MonitoredGang& target, bool several_numa_nodes, Time now);
 
  private:
-  void survey(const MonitoredGang& target, const std::vector<kernel::Member>& members,
-              Bytes counted, bool several_numa_nodes);
+  // Returns the limit that the gang has broken, if any.
+  std::string count_exactly(const MonitoredGang& target, MemoryCount& rough);
+  void locate(const MonitoredGang& target, Bytes held);
 
   // Walking the page tables is costly, so its results are kept as proportions between walks.
   Time next_survey_;
-  double once_counted_ = 1;  // The part of a cheap reading that is not counted twice.
+  Time next_affordable_;     // A gang that grows past its peak is counted again as soon as this.
+  double once_counted_ = 1;  // The part of a rough count that is not counted twice.
+  kernel::NamelessFiles files_;
+  Bytes unseen_ = 0;  // What only the memory controller knows of, such as files in /dev/shm.
+  Bytes peak_ = 0;
   std::map<NumaId, double> spread_;
   std::optional<double> local_share_;
 };
