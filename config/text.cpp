@@ -1,5 +1,7 @@
 #include "config/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -15,43 +17,63 @@ char lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-// Only the Basic Multilingual Plane, which is all that a name or a path needs.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const unsigned high = static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]);
-    const unsigned code = high << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-    if (code < 0x80) {
-      text += static_cast<char>(code);
-      continue;
-    }
-    if (code < 0x800) {
-      text += static_cast<char>(0xc0U | code >> 6U);
-    } else {
-      text += static_cast<char>(0xe0U | code >> 12U);
-      text += static_cast<char>(0x80U | (code >> 6U & 0x3fU));
-    }
-    text += static_cast<char>(0x80U | (code & 0x3fU));
-  }
+std::string from_utf16(std::string bytes) {
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) throw_errno("cannot read UTF-16");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) throw Error("the text is broken UTF-16; save it as UTF-8");
+  text.resize(text.size() - room);
   return text;
+}
+
+struct Character {
+  unsigned code = 0;
+  std::size_t length = 0;  // Zero if it is not well-formed UTF-8.
+};
+
+Character first_character(std::string_view text) {
+  const unsigned lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(lead)));
+  if (length < 2 || length > 4 || text.size() < length) return {};
+  unsigned code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80) return {};
+    code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
+  }
+  const bool overlong = code < (length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000);
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return overlong || surrogate || code > 0x10ffff ? Character{} : Character{code, length};
 }
 
 // The length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
 std::size_t printable_length(std::string_view text) {
-  const unsigned lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(lead)));
-  if (length < 2 || length > 4 || text.size() < length) return 0;
-  unsigned code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80) return 0;
-    code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
-  }
-  // Below these lie overlong forms and the C1 controls.
-  const unsigned least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  const auto [code, length] = first_character(text);
+  const bool controls = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return code < least || code > 0x10ffff || surrogate || reorders ? 0 : length;
+  return controls || reorders ? 0 : length;
+}
+
+// The characters from here on stand for the bytes from 0x80 on.
+constexpr unsigned kFirstByteCharacter = 0x10ff80;
+
+// Quoted text, such as a path, keeps its own.
+std::string with_plain_blanks(std::string_view line) {
+  std::string plain;
+  for (char quote = '\0'; !line.empty();) {
+    const bool is_blank = quote == '\0' && line.starts_with(kNoBreakSpace);
+    if (quote == '\0' ? line[0] == '"' || line[0] == '\'' : line[0] == quote)
+      quote = quote == '\0' ? line[0] : '\0';
+    plain += is_blank ? ' ' : line[0];
+    line.remove_prefix(is_blank ? kNoBreakSpace.size() : 1);
+  }
+  return plain;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -128,15 +150,8 @@ std::vector<std::string> split_words(std::string_view line) {
 
 std::string as_plain_utf8(std::string_view content) {
   if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
-  const bool big_endian = content.starts_with("\xfe\xff");
-  std::string text = big_endian || content.starts_with("\xff\xfe")
-                         ? from_utf16(content.substr(2), big_endian)
-                         : std::string(content);
-  // Text pasted from a web page brings no-break spaces, which look like blanks.
-  for (auto at = text.find("\xc2\xa0"); at != std::string::npos; at = text.find("\xc2\xa0", at)) {
-    text.replace(at, 2, "  ");
-  }
-  return text;
+  const bool is_utf16 = content.starts_with("\xfe\xff") || content.starts_with("\xff\xfe");
+  return is_utf16 ? from_utf16(std::string(content)) : std::string(content);
 }
 
 void read_lines(std::string_view content, std::string_view name,
@@ -154,11 +169,42 @@ void read_numbered_lines(
     rest.remove_prefix(line.size());
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
     try {
-      if (const auto words = split_words(line); !words.empty()) read(words, number);
+      if (const auto words = split_words(with_plain_blanks(line)); !words.empty())
+        read(words, number);
     } catch (const Error& error) {
       throw Error("{}:{}: {}", name, number, error.what());
     }
   }
+}
+
+std::string bytes_to_utf8(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const auto [code, length] = first_character(bytes);
+    const bool is_plain = length > 0 && code < kFirstByteCharacter;
+    const unsigned byte = static_cast<unsigned char>(bytes[0]);
+    if (is_plain) {
+      text += bytes.substr(0, length);
+    } else {
+      text += {'\xf4', '\x8f', static_cast<char>(0xbcU | byte >> 6U),
+               static_cast<char>(0x80U | (byte & 0x3fU))};
+    }
+    bytes.remove_prefix(is_plain ? length : 1);
+  }
+  return text;
+}
+
+std::string utf8_to_bytes(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; (at = text.find('\xf4')) != std::string_view::npos;) {
+    const auto [code, length] = first_character(text.substr(at));
+    const bool is_byte = code >= kFirstByteCharacter;
+    bytes += text.substr(0, at);
+    bytes += is_byte ? static_cast<char>(code & 0xffU) : text[at];
+    text.remove_prefix(at + (is_byte ? length : 1));
+  }
+  return bytes += text;
 }
 
 std::string printable(std::string_view text) {

@@ -17,14 +17,18 @@ bool same_letters(std::string_view left, std::string_view right);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::vector<std::string_view> split_blanks(std::string_view text);
 
+// Text that is pasted from a web page has these, and they look like blanks.
+inline constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
 // Splits at blanks. Quotes keep a word whole, and a '#' that starts a word starts a comment.
 std::vector<std::string> split_words(std::string_view line);
 
-// Without a byte order mark or no-break spaces, and converted if it was UTF-16.
+// Without its byte order mark, and converted if that says UTF-16. Other bytes stay as they are.
 std::string as_plain_utf8(std::string_view content);
 
-// Calls `read` with the words of each line that has any. A byte order mark, UTF-16, and CR or CRLF
-// line ends read as a clean file does. An Error from `read` leaves as "NAME:LINE: ...".
+// Calls `read` with the words of each line that has any. A byte order mark, UTF-16, CR or CRLF line
+// ends, and no-break spaces outside quotes, read as a clean file does. An Error from `read` leaves
+// as "NAME:LINE: ...".
 void read_lines(std::string_view content, std::string_view name,
                 const std::function<void(const std::vector<std::string>& words)>& read);
 
@@ -32,6 +36,11 @@ void read_lines(std::string_view content, std::string_view name,
 void read_numbered_lines(
     std::string_view content, std::string_view name,
     const std::function<void(const std::vector<std::string>& words, unsigned line)>& read);
+
+// Any bytes as well-formed UTF-8, as JSON needs, and back. A byte that is no part of a character
+// becomes the private-use character U+10FF00 + byte.
+std::string bytes_to_utf8(std::string_view bytes);
+std::string utf8_to_bytes(std::string_view text);
 
 // Safe for a terminal or a log: control characters and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);

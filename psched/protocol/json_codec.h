@@ -1,5 +1,6 @@
 // Any reflected value as JSON, and back. A missing field keeps its default and an unknown one is
-// passed over, so records stay readable as they grow. Times are in microseconds.
+// passed over, so records stay readable as they grow. Times are in microseconds, and a string
+// may hold any bytes.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -16,7 +17,7 @@ using Json = nlohmann::json;
 
 // Throws Error for anything but an object of modest depth, with at most so many values in all.
 Json parse_object(std::string_view text, std::size_t most_values = SIZE_MAX);
-// On one line. Broken UTF-8 is replaced.
+// On one line.
 std::string dump(const Json& json);
 
 // The few operations on Json that the templates need, compiled once.
@@ -50,6 +51,8 @@ Json to_json_value(const T& value) {
     return array;
   } else if constexpr (kIsA<T, std::pair>) {
     return Json::array({to_json_value(value.first), to_json_value(value.second)});
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return bytes_to_utf8(value);
   } else {
     return value;
   }
@@ -122,7 +125,7 @@ class Decoder {
       return json.get<T>();
     } else {
       expect(json.is_string(), "a string");
-      return json.get_ref<const std::string&>();
+      return utf8_to_bytes(json.get_ref<const std::string&>());
     }
   }
 

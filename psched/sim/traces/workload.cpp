@@ -107,7 +107,9 @@ unsigned Workload::skipped_count() const {
 }
 
 Workload parse_workload(std::string_view content, const std::string& name) {
-  const std::string text = as_plain_utf8(content);
+  std::string text = as_plain_utf8(content);
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace, at)) != std::string::npos;)
+    text.replace(at, kNoBreakSpace.size(), "  ");
   Workload workload = parse_by_content(text, name);
   std::ranges::stable_sort(workload.jobs, {}, &Job::submitted);
   const Duration first = workload.jobs.empty() ? Duration{} : workload.jobs.front().submitted;

@@ -18,6 +18,15 @@ TEST(Messages, ARequestSurvivesTheWire) {
   EXPECT_EQ(received.programs, sent.programs);
 }
 
+TEST(Messages, TextMayHoldAnyBytes) {
+  std::string every_byte;
+  for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
+  for (const std::string& path : {every_byte, std::string("\xf4\x8f\xbf\xa9 \xf4\x8f\xed\xa0\x80")})
+    EXPECT_EQ(std::get<ListParameters>(decode_request(encode_request(ListParameters{path}))).path,
+              path);
+  EXPECT_THAT(encode_request(ListParameters{"caf\xc3\xa9"}), testing::HasSubstr("caf\xc3\xa9"));
+}
+
 // Programs are written against these spellings.
 TEST(Messages, TheWireFormatStaysAsReleased) {
   EXPECT_EQ(encode_request(Signal{Apid{7}, 15}),
