@@ -20,33 +20,42 @@ struct LabelledStream {
   int target = -1;
   kernel::Pipe pipe = kernel::Pipe::open();
   std::string unfinished;
+  bool in_long_line = false;  // Its beginning, with the label, has gone out.
 
   // Copies what is there now. A line goes out in one write, so that no other task's cuts into it.
   void copy(const std::string& label) {
     std::array<char, kLongestLine> block{};
     const ssize_t got = read(pipe.read.get(), block.data(), block.size());
-    if (got == 0) pipe.read.close();
     if (got > 0) unfinished.append(block.data(), got);
+    if (got == 0) pipe.read.close();
+    // As under Slurm, a labelled line always ends.
+    if (got == 0 && (in_long_line || !unfinished.empty())) unfinished += '\n';
     std::size_t done = 0;
     for (std::size_t end = 0; (end = unfinished.find('\n', done)) != std::string::npos;
          done = end + 1)
-      write_line(label + unfinished.substr(done, end - done + 1));
+      write_piece(label, unfinished.substr(done, end - done + 1));
     unfinished.erase(0, done);
-    if (unfinished.size() >= kLongestLine) finish_line(label);
-  }
-
-  void finish_line(const std::string& label) {
-    if (!unfinished.empty()) write_line(label + std::exchange(unfinished, "") + '\n');
+    if (unfinished.size() >= kLongestLine) write_piece(label, std::exchange(unfinished, ""));
   }
 
   // Without a reader the task gets SIGPIPE, as it would without labels.
-  void write_line(const std::string& line) {
-    if (!kernel::write_all(target, line)) pipe.read.close();
+  void write_piece(const std::string& label, const std::string& piece) {
+    if (!kernel::write_all(target, in_long_line ? piece : label + piece)) pipe.read.close();
+    in_long_line = !piece.ends_with('\n');
   }
 };
 
-[[noreturn]] void copy_until_end(pid_t child, std::array<LabelledStream, 2>& streams,
-                                 const std::string& label) {
+using Streams = std::array<LabelledStream, 2>;
+
+// Waits for output, or for `also` to be readable, and copies what there is.
+void copy_some(Streams& streams, const std::string& label, int also = -1) {
+  std::array<pollfd, 3> watched{
+      {{streams[0].pipe.read.get(), POLLIN}, {streams[1].pipe.read.get(), POLLIN}, {also, POLLIN}}};
+  poll(watched.data(), watched.size(), -1);
+  for (LabelledStream& stream : streams) stream.copy(label);
+}
+
+[[noreturn]] void copy_until_end(pid_t child, Streams& streams, const std::string& label) {
   auto& [out, err] = streams;
   // Among the others is MPI's socket, whose closing must mean that the task has closed it.
   kernel::close_all_except({STDOUT_FILENO, STDERR_FILENO, out.pipe.read.get(), err.pipe.read.get(),
@@ -56,14 +65,14 @@ struct LabelledStream {
     fcntl(stream.pipe.read.get(), F_SETFL, O_NONBLOCK);
   }
   const std::optional<kernel::Process> task = kernel::Process::open(child);
-  for (bool ended = false; !ended;) {
-    std::array<pollfd, 3> watched{{{out.pipe.read.get(), POLLIN}, {err.pipe.read.get(), POLLIN}}};
-    watched[2] = {task ? task->fd() : -1, POLLIN};
-    if (task) poll(watched.data(), watched.size(), -1);
-    ended = !task || watched[2].revents != 0;
-    for (LabelledStream& stream : streams) stream.copy(label);
+  while (task && !task->ended()) copy_some(streams, label, task->fd());
+  // Once for what the pipes hold, and once for their ends.
+  for (LabelledStream* stream : {&out, &err, &out, &err}) stream->copy(label);
+  // The task's children may write on, as while they handle the SIGTERM that has ended their shell.
+  if ((out.pipe.read || err.pipe.read) && fork() == 0) {
+    while (out.pipe.read || err.pipe.read) copy_some(streams, label);
+    _exit(0);
   }
-  for (LabelledStream& stream : streams) stream.finish_line(label);
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status)) kernel::die_of(WTERMSIG(status));
@@ -73,7 +82,7 @@ struct LabelledStream {
 }  // namespace
 
 void label_output(const std::string& label) {
-  std::array<LabelledStream, 2> streams{{{STDOUT_FILENO}, {STDERR_FILENO}}};
+  Streams streams{{{STDOUT_FILENO}, {STDERR_FILENO}}};
   // Signals go to the whole process group, and it is for the task to answer them.
   sigset_t mask{};
   pthread_sigmask(SIG_BLOCK, nullptr, &mask);

@@ -120,13 +120,15 @@ void describe_step(Environment& environment, const Allocation& allocation,
                 [](const std::string& entry) { return entry.starts_with("SLURM_PROCID="); });
 }
 
-Words stream_options(Arguments& arguments, const Environment& environment, unsigned tasks) {
+Words stream_options(const Arguments& arguments, const Environment& environment, unsigned tasks) {
   Words options;
   for (const char* key : {"--input", "--output", "--error"}) {
     if (!arguments.has(key)) continue;
     const std::string pattern = arguments.text(key);
     if (pattern == "all" && key == std::string_view("--input") && tasks > 1)
-      arguments.warn_ignored("--input=all", "standard input goes to task 0");
+      throw Error(
+          "--input=all cannot be honoured: only task 0 has srun's input; name a file, which each "
+          "task reads");
     if (pattern == "all" || (pattern == "0" && key == std::string_view("--input"))) continue;
     options.push_back(fmt::format("{}={}", key, pattern));
     const std::optional<std::string> shared = task_file(pattern, environment);

@@ -46,6 +46,7 @@ struct Job {
   bool threads_are_cpus = false;
   std::vector<std::string> warnings;
   bool no_input = false;
+  bool merges_errors = false;
   bool help = false;
   bool version = false;
 };

@@ -58,6 +58,7 @@ int run(std::string_view command, const std::vector<std::string>& words) {
   if (line.version) return print_and_succeed(fmt::format("{} {}\n", command, version()));
   for (const std::string& warning : line.warnings) say(command, warning);
   if (line.no_input) read_nothing();
+  if (line.merges_errors) dup2(STDOUT_FILENO, STDERR_FILENO);
   become_aprun(std::move(line.words));
 }
 

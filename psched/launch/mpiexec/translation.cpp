@@ -114,7 +114,10 @@ Translation translate(const std::vector<std::string>& words, const Surroundings&
     append(line, command_of(job, program));
     cpus_taken += std::uint64_t{count_of(job, program)} * program.placement.depth.value_or(1);
   }
-  return {.words = std::move(line), .warnings = std::move(job.warnings), .no_input = job.no_input};
+  return {.words = std::move(line),
+          .warnings = std::move(job.warnings),
+          .merges_errors = job.merges_errors,
+          .no_input = job.no_input};
 }
 
 }  // namespace psched::mpiexec

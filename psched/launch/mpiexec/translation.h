@@ -17,7 +17,8 @@ struct Surroundings {
 struct Translation {
   std::vector<std::string> words;     // aprun's arguments.
   std::vector<std::string> warnings;  // Each names an option that is not honoured, or not in full.
-  bool no_input = false;              // aprun is to read /dev/null.
+  bool merges_errors = false;
+  bool no_input = false;  // aprun is to read /dev/null.
   // With either of these, the rest is empty.
   bool help = false;
   bool version = false;

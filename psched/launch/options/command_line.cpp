@@ -194,11 +194,11 @@ class LineParser {
   void direct_resources_line() {
     const char* value = getenv_("APRUN_RESOURCES");
     const std::string where = lowered(value != nullptr ? value : "");
-    if (where == "stderr") {
-      line_.resources_to = STDERR_FILENO;
+    if (where == "stdout") {
+      line_.resources_to = STDOUT_FILENO;
     } else if (where == "none") {
       line_.resources_to.reset();
-    } else if (!where.empty() && where != "stdout") {
+    } else if (!where.empty() && where != "stderr") {
       throw UsageError("APRUN_RESOURCES: '{}' is not stdout, stderr or none", excerpt(value));
     }
   }

@@ -64,7 +64,7 @@ struct CommandLine {
   std::optional<Bytes> core_size;
   std::optional<Duration> checkpoint_every;
   gang::Coupling coupling = gang::Coupling::measured;
-  std::optional<int> resources_to = STDOUT_FILENO;  // Where the closing line goes.
+  std::optional<int> resources_to = STDERR_FILENO;  // Where the closing line goes.
   bool one_program = false;                         // ':' is an argument like any other.
   bool from_batch_job = false;
   bool quiet = false;

@@ -375,8 +375,8 @@ A detached job's PEs also get PSCHED_JOB_ID, PSCHED_JOB_NAME and, in an array,
 PSCHED_ARRAY_INDEX.
 
 APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m,
---wdir and -T. APRUN_RESOURCES sends the closing resources line to stdout,
-stderr or none. PSCHED_DIR names the daemon's directory.
+--wdir and -T. APRUN_RESOURCES sends the closing resources line to stderr
+(the default), stdout or none. PSCHED_DIR names the daemon's directory.
 
 The exit status is the largest of the PEs', with 128 + n for signal n, or 1 if
 the application could not be launched. With --detach it is 0 once the job is

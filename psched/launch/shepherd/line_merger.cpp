@@ -66,16 +66,14 @@ void LineMerger::merge() {
     }
     poller.wait();
   }
+  // Output that ends without a newline comes last, where it can cut into no other PE's line.
+  for (Stream& stream : streams_) pass_on(stream, stream.unfinished.size());
 }
 
 void LineMerger::read_from(Stream& stream) {
   std::array<char, 65536> block{};
   const ssize_t got = read(stream.pipe.read.get(), block.data(), block.size());
-  if (got <= 0) {
-    stream.pipe.read.close();
-    pass_on(stream, stream.unfinished.size());
-    return;
-  }
+  if (got <= 0) return stream.pipe.read.close();
   const std::string_view fresh(block.data(), got);
   const std::size_t held = stream.unfinished.size();
   stream.unfinished += fresh;
@@ -89,9 +87,6 @@ void LineMerger::read_from(Stream& stream) {
 void LineMerger::pass_on(Stream& stream, std::size_t size) {
   if (size == 0) return;
   const std::string_view text(stream.unfinished.data(), size);
-  const Stream*& interrupted = in_mid_line_.at(stream.target);
-  if (interrupted != nullptr && interrupted != &stream) write_blocking(stream.target, "\n");
-  interrupted = text.ends_with('\n') ? nullptr : &stream;
   if (!write_blocking(stream.target, text)) {
     if (errno != EPIPE) lost_ = errno;
     stream.pipe.read.close();

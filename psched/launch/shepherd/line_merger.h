@@ -39,8 +39,6 @@ class LineMerger {
   void pass_on(Stream& stream, std::size_t size);
 
   std::vector<Stream> streams_;  // Each PE's stdout, then its stderr.
-  // By target: the stream whose last output did not end a line.
-  std::array<const Stream*, 3> in_mid_line_{};
   int lost_ = 0;
   std::thread thread_;
 };

@@ -21,10 +21,10 @@ ESCAPE = "(setsid sh -c 'echo $$; exec sleep 600' &)"
 
 
 def test_each_pe_is_bound_and_told_who_it_is(daemon, backend):
-    out = daemon.aprun("-n", 2, "sh", "-c", """echo $ALPS_APP_PE $ALPS_APP_DEPTH $OMP_NUM_THREADS \
-        $ALPS_APP_ID $(grep Cpus_allowed_list /proc/self/status | cut -f2)""").stdout
-    *lines, closing = out.splitlines(keepends=True)
-    apid = re.fullmatch(RESOURCES, closing)[1]
+    ran = daemon.aprun("-n", 2, "sh", "-c", """echo $ALPS_APP_PE $ALPS_APP_DEPTH $OMP_NUM_THREADS \
+        $ALPS_APP_ID $(grep Cpus_allowed_list /proc/self/status | cut -f2)""")
+    lines = ran.stdout.splitlines()
+    apid = re.fullmatch(RESOURCES, ran.stderr)[1]
     first, second = sorted(line.split() for line in lines)
     assert [first[:4], second[:4]] == [["0", "1", "1", apid], ["1", "1", "1", apid]]
     assert int(first[4]) != int(second[4])
@@ -69,7 +69,7 @@ def test_a_writer_ends_when_its_reader_does(daemon, flags):
 def test_sync_output_keeps_lines_whole(daemon):
     script = "for i in $(seq 500); do printf a$ALPS_APP_PE; printf b; echo c; done; printf end"
     lines = daemon.aprun("-q", "-T", "-n", 2, "sh", "-c", script).stdout.splitlines()
-    assert sorted(lines) == ["a0bc"] * 500 + ["a1bc"] * 500 + ["end"] * 2
+    assert sorted(lines) == ["a0bc"] * 500 + ["a1bc"] * 500 + ["endend"]
 
 
 def test_sync_output_reports_a_full_disk(daemon):
@@ -156,7 +156,7 @@ def test_nothing_survives_kill_9(daemon, backend, victim):
 
 def test_the_closing_line_counts_nothing_from_before_exec(daemon):
     script = "dd if=/dev/zero of=/dev/null bs=100M count=1; exec aprun true"
-    assert 0 < int(re.search(r"Rss ~(\d+)", daemon.run("sh", "-c", script).stdout)[1]) < 90_000
+    assert 0 < int(re.search(r"Rss ~(\d+)", daemon.run("sh", "-c", script).stderr)[1]) < 90_000
 
 
 def test_children_from_before_exec_are_left_alone(daemon):
@@ -172,7 +172,7 @@ def test_a_posted_application_says_once_that_the_daemon_is_down(make_daemon):
     daemon = make_daemon(settings={"/Gang/CpuOversubscription": 1})
     holder = daemon.launch("-d", len(os.sched_getaffinity(0)), "sleep", 600)
     daemon.pids(holder.apid)
-    waiter = daemon.launch("printenv", "ALPS_APP_ID")
+    waiter = daemon.launch("printenv", "ALPS_APP_ID", env={"APRUN_RESOURCES": "none"})
     daemon.kill()
     waiter.wait_output("daemon is down")
     holder.terminate()
@@ -187,6 +187,17 @@ def test_the_closing_line_goes_where_it_is_told(daemon, where):
     result = daemon.aprun("true", env={"APRUN_RESOURCES": where})
     for stream in ("stdout", "stderr"):
         assert re.fullmatch(RESOURCES if stream == where else "", getattr(result, stream))
+
+
+@pytest.mark.parametrize("options", [(), ("-T",), ("-D", 1)])
+def test_standard_output_has_the_pes_bytes_and_no_others(daemon, options):
+    assert daemon.aprun(*options, "-n", 2, "printf", "ab").stdout == "abab"
+
+
+def test_output_without_a_newline_cuts_into_no_other_pes_line(daemon):
+    result = daemon.aprun("-T", "sh", "-c", "printf end; exec >&-; touch closed", ":",
+                          "sh", "-c", "until [ -e closed ]; do sleep 0.01; done; echo line")
+    assert result.stdout == "line\nend"
 
 
 def test_a_colon_can_be_an_argument(daemon):

@@ -24,7 +24,9 @@ def stand_in(daemon: Daemon, script: Script) -> Iterator[None]:
     def serve(client: socket.socket) -> None:
         with client, client.makefile("rb") as requests:
             for line in requests:
-                answers, hang_up = script(json.loads(line))
+                request = json.loads(line)
+                greets = request["type"] == "hello"
+                answers, hang_up = ([Wire.line("done")], False) if greets else script(request)
                 client.sendall(b"".join(answers))
                 if hang_up:
                     return

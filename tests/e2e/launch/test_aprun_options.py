@@ -149,7 +149,7 @@ def test_options_without_a_meaning_are_accepted(real):
 
 
 def test_debugging_shows_the_places(real):
-    assert real.aprun("-D", 1, "-cc", CPUS[1], "true").stderr.split()[-1] == str(CPUS[1])
+    assert real.aprun("-qD", 1, "-cc", CPUS[1], "true").stderr.split()[-1] == str(CPUS[1])
 
 
 def test_node_lists(four_nodes):

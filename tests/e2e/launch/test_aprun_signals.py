@@ -109,7 +109,7 @@ def test_ctrl_c_ends_an_application_in_any_state(make_daemon, backend, state):
 def test_a_waiting_aprun_is_silent_in_a_script(make_daemon):
     daemon = make_daemon(settings={"/Gang/CpuOversubscription": 1})
     first = daemon.launch("-d", CPUS, "spin")
-    second = daemon.launch("true")
+    second = daemon.launch("true", env={"APRUN_RESOURCES": "none"})
     daemon.wait_state(second.apid, "posted")
     second.send_signal(signal.SIGWINCH)
     first.terminate()
@@ -251,7 +251,7 @@ def test_aprun_dies_of_a_signal_only_if_it_got_it_and_the_application_died_of_it
                            script)
         job.wait_output("ready")
         job.send_signal(number)
-        assert "resources" in job.finish(check=False).stdout
+        assert "resources" in job.finish(check=False).stderr
         return job.returncode
 
     assert ending("exec hog") == -number
@@ -284,7 +284,7 @@ def test_closing_the_terminal_ends_a_foreground_job_unless_under_nohup(daemon, m
                          env={"HISTFILE": ""},
                          preexec_fn=lambda: fcntl.ioctl(device, termios.TIOCSCTTY, 0))
     os.close(device)
-    os.write(master, f"{nohup} aprun mishap.{mpi} hang 0 >out\n".encode())
+    os.write(master, f"{nohup} aprun mishap.{mpi} hang 0 &>out\n".encode())
     out = daemon.scratch / "out"
     wait_until(lambda: out.exists() and "ready" in out.read_text(), 30)
     apid = only_app(daemon)

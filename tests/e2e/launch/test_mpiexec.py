@@ -43,6 +43,7 @@ def test_input_goes_to_rank_0_unless_it_is_turned_off(shell):
 
 
 def test_the_resources_line_can_be_asked_for(shell):
+    assert shell("mpiexec --merge-stderr-to-stdout sh -c 'echo oops >&2'").stdout == "oops\n"
     assert "resources:" in shell("mpiexec true", env={"APRUN_RESOURCES": "stderr"}).stderr
 
 
