@@ -12,7 +12,7 @@
 namespace psched::protocol {
 namespace {
 
-// JSON holds only UTF-8, and a path or a variable may be any bytes.
+// The stored form of a spec is ASCII.
 void escape_bytes(std::string& text) {
   std::string escaped;
   for (const unsigned char byte : text) {
@@ -79,6 +79,24 @@ JobSpec decode_spec(std::string_view text) {
   auto spec = from_json_text<JobSpec>(text);
   each_text(spec, restore_bytes);
   return spec;
+}
+
+std::string literal_pattern(std::string_view text) {
+  std::string pattern;
+  for (const char letter : text) pattern.append(letter == '%' ? 2 : 1, letter);
+  return pattern;
+}
+
+std::string with_name(std::string_view pattern, std::string_view name) {
+  std::string filled;
+  for (std::size_t mark = 0; (mark = pattern.find('%')) != std::string_view::npos;) {
+    const std::size_t end =
+        std::min(pattern.find_first_not_of("0123456789", mark + 1), pattern.size() - 1) + 1;
+    filled += pattern.substr(0, mark);
+    filled += pattern[end - 1] == 'x' ? literal_pattern(name) : pattern.substr(mark, end - mark);
+    pattern.remove_prefix(end);
+  }
+  return filled += pattern;
 }
 
 std::string expand_pattern(std::string_view pattern, const PatternValues& values) {

@@ -22,12 +22,14 @@ struct JobSpec {
   std::string directory;
   unsigned umask = 022;
   std::string script;
-  std::string input;    // A pattern; empty for /dev/null.
-  std::string output;   // A pattern.
-  std::string error;    // A pattern; empty for the same file as the output.
-  bool append = false;  // Otherwise a task's first run empties the files that are its alone.
-  PSCHED_FIELDS(words, environment, variables, directory, umask, script, input, output, error,
-                append)
+  std::string input;       // A pattern; empty for `input_copy`, or with none for /dev/null.
+  Bytes input_offset = 0;  // Where in that file the input begins.
+  std::string input_copy;  // What the submitter's standard input had.
+  std::string output;      // A pattern.
+  std::string error;       // A pattern; empty for the same file as the output.
+  bool append = false;     // Otherwise a task's first run empties the files that are its alone.
+  PSCHED_FIELDS(words, environment, variables, directory, umask, script, input, input_offset,
+                input_copy, output, error, append)
 };
 
 // Any bytes come back as they were.
@@ -47,5 +49,9 @@ struct PatternValues {
 // Also %N for the host and %% for a percent sign. A number may have a width, as in %4a. Throws
 // Error for any other letter.
 std::string expand_pattern(std::string_view pattern, const PatternValues& values);
+// The pattern that stands for this very text.
+std::string literal_pattern(std::string_view text);
+// The same pattern, with `name` in the place of each %x.
+std::string with_name(std::string_view pattern, std::string_view name);
 
 }  // namespace psched::protocol

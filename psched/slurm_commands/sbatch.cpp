@@ -3,6 +3,7 @@
 
 #include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
+#include "psched/launch/aprun/job_input.h"
 #include "psched/launch/aprun/submit.h"
 #include "psched/slurm_commands/batch_job.h"
 #include "psched/slurm_commands/command.h"
@@ -39,7 +40,7 @@ Apid submit_job(BatchJob job, Session& session) {
   if (job.is_singleton) wait_for_namesakes(job.options, session);
   // submit() looks for the daemon anew, and the job may have another working directory.
   setenv("PSCHED_DIR", session.directory().path().c_str(), 1);
-  return launch::submit(job.spec, std::move(job.options), std::move(job.details));
+  return launch::submit(std::move(job.spec), std::move(job.options), std::move(job.details));
 }
 
 int sbatch(Arguments& arguments) {
@@ -48,6 +49,9 @@ int sbatch(Arguments& arguments) {
   add_script_defaults(arguments, here);
   Session session;
   BatchJob job = make_batch_job(arguments, std::move(here), session.host(), kernel::wall_now());
+  const bool read_script_from_input = !arguments.has("--wrap") && arguments.operands.empty();
+  if (!read_script_from_input && !arguments.has("--input"))
+    launch::take_input(job.spec, launch::InputWanted::redirected);
   flush_warnings(arguments);
   const Apid id = submit_job(std::move(job), session);
   if (arguments.has("--parsable")) {

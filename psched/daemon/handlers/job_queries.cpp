@@ -16,7 +16,7 @@ constexpr std::size_t kTasksSeenPerShown = 100;
 
 bool matches(const Job& job, const protocol::JobFilter& filter) {
   return (filter.ended || !job.has_ended()) &&
-         (filter.name.empty() || filter.name == job.options().name) &&
+         (filter.name.empty() || printable(filter.name) == job.options().name) &&
          (filter.user.empty() || filter.user == job.record().application.posting.user ||
           filter.user == std::to_string(job.uid()));
 }

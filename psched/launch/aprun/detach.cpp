@@ -3,6 +3,7 @@
 #include "config/calendar.h"
 #include "config/error.h"
 #include "kernel_iface/clock.h"
+#include "psched/launch/aprun/job_input.h"
 #include "psched/launch/aprun/submit.h"
 #include "psched/protocol/task_names.h"
 
@@ -67,7 +68,10 @@ protocol::JobSpec job_spec(const JobWords& job, const std::vector<std::string>& 
 }
 
 Apid detach(const JobWords& job, const std::vector<std::string>& words) {
-  return submit(job_spec(job, words), job_options(job, kernel::wall_now()));
+  protocol::JobOptions options = job_options(job, kernel::wall_now());
+  protocol::JobSpec spec = job_spec(job, words);
+  take_input(spec, InputWanted::any);
+  return submit(std::move(spec), std::move(options));
 }
 
 }  // namespace psched::launch

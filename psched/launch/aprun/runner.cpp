@@ -9,6 +9,7 @@
 
 #include "config/error.h"
 #include "kernel_iface/clock.h"
+#include "psched/launch/aprun/job_input.h"
 #include "psched/launch/aprun/launcher.h"
 #include "psched/launch/aprun/program_search.h"
 #include "psched/launch/aprun/task_setup.h"
@@ -82,7 +83,7 @@ void open_streams(const JobSpec& spec, const PatternValues& task) {
   } else {
     write_to(STDOUT_FILENO, spec.output);
   }
-  if (!spec.input.empty()) redirect(STDIN_FILENO, expand_pattern(spec.input, task), O_RDONLY);
+  open_input(spec, task);
 }
 
 // Whatever fails here is the task's own failure, and would fail again.

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "config/spelling.h"
+#include "config/text.h"
 #include "psched/client/connection.h"
 #include "psched/launch/aprun/planning.h"
 #include "psched/launch/aprun/task_setup.h"
@@ -29,6 +30,16 @@ void check_output(const std::string& pattern, const protocol::JobOptions& option
     throw_errno("the job could not write its output to {}", pattern);
 }
 
+// The daemon's copy of a name is for display, with some bytes escaped. Files and variables get the
+// name itself.
+void keep_exact_name(protocol::JobSpec& spec, const std::string& name) {
+  if (printable(name) == name) return;
+  spec.variables.emplace_back("PSCHED_JOB_NAME=%x");
+  for (std::string& pattern : spec.variables) pattern = protocol::with_name(pattern, name);
+  for (std::string* pattern : {&spec.input, &spec.output, &spec.error})
+    *pattern = protocol::with_name(*pattern, name);
+}
+
 }  // namespace
 
 protocol::JobSpec spec_from_here() {
@@ -38,23 +49,25 @@ protocol::JobSpec spec_from_here() {
   return spec;
 }
 
-Apid submit(const protocol::JobSpec& spec, protocol::JobOptions options,
+Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
             std::map<std::string, std::string> details) {
   const auto directory = protocol::RunDirectory::find();
   client::Connection daemon = client::Connection::open_or_start(directory);
   protocol::Submit message{.post = post_for(make_plan(enter_job(spec), directory).line),
                            .options = std::move(options),
-                           .spec = encode_spec(spec),
                            .details = std::move(details)};
   if (message.options.name.empty()) message.options.name = message.post.programs.front();
   if (!spec.script.empty()) message.post.programs.front() = message.options.name;
+  keep_exact_name(spec, message.options.name);
+  message.spec = encode_spec(spec);
   check_output(spec.output, message.options);
   check_output(spec.error, message.options);
   message.details.insert(
       {{"directory", spec.directory}, {"output", spec.output}, {"error", spec.error}});
   if (protocol::encode_request(message).size() > protocol::kMaxRequestBytes) {
     throw Error(
-        "a job's arguments, environment and script may take {} together; keep the rest in a file",
+        "a job's arguments, environment, script and input may take {} together; keep the rest in a "
+        "file",
         describe_size(protocol::kMaxRequestBytes));
   }
   try {

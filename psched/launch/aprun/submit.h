@@ -14,7 +14,7 @@ protocol::JobSpec spec_from_here();
 // Returns the job's id once it is stored. Throws Error for whatever can be seen to be wrong now, as
 // with its words, its program or its files. `details` gets "directory", "output" and "error" added.
 // It leaves this process in the job's directory.
-Apid submit(const protocol::JobSpec& spec, protocol::JobOptions options,
+Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
             std::map<std::string, std::string> details = {});
 
 }  // namespace psched::launch
