@@ -89,6 +89,7 @@ class Dump {
       } else if (dump_.stops && !can_do_without(table, file)) {
         files.open(file);  // Nothing is stopped that could not come back.
       }
+      files.write_out(file);
     }
     manifest.psched = version();
     manifest.criu = criu_.version();

@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "config/text.h"
 #include "kernel_iface/cgroup.h"
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/self_process.h"
@@ -59,6 +61,7 @@ void Keeper::run(const std::string& image, const std::string& scratch, kernel::D
     const FileTable table(image, manifest_.streams);
     table.write(scratch);
     open_files(table, UserFiles(image, manifest_.owner), scratch);
+    cut_back_outputs(table);
     run_criu(scratch);
     opened_.clear();
     kernel::write_all(link.get(), kRestored);
@@ -136,11 +139,36 @@ int Keeper::output() {
   kernel::Descriptor& file = redirected_[STDOUT_FILENO];
   if (file) return file.get();
   const AsUser user(manifest_.owner);
+  const std::string path = manifest_.directory + '/' + protocol::output_after_restart(order_.apid);
+  // If the image does not have the file, all that is in it comes from an earlier restart of this
+  // image.
+  const bool repeats =
+      is_own_output(path) && std::ranges::count(manifest_.streams, path, &Stream::path) == 0;
   file = kernel::Descriptor::open(
-      manifest_.directory + '/' + protocol::output_after_restart(order_.apid),
-      O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK);
+      path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | (repeats ? O_TRUNC : 0));
   fcntl(file.get(), F_SETFL, O_APPEND);
   return file.get();
+}
+
+bool Keeper::is_own_output(const std::string& path) const {
+  return std::ranges::count(order_.restore.value().own_outputs, protocol::output_id(path)) > 0;
+}
+
+// The application is about to write again all that it wrote after the image was taken.
+void Keeper::cut_back_outputs(const FileTable& table) const {
+  for (std::size_t at = 0; at < manifest_.streams.size(); ++at) {
+    const Stream& stream = manifest_.streams[at];
+    if (stream.kind != StreamKind::file || !stream.extent || !is_output(stream, manifest_) ||
+        !is_own_output(stream.path))
+      continue;
+    const int file = opened_.at(table.id_of_stream(at)).get();
+    const auto size = static_cast<off_t>(stream.extent->size);
+    const AsUser user(manifest_.owner);
+    struct stat now {};
+    if (fstat(file, &now) == 0 && now.st_ino == stream.extent->inode && now.st_size > size &&
+        ftruncate(file, size) != 0)
+      throw_errno("cannot cut {} back to what it had at the checkpoint", printable(stream.path));
+  }
 }
 
 void Keeper::run_criu(const std::string& scratch) const {

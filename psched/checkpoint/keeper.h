@@ -32,6 +32,8 @@ class Keeper {
   void replace_streams(const FileTable& table, const UserFiles& files);
   kernel::Descriptor replacement_for(StreamKind kind);
   int output();
+  void cut_back_outputs(const FileTable& table) const;
+  bool is_own_output(const std::string& path) const;
   void run_criu(const std::string& scratch) const;
   void keep();
 

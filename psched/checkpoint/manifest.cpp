@@ -41,13 +41,16 @@ void write_manifest(const std::string& image, const Manifest& manifest) {
     throw_errno("cannot write in {}", image);
 }
 
-Manifest read_manifest(const std::string& image) {
-  check_unaltered(image);
-  auto manifest =
-      protocol::from_json_text<Manifest>(kernel::read_file(image + kManifestFile, kGiB));
+Manifest decode_manifest(std::string_view text) {
+  auto manifest = protocol::from_json_text<Manifest>(text);
   if (manifest.format > Manifest::kFormat)
     throw Error("its image is from psched {}; restart it with that release", manifest.psched);
   return manifest;
+}
+
+Manifest read_manifest(const std::string& image) {
+  check_unaltered(image);
+  return decode_manifest(kernel::read_file(image + kManifestFile, kGiB));
 }
 
 }  // namespace psched::checkpoint

@@ -24,11 +24,19 @@ struct Stream {
     PSCHED_FIELDS(pid, fd)
   };
 
+  // A file as it was when the application was frozen.
+  struct Extent {
+    std::uint64_t inode = 0;
+    Bytes size = 0;
+    PSCHED_FIELDS(inode, size)
+  };
+
   StreamKind kind = StreamKind::output;
   std::string external;  // As CRIU's --external names it; empty for a pipe.
   std::string path;      // Of a file.
   std::vector<Use> uses;
-  PSCHED_FIELDS(kind, external, path, uses)
+  std::optional<Extent> extent;
+  PSCHED_FIELDS(kind, external, path, uses, extent)
 };
 
 struct SavedProcess {
@@ -75,7 +83,9 @@ struct Manifest {
 bool is_output(const Stream& stream, const Manifest& manifest);
 
 void write_manifest(const std::string& image, const Manifest& manifest);
-// Throws if a later release wrote it, or if anyone but root could have changed the image.
+// Throws if a later release wrote it.
+Manifest decode_manifest(std::string_view text);
+// The same, and if anyone but root could have changed the image.
 Manifest read_manifest(const std::string& image);
 
 }  // namespace psched::checkpoint

@@ -141,7 +141,10 @@ Stream stream_for(const OpenFile& file, StreamKind kind) {
   if (S_ISCHR(status.st_mode))
     return {kind, fmt::format("tty[{:x}:{:x}]", status.st_rdev, status.st_dev)};
   if (!path.starts_with('/')) return {kind};
-  return {kind, fmt::format("file[{:x}:{:x}]", file.mount, status.st_ino), path};
+  return {.kind = kind,
+          .external = fmt::format("file[{:x}:{:x}]", file.mount, status.st_ino),
+          .path = path,
+          .extent = {{status.st_ino, static_cast<Bytes>(status.st_size)}}};
 }
 
 }  // namespace

@@ -95,6 +95,19 @@ FileStamp UserFiles::save_mapped(const NamedFile& file, const std::string& previ
   return stamp;
 }
 
+void UserFiles::write_out(const NamedFile& file) const {
+  if ((file.flags & O_ACCMODE) == O_RDONLY && !file.written_through_map) return;
+  kernel::Descriptor opened;
+  try {
+    opened = open(file);
+  } catch (const std::runtime_error&) {
+    return;  // It has gone since, or a restart could not open it either.
+  }
+  // A device may have no way to sync.
+  if (fdatasync(opened.get()) != 0 && errno != EINVAL)
+    throw_errno("cannot write {}", printable(file.path));
+}
+
 void UserFiles::restore_shared_memory(const NamedFile& file) const {
   const auto saved = kernel::Descriptor::open(shared_memory_in(image_, file), O_RDONLY);
   const AsUser user(owner_);

@@ -24,6 +24,8 @@ class UserFiles {
   // is shared with it.
   void save_shared_memory(const NamedFile& file, Bytes room) const;
   FileStamp save_mapped(const NamedFile& file, const std::string& previous, Bytes room) const;
+  // The image takes what the application has written for done, so a power cut must not lose that.
+  void write_out(const NamedFile& file) const;
 
   // For a restore.
   void restore_shared_memory(const NamedFile& file) const;

@@ -1,8 +1,11 @@
 #include "psched/protocol/checkpoint.h"
 
+#include "config/hash.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::protocol {
+
+OutputId output_id(std::string_view path) { return stable_hash(path); }
 
 std::string encode_checkpoint_order(const CheckpointOrder& order) { return to_json_text(order); }
 

@@ -24,6 +24,10 @@ struct ShepherdLinks {
   PSCHED_FIELDS(orders, reports)
 };
 
+// Stands for a file that psched has opened for a task's output, by its path without links.
+using OutputId = std::uint64_t;
+OutputId output_id(std::string_view path);
+
 struct DumpOrder {
   kernel::ProcessId shepherd;
   ShepherdLinks links;
@@ -43,7 +47,9 @@ struct RestoreOrder {
   std::optional<kernel::ProcessId> holder;
   std::uint32_t index = 0;  // Of its task.
   ProcessLimits limits;
-  PSCHED_FIELDS(groups, bind, holder, index, limits)
+  // No other task has had these, so what they have gained since the image is cut off.
+  std::vector<OutputId> own_outputs;
+  PSCHED_FIELDS(groups, bind, holder, index, limits, own_outputs)
 };
 
 struct CheckpointOrder {

@@ -104,7 +104,8 @@ struct Join {
   PSCHED_MESSAGE("join")
   int shepherd = 0;                    // A child of the sender that forks nothing before Start.
   std::optional<ShepherdLinks> links;  // Without them, it cannot be checkpointed.
-  PSCHED_FIELDS(shepherd, links)
+  std::vector<OutputId> outputs;       // The files that a runner has opened for its task.
+  PSCHED_FIELDS(shepherd, links, outputs)
 };
 
 // No reply.
@@ -177,7 +178,8 @@ struct Start {
   // described machine, where nothing is bound.
   bool bind = true;
   ProcessLimits limits;
-  PSCHED_FIELDS(places, bind, limits)
+  std::optional<Duration> grace;  // Between SIGTERM and SIGKILL, for every process.
+  PSCHED_FIELDS(places, bind, limits, grace)
 };
 
 // In place of Posted, for a sender inside an application: it is to start the PEs there, as a step.

@@ -53,6 +53,20 @@ bool AppTable::save(Application& app) {
   return storage_.save(app.record);
 }
 
+void AppTable::note_outputs(Application& app, const std::vector<protocol::OutputId>& outputs) {
+  for (const protocol::OutputId output : outputs) {
+    bool& is_shared = app.record.checkpoint.outputs[output];
+    for (auto& [apid, other] : applications_) {
+      auto& theirs = other.record.checkpoint.outputs;
+      if (apid == app.apid() || !other.alive() || !theirs.contains(output)) continue;
+      is_shared = true;
+      if (std::exchange(theirs[output], true)) continue;
+      save(other);
+      tell_shared_output_(other);
+    }
+  }
+}
+
 void AppTable::save_all() {
   for (auto& [apid, app] : applications_) {
     if (app.alive()) save(app);

@@ -40,6 +40,13 @@ class AppTable {
   // For a service that keeps something of its own for each application.
   void on_removal(std::function<void(Apid)> forget) { forgetters_.push_back(std::move(forget)); }
 
+  // A task is about to write to these. A restart must not cut back a file that two tasks have had.
+  void note_outputs(Application& app, const std::vector<protocol::OutputId>& outputs);
+  // It is told of the task that had such a file first.
+  void on_shared_output(std::function<void(const Application&)> tell) {
+    tell_shared_output_ = std::move(tell);
+  }
+
  private:
   // Only the state machine adds, advances and removes applications.
   friend class Lifecycle;
@@ -55,6 +62,7 @@ class AppTable {
   std::map<pid_t, Apid> by_root_;
   std::map<UserId, Posted> posted_;
   std::vector<std::function<void(Apid)>> forgetters_;
+  std::function<void(const Application&)> tell_shared_output_;
 };
 
 }  // namespace psched::daemon

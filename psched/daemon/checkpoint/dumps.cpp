@@ -21,6 +21,7 @@ Dumps::Dumps(Dependencies dependencies) : use_(dependencies), next_look_(use_.lo
     // One that is under way is erased when it fails.
     if (under_way(apid) == nullptr && with_folder_.erase(apid) > 0) use_.images.erase(apid);
   });
+  use_.apps.on_shared_output([this](const Application& app) { store_outputs(app); });
 }
 
 std::string Dumps::obstacle_to(const Application& app) const {
@@ -50,6 +51,18 @@ Dumps::Dump* Dumps::under_way(Apid apid) {
   const auto found = std::ranges::find_if(
       dumps_, [&](const Dump& dump) { return dump.begun && dump.request.apid == apid; });
   return found == dumps_.end() ? nullptr : &*found;
+}
+
+// After a reboot, the record beside the image is the only one.
+void Dumps::store_outputs(const Application& app) {
+  if (Dump* dump = under_way(app.apid())) {
+    dump->outputs_changed = true;
+  } else if (app.alive() && app.record.checkpoint.image) {
+    use_.images.commit(stored_record(app.record, app.record.checkpoint.stored),
+                       [](const std::string& problem) {
+                         if (!problem.empty()) log::warning("{}", problem);
+                       });
+  }
 }
 
 void Dumps::request(Request request) {
@@ -231,7 +244,10 @@ void Dumps::finish(Dump& dump, bool succeeded, const std::string& text) {
   log::write(succeeded ? LogLevel::info : LogLevel::warning, text);
   use_.changes.when_applied(
       [=, observer = std::move(dump.request.observer)] { observer.on_result(succeeded, text); });
+  const bool outputs_changed = dump.outputs_changed;
   dumps_.remove_if([&dump](const Dump& each) { return &each == &dump; });
+  if (const Application* app = use_.apps.find(apid); app != nullptr && outputs_changed)
+    store_outputs(*app);
   if (use_.apps.find(apid) == nullptr && with_folder_.erase(apid) > 0) use_.images.erase(apid);
   next_look_.after({}, [this] { begin_next(); });
 }

@@ -52,11 +52,13 @@ class Dumps {
     bool begun = false;
     std::optional<Time> frozen;
     Duration stood_still{};
-    AppRecord record;  // As it was when it was frozen.
+    bool outputs_changed = false;  // Since it began.
+    AppRecord record;              // As it was when it was frozen.
     std::unique_ptr<CriuRun> run;
   };
 
   Dump* under_way(Apid apid);
+  void store_outputs(const Application& app);
   void begin_next();
   void begin(Dump& dump, Application& app);
   void freeze(Dump& dump);

@@ -106,6 +106,9 @@ void Restarts::start_criu(Application& app) {
   } else {
     order.index = record.task.value().index.value_or(0);
     notes = use_.job_store.open_notes(record.task->job);
+    for (const auto& [output, is_shared] : record.checkpoint.outputs) {
+      if (!is_shared) order.own_outputs.push_back(output);
+    }
   }
   runs_[apid] = use_.images.start({.apid = apid,
                                    .uid = app.uid(),
@@ -134,6 +137,12 @@ void Restarts::complete(Application& app, const protocol::CheckpointNews& news) 
   team.roots = {news.shepherd};
   const ApteamPtr opened = use_.kernel.open_apteam(team);
   if (record.task) record.aprun = news.stays;
+  // Output that has lost its aprun goes there, also if this image is restored once more.
+  if (record.task) {
+    const std::string path =
+        record.checkpoint.image.value().directory + '/' + protocol::output_after_restart(apid);
+    record.checkpoint.outputs.try_emplace(protocol::output_id(path), false);
+  }
   record.pids = news.pids;
   use_.suspensions.pause(app, &Suspension::checkpoint, false);
   use_.lifecycle.feed(apid, Event::restored, {.team = opened});

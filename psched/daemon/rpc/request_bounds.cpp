@@ -52,6 +52,9 @@ std::uint64_t span_of_lists(const gang::Part& part) {
   return span;
 }
 
+void check_text(const protocol::Join& news) {
+  if (news.outputs.size() > 2) throw Error("a task has at most two output files");
+}
 void check_text(const protocol::Finished& report) { check_length("an ending", report.ending); }
 void check_text(const protocol::Book& request) { check_length("a user's name", request.user); }
 void check_text(const protocol::Confirm& request) { check_length("a job's id", request.job); }

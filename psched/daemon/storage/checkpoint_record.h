@@ -1,6 +1,7 @@
 // What an application's record says of checkpoints.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -21,7 +22,9 @@ struct Image {
 };
 
 struct CheckpointRecord {
-  std::optional<protocol::ShepherdLinks> links;  // None if its aprun knows nothing of checkpoints.
+  std::optional<protocol::ShepherdLinks> links;  // None if its launcher has not named them.
+  // The files that psched has opened for its output, and whether another task has had each too.
+  std::map<protocol::OutputId, bool> outputs;
   std::optional<Duration> every;
   std::optional<Image> image;  // The last whole one.
 
@@ -33,7 +36,8 @@ struct CheckpointRecord {
 
   bool restored = false;
   Duration earlier_cpu_time{};  // In the apteams before the present one.
-  PSCHED_FIELDS(links, every, image, stored, holder, mark, failure, restored, earlier_cpu_time)
+  PSCHED_FIELDS(links, outputs, every, image, stored, holder, mark, failure, restored,
+                earlier_cpu_time)
 };
 
 }  // namespace psched::daemon

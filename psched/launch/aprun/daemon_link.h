@@ -32,7 +32,7 @@ class DaemonLink {
 
   // For a process that takes up an application which runs already.
   void assume_started() { has_start_ = true; }
-  void tell_shepherd(pid_t pid, protocol::ShepherdLinks links) { send(protocol::Join{pid, links}); }
+  void tell_shepherd(const protocol::Join& shepherd) { send(shepherd); }
   void tell_started(std::vector<int> pids);
   void tell_adapted(unsigned pes);
   void tell_stopped(bool stopped);

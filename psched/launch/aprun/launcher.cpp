@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <filesystem>
 #include <memory>
 #include <set>
 
@@ -43,6 +44,18 @@ protocol::Post post_or_step(const CommandLine& line) {
   protocol::Post post = post_for(line);
   post.may_be_step = true;
   return post;
+}
+
+std::vector<protocol::OutputId> output_files() {
+  std::vector<protocol::OutputId> files;
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    std::error_code unknown;
+    const auto path =
+        std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", stream), unknown);
+    if (std::filesystem::is_regular_file(path, unknown))
+      files.push_back(protocol::output_id(path.string()));
+  }
+  return files;
 }
 
 class Launcher {
@@ -98,6 +111,11 @@ class Launcher {
                       std::vector{daemon_.fd(), task_ != nullptr ? task_->notes : -1});
   }
 
+  void offer_shepherd() {
+    daemon_.tell_shepherd({shepherd_->pid(), shepherd_->links(),
+                           task_ != nullptr ? output_files() : std::vector<protocol::OutputId>()});
+  }
+
   // cgroup.kill takes in children that are just being born. The daemon can still move another.
   bool was_killed_at_fork() const {
     return forked_into_cgroup_ && !shepherd_ready_ && shepherd_ending() && !withdrawn_;
@@ -112,7 +130,7 @@ class Launcher {
   }
 
   void handle(const protocol::Placed& groups) {
-    if (shepherd_ready_) daemon_.tell_shepherd(shepherd_->pid(), shepherd_->links());
+    if (shepherd_ready_) offer_shepherd();
     if (shepherd_ || withdrawn_) return;
     if (line_.whole_lines) merger_ = std::make_unique<LineMerger>(line_.request.pes());
     fork_shepherd(groups);
@@ -121,7 +139,9 @@ class Launcher {
   void handle(const protocol::StepPlaced& step) {
     apid_ = step.apid;
     handle(protocol::Placed{});
-    handle(step.start);
+    protocol::Start start = step.start;
+    start.grace = step.grace;
+    handle(start);
     if (start_ && line_.request.time) step_clock_.emplace(*line_.request.time, step.grace);
   }
 
@@ -191,7 +211,7 @@ class Launcher {
     switch (report.kind) {
       case Report::ready:
         shepherd_ready_ = true;
-        return daemon_.tell_shepherd(shepherd_->pid(), shepherd_->links());
+        return offer_shepherd();
       case Report::started:
         pids_.at(report.pe) = report.value;
         if (unstarted_ == 0 || --unstarted_ == 0) daemon_.tell_started(pids_);

@@ -40,6 +40,23 @@ class CheckpointTest : public DaemonTest {
     EXPECT_EQ(state(aprun), "stored");
     return aprun;
   }
+  // A detached job's task that writes to this file.
+  Aprun task_with_output(protocol::OutputId output) {
+    send_as(kAnn, protocol::Submit{{.request = wide(1), .programs = {"fit"}}});
+    const auto [order, pid] = job_store.runners.back();
+    Aprun aprun{send(connect(kAnn, pid), protocol::Reattach{order.apid}), order.apid};
+    aprun.shepherd = kernel.spawn(kAnn, pid);
+    send(aprun.client, protocol::Join{aprun.shepherd, protocol::ShepherdLinks{3, 4}, {output}});
+    job_store.jobs.at(order.task.job).notes.push_back({order.apid, 0, loop.wall_now()});
+    send(aprun.client, protocol::Started{{7}});
+    loop.run(milliseconds(100));
+    return aprun;
+  }
+  std::vector<protocol::OutputId> cut_after_reboot() {
+    reboot();
+    loop.run(seconds(1));
+    return images.runs.back().order.restore.value().own_outputs;
+  }
   void reboot() {
     storage.journal.clear();
     kernel.processes.clear();
@@ -61,6 +78,27 @@ TEST_F(CheckpointTest, ItIsFrozenOnlyWhileCriuReadsIt) {
   EXPECT_FALSE(client->take<protocol::Done>());
   report({.stage = CheckpointStage::done});
   EXPECT_TRUE(client->take<protocol::Done>());
+}
+
+TEST_F(CheckpointTest, ARestartCutsBackTheOutputThatIsItsOwn) {
+  ask_for(task_with_output(1), false);
+  finish_dump();
+  task_with_output(2);
+  EXPECT_THAT(cut_after_reboot(), testing::ElementsAre(1));
+}
+
+TEST_F(CheckpointTest, OutputIsNotCutThatAnotherTaskOpensAfterTheImage) {
+  ask_for(task_with_output(1), false);
+  finish_dump();
+  task_with_output(1);
+  EXPECT_THAT(cut_after_reboot(), testing::IsEmpty());
+}
+
+TEST_F(CheckpointTest, OutputIsNotCutThatAnotherTaskOpensInMidDump) {
+  ask_for(task_with_output(1), false);
+  task_with_output(1);
+  finish_dump();
+  EXPECT_THAT(cut_after_reboot(), testing::IsEmpty());
 }
 
 TEST_F(CheckpointTest, NothingIsStoppedThatIsNotOnRecord) {
