@@ -48,12 +48,10 @@ std::vector<pid_t> PeTracker::alive() const {
 
 PeTracker::Step PeTracker::advance(Duration ran) {
   ending_for_ += ran;
-  if (told_to_end_) return ending_for_ < kGrace + kGraceAfterSignal ? Step::wait : Step::kill;
-  if (ending_for_ < kGrace) return Step::wait;
-  // What is left then was never a PE, and nobody waits for it.
-  if (all_gone()) return Step::kill;
+  if (told_to_end_) return ending_for_ < kTimeToFollow + grace_ ? Step::wait : Step::kill;
+  if (ending_for_ < kTimeToFollow) return Step::wait;
   // A program whose PEs all skip MPI_Finalize at about the same time has harmed nobody.
-  if (!failed_ && first_unfinalized_) {
+  if (!failed_ && first_unfinalized_ && !all_gone()) {
     record_failure({Report::unfinalized, first_unfinalized_->pe,
                     first_unfinalized_->mpi == Mpi::initialized ? 1 : 0},
                    alive_.size());

@@ -17,11 +17,13 @@ namespace psched::launch {
 class PeTracker {
  public:
   // After a failure, or the last PE's end: how long the other processes get to end by themselves,
-  // so that their own statuses and output are not lost; and how long they get after SIGTERM.
-  static constexpr Duration kGrace = std::chrono::milliseconds(250);
-  static constexpr Duration kGraceAfterSignal = std::chrono::seconds(2);
+  // so that their own statuses and output are not lost.
+  static constexpr Duration kTimeToFollow = std::chrono::milliseconds(250);
 
   enum class Step : unsigned char { wait, terminate, kill };
+
+  // `grace` is what every process gets between SIGTERM and SIGKILL.
+  explicit PeTracker(Duration grace) : grace_(grace) {}
 
   // MPI's events know a process by its place in the order of these calls.
   void add(unsigned pe, pid_t pid);
@@ -51,6 +53,7 @@ class PeTracker {
   void record_failure(Report why, std::size_t others);
   bool somebody_waits_in_mpi() const;
 
+  Duration grace_;
   std::vector<Member> members_;              // By rank.
   std::map<pid_t, unsigned> alive_;          // Their ranks.
   std::optional<Member> first_unfinalized_;  // The first to exit with 0 and without MPI_Finalize.

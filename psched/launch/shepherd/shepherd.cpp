@@ -9,8 +9,10 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include "config/error.h"
+#include "config/settings.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
@@ -65,6 +67,20 @@ class Orders {
   std::string unread_;
 };
 
+// Our descendants, short of the steps: each step's own aprun and shepherd pass signals on.
+std::vector<pid_t> processes_outside_steps() {
+  const kernel::ChildFinder finder;
+  std::vector<pid_t> found{getpid()};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const pid_t child : finder.children_of(found[next])) {
+      const auto stat = kernel::stat_process(child);
+      if (stat && stat->name != kernel::kShepherdName) found.push_back(child);
+    }
+  }
+  found.erase(found.begin());
+  return found;
+}
+
 class Shepherd {
  public:
   Shepherd(const Plan& plan, Apid apid, const protocol::Start& start, Orders& orders, int reports,
@@ -75,6 +91,7 @@ class Shepherd {
         orders_(orders),
         reports_(reports),
         starter_(plan, start, reports, merger),
+        tracker_(start.grace.value_or(std::chrono::seconds(Settings{}.kill_grace_seconds))),
         pmi_(name_, plan.appnums(), [this](const MpiEvent& event) { tracker_.note(event); }),
         pmix_(
             plan.scratch, plan.is_lone(), [this](const MpiEvent& event) { note_mpi_event(event); },
@@ -182,23 +199,36 @@ class Shepherd {
     if (own == senders_.end() || own->second != relay.sender) return signal_pes(relay.signal);
     senders_.erase(own);
     if (relay.signal == SIGTERM) tracker_.note_sigterm();
-    for (const pid_t pid : tracker_.alive()) {
-      if (getsid(pid) != getsid(0)) kill(pid, relay.signal);
+    for (const pid_t pid : recipients_of(relay.signal)) {
+      const auto process = kernel::Process::open(pid);
+      if (process && getsid(pid) != getsid(0)) process->signal(relay.signal);
     }
   }
 
-  // The whole process group gets it, as from a terminal, and so does a PE that has left the group.
+  // Those that get it even if they have left the process group. SIGTERM is their only warning.
+  std::vector<pid_t> recipients_of(int signal) const {
+    if (signal == SIGKILL) return kernel::descendants(getpid());
+    return signal == SIGTERM ? processes_outside_steps() : tracker_.alive();
+  }
+
+  // The whole process group gets it, as from a terminal.
   void signal_pes(int signal) {
     if (signal == SIGTERM) tracker_.note_sigterm();
     const pid_t group = getpid();
-    // These would hit us too.
-    const bool singly = signal == SIGKILL || signal == SIGSTOP;
-    if (!singly) killpg(group, signal);
-    for (const pid_t pid : singly ? kernel::descendants(group) : tracker_.alive()) {
-      const auto process = kernel::Process::open(pid);
-      const bool in_group = getpgid(pid) == group;
-      if (process && (in_group ? singly : tracker_.rank_of(pid).has_value()))
-        process->signal(signal);
+    std::set<pid_t> singly;
+    for (const pid_t pid : recipients_of(signal)) {
+      if (signal == SIGKILL || getpgid(pid) != group) singly.insert(pid);
+    }
+    // Sent to the group, these two would hit us too.
+    if (signal == SIGSTOP) {
+      for (const pid_t pid : kernel::descendants(group)) {
+        if (getpgid(pid) == group) singly.insert(pid);
+      }
+    } else if (signal != SIGKILL) {
+      killpg(group, signal);
+    }
+    for (const pid_t pid : singly) {
+      if (const auto process = kernel::Process::open(pid)) process->signal(signal);
     }
   }
 
@@ -224,7 +254,10 @@ class Shepherd {
   }
 
   void advance_shutdown() {
-    if (tracker_.all_gone() && pmix_.server() != 0 && !server_ended_) kill(pmix_.server(), SIGKILL);
+    // A rank that has outlived its wrapper may still need the server.
+    if (tracker_.all_gone() && pmix_.server() != 0 && !server_ended_ &&
+        kernel::own_children().size() == 1)
+      kill(pmix_.server(), SIGKILL);
     switch (tracker_.advance(time_run())) {
       case PeTracker::Step::terminate:
         signal_pes(SIGTERM);
@@ -253,7 +286,7 @@ class Shepherd {
   Duration time_run() {
     const Time now = kernel::now();
     const Duration gap = std::min(now - std::exchange(last_tick_, now).value_or(now), 2 * kTick);
-    const std::vector<pid_t> pes = tracker_.alive();
+    const std::vector<pid_t> pes = tracker_.all_gone() ? kernel::own_children() : tracker_.alive();
     const auto first = pes.empty() ? std::nullopt : kernel::stat_process(pes.front());
     return first && first->state == 'T' ? gap / 8 : gap;
   }

@@ -10,8 +10,10 @@ namespace {
 
 using Step = PeTracker::Step;
 
+constexpr Duration kGrace = std::chrono::seconds(7);
+
 PeTracker tracker_of(unsigned pes) {
-  PeTracker tracker;
+  PeTracker tracker(kGrace);
   for (unsigned pe = 0; pe < pes; ++pe) tracker.add(pe, static_cast<pid_t>(100 + pe));
   return tracker;
 }
@@ -21,10 +23,10 @@ TEST(PeTracker, OnlyPesThatFailByThemselvesCount) {
   tracker.note_exit(0, 0, {});
   EXPECT_FALSE(tracker.is_ending());
   tracker.note_exit(1, W_EXITCODE(3, 0), {});
-  EXPECT_EQ(tracker.advance(PeTracker::kGrace / 2), Step::wait);
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow / 2), Step::wait);
   tracker.note_exit(2, W_EXITCODE(4, 0), {});
-  EXPECT_EQ(tracker.advance(PeTracker::kGrace / 2), Step::terminate);
-  EXPECT_EQ(tracker.advance(PeTracker::kGraceAfterSignal), Step::kill);
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow / 2), Step::terminate);
+  EXPECT_EQ(tracker.advance(kGrace), Step::kill);
   tracker.note_exit(3, SIGKILL, {});
 
   const std::vector<Report> reports = tracker.take_reports();
@@ -37,15 +39,24 @@ TEST(PeTracker, NobodyGetsASecondSigterm) {
   PeTracker tracker = tracker_of(2);
   tracker.note_sigterm();
   tracker.note_exit(0, SIGTERM, {});
-  EXPECT_EQ(tracker.advance(PeTracker::kGrace), Step::wait);
-  EXPECT_EQ(tracker.advance(PeTracker::kGraceAfterSignal), Step::kill);
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow), Step::wait);
+  EXPECT_EQ(tracker.advance(kGrace), Step::kill);
+}
+
+TEST(PeTracker, TheGraceGoesOnAfterTheLastPe) {
+  PeTracker tracker = tracker_of(1);
+  tracker.note_sigterm();
+  tracker.note_exit(0, SIGTERM, {});
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow), Step::wait);
+  EXPECT_EQ(tracker.advance(kGrace / 2), Step::wait);
+  EXPECT_EQ(tracker.advance(kGrace / 2), Step::kill);
 }
 
 TEST(PeTracker, APeThatLeavesOthersWaitingInMpiFails) {
   PeTracker tracker = tracker_of(2);
   tracker.note_exit(0, 0, {});
   tracker.note({MpiEvent::initialized, 1});
-  EXPECT_EQ(tracker.advance(PeTracker::kGrace), Step::terminate);
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow), Step::terminate);
   EXPECT_EQ(Outcome().unfinalized(tracker.take_reports().at(0)),
             "PE 0 exited without calling MPI_Init; ending the other PE");
 }
@@ -54,7 +65,7 @@ TEST(PeTracker, AllMaySkipFinalizeTogether) {
   PeTracker tracker = tracker_of(2);
   for (const unsigned rank : {0, 1}) tracker.note({MpiEvent::initialized, rank});
   for (const unsigned rank : {0, 1}) tracker.note_exit(rank, 0, {});
-  EXPECT_EQ(tracker.advance(PeTracker::kGrace), Step::kill);
+  EXPECT_EQ(tracker.advance(PeTracker::kTimeToFollow), Step::terminate);
   EXPECT_TRUE(tracker.take_reports().empty());
 }
 
