@@ -54,8 +54,7 @@ TEST_F(SharedCpus, AnyNumberOfIndependentGangsRunAtOnce) {
   std::ranges::generate(all, [&] { return launch(kSerial); });
   ASSERT_THAT(lane().parties, SizeIs(1));
   EXPECT_THAT(lane().parties[0].gangs, testing::UnorderedElementsAreArray(all));
-  // Readers of the status count on parties whose gangs are disjoint.
-  EXPECT_THAT(rig->parties(), SizeIs(40));
+  EXPECT_THAT(rig->parties(), testing::ElementsAre(all));
 }
 
 TEST_F(SharedCpus, AGangTakesTurnsOnlyWhileItIsCoupled) {
