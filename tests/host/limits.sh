@@ -26,7 +26,9 @@ perl -e 'for (1 .. 70) { $p = fork // last; $p or sleep 99, exit; push @c, $p }
 began=$SECONDS
 dd if=/dev/zero of=written.$$ bs=256K count=12 oflag=direct status=none
 ((SECONDS - began >= 2)) && echo writes slow
-perl -e '$end = time + 3; 1 while time < $end; print "cpu slow\n" if (times)[0] + (times)[1] < 1.9'
+TIMEFORMAT=%P
+percent=$({ time timeout 4 sh -c 'while :; do :; done'; } 2>&1)
+((${percent%.*} < 80)) && echo cpu slow
 END
 disk=/dev/$(basename "$(dirname "$(grep -lx disk /sys/block/*/serial)")")
 systemctl set-property --runtime user-2001.slice MemoryMax=100M MemorySwapMax=0 CPUQuota=60% \

@@ -3,13 +3,14 @@
 # shellcheck source=tests/host/helpers.sh
 source helpers.sh
 
-running() { test "$(psview --json | grep -c '"state": *"running"')" -ge 2 && test "$(pgrep -cx wait-for-go)" = 2; }
+running() { test "$(psview --json | grep -o '"pid": *[0-9]' | wc -l)" -ge 2 && test "$(pgrep -cx wait-for-go)" = 2; }
 main_pid() { systemctl show -P MainPID psched; }
 program wait-for-go <<'END'
 until [[ -e go ]]; do sleep 0.5; done
 exit "$1"
 END
 
+on ann true
 on ann 'aprun -q wait-for-go 7' &
 attached=$!
 detached=$(on ann 'aprun -q --detach wait-for-go 9')

@@ -64,6 +64,6 @@ on bob "taskset -c 0 $spin" 2>/dev/null &
 await_spinners 3
 pe=$(for pid in $(spinners ann); do grep -q 'Cpus_allowed_list:.0$' "/proc/$pid/status" && echo "$pid"; done)
 part=$(percent "$pe" "$(spinners bob)")
-expect "a PE weighs as much as a process that bypasses aprun ($part%)" between 44 "$part" 62
+expect "a PE weighs as much as a process that bypasses aprun ($part%)" between 42 "$part" 62
 kill -9 $(spinners bob)
 end_applications

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gangs import ONE_CPU
-from harness import controller_problem, cpu_seconds, makes_progress, wait_until
+from harness import backend_problem, controller_problem, cpu_seconds, makes_progress, wait_until
 from host import own_legacy_group, own_unified_group
 
 pytestmark = pytest.mark.root
@@ -15,11 +15,11 @@ ANN = 61001
 FORK_TEN = "for (1 .. 10) { $p = fork // last; $p or sleep 1, exit; ++$n } print $n"
 
 
-@pytest.fixture
-def cgroups(backend):
-    if backend == "signals":
-        pytest.skip("the signals back end uses no cgroups")
-    return backend
+@pytest.fixture(params=["cgroup2", "cgroup1"])
+def cgroups(request):
+    if problem := backend_problem(request.param):
+        pytest.skip(problem)
+    return request.param
 
 
 @contextlib.contextmanager
