@@ -2,47 +2,34 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
-#include <system_error>
 
 #include "config/error.h"
 #include "config/spelling.h"
+#include "kernel_iface/joining.h"
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/mirrors.h"
 
 namespace psched::kernel {
 namespace {
 
-// Those that are its alone.
+// Those that are its alone. v1 limits I/O only for a group's direct members, so there it joins the
+// mirror itself. An empty group beneath that keeps it from being removed before the join.
 std::vector<Cgroup> own_groups(const ApteamRecord& record) {
-  std::vector<Cgroup> groups;
-  if (!record.freezer.empty()) groups.emplace_back(record.freezer);
-  if (!record.cpuset.empty() && record.cpuset != record.freezer) groups.emplace_back(record.cpuset);
-  if (!record.cpu.empty() && record.cpu != record.freezer) groups.emplace_back(record.cpu);
-  return groups;
-}
-
-// Those that its processes are in.
-std::vector<Cgroup> groups_of(const ApteamRecord& record) {
-  std::vector<Cgroup> groups = own_groups(record);
-  std::map<std::string, std::string> innermost;
-  for (const Mirror& mirror : record.mirrors) innermost[mirror.original.controller] = mirror.path;
-  for (const auto& [controller, path] : innermost) {
-    if (!controller.empty()) groups.emplace_back(path);
+  std::vector<Cgroup> groups = groups_of(record);
+  for (Cgroup& group : groups) {
+    if (is_mirror(group)) group = group.child(Cgroup(record.freezer).name());
   }
   return groups;
 }
 
 bool remove_groups(const ApteamRecord& record) {
   bool gone = true;
-  for (const Cgroup& group : own_groups(record)) gone = group.remove() && gone;
-  if (!gone) return false;
-  // The kernel keeps a mirror that another apteam is in.
-  for (const Cgroup& group : groups_of(record)) {
-    if (is_mirror(group)) group.remove();
+  for (const Cgroup& group : own_groups(record)) {
+    gone = group.remove() && gone;
+    // The kernel keeps a mirror that another apteam is in.
     for (const Cgroup& mirror : mirrors_above(group)) mirror.remove();
   }
-  return true;
+  return gone;
 }
 
 // The slicer makes a mirror idle while all that it knows of in there are filling.
@@ -60,113 +47,6 @@ void reset_weights(const Cgroup& group) {
 NumaSet allowed_numa(const ApteamRecord& record, const NumaSet& wanted) {
   if (record.numa.empty()) return wanted;
   return wanted.intersects(record.numa) ? wanted & record.numa : record.numa;
-}
-
-bool is_member(const Cgroup& group, pid_t pid) {
-  return std::ranges::count(group.members(), pid) > 0;
-}
-
-// A cgroup takes a bare pid. If the process is still there afterwards, the pid was its own;
-// otherwise a stranger with the same pid may have been moved, and is put back out.
-// Returns whether it was still there.
-bool admit(const ApteamRecord& record, ProcessId root) {
-  std::vector<Cgroup> groups = groups_of(record);
-  std::erase_if(groups, [&](const Cgroup& group) { return is_member(group, root.pid); });
-  if (groups.empty()) return true;
-  const auto process = Process::open(root);
-  if (!process) return false;
-  for (const Cgroup& group : groups) {
-    // A v1 CPU group may refuse a real-time process, which would not heed its weight anyway.
-    const bool optional = group.path() == record.cpu && record.cpu != record.freezer;
-    try {
-      group.admit(root.pid);
-    } catch (const std::system_error&) {
-      if (!optional && !process->ended()) throw;
-    }
-  }
-  if (!process->ended()) return true;
-  for (const Cgroup& group : groups) {
-    if (!is_member(group, root.pid) || !Process::open(root.pid)) continue;
-    for (Cgroup up = group.parent(); up.exists(); up = up.parent()) {
-      if (up.try_write("cgroup.procs", std::to_string(root.pid))) break;
-    }
-  }
-  return false;
-}
-
-// Before Linux 6.2, entering a cpuset makes a thread forget its own affinity.
-bool admit_as_bound(const ApteamRecord& record, ProcessId process) {
-  std::map<pid_t, CpuSet> pins;
-  for (const pid_t thread : threads_of(process.pid)) pins[thread] = affinity(thread);
-  if (!admit(record, process)) return false;
-  for (const auto& [thread, cpus] : pins) {
-    if (affinity(thread) != cpus) set_affinity(thread, cpus);
-  }
-  return true;
-}
-
-// An aprun inside an apteam may start another, of this daemon's or of some other's.
-bool is_in_an_apteam(const ApteamRecord& record, const ProcessStat& process) {
-  const std::string listing = list_cgroups_of(process.id.pid);
-  const auto group = listed_cgroup(listing, record.kind == BackendKind::cgroup1 ? "freezer" : "");
-  if (!group) return true;
-  const Cgroup own(record.freezer);
-  const std::vector<Cgroup> mirrors = mirrors_above(own);
-  const std::string tree = (mirrors.empty() ? own : mirrors.back()).parent().name();
-  if (group->find(tree + '/') != std::string_view::npos) return true;
-  return process.name == kShepherdName && is_apteam(Cgroup(std::string(*group)));
-}
-
-// The kernel stops listing a process in its group well before it is a zombie.
-bool is_exiting(pid_t pid) {
-  constexpr std::size_t kFlagsAfterName = 6;
-  constexpr std::uint64_t kExiting = 4;
-  const std::string stat = try_read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const auto fields = split_blanks(std::string_view(stat).substr(stat.rfind(')') + 1));
-  return fields.size() <= kFlagsAfterName ||
-         (leading_number(fields[kFlagsAfterName]) & kExiting) != 0;
-}
-
-// Parents come before their children.
-std::vector<ProcessId> strays_of(const ApteamRecord& record) {
-  std::vector<pid_t> unvisited = Cgroup(record.freezer).members();
-  std::set<pid_t> ours(unvisited.begin(), unvisited.end());
-  std::vector<ProcessId> strays;
-  const auto add = [&](ProcessId stray) {
-    strays.push_back(stray);
-    ours.insert(stray.pid);
-    unvisited.push_back(stray.pid);
-  };
-  for (const ProcessId root : record.roots) {
-    const auto stat = ours.contains(root.pid) ? std::nullopt : stat_process(root.pid);
-    if (stat && stat->id == root && !is_exiting(root.pid)) add(root);
-  }
-  if (unvisited.empty()) return strays;
-  const ChildFinder finder;
-  while (!unvisited.empty()) {
-    const pid_t parent = unvisited.back();
-    unvisited.pop_back();
-    for (const pid_t child : finder.children_of(parent)) {
-      const auto stat = ours.contains(child) ? std::nullopt : stat_process(child);
-      if (stat && stat->parent == parent && !is_in_an_apteam(record, *stat) && !is_exiting(child))
-        add(stat->id);
-    }
-  }
-  return strays;
-}
-
-// Returns whether any was moved in.
-bool admit_strays(const ApteamRecord& record) {
-  bool any = false;
-  for (const ProcessId stray : strays_of(record)) {
-    try {
-      any |= admit_as_bound(record, stray);
-    } catch (const std::system_error&) {
-      // Without root we cannot move one that sudo has taken away, and it must not stop the rest.
-      if (record.joins_late && std::ranges::count(record.roots, stray) > 0) throw;
-    }
-  }
-  return any;
 }
 
 std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {

@@ -62,6 +62,16 @@ def test_a_detached_job_keeps_a_limit_on_tasks(make_daemon, cgroups, uid):
     assert forked == "4"
 
 
+def test_no_task_of_an_array_loses_the_mirror_to_another_that_ends(make_daemon, cgroups):
+    daemon = make_daemon(cgroups)
+    with new_group(own_legacy_group("pids"), ("pids.max", 100)) as group:
+        job = daemon.run(*inside(group, ANN), "aprun", "--detach", "--array", "1-150", "--output",
+                         "/dev/null", "grep", "pids:.*/from-", "/proc/self/cgroup",
+                         env=daemon.environment(ANN)).stdout.strip()
+    assert daemon.apwait(job, timeout=120) == 0
+    assert "could not be made" not in daemon.log()
+
+
 def test_a_detached_job_keeps_device_rules(make_daemon, cgroups):
     rules = [("devices.deny", "a"), ("devices.allow", "c 1:3 rw"), ("devices.allow", "c 1:9 r")]
     said = output_of_job(make_daemon(cgroups), "devices", rules, "env", "LC_ALL=C", "head", "-qc0",

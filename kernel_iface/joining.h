@@ -1,0 +1,21 @@
+// Moving processes into an apteam's groups. This may wait for the kernel's cgroup locks.
+#pragma once
+
+#include <vector>
+
+#include "kernel_iface/apteam.h"
+
+namespace psched::kernel {
+
+// The groups that its processes are to be in, one in each hierarchy.
+std::vector<Cgroup> groups_of(const ApteamRecord& record);
+
+// False if the process has ended. Throws if the kernel refuses.
+bool admit(const ApteamRecord& record, ProcessId root);
+
+// Its roots and its members' descendants, as far as they are in no apteam. Parents come first.
+std::vector<ProcessId> strays_of(const ApteamRecord& record);
+// Returns whether any was moved in.
+bool admit_strays(const ApteamRecord& record);
+
+}  // namespace psched::kernel
