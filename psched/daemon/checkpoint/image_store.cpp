@@ -52,6 +52,14 @@ void remove_images(const std::string& folder, const std::function<bool(unsigned)
 
 }  // namespace
 
+AppRecord decode_stored_record(std::string_view text) {
+  auto stored = protocol::from_json_text<StoredApplication>(text);
+  if (stored.format > StoredApplication::kFormat) throw Error("a later release wrote it");
+  check_record(stored.application);
+  if (!stored.application.is_stored()) throw Error("it is not a stored application's");
+  return std::move(stored.application);
+}
+
 ImageStore::ImageStore(EventLoop& control, const Setup& setup, bool has_cgroups)
     : control_(control),
       criu_(setup.configured.criu),
@@ -97,12 +105,9 @@ std::string ImageStore::try_criu() {
 AppRecord ImageStore::read_record(Apid apid) const {
   const std::string path = folder_of(apid) + kRecordFile;
   if (const auto why = kernel::foreign_writer_along(path)) throw Error("{}", *why);
-  auto stored = protocol::from_json_text<StoredApplication>(kernel::read_file(path, 256 * kMiB));
-  if (stored.format > StoredApplication::kFormat) throw Error("a later release wrote it");
-  check_record(stored.application);
-  if (stored.application.posting.apid != apid || !stored.application.is_stored())
-    throw Error("it is not that application's");
-  return std::move(stored.application);
+  AppRecord record = decode_stored_record(kernel::read_file(path, 256 * kMiB));
+  if (record.posting.apid != apid) throw Error("it is not that application's");
+  return record;
 }
 
 std::vector<AppRecord> ImageStore::load() {

@@ -12,6 +12,9 @@
 
 namespace psched::daemon {
 
+// The text of an application.json. Throws unless it is that of a stored application.
+AppRecord decode_stored_record(std::string_view text);
+
 class ImageStore final : public Images {
  public:
   ImageStore(EventLoop& control, const Setup& setup, bool has_cgroups);

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "kernel_iface/backend.h"
+#include "psched/daemon/checkpoint/image_store.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::daemon {
@@ -21,6 +22,17 @@ TEST(AppRecords, Version1IsReadAndWrittenWithEveryKey) {
   for (const auto& change : protocol::Json::diff(protocol::parse_object(text), written)) {
     EXPECT_EQ(change.at("op"), "add") << change;
   }
+}
+
+TEST(AppRecords, Version1BesideAnImageIsRead) {
+  const AppRecord record = decode_stored_record(
+      kernel::read_file(PSCHED_SOURCE_DIR "/tests/fixtures/image-1/application.json"));
+  EXPECT_EQ(record.task.value().job, Apid{1});
+  EXPECT_EQ(record.checkpoint.stored, Comeback::on_request);
+  EXPECT_EQ(record.checkpoint.links.value().reports, 11);
+  const Image& image = record.checkpoint.image.value();
+  EXPECT_EQ(std::tie(image.number, image.size, image.memory),
+            std::tuple(1U, 14'101'932U, 315'392U));
 }
 
 TEST(AppRecords, Version1OfTheDaemonsCgroupsIsReadAndWritten) {
