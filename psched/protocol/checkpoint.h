@@ -49,7 +49,8 @@ struct RestoreOrder {
   ProcessLimits limits;
   // No other task has had these, so what they have gained since the image is cut off.
   std::vector<OutputId> own_outputs;
-  PSCHED_FIELDS(groups, bind, holder, index, limits, own_outputs)
+  bool quiet = false;  // aprun's -q.
+  PSCHED_FIELDS(groups, bind, holder, index, limits, own_outputs, quiet)
 };
 
 struct CheckpointOrder {

@@ -105,7 +105,8 @@ struct Join {
   int shepherd = 0;                    // A child of the sender that forks nothing before Start.
   std::optional<ShepherdLinks> links;  // Without them, it cannot be checkpointed.
   std::vector<OutputId> outputs;       // The files that a runner has opened for its task.
-  PSCHED_FIELDS(shepherd, links, outputs)
+  bool quiet = false;                  // -q, for whatever takes aprun's place after a restart.
+  PSCHED_FIELDS(shepherd, links, outputs, quiet)
 };
 
 // No reply.

@@ -3,7 +3,7 @@
 from checkpoints import ANN, wait_written
 
 COUNT = ("say() { echo out$1; echo err$1 >&2; }; await() { until [ -e $1 ]; do sleep 0.3; done; }; "
-         "say 1; await go; say 2; await end; say 3")
+         "say 1; await go; say 2; await end; say 3; exit 4")
 
 
 def test_a_restart_repeats_no_line_and_cuts_off_no_other_tasks(make_saver):
@@ -20,6 +20,6 @@ def test_a_restart_repeats_no_line_and_cuts_off_no_other_tasks(make_saver):
     daemon.lose_power()
     (daemon.scratch / "end").touch()
     daemon.boot()
-    assert daemon.apwait(job) == 0
+    assert daemon.apwait(job) == 4
     assert out.read_text().split() == ["out1", "out2", "out3"]
     assert err.read_text().split() == ["err1", "err2", "other", "other", "err2", "err3"]

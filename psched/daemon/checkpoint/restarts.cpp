@@ -96,7 +96,8 @@ void Restarts::start_criu(Application& app) {
   const Apid apid = app.apid();
   protocol::RestoreOrder order{.groups = record.team.legacy_groups(),
                                .bind = !use_.setup.hardware.described,
-                               .limits = record.terms.limits};
+                               .limits = record.terms.limits,
+                               .quiet = record.checkpoint.quiet};
   if (!record.team.unified_group().empty()) order.groups.push_back(record.team.unified_group());
   kernel::Descriptor notes;
   if (record.aprun) {

@@ -38,6 +38,7 @@ std::vector<int> AprunMessages::our_pids(const Application& app, std::vector<int
 void AprunMessages::handle(const ClientPtr& client, const protocol::Join& news) {
   Application& app = use_.apps.posted_by(*client);
   if (!app.record.started) app.record.checkpoint.links = news.links;
+  app.record.checkpoint.quiet = news.quiet;
   if (app.record.task && app.record.checkpoint.outputs.empty())
     use_.apps.note_outputs(app, news.outputs);
   use_.lifecycle.feed(app.apid(), Event::shepherd_offered,

@@ -25,6 +25,7 @@ struct CheckpointRecord {
   std::optional<protocol::ShepherdLinks> links;  // None if its launcher has not named them.
   // The files that psched has opened for its output, and whether another task has had each too.
   std::map<protocol::OutputId, bool> outputs;
+  bool quiet = false;  // aprun's -q.
   std::optional<Duration> every;
   std::optional<Image> image;  // The last whole one.
 
@@ -36,7 +37,7 @@ struct CheckpointRecord {
 
   bool restored = false;
   Duration earlier_cpu_time{};  // In the apteams before the present one.
-  PSCHED_FIELDS(links, outputs, every, image, stored, holder, mark, failure, restored,
+  PSCHED_FIELDS(links, outputs, quiet, every, image, stored, holder, mark, failure, restored,
                 earlier_cpu_time)
 };
 

@@ -113,7 +113,8 @@ class Launcher {
 
   void offer_shepherd() {
     daemon_.tell_shepherd({shepherd_->pid(), shepherd_->links(),
-                           task_ != nullptr ? output_files() : std::vector<protocol::OutputId>()});
+                           task_ != nullptr ? output_files() : std::vector<protocol::OutputId>(),
+                           line_.quiet});
   }
 
   // cgroup.kill takes in children that are just being born. The daemon can still move another.
@@ -220,7 +221,9 @@ class Launcher {
       case Report::cannot_run:
         return fail_launch(report);
       case Report::failed:
-        return print_failure(outcome_.failed(report, start_->limits), is_silent_failure(report));
+        return print_failure(
+            outcome_.failed(report, start_->limits),
+            line_.quiet && speaks_for_itself(report, pids_.size(), start_->limits));
       case Report::aborted:
         return print_failure(outcome_.aborted(report));
       case Report::unfinalized:
@@ -266,14 +269,6 @@ class Launcher {
     }
     outcome_.launch_failed();
     failures_printed_ = kMostFailuresPrinted;
-  }
-
-  // Under -q, a lone PE that exits or loses its reader is as silent as it would be without aprun.
-  bool is_silent_failure(const Report& report) const {
-    const int status = report.value;
-    const bool plain = WIFEXITED(status) ? WEXITSTATUS(status) < 128 : WTERMSIG(status) == SIGPIPE;
-    return line_.quiet && pids_.size() == 1 && plain && !start_->limits.virtual_memory &&
-           !start_->limits.file_size;
   }
 
   void print_failure(const std::string& sentence, bool silent = false) {

@@ -69,6 +69,13 @@ std::string describe_signal(int signal) {
   return text != nullptr ? text : fmt::format("Signal {}", signal);
 }
 
+bool speaks_for_itself(const Report& failure, std::size_t pes,
+                       const protocol::ProcessLimits& limits) {
+  const int status = failure.value;
+  const bool plain = WIFEXITED(status) ? WEXITSTATUS(status) < 128 : WTERMSIG(status) == SIGPIPE;
+  return pes == 1 && plain && !limits.virtual_memory && !limits.file_size;
+}
+
 std::string Outcome::failed(const Report& report, const protocol::ProcessLimits& limits) {
   std::string how;
   if (WIFSIGNALED(report.value)) {

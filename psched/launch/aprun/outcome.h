@@ -13,6 +13,10 @@ namespace psched::launch {
 // As strsignal has it: "Killed".
 std::string describe_signal(int signal);
 
+// Under -q, a lone PE that exits or loses its reader is as silent as it would be without aprun.
+bool speaks_for_itself(const Report& failure, std::size_t pes,
+                       const protocol::ProcessLimits& limits);
+
 class Outcome {
  public:
   // Each takes a report of that kind, and returns the sentence that tells the user.

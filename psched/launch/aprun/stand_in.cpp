@@ -27,7 +27,11 @@ void StandIn::run(pid_t shepherd, const protocol::CheckpointOrder& order) {
     Poller poller;
     daemon.watch(poller);
     link.watch(poller, [&](const Report& report) {
-      if (report.kind == Report::failed) warn(outcome.failed(report, restore.limits));
+      if (report.kind == Report::failed) {
+        const std::string sentence = outcome.failed(report, restore.limits);
+        if (!restore.quiet || !speaks_for_itself(report, order.places.size(), restore.limits))
+          warn(sentence);
+      }
       if (report.kind == Report::aborted) warn(outcome.aborted(report));
       if (report.kind == Report::unfinalized) warn(outcome.unfinalized(report));
     });
@@ -43,7 +47,7 @@ void StandIn::run(pid_t shepherd, const protocol::CheckpointOrder& order) {
       protocol::kNotesDescriptor,
       protocol::encode_note({apid, restore.index, kernel::wall_now(), outcome.status()}));
   daemon.finish({outcome.status(), outcome.ending()});
-  kernel::write_all(STDERR_FILENO, outcome.summary(apid));
+  if (!restore.quiet) kernel::write_all(STDERR_FILENO, outcome.summary(apid));
 }
 
 }  // namespace psched::launch

@@ -72,8 +72,8 @@ def test_odd_bytes_reach_the_job_and_its_files(daemon):
     folder = daemon.scratch / ODD
     folder.mkdir()
     script = 'printf "%s|" "$1" "$ODD" "$PSCHED_JOB_NAME" "${PWD##*/}" >seen; echo fine'
-    job = daemon.detach("--hold", "--name", ODD, "--output", "%x.out", "sh", "-c", script, "sh", ODD,
-                        cwd=folder, env={"ODD": ODD})
+    job = daemon.detach("--hold", "--name", ODD, "--output", "%x.out", "sh", "-c", script, "sh",
+                        ODD, cwd=folder, env={"ODD": ODD})
     daemon.restart()
     daemon.psmgr(f"release {job}")
     assert daemon.run("apwait", "-f", job).stdout == "fine\n"
@@ -82,5 +82,5 @@ def test_odd_bytes_reach_the_job_and_its_files(daemon):
 
 
 def test_a_label_does_not_break_a_long_line(daemon):
-    line = Slurm(daemon).run("srun", "-l", "sh", "-c", "head -c 200000 /dev/zero | tr '\\0' x; echo")
-    assert line.stdout == "0: " + "x" * 200_000 + "\n"
+    line = Slurm(daemon).run("srun", "-l", "printf", "%0200000d\n", 0)
+    assert line.stdout == "0: " + "0" * 200_000 + "\n"
