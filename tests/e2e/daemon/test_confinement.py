@@ -10,7 +10,7 @@ from gangs import ONE_CPU
 from harness import backend_problem, controller_problem, cpu_seconds, makes_progress, wait_until
 from host import own_legacy_group, own_unified_group
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.asan]
 ANN = 61001
 FORK_TEN = "for (1 .. 10) { $p = fork // last; $p or sleep 1, exit; ++$n } print $n"
 
