@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 
 #include "psched/daemon/apps/application.h"
@@ -12,6 +13,7 @@ struct Ending {
   Duration cpu_time{};
   std::optional<protocol::Finished> report;  // aprun's, if it lived to send one.
   std::optional<Duration> in_slices;         // Of one that is still running, whose record lags.
+  int cancelled_by = SIGTERM;                // For an aprun that was not connected at the time.
 };
 
 protocol::Account account_of(const Application& app, const Ending& ending);

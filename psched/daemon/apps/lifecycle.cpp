@@ -79,7 +79,6 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::take_shepherd:
       return take_shepherd(app, data.shepherd);
     case Action::let_be_placed:
-      use_.apps.save(app);
       return use_.scheduler.release(app.apid());
     case Action::gather_roots:
       return gather_roots(app);
@@ -96,6 +95,7 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::deliver_signal:
       return deliver_signal(app, data.signal);
     case Action::tell_cancelled:
+      runtime_of(app).ending.cancelled_by = data.signal;
       return app.tell(protocol::Cancelled{data.signal});
     case Action::begin_grace:
       return begin_grace(app, data.reason);
@@ -105,8 +105,8 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::repeat_reason:
       if (const std::string& why = app.record.termination_reason; !why.empty()) {
         app.tell(protocol::Notice{why, true});
-      } else if (app.record.task && !app.record.started) {
-        app.tell(protocol::Cancelled{SIGTERM});  // Its runner was not there yet to be told.
+      } else if (!app.record.started) {
+        app.tell(protocol::Cancelled{runtime_of(app).ending.cancelled_by});
       }
       return;
     case Action::note_report:
@@ -141,6 +141,8 @@ bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
       if (!app.record.is_stored() || !app.alive()) return feed(apid, Event::aprun_gone);
       app.record.aprun.reset();
       use_.apps.save(app);
+      // No fg can follow now. It is posted again, without that suspension.
+      if (app.record.suspension.terminal) feed(apid, Event::not_restored);
     });
     if (!runtime.aprun) return false;
   }

@@ -46,6 +46,7 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
                        !use_.settings.strict_turns && starts_within_limits &&
                        can_start_unconfined(app);
   record.team = std::move(planned);
+  save_before_step(app);
   if (record.is_stored()) return;
   use_.followers.announce(app.apid(), protocol::Change::launched,
                           fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
@@ -58,7 +59,6 @@ void Lifecycle::save_before_step(Application& app) {
 }
 
 void Lifecycle::make_groups(Application& app) {
-  save_before_step(app);
   Event made = app.record.team.roots.empty() ? Event::groups_made : Event::groups_made_for_roots;
   if (app.record.is_stored()) made = Event::groups_made_for_image;
   use_.kernel.make_groups(app.record.team, confinement_of(app, use_.setup.hardware),
@@ -102,12 +102,12 @@ void Lifecycle::take_shepherd(Application& app, pid_t pid) {
     throw Error("process {} is not a free child of aprun", pid);
   }
   use_.apps.set_shepherd(app, *shepherd);
+  save_before_step(app);
   if (const auto stat = use_.kernel.stat(aprun.pid))
     runtime.reaped_cpu_time = stat->children_cpu_time;
 }
 
 void Lifecycle::gather_roots(Application& app) {
-  save_before_step(app);
   use_.kernel.gather_roots(
       app.record.team, hard_limits_of(app.record.terms.limits),
       [this, apid = app.apid()](const ApteamPtr& team, const std::string& failure) {

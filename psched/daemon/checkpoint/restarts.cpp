@@ -146,8 +146,9 @@ void Restarts::complete(Application& app, const protocol::CheckpointNews& news) 
   }
   record.pids = news.pids;
   use_.suspensions.pause(app, &Suspension::checkpoint, false);
-  use_.lifecycle.feed(apid, Event::restored, {.team = opened});
+  // First: after a crash in between, a record that says it runs would cost it its image.
   runs_.extract(apid).mapped()->consent();
+  use_.lifecycle.feed(apid, Event::restored, {.team = opened});
   // After a crash it now comes back by itself.
   use_.images.commit(stored_record(record, std::nullopt), [](const std::string& problem) {
     if (!problem.empty()) log::warning("{}", problem);

@@ -60,10 +60,23 @@ std::uint64_t SlicerLink::send_orders(bool awaited) {
   if (order.timetable || !order.wanting_slice_now.empty() || (awaited && !done(orders_sent_))) {
     orders_sent_ = use_.slicer.send(std::move(order));
   }
+  // A thaw that came in mid-move was passed over, and a gang that runs while it moves gets no
+  // other.
+  for (const gang::Timetable::Gang& gang : sent_.gangs) {
+    const Application* app = use_.apps.find_sliced(gang.apid);
+    if (app != nullptr && app->gang->running()) start_if_ready(gang.apid);
+  }
   direct_monitor();
   use_.floater.follow(sent_);
   if (use_.pager != nullptr) direct_pager();
   return orders_sent_;
+}
+
+// Its Start names its places, so it has to wait for the end of a move.
+void SlicerLink::start_if_ready(Apid apid) {
+  const Application* app = use_.apps.find(apid);
+  if (app != nullptr && app->state() == State::ready && !app->move)
+    use_.lifecycle.feed(apid, Event::thawed);
 }
 
 // Returns whether that calls for a new timetable.
@@ -123,9 +136,7 @@ void SlicerLink::catch_up() {
   use_.log.add(report);
   for (const Slicer::Handover& handover : report.handovers) report_costs(handover);
   for (const Slicer::Turn& turn : report.turns) {
-    const Application* app = turn.thawed ? use_.apps.find(turn.apid) : nullptr;
-    // One that has begun to move since is thawed again afterwards.
-    if (app != nullptr && !app->move) use_.lifecycle.feed(turn.apid, Event::thawed);
+    if (turn.thawed) start_if_ready(turn.apid);
   }
   if (!report.missed_deadline.empty() && report.missed_deadline[0] != gang::kOutsideGang &&
       use_.loop.now() - missed_deadline_logged_ > std::chrono::minutes(1)) {

@@ -42,6 +42,7 @@ class SlicerLink {
 
  private:
   gang::Timetable timetable_of_ready_gangs() const;
+  void start_if_ready(Apid apid);
   bool follow_outside(Slicer::Order& order);
   void direct_monitor();
   void report_costs(const Slicer::Handover& handover);

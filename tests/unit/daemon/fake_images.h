@@ -17,6 +17,7 @@ class FakeImages final : public Images {
     CriuRun::OnNews tell;
     unsigned consents = 0;
     bool closed = false;
+    Task on_consent = [] {};
   };
 
   explicit FakeImages(Loop& loop) : loop_(loop) {}
@@ -51,7 +52,10 @@ class FakeImages final : public Images {
     Handle(const Handle&) = delete;
     Handle& operator=(const Handle&) = delete;
     ~Handle() override { run_.closed = true; }
-    void consent() override { ++run_.consents; }
+    void consent() override {
+      ++run_.consents;
+      run_.on_consent();
+    }
 
    private:
     Run& run_;

@@ -101,6 +101,27 @@ TEST_F(CheckpointTest, OutputIsNotCutThatAnotherTaskOpensInMidDump) {
   EXPECT_THAT(cut_after_reboot(), testing::IsEmpty());
 }
 
+TEST_F(CheckpointTest, ItsTerminalSuspensionEndsWithItsAprunThoughItIsPosted) {
+  const Aprun aprun = launch();
+  send(aprun.client, protocol::Suspend{aprun.apid, true, true});
+  ask_for(aprun, true);
+  finish_dump();
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  EXPECT_EQ(state(aprun), "posted");
+  end(aprun.pid());
+  EXPECT_EQ(state(aprun), "restoring");
+}
+
+TEST_F(CheckpointTest, ItIsOnRecordAsStoredUntilItsRestoreHasConsent) {
+  const Aprun aprun = stored();
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  bool was_stored = false;
+  images.runs.back().on_consent = [&] { was_stored = storage.journal.at(aprun.apid).is_stored(); };
+  finish_restore();
+  EXPECT_TRUE(was_stored);
+  EXPECT_FALSE(storage.journal.at(aprun.apid).is_stored());
+}
+
 TEST_F(CheckpointTest, NothingIsStoppedThatIsNotOnRecord) {
   const Aprun aprun = launch();
   for (const bool of_store : {true, false}) {
