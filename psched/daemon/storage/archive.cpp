@@ -17,6 +17,10 @@ namespace {
 constexpr auto kBatchDelay = std::chrono::milliseconds(250);
 constexpr auto kRetryDelay = std::chrono::seconds(10);
 constexpr auto kSlowBatchDelay = std::chrono::seconds(10);
+// While the database cannot be written: the records of each kind that wait in memory, and the
+// accounts that also wait in the journal, which costs pages of memory for each.
+constexpr std::size_t kMostUnwritten = 10'000;
+constexpr std::size_t kMostJournaled = 500;
 
 // The one fact that must survive the database itself, so that no apid is ever used twice.
 std::string apid_file(const std::string& database) { return database + ".last-apid"; }
@@ -68,6 +72,22 @@ Archive::~Archive() {
   worker_.finish();
 }
 
+template <class Record>
+void Archive::drop_oldest(std::vector<Record>& records) {
+  if (records.size() <= kMostUnwritten) return;
+  const std::size_t count = records.size() - kMostUnwritten * 9 / 10;
+  records.erase(records.begin(), records.begin() + count);
+  if (dropped_.fetch_add(count) == 0)
+    log::error("{} has not been written for so long that the oldest records are dropped", path_);
+}
+
+void Archive::keep(std::vector<protocol::Account>& accounts, protocol::Account account) {
+  if (accounts.size() >= kMostJournaled)
+    journal_.erase(accounts[accounts.size() - kMostJournaled].apid);
+  accounts.push_back(std::move(account));
+  drop_oldest(accounts);
+}
+
 void Archive::count_used(Apid apid) {
   if (apid <= last_apid_) return;
   last_apid_ = apid;
@@ -80,17 +100,20 @@ void Archive::save(const store::PersistentState& state, Saved saved) {
 }
 
 void Archive::add(protocol::Account account) {
-  gathered_.accounts.push_back(std::move(account));
-  write_soon();
+  keep(gathered_.accounts, std::move(account));
+  // A burst must not push accounts out of the journal while the database works.
+  gathered_.accounts.size() >= kMostJournaled / 2 ? write_unless_busy() : write_soon();
 }
 
 void Archive::add(protocol::AuditEntry entry) {
   gathered_.audit.push_back(std::move(entry));
+  drop_oldest(gathered_.audit);
   write_soon();
 }
 
 void Archive::add(protocol::OutsideUse use) {
   merge(gathered_.outside, std::move(use));
+  drop_oldest(gathered_.outside);
   write_later();
 }
 
@@ -117,21 +140,27 @@ void Archive::find(Query query, Found found) {
 }
 
 void Archive::write_later() {
-  if (!slow_batch_.pending()) slow_batch_.after(kSlowBatchDelay, [this] { write_now(); });
+  if (!slow_batch_.pending()) slow_batch_.after(kSlowBatchDelay, [this] { write_unless_busy(); });
 }
 
 void Archive::write_soon() {
-  if (!batch_.pending()) batch_.after(kBatchDelay, [this] { write_now(); });
+  if (!batch_.pending()) batch_.after(kBatchDelay, [this] { write_unless_busy(); });
 }
 
+// Batches would pile up behind a write that waits for a lock, or for a disk that hangs.
+void Archive::write_unless_busy() { writes_under_way_ > 0 ? write_soon() : write_now(); }
+
 void Archive::write_now(Saved saved) {
+  ++writes_under_way_;
   batch_.cancel();
   slow_batch_.cancel();
   gathered_.last_apid = last_apid_;
   worker_.post([this, changes = std::exchange(gathered_, {}), saved = std::move(saved)] {
     control_.post([this, saved, problem = write(changes)] {
+      --writes_under_way_;
       note(problem);
-      if (!problem.empty() && !batch_.pending()) batch_.after(kRetryDelay, [this] { write_now(); });
+      if (!problem.empty() && !batch_.pending())
+        batch_.after(kRetryDelay, [this] { write_unless_busy(); });
       if (saved) saved(problem);
     });
   });
@@ -141,7 +170,8 @@ void Archive::note(const std::string& problem) {
   if (problem == problem_) return;
   problem_ = problem;
   if (problem.empty()) return log::info("{} can be written again", path_);
-  log::error("{}; slicing goes on, and what is unwritten is kept and tried again", problem);
+  log::error("{}; slicing goes on, and the newest of what is unwritten is kept and tried again",
+             problem);
 }
 
 std::string Archive::attempt(const std::function<void(store::Database&)>& work) {
@@ -175,15 +205,18 @@ std::string Archive::write(store::Changes changes) {
   unwritten_.last_apid = changes.last_apid;
   if (changes.state) unwritten_.state = newest_state_ = std::move(changes.state);
   if (changes.prune_before) unwritten_.prune_before = changes.prune_before;
-  std::move(changes.accounts.begin(), changes.accounts.end(),
-            std::back_inserter(unwritten_.accounts));
+  for (protocol::Account& account : changes.accounts) keep(unwritten_.accounts, std::move(account));
   std::ranges::move(changes.audit, std::back_inserter(unwritten_.audit));
   for (protocol::OutsideUse& use : changes.outside) merge(unwritten_.outside, std::move(use));
+  drop_oldest(unwritten_.audit);
+  drop_oldest(unwritten_.outside);
   if (changes.past_use) unwritten_.past_use = std::move(changes.past_use);
   return attempt([this](store::Database& database) {
     database.write(unwritten_);
     for (const protocol::Account& account : unwritten_.accounts) journal_.erase(account.apid);
     unwritten_ = {};
+    if (const std::size_t lost = dropped_.exchange(0))
+      log::warning("{} lacks {} records from the time when it could not be written", path_, lost);
   });
 }
 

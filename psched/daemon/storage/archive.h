@@ -1,7 +1,9 @@
 // Keeps the database up to date from a thread of its own, and carries on when the disk does not:
-// what could not be written is kept and tried again, and a damaged file is set aside, not lost.
+// the newest of what could not be written is kept and tried again, and a damaged file is set
+// aside, not lost.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <string>
@@ -20,6 +22,7 @@ class Archive final : public Storage {
   ~Archive() override;
 
   bool save(AppRecord& record) override { return journal_.save(record); }
+  void erase(Apid apid) override { journal_.erase(apid); }
   void add(protocol::Account account) override;
   void add(protocol::AuditEntry entry) override;
   void find(Query query, Found found) override;
@@ -38,7 +41,12 @@ class Archive final : public Storage {
  private:
   void write_soon();
   void write_later();
+  void write_unless_busy();
   void write_now(Saved saved = {});
+  // On either thread, for its own list.
+  void keep(std::vector<protocol::Account>& accounts, protocol::Account account);
+  template <class Record>
+  void drop_oldest(std::vector<Record>& records);
   void note(const std::string& problem);
 
   // These run on the worker, and in the constructor before it has any work.
@@ -54,6 +62,8 @@ class Archive final : public Storage {
   Apid last_apid_{};
   store::Changes gathered_;
   std::string problem_;
+  unsigned writes_under_way_ = 0;
+  std::atomic<std::size_t> dropped_ = 0;  // Records, since the last write that worked.
   Timer batch_;
   Timer slow_batch_;
 

@@ -21,6 +21,8 @@ class Storage : public Interface {
 
   // It is in the journal on return. False if it could not be written.
   virtual bool save(AppRecord& record) = 0;
+  // From the journal, for an application that leaves no account.
+  virtual void erase(Apid apid) = 0;
   // The application's record leaves the journal once this is in the database.
   virtual void add(protocol::Account account) = 0;
   virtual void add(protocol::AuditEntry entry) = 0;

@@ -13,14 +13,6 @@ class FakeSlicer final : public Slicer {
  public:
   explicit FakeSlicer(Loop& loop) : loop_(loop), timer_(loop) {}
 
-  // Tells the daemon of the switches that `silent` has kept from it.
-  void speak() {
-    silent = false;
-    loop_.post(news_);
-  }
-
-  bool silent = false;
-
   void on_news(Task news) override { news_ = std::move(news); }
   std::uint64_t send(Order order) override {
     for (const GangPtr& gang : order.maybe_running) {
@@ -45,7 +37,7 @@ class FakeSlicer final : public Slicer {
     for (const Apid apid : change.fill) turn(*gangs_.at(apid), false);
     for (const Apid apid : change.thaw) turn(*gangs_.at(apid), true);
     timer_.at(rotation_.next_switch(), [this] { advance(); });
-    if (!silent) loop_.post(news_);
+    loop_.post(news_);
   }
   void turn(Gang& gang, bool on) {
     on ? gang.team().freezer().thaw() : gang.team().freezer().freeze();
@@ -67,6 +59,7 @@ class FakeStorage : public Storage {
     if (!full) journal[record.posting.apid] = record;
     return !full;
   }
+  void erase(Apid apid) override { journal.erase(apid); }
   void add(protocol::Account account) override {
     journal.erase(account.apid);
     accounts.push_back(std::move(account));
