@@ -2,7 +2,8 @@
 //
 // A job has one task, or one for each index of its array. Each run of a task is an application.
 // Jobs are numbered among the applications: a single job's task has the job's own number, and an
-// array's tasks have those that follow it. That is the apid of a task's first run.
+// array's tasks have those that follow it. That is the apid of a task's first run, unless the
+// daemon has been restarted since the job was submitted.
 #pragma once
 
 #include <map>

@@ -27,7 +27,7 @@ struct JobSpec {
   std::string input_copy;  // What the submitter's standard input had.
   std::string output;      // A pattern.
   std::string error;       // A pattern; empty for the same file as the output.
-  bool append = false;     // Otherwise a task's first run empties the files that are its alone.
+  bool append = false;     // Otherwise a task's first run begins the files that are its alone anew.
   PSCHED_FIELDS(words, environment, variables, directory, umask, script, input, input_offset,
                 input_copy, output, error, append)
 };

@@ -135,7 +135,9 @@ struct Finished {
   PSCHED_MESSAGE("finished")
   int status = 0;      // aprun's exit status.
   std::string ending;  // "exit 0", "signal 9"
-  PSCHED_FIELDS(status, ending)
+  // From a runner: the errno of a full disk or the like, for which its task has to wait.
+  int shortage = 0;
+  PSCHED_FIELDS(status, ending, shortage)
 };
 
 // Reply: Assessment.

@@ -35,7 +35,7 @@ struct RunNote {
   TaskIndex index = 0;
   WallTime when;
   std::optional<int> status;  // At the end.
-  std::string problem;        // Why its program was not started.
+  std::string problem;        // Why it was not started; without a status, it may be later.
   PSCHED_FIELDS(apid, index, when, status, problem)
 };
 

@@ -37,8 +37,8 @@ struct EventData {
 class TaskOwner : public Interface {
  public:
   virtual kernel::ProcessId start_runner(const AppRecord& run) = 0;
-  // `run` has its account.
-  virtual void take_result(const AppRecord& run) = 0;
+  // `run` has its account. False if that is not worth keeping: its task only has to wait longer.
+  virtual bool take_result(const AppRecord& run) = 0;
 };
 
 // Whoever brings stored applications back.

@@ -84,9 +84,12 @@ void Lifecycle::write_account(Application& app) {
   Ending& ending = runtime_of(app).ending;
   ending.cpu_time = use_.usage.of(app.apid()).cpu_time;
   const protocol::Account& account = app.record.account.emplace(account_of(app, ending));
-  if (app.record.task) task_owner_->take_result(app.record);
-  use_.apps.save(app);
-  if (!app.record.awaits_runner()) use_.storage.add(account);
+  if (app.record.task && !task_owner_->take_result(app.record)) {
+    use_.storage.erase(app.apid());
+  } else if (!app.record.awaits_runner()) {
+    use_.apps.save(app);
+    use_.storage.add(account);
+  }
   use_.followers.announce(app.apid(), protocol::Change::ended, account.ending);
 }
 

@@ -1,5 +1,7 @@
 #include "psched/daemon/handlers/aprun_messages.h"
 
+#include <system_error>
+
 #include <algorithm>
 
 namespace psched::daemon {
@@ -19,8 +21,7 @@ void AprunMessages::handle(const ClientPtr& client, const protocol::Reattach& re
   client->apid = app->apid();
   app->clients = {client};
   client->reply(protocol::Posted{app->apid(), use_.setup.personal});
-  const bool has_slice = app->state() == State::ready && app->gang->running() && !app->move;
-  use_.lifecycle.feed(app->apid(), has_slice ? Event::thawed : Event::reattached);
+  use_.lifecycle.feed(app->apid(), Event::reattached);
 }
 
 // An aprun inside a restored application is in that one's pid namespace.
@@ -53,10 +54,16 @@ void AprunMessages::handle(const ClientPtr& client, const protocol::Started& new
 }
 
 void AprunMessages::handle(const ClientPtr& client, const protocol::Finished& report) {
-  const Application& app = use_.apps.posted_by(*client);
+  Application& app = use_.apps.posted_by(*client);
   const Apid apid = app.apid();
   // It has taken the stop for the end, which must not cost the image.
   if (app.alive() && app.record.is_stored()) return client->reply(protocol::Done{});
+  if (std::string& reason = app.record.termination_reason;
+      report.shortage != 0 && app.record.task && app.record.pids.empty() && reason.empty()) {
+    app.record.started.reset();
+    reason = "its output or its start could not be written, or its processes made: " +
+             std::generic_category().message(report.shortage);
+  }
   finishing_.emplace(apid, client);
   use_.lifecycle.feed(apid, Event::reported, {.report = report});
 }

@@ -49,6 +49,7 @@ Bytes Submissions::check_dependencies(const protocol::JobOptions& options) const
 }
 
 void Submissions::handle(const ClientPtr& client, const protocol::Submit& request) {
+  use_.storage.count_used(use_.store.last_id());
   const Apid id = use_.storage.next_apid();
   JobRecord record{.id = id,
                    .application = draft_application(*client, request.post),

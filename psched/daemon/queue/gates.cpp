@@ -13,6 +13,7 @@ using protocol::After;
 using protocol::JobWait;
 
 constexpr auto kLengthOfPause = std::chrono::seconds(2);
+constexpr auto kLongestPause = std::chrono::seconds(30);
 // The wall clock may be set meanwhile.
 constexpr auto kLongestSleep = std::chrono::minutes(1);
 
@@ -54,12 +55,28 @@ void Gates::admit(const Job& job) {
 
 void Gates::pause(const Job& job, std::string reason) {
   const auto gate = gates_.find(job.id());
-  if (gate == gates_.end()) return;
-  gate->second.paused_until = loop_.wall_now() + kLengthOfPause;
-  gate->second.pause_reason = std::move(reason);
-  wakeups_.emplace(gate->second.paused_until, job.id());
+  if (gate != gates_.end()) pause(job.id(), gate->second, kLengthOfPause, std::move(reason));
+}
+
+void Gates::back_off(const Job& job, std::string reason) {
+  const auto found = gates_.find(job.id());
+  if (found == gates_.end()) return;
+  Gate& gate = found->second;
+  const Duration since_last = loop_.wall_now() - gate.paused_until;
+  // Tasks that were tried together count once.
+  if (since_last < Duration()) return;
+  const Duration doubled = since_last < kLongestPause ? 2 * gate.pause_length : Duration();
+  pause(job.id(), gate, std::clamp<Duration>(doubled, kLengthOfPause, kLongestPause),
+        std::move(reason));
+}
+
+void Gates::pause(Apid id, Gate& gate, Duration length, std::string reason) {
+  gate.pause_length = length;
+  gate.paused_until = loop_.wall_now() + length;
+  gate.pause_reason = std::move(reason);
+  wakeups_.emplace(gate.paused_until, id);
   set_timer();
-  look_again(job.id());
+  look_again(id);
 }
 
 void Gates::look_again(Apid id) {

@@ -29,6 +29,8 @@ class Gates {
   void admit(const Job& job);
   // Something is wrong that may pass. It is tried again after a while.
   void pause(const Job& job, std::string reason);
+  // The same, for longer each time: trying costs processes, and a disk can stay full for days.
+  void back_off(const Job& job, std::string reason);
   // Takes in what has changed since the last call.
   void review();
 
@@ -46,9 +48,11 @@ class Gates {
     std::vector<Apid> pinned;  // Until it ends, since a restart looks at them all again.
     std::vector<Unmet> unmet;
     WallTime paused_until;
+    Duration pause_length{};
     std::string pause_reason;
   };
 
+  void pause(Apid id, Gate& gate, Duration length, std::string reason);
   void look_again(Apid id);
   void review(Apid id);
   void check_dependencies(Job& job, Gate& gate);

@@ -39,7 +39,8 @@ struct TaskRecord {
   Fate fate = Fate::undecided;
   unsigned runs = 0;
   unsigned retries = 0;
-  // In a row, its runner ended before it started the program. It is not stored: crashes do that.
+  // In a row, its runner ended for no known cause before it started the program. It is not
+  // stored: crashes do that.
   unsigned false_starts = 0;
   Apid apid{};  // Of its latest run. Each run's is higher than the last's.
   std::optional<WallTime> started;

@@ -24,6 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Bytes kLargestJobFile = 4 * kGiB;
+constexpr auto kRewriteDelay = std::chrono::seconds(2);
 
 std::optional<fs::path> path_in(const char* variable) {
   const char* value = std::getenv(variable);
@@ -55,6 +56,7 @@ JobFiles::JobFiles(Loop& control, const protocol::RunDirectory& directory)
     : control_(control),
       directory_(directory),
       folder_(queue_folder(directory)),
+      last_id_file_(fs::path(folder_).replace_filename("last-id")),
       runner_(kernel::program_directory() + "/aprun") {}
 
 std::string JobFiles::path(Apid job, std::string_view ending) const {
@@ -136,10 +138,31 @@ void JobFiles::work(Task task, Storage::Saved saved) {
       task();
     } catch (const std::exception& error) {
       problem = error.what();
-      log::warning("{}", problem);
+      if (std::exchange(last_problem_, problem) != problem) log::warning("{}", problem);
+    }
+    if (!unwritten_.empty()) {
+      control_.post([this] {
+        if (!retry_.pending()) retry_.after(kRewriteDelay, [this] { write_refused(); });
+      });
     }
     if (saved) control_.post([saved = std::move(saved), problem] { saved(problem); });
   });
+}
+
+Apid JobFiles::last_id() const {
+  if (geteuid() == 0 && kernel::foreign_writer_along(last_id_file_)) return {};
+  const std::uint64_t last =
+      kernel::leading_number(kernel::try_read_file(last_id_file_).value_or(""));
+  return Apid(last < UINT64_MAX / 4 ? last : 0);
+}
+
+// It needs no sync, as the job's own file has the id for a month. Nor a lock: if two daemons give
+// out one id at the same moment, the runners still keep the outputs apart.
+void JobFiles::note_last_id(Apid id) const {
+  const kernel::Descriptor file(
+      open(last_id_file_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (!file) return;
+  if (id > last_id()) kernel::write_all(file.get(), fmt::format("{:<20}\n", number(id)));
 }
 
 void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved saved) {
@@ -148,6 +171,7 @@ void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved 
         const Apid id = record.id;
         make_folder();
         if (fs::exists(path(id, "job"))) throw Error("{} is in the way", path(id, "job"));
+        note_last_id(Job(record).last_id());
         write_to(path(id, "notes"), O_CREAT | O_TRUNC, "", false);
         write_to(path(id, "spec"), O_CREAT | O_TRUNC, spec, true);
         write_to(path(id, "draft"), O_CREAT | O_TRUNC, protocol::to_json_text(record), true);
@@ -157,15 +181,32 @@ void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved 
       std::move(saved));
 }
 
+// Each starts a new line, so that one torn by a crash spoils only itself.
 void JobFiles::write_changes(Apid job, bool sync) {
-  write_to(path(job, "job"), O_APPEND, unwritten_[job], sync);
+  std::string lines;
+  for (const JobChange& change : unwritten_[job]) lines += '\n' + protocol::to_json_text(change);
+  try {
+    write_to(path(job, "job"), O_APPEND, lines, sync);
+  } catch (const std::system_error& error) {
+    // The job was refused, or its file has been deleted. No later try would work.
+    if (error.code() == std::errc::no_such_file_or_directory) unwritten_.erase(job);
+    throw;
+  }
   unwritten_.erase(job);
 }
 
-// Each starts a new line, so that one torn by a crash spoils only itself.
+void JobFiles::write_refused() {
+  work([this] {
+    while (!unwritten_.empty()) write_changes(unwritten_.begin()->first, false);
+  });
+}
+
 void JobFiles::add(Apid job, JobChange change) {
   work([this, job, change = std::move(change)] {
-    unwritten_[job] += '\n' + protocol::to_json_text(change);
+    // So that attempts to start a task do not pile up while the disk is full.
+    std::erase_if(unwritten_[job],
+                  [&](const JobChange& old) { return old.ranges == change.ranges; });
+    unwritten_[job].push_back(change);
     write_changes(job, false);
   });
 }

@@ -2,6 +2,7 @@
 //   ID.job    the job's record and then its changes, a line of JSON each. Only the daemon opens it.
 //   ID.spec   what its owner submitted, which the daemon never reads.
 //   ID.notes  its runners' notes.
+// Beside the folder, `last-id` has JobStore::last_id().
 // They are not in the database, which a personal daemon keeps in its run directory, and which
 // runners could not write to. Whatever is lost from the end of ID.job is found again in ID.notes.
 #pragma once
@@ -22,6 +23,7 @@ class JobFiles final : public JobStore {
   JobFiles(Loop& control, const protocol::RunDirectory& directory);
 
   std::vector<Job> load() override;
+  Apid last_id() const override;
   void create(const JobRecord& record, std::string spec, Storage::Saved saved) override;
   void sync(Apid job, Storage::Saved saved) override;
   void add(Apid job, JobChange change) override;
@@ -41,16 +43,21 @@ class JobFiles final : public JobStore {
   void check_folder() const;
   void make_folder() const;
   Job read_job(Apid id) const;
+  void note_last_id(Apid id) const;
   void write_changes(Apid job, bool sync);
+  void write_refused();
   void work(Task task, Storage::Saved saved = {});
 
   Loop& control_;
   const protocol::RunDirectory directory_;
   const std::string folder_;
+  const std::string last_id_file_;
   const std::string runner_;
   std::set<pid_t> runners_;
-  // The worker's own: lines that a full disk has refused so far.
-  std::map<Apid, std::string> unwritten_;
+  Timer retry_{control_};
+  // The worker's own: the changes that a full disk has refused so far, and its last complaint.
+  std::map<Apid, std::vector<JobChange>> unwritten_;
+  std::string last_problem_;
   Worker worker_{"queue"};
 };
 

@@ -17,9 +17,13 @@ class JobStore : public Interface {
   // By id, with their changes applied.
   virtual std::vector<Job> load() = 0;
 
+  // The highest id of any job so far, forgotten ones too. A user's daemons share it, on all hosts
+  // that share their home: ids name output files.
+  virtual Apid last_id() const = 0;
   // Both call back once it is on the disk, or cannot be.
   virtual void create(const JobRecord& record, std::string spec, Storage::Saved saved) = 0;
   virtual void sync(Apid job, Storage::Saved saved) = 0;
+  // What the disk refuses is written once it can be.
   virtual void add(Apid job, JobChange change) = 0;
   // It has ended: drops all that only its runners needed.
   virtual void close(Apid job) = 0;

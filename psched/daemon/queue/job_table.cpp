@@ -118,19 +118,21 @@ void JobTable::pin(Apid id, bool on) {
 
 void JobTable::update(Job& job, const Positions& positions,
                       const std::function<void(TaskRecord&)>& edit) {
-  std::map<const TaskRecord*, JobChange> changes;
+  // Tasks that share a record share a change. These are stored by position, never by address.
+  std::vector<JobChange> changes;
+  std::map<const TaskRecord*, std::size_t> change_of;
   for (const unsigned position : positions) {
     const TaskRecord& task = job.task(position);
     if (has_ended(task.state)) continue;
-    const auto [entry, is_new] = changes.try_emplace(&task);
-    JobChange& change = entry->second;
+    const auto [entry, is_new] = change_of.try_emplace(&task, changes.size());
+    JobChange& change = is_new ? changes.emplace_back() : changes[entry->second];
     if (is_new) edit(change.tasks = task);
     if (is_new || change.ranges.back().back() + 1 < position)
       change.ranges.push_back({position, position});
     change.ranges.back().back() = position;
   }
   if (changes.empty()) return;
-  for (auto& [old, change] : changes) apply(job, std::move(change));
+  for (JobChange& change : changes) apply(job, std::move(change));
   if (job.has_ended()) {
     Holdings& held = holdings_[job.uid()];
     --held.unfinished;

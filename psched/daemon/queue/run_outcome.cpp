@@ -25,6 +25,7 @@ bool suggests_shutdown(int status) {
 RunOutcome from_notes(std::span<const protocol::RunNote> notes, WallTime now) {
   if (notes.empty()) return {.when = now};
   const protocol::RunNote& last = notes.back();
+  if (!last.status && !last.problem.empty()) return {.when = now};
   if (ran_to_end(notes)) {
     return by_status(std::clamp(last.status.value(), 0, UINT8_MAX),
                      printable(last.problem.substr(0, kLongestProblem)), last.when);
@@ -80,7 +81,10 @@ void begin_run(TaskRecord& task, Apid apid, WallTime when) {
 
 void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOptions& options) {
   const bool ran = outcome.state != TaskState::waiting;
-  task.false_starts = ran ? 0 : task.false_starts + 1;
+  // An attempt for which the daemon knows the cause, such as a full disk, is not the task's
+  // failure.
+  if (ran) task.false_starts = 0;
+  if (!ran && outcome.ending.empty()) ++task.false_starts;
   if (!ran && --task.runs == 0) task.started.reset();
   task.state = outcome.state;
   task.status = outcome.status;
@@ -91,8 +95,7 @@ void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOpt
     if (task.status == 0) task.status = kStatusOfCancelled;
   } else if (task.false_starts >= kMostFalseStarts) {
     task.state = TaskState::failed;
-    task.ending = "it could not be started: " +
-                  (outcome.ending.empty() ? "its output may say why" : outcome.ending);
+    task.ending = "it could not be started: its output may say why";
   } else {
     if (fate == Fate::requeue || (ran && runs_again(task, options)))
       task.state = TaskState::waiting;

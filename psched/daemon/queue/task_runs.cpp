@@ -59,6 +59,7 @@ void TaskRuns::restore() {
     }
   }
   end_stale_images(adopted);
+  last_inherited_apid_ = use_.storage.last_apid();
 }
 
 void TaskRuns::end_stale_images(const std::map<Apid, std::vector<const AppRecord*>>& adopted) {
@@ -183,7 +184,9 @@ void TaskRuns::post(const Job& job, unsigned position) {
   AppRecord record = job.record().application;
   use_.link.check_may_post(record);
   const Apid own = job.task_id(position);
-  const bool own_is_free = job.task(position).apid == Apid{} && use_.apps.find(own) == nullptr;
+  // An earlier daemon may have used it for an attempt, and died before it could store that.
+  const bool own_is_free = job.task(position).apid == Apid{} && use_.apps.find(own) == nullptr &&
+                           own > last_inherited_apid_;
   const Apid apid = record.posting.apid = own_is_free ? own : use_.storage.next_apid();
   record.task = {job.id(), job.is_array() ? std::optional(job.index(position)) : std::nullopt};
   record.boot = use_.kernel.boot_id();
@@ -231,20 +234,20 @@ kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
                                            .earlier_runs = job.task(position).runs - 1}});
 }
 
-void TaskRuns::take_result(const AppRecord& run) {
+bool TaskRuns::take_result(const AppRecord& run) {
   const Apid apid = run.posting.apid;
   const auto listed = applications_.find(run.task.value().job);
-  if (listed == applications_.end()) return;
+  if (listed == applications_.end()) return true;
   Job* job = use_.jobs.find(listed->first);
   const bool ours =
       std::erase_if(listed->second, [&](const auto& entry) { return entry.second == apid; }) > 0;
   if (listed->second.empty()) applications_.erase(listed);
-  if (!ours || job == nullptr) return;
+  if (!ours || job == nullptr) return true;
 
   const unsigned position = position_of(*job, run);
   if (job->task(position).state != TaskState::running) {
     if (!run.termination_reason.empty()) use_.gates.pause(*job, run.termination_reason);
-    return;
+    return true;
   }
   std::vector<protocol::RunNote> notes;
   try {
@@ -253,9 +256,16 @@ void TaskRuns::take_result(const AppRecord& run) {
     notes.push_back({apid, 0, use_.loop.wall_now(), 1, error.what()});
   }
   const RunOutcome outcome = outcome_of(&run, notes, use_.loop.wall_now());
-  if (outcome.state == TaskState::waiting && job->task(position).fate == Fate::undecided)
+  const bool waits_on =
+      outcome.state == TaskState::waiting && job->task(position).fate == Fate::undecided;
+  const bool postponed = waits_on && !outcome.ending.empty() && !job->began_attached();
+  if (postponed) {
+    use_.gates.back_off(*job, "it will be tried again, as " + outcome.ending);
+  } else if (waits_on) {
     use_.gates.pause(*job, "its last task did not start, and will be tried again");
+  }
   settle(*job, position, outcome);
+  return !postponed;
 }
 
 void TaskRuns::settle(Job& job, unsigned position, RunOutcome outcome) {

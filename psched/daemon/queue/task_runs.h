@@ -47,7 +47,7 @@ class TaskRuns final : public TaskOwner {
   void detach(AppRecord& record);
 
   kernel::ProcessId start_runner(const AppRecord& run) override;
-  void take_result(const AppRecord& run) override;
+  bool take_result(const AppRecord& run) override;
 
  private:
   // In CPUs, of the tasks that are posted or run.
@@ -69,6 +69,7 @@ class TaskRuns final : public TaskOwner {
 
   Dependencies use_;
   std::map<Apid, std::map<unsigned, Apid>> applications_;  // By job.
+  Apid last_inherited_apid_{};
 };
 
 }  // namespace psched::daemon

@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "config/error.h"
-#include "kernel_iface/clock.h"
-#include "psched/launch/aprun/job_input.h"
+#include "psched/launch/aprun/daemon_link.h"
 #include "psched/launch/aprun/launcher.h"
 #include "psched/launch/aprun/program_search.h"
+#include "psched/launch/aprun/run_notes.h"
 #include "psched/launch/aprun/task_setup.h"
-#include "psched/launch/common/warn.h"
+#include "psched/launch/aprun/task_streams.h"
+#include "psched/launch/common/submitter_limits.h"
 #include "psched/protocol/run_directory.h"
 #include "psched/protocol/runner.h"
 
@@ -23,12 +23,6 @@ namespace {
 using protocol::JobSpec;
 using protocol::PatternValues;
 using protocol::RunnerOrder;
-
-bool add_note(const RunnerOrder& order, std::optional<int> status, std::string problem = {}) {
-  return kernel::write_all(protocol::kNotesDescriptor,
-                           protocol::encode_note({order.apid, order.task.index.value_or(0),
-                                                  kernel::wall_now(), status, std::move(problem)}));
-}
 
 JobSpec read_spec() {
   const auto text = kernel::read_all(kernel::Descriptor(protocol::kSpecDescriptor).get());
@@ -56,44 +50,49 @@ void set_environment(const JobSpec& spec, const RunnerOrder& order) {
   for (const std::string& pattern : spec.variables) set_variable(expand_pattern(pattern, task));
 }
 
-bool is_shared_by_tasks(const std::string& pattern, const PatternValues& task) {
-  if (!task.index) return false;
-  PatternValues next = task;
-  next.index = *task.index + 1;
-  next.task = Apid(number(task.task) + 1);
-  return expand_pattern(pattern, task) == expand_pattern(pattern, next);
-}
-
-void redirect(int stream, const std::string& path, int flags) {
-  dup2(kernel::Descriptor::open(path, flags | O_NOCTTY, 0666).get(), stream);
-}
-
-void open_streams(const JobSpec& spec, const PatternValues& task) {
-  const auto write_to = [&](int stream, const std::string& pattern) {
-    const bool keep = spec.append || task.earlier_runs > 0 || is_shared_by_tasks(pattern, task);
-    const std::filesystem::path path = expand_pattern(pattern, task);
-    // Nobody can make logs/%j before the id is known.
-    std::error_code found_below;
-    if (has_pattern_in_folder(pattern)) create_directories(path.parent_path(), found_below);
-    redirect(stream, path, O_WRONLY | O_CREAT | O_APPEND | (keep ? 0 : O_TRUNC));
-  };
-  write_to(STDERR_FILENO, spec.error.empty() ? spec.output : spec.error);
-  if (spec.error.empty()) {
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-  } else {
-    write_to(STDOUT_FILENO, spec.output);
+// With the higher of the daemon's and the submitter's limits; see submitter_limits.h.
+void become_owner(kernel::Identity owner) {
+  submitter_limits = owner.limits;
+  for (int resource = 0; auto& [soft, hard] : owner.limits) {
+    rlimit ours{};
+    getrlimit(resource++, &ours);
+    soft = std::max<std::uint64_t>(soft, ours.rlim_cur);
+    hard = std::max<std::uint64_t>(hard, ours.rlim_max);
   }
-  open_input(spec, task);
+  kernel::become(owner);
 }
 
-// Whatever fails here is the task's own failure, and would fail again.
+// With whole lines it is the runner that writes the program's output.
+void limit_own_output() {
+  rlimit limit{};
+  if (submitter_limits.size() <= RLIMIT_FSIZE || getrlimit(RLIMIT_FSIZE, &limit) != 0) return;
+  limit.rlim_cur = std::min<rlim_t>(submitter_limits[RLIMIT_FSIZE].front(), limit.rlim_max);
+  setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+// The errno of a failure that is not the task's, and may pass. Zero for any other.
+int shortage_in(const std::exception& error) {
+  constexpr std::array kShortages{ENOSPC, EDQUOT, EROFS, EFBIG, EIO, EAGAIN, ENOMEM, ENFILE};
+  const auto* failure = dynamic_cast<const std::system_error*>(&error);
+  const int cause = failure != nullptr ? failure->code().value() : 0;
+  return std::ranges::count(kShortages, cause) > 0 ? cause : 0;
+}
+
+// Has the task wait again. It says nothing in the output, which is for the run that will follow.
+int postpone(const RunnerOrder& order, int shortage) {
+  DaemonLink(protocol::RunDirectory::find(), {}, order.apid, [](const protocol::FromDaemon&) {
+  }).finish({.status = 1, .ending = "launch failed", .shortage = shortage});
+  return 1;
+}
+
 CommandLine prepare(const RunnerOrder& order) {
-  kernel::become(order.owner);
+  reserve_notes();
+  become_owner(order.owner);
   const JobSpec spec = read_spec();
   umask(spec.umask);
   set_environment(spec, order);
   CommandLine line = enter_job(spec);
-  open_streams(spec, order.task);
+  open_streams(spec, order);
   for (const Segment& segment : line.segments) find_program(line, segment);
   // The daemon has the same figures, and the file is for the program's own output.
   if (std::getenv("APRUN_RESOURCES") == nullptr) line.resources_to.reset();
@@ -111,25 +110,27 @@ int run_task() {
   try {
     line = prepare(order);
   } catch (const std::exception& error) {
-    add_note(order, 1, error.what());
+    if (const int shortage = shortage_in(error)) return postpone(order, shortage);
+    // This is the task's own failure, and it would fail again.
+    note_end(order, 1, error.what());
     throw;
   }
-  const auto note_start = [&] {
-    if (!add_note(order, std::nullopt) || fdatasync(protocol::kNotesDescriptor) != 0)
-      throw_errno("cannot record the start of the job");
-  };
   bool started = false;
-  return launch(std::move(line), {.apid = order.apid,
-                                  .notes = protocol::kNotesDescriptor,
-                                  .before_start =
-                                      [&] {
-                                        note_start();
-                                        started = true;
-                                      },
-                                  .on_finish =
-                                      [&](const protocol::Finished& report) {
-                                        if (started) add_note(order, report.status);
-                                      }});
+  const auto before_start = [&] {
+    note_start(order);
+    started = true;
+    limit_own_output();
+  };
+  const auto on_finish = [&](const protocol::Finished& report) {
+    if (started) note_end(order, report.status);
+  };
+  try {
+    return launch(std::move(line),
+                  {order.apid, protocol::kNotesDescriptor, before_start, on_finish});
+  } catch (const std::exception& error) {
+    if (const int shortage = started ? 0 : shortage_in(error)) return postpone(order, shortage);
+    throw;
+  }
 }
 
 }  // namespace psched::launch

@@ -6,6 +6,7 @@
 #include "config/error.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/common/submitter_limits.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/mpi/pmix_channel.h"
 
@@ -69,6 +70,7 @@ void PmixPort::start_server() {
     dup2(servers_end_.get(), pmix::kChannel);
     dup2(port_.socket.get(), pmix::kListener);
     setenv(pmix::kScratchVariable, scratch_.c_str(), 1);
+    take_submitter_limits();
     execl(program.c_str(), "psched_pmix", lone_ ? pmix::kLoneArgument : nullptr, nullptr);
     warn(fmt::format("cannot run {}, which Open MPI programs need: {}", program,
                      std::generic_category().message(errno)));

@@ -9,6 +9,7 @@
 #include "config/error.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
+#include "psched/launch/common/submitter_limits.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/shepherd/pe_environment.h"
 #include "psched/protocol/process_limits.h"
@@ -63,6 +64,7 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
   argv.push_back(nullptr);
 
   setrlimit(RLIMIT_NOFILE, &plan_.open_files);
+  take_submitter_limits();
   protocol::apply_limits(start_.limits);
   send_report(reports_, {Report::started, pe, getpid()});
   if (plan_.ignores_sigchld) std::ignore = std::signal(SIGCHLD, SIG_IGN);

@@ -27,6 +27,7 @@ class FakeJobStore : public JobStore {
     }
     return loaded;
   }
+  Apid last_id() const override { return last_shared_id; }
   void create(const JobRecord& record, std::string /*spec*/, Storage::Saved saved) override {
     if (problem.empty()) jobs[record.id] = {record};
     sync(record.id, saved);
@@ -56,7 +57,8 @@ class FakeJobStore : public JobStore {
 
   std::map<Apid, Stored> jobs;
   std::vector<Runner> runners;  // All that were ever started.
-  std::string problem;          // While there is one, nothing is written.
+  Apid last_shared_id{};
+  std::string problem;  // While there is one, nothing is written.
 
  private:
   Loop& loop_;

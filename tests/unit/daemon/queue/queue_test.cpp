@@ -89,6 +89,50 @@ TEST_F(QueueTest, ARunnerThatDiesBeforeTheStartCostsNoRunButIsNotTriedForEver) {
   EXPECT_EQ(job(id).tasks.at(0).runs, 0U);
 }
 
+TEST_F(QueueTest, AShortageFailsNoTaskAndIsTriedLessAndLessOften) {
+  const Apid id = submit();
+  for (const int pause : {2, 4, 8, 16, 30, 30}) {
+    const auto [order, pid] = job_store.runners.back();
+    Aprun runner{send(connect(kAnn, pid), protocol::Reattach{order.apid}), order.apid};
+    join(runner);
+    send(runner.client, protocol::Finished{.status = 1, .shortage = ENOSPC});
+    loop.run(seconds(pause) - milliseconds(1));
+    EXPECT_THAT(job(id).reason, HasSubstr("No space left"));
+    loop.run(milliseconds(1));
+  }
+  finish(start_task(6), 0);
+  EXPECT_EQ(job(id).state, TaskState::completed);
+  EXPECT_EQ(job(id).tasks.at(0).runs, 1U);
+  EXPECT_EQ(storage.accounts.size(), 1U);
+  EXPECT_THAT(storage.journal, IsEmpty());
+}
+
+TEST_F(QueueTest, TasksWaitWhileTheJournalIsFull) {
+  storage.full = true;
+  const Apid id = submit();
+  for (std::size_t runner = 0; runner < 5; ++runner) {
+    end(job_store.runners.at(runner).pid);
+    EXPECT_THAT(job(id).reason, HasSubstr("cannot write"));
+    storage.full = runner < 4;
+    loop.run(seconds(30));
+  }
+  finish(start_task(5), 0);
+  EXPECT_EQ(job(id).state, TaskState::completed);
+}
+
+TEST_F(QueueTest, AnApidIsNotUsedAgainThoughItsUseWasNotStored) {
+  const Apid id = submit();
+  job_store.problem = "the disk is full";
+  end(job_store.runners.at(0).pid);
+  restart();
+  EXPECT_GT(job_store.runners.at(1).order.apid, id);
+}
+
+TEST_F(QueueTest, AJobIsNumberedAfterThoseOfItsOwnersOtherDaemons) {
+  job_store.last_shared_id = Apid(70);
+  EXPECT_EQ(submit(), Apid(71));
+}
+
 TEST_F(QueueTest, AfterARebootTheNotesSayWhatHasRun) {
   const Apid id = submit({.array = "0-3"});
   for (const std::size_t runner : {0, 1, 2}) note(runner, std::nullopt);
