@@ -61,7 +61,8 @@ def test_tasks_wait_until_the_disk_can_be_written(make_daemon, disk, trouble):
 def test_a_task_that_ends_on_a_full_disk_without_a_daemon_keeps_its_status(make_daemon):
     daemon = make_daemon(boot=False)
     with small_disk(daemon.stored):
-        job = daemon.boot().detach("sh", "-c", ": >ran; until [ -e go ]; do sleep .02; done; exit 4")
+        script = ": >ran; until [ -e go ]; do sleep 0.02; done; exit 4"
+        job = daemon.boot().detach("sh", "-c", script)
         wait_until((daemon.scratch / "ran").exists)
         # So that the next note begins a new page.
         with open(daemon.directory / "queue" / f"{job}.notes", "a") as notes:

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(daemon_simulation ${sources})
+target_include_directories(daemon_simulation PRIVATE . ../unit/daemon)
+set_target_properties(daemon_simulation PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(daemon_simulation PRIVATE psched_daemon psched_cli)
+add_test(NAME simulation COMMAND daemon_simulation --seconds 10)
+add_dependencies(unit_tests daemon_simulation)
