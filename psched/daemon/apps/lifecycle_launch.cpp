@@ -185,7 +185,8 @@ void Lifecycle::send_start(Application& app) {
     use_.usage.measure(app);
     feed(app.apid(), Event::pes_named, {.pids = record.pids});
   }
-  app.tell(protocol::Start{record.places, !use_.setup.hardware.described, record.terms.limits});
+  app.tell(protocol::Start{record.places, !use_.setup.hardware.described, record.terms.limits,
+                           std::chrono::seconds(use_.settings.kill_grace_seconds)});
 }
 
 void Lifecycle::record_pes(Application& app, const std::vector<int>& pids) {

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import wait_until
+from harness import alive, wait_until
 from slurm_commands import Slurm
 
 # Takes longer to save than the quarter of a second that processes get to end by themselves.
@@ -78,3 +78,10 @@ def test_a_labelled_task_can_still_write_while_it_saves(daemon):
     slurm.run("scancel", job)
     daemon.apwait(job)
     assert saved(daemon) == "once" and "0: saving\n" in slurm.read("out")
+
+
+def test_the_grace_is_the_sites_and_then_ends(make_daemon):
+    daemon = make_daemon(settings={"/Gang/KillGraceSeconds": 1})
+    prepare(daemon)
+    daemon.aprun("sh", "-c", f"{SAVE} & {UNTIL_READY}", env={"SAVING": 4})
+    assert not alive(saver_pid(daemon)) and not saved(daemon)
