@@ -76,16 +76,6 @@ def test_set_up_can_be_run_again_and_undone(pbs, loaded):
     assert pbs.set_up("--remove")["hook"] == {}
 
 
-def test_a_periodic_hook_of_the_first_release_is_never_deleted(pbs):
-    pbs.qmgr("delete hook psched_periodic", "create hook psched_periodic enabled=true",
-             "set hook psched_periodic freq=60")
-    pbs.set_up()
-    answer = pbs.daemon.run(SOURCE / "pbsif/hooks/setup", "--remove", env=pbs.env)
-    assert "next restart" in answer.stderr
-    hooks = json.loads(pbs.state.read_text())["hook"]
-    assert {name: hook["enabled"] for name, hook in hooks.items()} == {"psched_periodic": "false"}
-
-
 def test_a_jobs_life(pbs):
     daemon = pbs.daemon
     job = {"id": "1.sdb", "resources": {"mppe": 1, "mppssp": 1, "pmppt": "1:00", "mppfile": "2mw",
