@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "disks.h"
+
 namespace psched::daemon::simulation {
 
 using protocol::CheckpointStage;
@@ -29,7 +31,7 @@ std::vector<AppRecord> Criu::load() {
 
 void Criu::commit(const AppRecord& record, Storage::Saved saved) {
   thread_.post([this, record, saved = std::move(saved)] {
-    if (!full) records[record.posting.apid] = record;
+    if (!full) records[record.posting.apid] = as_stored(record);
     daemon_.post([saved, refused = full] { saved(refused ? "the disk is full" : ""); });
   });
 }

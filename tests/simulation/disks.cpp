@@ -4,10 +4,14 @@
 
 namespace psched::daemon::simulation {
 
+AppRecord as_stored(AppRecord record) {
+  record.suspension.checkpoint = record.suspension.shutdown = false;
+  return record;
+}
+
 bool LaggingStorage::save(AppRecord& record) {
   daemon_.crash_point();
-  AppRecord written = record;
-  written.suspension.checkpoint = written.suspension.shutdown = false;
+  AppRecord written = as_stored(record);
   const bool saved = FakeStorage::save(written);
   daemon_.crash_point();
   return saved;

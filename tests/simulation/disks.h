@@ -8,6 +8,9 @@
 
 namespace psched::daemon::simulation {
 
+// Without what lasts only as long as the daemon does.
+AppRecord as_stored(AppRecord record);
+
 // FakeStorage::full is the journal's.
 class LaggingStorage final : public FakeStorage {
  public:

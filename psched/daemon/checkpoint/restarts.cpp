@@ -81,7 +81,7 @@ void Restarts::restore(Application& app) {
   // The time that this takes is not counted against its --time.
   use_.suspensions.pause(app, &Suspension::checkpoint, true);
   if (record.aprun) return start_criu(app);
-  if (!record.task) use_.task_runs.detach(record);
+  use_.task_runs.detach(record);
   use_.apps.save(app);
   // By then the job's notes exist.
   use_.job_store.sync(record.task.value().job, [this, apid = app.apid()](const std::string&) {

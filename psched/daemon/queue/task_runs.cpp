@@ -76,6 +76,8 @@ void TaskRuns::end_stale_images(const std::map<Apid, std::vector<const AppRecord
 
 void TaskRuns::restore_runs(Job& job, const std::map<Apid, unsigned>& adopted) {
   std::map<Apid, unsigned> runs = adopted;
+  // Its one run began with it, whether or not that left a note.
+  if (job.began_attached()) runs.emplace(job.id(), 0);
   std::map<Apid, std::vector<protocol::RunNote>> notes;
   for (protocol::RunNote& note : use_.store.notes(job.id(), std::nullopt)) {
     const auto position = job.position_of(note.index);
@@ -199,6 +201,7 @@ void TaskRuns::post(const Job& job, unsigned position) {
 
 void TaskRuns::detach(AppRecord& record) {
   const Apid apid = record.posting.apid;
+  if (record.task && record.task->job != apid) return;
   if (use_.jobs.find(apid) == nullptr) {
     const std::string& directory = record.checkpoint.image.value().directory;
     Job job(
@@ -210,10 +213,17 @@ void TaskRuns::detach(AppRecord& record) {
          .cpus = static_cast<unsigned>(gang::cpus_of(record.first_places).size()),
          .size = size_of(record) + directory.size()});
     use_.jobs.make_room_for(job);
-    use_.store.create(use_.jobs.add(std::move(job)).record(), "", {});
+    use_.jobs.add(std::move(job));
+    unstored_.insert(apid);
   }
-  use_.jobs.update(*use_.jobs.find(apid), {0},
-                   [&](TaskRecord& task) { begin_run(task, apid, record.posted); });
+  Job& job = *use_.jobs.find(apid);
+  if (unstored_.erase(apid) > 0) {
+    use_.store.create(job.record(), "", [this, apid](const std::string& problem) {
+      if (!problem.empty()) unstored_.insert(apid);
+    });
+  }
+  if (job.task(0).state == TaskState::waiting)
+    use_.jobs.update(job, {0}, [&](TaskRecord& task) { begin_run(task, apid, record.posted); });
   record.task = {apid};
   applications_[apid][0] = apid;
 }

@@ -43,7 +43,8 @@ class TaskRuns final : public TaskOwner {
   // Of the tasks that count as running, but have only an image. Empty if there are none.
   std::string describe_checkpointed(const Job& job) const;
 
-  // Makes a job of a stored application whose aprun has gone. Throws if its owner has too many.
+  // Makes a job of a stored application whose aprun has gone, unless it has one already.
+  // Throws if its owner has too many.
   void detach(AppRecord& record);
 
   kernel::ProcessId start_runner(const AppRecord& run) override;
@@ -69,6 +70,7 @@ class TaskRuns final : public TaskOwner {
 
   Dependencies use_;
   std::map<Apid, std::map<unsigned, Apid>> applications_;  // By job.
+  std::set<Apid> unstored_;  // Jobs from detach() that the disk has refused so far.
   Apid last_inherited_apid_{};
 };
 

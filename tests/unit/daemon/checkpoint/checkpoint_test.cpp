@@ -122,6 +122,31 @@ TEST_F(CheckpointTest, ItIsOnRecordAsStoredUntilItsRestoreHasConsent) {
   EXPECT_FALSE(storage.journal.at(aprun.apid).is_stored());
 }
 
+TEST_F(CheckpointTest, AJobThatTheDiskRefusedIsStoredAtTheNextRestart) {
+  const Aprun aprun = stored();
+  end(aprun.pid());
+  job_store.problem = "the disk is full";
+  for (const bool crashes : {true, false}) {
+    send_as(kAnn, protocol::Restart{aprun.apid});
+    report({.stage = CheckpointStage::failed, .text = "it has no notes"});
+    if (crashes) restart();
+  }
+  job_store.problem.clear();
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  EXPECT_TRUE(job_store.jobs.contains(aprun.apid));
+}
+
+TEST_F(CheckpointTest, AJobWhoseImageIsDiscardedIsOverThoughThatWasNotStored) {
+  const Aprun aprun = stored();
+  end(aprun.pid());
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  job_store.problem = "the disk is full";
+  send_as(kAnn, protocol::Signal{aprun.apid, SIGKILL});
+  restart();
+  EXPECT_EQ(publisher.shown.jobs, 0U);
+  EXPECT_TRUE(publisher.shown.posted.empty() && publisher.shown.launched.empty());
+}
+
 TEST_F(CheckpointTest, NothingIsStoppedThatIsNotOnRecord) {
   const Aprun aprun = launch();
   for (const bool of_store : {true, false}) {
