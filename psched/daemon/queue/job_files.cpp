@@ -13,6 +13,7 @@
 #include "config/hash.h"
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/ownership.h"
+#include "psched/daemon/queue/growing_file.h"
 #include "psched/daemon/runtime/log.h"
 #include "psched/daemon/runtime/spawn.h"
 #include "psched/daemon/storage/durable.h"
@@ -23,7 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Bytes kLargestJobFile = 4 * kGiB;
 constexpr auto kRewriteDelay = std::chrono::seconds(2);
 
 std::optional<fs::path> path_in(const char* variable) {
@@ -90,8 +90,7 @@ void JobFiles::make_folder() const {
 }
 
 Job JobFiles::read_job(Apid id) const {
-  if (const auto why = kernel::foreign_writer(path(id, "job"))) throw Error("{}", *why);
-  const std::string content = kernel::read_file(path(id, "job"), kLargestJobFile);
+  const std::string content = GrowingFile(path(id, "job")).read();
   const std::vector<std::string_view> lines = split(content, '\n');
   auto record = protocol::from_json_text<JobRecord>(lines.empty() ? "" : lines.front());
   if (record.format > JobRecord::kFormat) throw Error("a later release wrote it");
@@ -183,10 +182,11 @@ void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved 
 
 // Each starts a new line, so that one torn by a crash spoils only itself.
 void JobFiles::write_changes(Apid job, bool sync) {
-  std::string lines;
-  for (const JobChange& change : unwritten_[job]) lines += '\n' + protocol::to_json_text(change);
+  const GrowingFile file(path(job, "job"));
   try {
-    write_to(path(job, "job"), O_APPEND, lines, sync);
+    for (auto& changes = unwritten_[job]; !changes.empty(); changes.pop_front())
+      write_to(file.end(), O_APPEND, '\n' + protocol::to_json_text(changes.front()), false);
+    if (sync) write_to(file.end(), O_APPEND, "", true);
   } catch (const std::system_error& error) {
     // The job was refused, or its file has been deleted. No later try would work.
     if (error.code() == std::errc::no_such_file_or_directory) unwritten_.erase(job);
@@ -218,14 +218,15 @@ void JobFiles::sync(Apid job, Storage::Saved saved) {
 void JobFiles::close(Apid job) {
   work([this, job] {
     write_changes(job, true);
-    for (const char* ending : {"notes", "spec"}) unlink(path(job, ending).c_str());
+    for (const char* ending : {"notes", "spec"}) GrowingFile(path(job, ending)).remove();
   });
 }
 
 void JobFiles::erase(Apid job) {
   work([this, job] {
     unwritten_.erase(job);
-    for (const char* ending : {"job", "draft", "notes", "spec"}) unlink(path(job, ending).c_str());
+    for (const char* ending : {"job", "draft", "notes", "spec"})
+      GrowingFile(path(job, ending)).remove();
   });
 }
 
@@ -251,7 +252,8 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
 }
 
 kernel::Descriptor JobFiles::open_notes(Apid job) const {
-  return kernel::Descriptor::open(path(job, "notes"), O_WRONLY | O_APPEND | O_NOFOLLOW);
+  return kernel::Descriptor::open(GrowingFile(path(job, "notes")).end(),
+                                  O_WRONLY | O_APPEND | O_NOFOLLOW);
 }
 
 void JobFiles::reap() {
@@ -259,7 +261,7 @@ void JobFiles::reap() {
 }
 
 std::vector<protocol::RunNote> JobFiles::notes(Apid job, std::optional<Apid> run) const {
-  return protocol::decode_notes(kernel::read_file(path(job, "notes"), kLargestJobFile), run);
+  return protocol::decode_notes(GrowingFile(path(job, "notes")).read(), run);
 }
 
 }  // namespace psched::daemon

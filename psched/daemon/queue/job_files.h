@@ -2,11 +2,13 @@
 //   ID.job    the job's record and then its changes, a line of JSON each. Only the daemon opens it.
 //   ID.spec   what its owner submitted, which the daemon never reads.
 //   ID.notes  its runners' notes.
-// Beside the folder, `last-id` has JobStore::last_id().
+// The first and the last are GrowingFiles. Beside the folder, `last-id` has JobStore::last_id().
 // They are not in the database, which a personal daemon keeps in its run directory, and which
 // runners could not write to. Whatever is lost from the end of ID.job is found again in ID.notes.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <set>
 
 #include "psched/daemon/queue/job_store.h"
@@ -56,7 +58,7 @@ class JobFiles final : public JobStore {
   std::set<pid_t> runners_;
   Timer retry_{control_};
   // The worker's own: the changes that a full disk has refused so far, and its last complaint.
-  std::map<Apid, std::vector<JobChange>> unwritten_;
+  std::map<Apid, std::deque<JobChange>> unwritten_;
   std::string last_problem_;
   Worker worker_{"queue"};
 };

@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -40,6 +42,13 @@ void keep_exact_name(protocol::JobSpec& spec, const std::string& name) {
     *pattern = protocol::with_name(*pattern, name);
 }
 
+// For planning. A runner has room for the script, but our own ulimits may leave none.
+protocol::JobSpec without_script(protocol::JobSpec spec) {
+  if (!std::exchange(spec.script, {}).empty())
+    std::ranges::replace(spec.words, std::string(protocol::kJobScript), "/proc/self/exe");
+  return spec;
+}
+
 }  // namespace
 
 protocol::JobSpec spec_from_here() {
@@ -53,9 +62,10 @@ Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
             std::map<std::string, std::string> details) {
   const auto directory = protocol::RunDirectory::find();
   client::Connection daemon = client::Connection::open_or_start(directory);
-  protocol::Submit message{.post = post_for(make_plan(enter_job(spec), directory).line),
-                           .options = std::move(options),
-                           .details = std::move(details)};
+  protocol::Submit message{
+      .post = post_for(make_plan(enter_job(without_script(spec)), directory).line),
+      .options = std::move(options),
+      .details = std::move(details)};
   if (message.options.name.empty()) message.options.name = message.post.programs.front();
   if (!spec.script.empty()) message.post.programs.front() = message.options.name;
   keep_exact_name(spec, message.options.name);

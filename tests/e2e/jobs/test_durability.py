@@ -67,7 +67,7 @@ def test_after_a_reboot_waiting_jobs_go_on_and_interrupted_ones_say_so(daemon):
     assert runs(daemon) == {"once": 1, "again": 2, "later": 1}
     assert daemon.job(once)["state"] == "interrupted"
     assert daemon.job(held)["waits_for"] == "hold"
-    assert daemon.detach("true") > held
+    assert daemon.detach("--hold", "true") > held
 
 
 def test_a_job_that_ends_while_the_daemon_is_down_keeps_its_status(daemon):

@@ -8,6 +8,7 @@ import pytest
 
 from gangs import history
 from harness import wait_until
+from slurm_commands import Slurm
 
 ANN = 61_001
 RECORD = ("sh", "-c", "echo $PSCHED_ARRAY_INDEX")
@@ -83,6 +84,25 @@ def test_a_ulimit_holds_for_the_program_and_not_for_its_runner(daemon, option, v
     job = int(daemon.run("bash", "-c", submit, uid=ANN if option == "-u" else None).stdout)
     assert daemon.apwait(job) == 0, daemon.job(job)
     assert [file.read_text() for file in daemon.scratch.glob("*.out")] == [f"{value}\n"] * 20
+
+
+def test_a_batch_script_needs_no_room_within_the_ulimits(daemon):
+    submit = "ulimit -n 20 -f 1; sbatch --parsable --wrap \"ulimit -n #$(printf %02000d 0)\""
+    job = int(Slurm(daemon).run("bash", "-c", submit).stdout)
+    assert daemon.apwait(job) == 0
+    assert (daemon.scratch / f"slurm-{job}.out").read_text() == "20\n"
+
+
+@pytest.mark.root
+def test_a_personal_daemon_runs_an_array_within_the_file_size_that_it_has_inherited(make_daemon):
+    daemon = make_daemon(boot=False, uid=ANN)
+    submit = "ulimit -f 4; aprun --detach --array 1-100 --output /dev/null true"
+    job = int(daemon.run("bash", "-c", submit, uid=ANN).stdout)
+    assert daemon.apwait(job, uid=ANN) == 0
+    daemon.psmgr("shutdown", uid=ANN)
+    wait_until(lambda: not daemon.processes())
+    assert daemon.job(job, uid=ANN)["counts"]["completed"] == 100
+    assert not list(daemon.stored.glob("*/*.notes*"))
 
 
 def test_the_journal_stays_small_while_the_database_is_locked(daemon):
