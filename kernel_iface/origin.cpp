@@ -44,6 +44,12 @@ void Origin::widen_to_step() {
   }
 }
 
+bool Origin::has_device_rules() const {
+  return std::ranges::any_of(limited, [](const LimitedGroup& group) {
+    return !group.device_rules.empty() || group.controller == "devices";
+  });
+}
+
 std::optional<Bytes> Origin::legacy_memory_limit() const {
   std::optional<Bytes> tightest;
   for (const LimitedGroup& group : limited) {

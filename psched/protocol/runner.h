@@ -22,7 +22,8 @@ struct RunnerOrder {
   kernel::Identity owner;
   Apid apid{};
   PatternValues task;
-  PSCHED_FIELDS(owner, apid, task)
+  bool has_device_rules = false;  // Its submitter has, and the runner itself is not under them.
+  PSCHED_FIELDS(owner, apid, task, has_device_rules)
 };
 
 std::string encode_order(const RunnerOrder& order);

@@ -241,7 +241,8 @@ kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
                                            .index = run.task->index,
                                            .name = job.options().name,
                                            .user = run.posting.user,
-                                           .earlier_runs = job.task(position).runs - 1}});
+                                           .earlier_runs = job.task(position).runs - 1},
+                                  .has_device_rules = run.origin.has_device_rules()});
 }
 
 bool TaskRuns::take_result(const AppRecord& run) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -79,6 +80,25 @@ void redirect(int stream, const std::string& path, int flags) {
   dup2(file.get(), stream);
 }
 
+// The program would get through us a device that it may not open itself.
+void refuse_devices() {
+  constexpr unsigned kMajorOfNull = 1;  // And of /dev/zero and /dev/urandom.
+  bool found = false;
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat file {};
+    fstat(stream, &file);
+    if (S_ISBLK(file.st_mode) || (S_ISCHR(file.st_mode) && major(file.st_rdev) != kMajorOfNull)) {
+      redirect(stream, "/dev/null", O_RDWR);
+      found = true;
+    }
+  }
+  if (found) {
+    throw Error(
+        "its input or output is a device, and its submitter has device rules; have the program "
+        "open the device, as with sh -c");
+  }
+}
+
 }  // namespace
 
 void open_streams(const protocol::JobSpec& spec, const protocol::RunnerOrder& order) {
@@ -93,6 +113,7 @@ void open_streams(const protocol::JobSpec& spec, const protocol::RunnerOrder& or
     redirect(STDOUT_FILENO, path_of(spec.output), output_flags);
   }
   open_input(spec, order.task);
+  if (order.has_device_rules) refuse_devices();
 }
 
 }  // namespace psched::launch
