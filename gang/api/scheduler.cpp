@@ -324,7 +324,7 @@ Treatment Scheduler::treatment(Apid apid) const {
   const Application& app = impl_->find(apid);
   const Timetable::Gang* listed = timetable().find(apid);
   Treatment treatment{.gang = listed != nullptr ? !listed->independent : !app.independent};
-  if (state().lacks_weight(app)) return {.decided_by = DecidedBy::site};
+  if (state().lacks_weight(app)) return {.decided_by = DecidedBy::kernel};
   const bool overruled = state().sharing() == Sharing::none || (treatment.gang && app.independent);
   if (overruled) return treatment;
   const bool asked = app.posting.coupling != Coupling::measured;

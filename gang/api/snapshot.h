@@ -85,7 +85,7 @@ struct MoveStatus {
 };
 
 // Whose word it is that an application is, or is not, run as a gang.
-PSCHED_ENUM(DecidedBy, measurement, option, site);
+PSCHED_ENUM(DecidedBy, measurement, option, site, kernel);
 
 struct Treatment {
   // It has its CPUs to itself in its turns. Otherwise it shares them with others of its kind.

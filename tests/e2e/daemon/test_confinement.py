@@ -79,6 +79,18 @@ def test_a_detached_job_keeps_device_rules(make_daemon, cgroups):
     assert said == "head: cannot open '/dev/zero' for reading: Operation not permitted\n"
 
 
+def test_a_job_gets_no_forbidden_device_as_its_output(make_daemon, cgroups):
+    daemon = make_daemon(cgroups)
+    rules = [("devices.deny", "a"), ("devices.allow", "c 1:* rw")]
+    with new_group(own_legacy_group("devices"), *rules) as group:
+        job = daemon.run(*inside(group), "aprun", "--detach", "--hold", "--output", "out", "true")
+    (daemon.scratch / "out").unlink(missing_ok=True)
+    (daemon.scratch / "out").symlink_to("/dev/ptmx")
+    daemon.psmgr(f"release {job.stdout.strip()}")
+    assert daemon.apwait(job.stdout.strip()) == 1
+    assert "has device rules" in daemon.job(job.stdout.strip())["ending"]
+
+
 def test_a_detached_job_keeps_a_quota(make_daemon, cgroups):
     quota = [("cpu.cfs_period_us", 50_000), ("cpu.cfs_quota_us", 10_000)]
     used = output_of_job(make_daemon(cgroups), "cpu", quota, "perl", "-e",
@@ -96,7 +108,7 @@ def test_an_application_under_a_quota_gets_its_share_by_turns(make_daemon, cgrou
         apid = wait_until(lambda: daemon.apid_after(usual.apid))
         pes = [daemon.pids(each)[0] for each in (usual.apid, apid)]
         assert str(pes[1]) in (group / "cgroup.procs").read_text().split()
-        assert daemon.app(apid)["treatment"]["decided_by"] == "site"
+        assert daemon.app(apid)["treatment"]["decided_by"] == "kernel"
         assert f"Application {apid} takes turns" in daemon.run("psview").stdout
 
         before = [cpu_seconds(pe) for pe in pes]

@@ -128,7 +128,7 @@ TEST_F(SharedCpus, AGangThatCannotBeGivenAWeightTakesTurnsAndNobodyFills) {
   const Apid unweighted = launch(kSerial, 2, wide(2, {.priority = -1}));
   rig->mark_unweighted(unweighted);
   rig.decide();
-  EXPECT_EQ(rig->treatment(unweighted).decided_by, DecidedBy::site);
+  EXPECT_EQ(rig->treatment(unweighted).decided_by, DecidedBy::kernel);
   EXPECT_DOUBLE_EQ(rig.share(usual), 2 * rig.share(unweighted));
   EXPECT_EQ(modes_in_turn_of(usual)[unweighted], Mode::frozen);
   EXPECT_EQ(modes_in_turn_of(unweighted)[usual], Mode::frozen);
