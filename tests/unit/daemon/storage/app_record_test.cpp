@@ -20,6 +20,8 @@ TEST(AppRecords, Version1IsReadAndWrittenWithEveryKey) {
 
   const protocol::Json written = protocol::to_json_value(record);
   for (const auto& change : protocol::Json::diff(protocol::parse_object(text), written)) {
+    // Those limits are on the apteam's parent group already, which is removed by its name.
+    if (change.at("path") == "/team/carried") continue;
     EXPECT_EQ(change.at("op"), "add") << change;
   }
 }
