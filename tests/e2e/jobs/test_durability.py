@@ -19,11 +19,15 @@ def submit_and_crash(daemon, crash, rounds):
     seed = random.randrange(2**32)
     print(f"seed {seed}")
     moments = random.Random(seed)
+    # The moments have to reach past a submission, however slow this machine is.
+    began = time.monotonic()
+    daemon.detach("--output", "/dev/null", "true")
+    span = max(0.08, 6 * (time.monotonic() - began))
     acknowledged = []
     for _ in range(rounds):
         submitters = [daemon.start("aprun", "--detach", "-q", "--output", "/dev/null", "--array",
                                    "0-5", "sh", "-c", RECORD) for _ in range(2)]
-        time.sleep(moments.uniform(0, 0.08))  # The moment of the crash, not a wait.
+        time.sleep(moments.uniform(0, span))  # The moment of the crash, not a wait.
         crash()
         daemon.boot()
         results = [submitter.finish(check=False) for submitter in submitters]
