@@ -42,6 +42,12 @@ void move_members(const Cgroup& from, const Cgroup& to) {
   for (const pid_t pid : from.members()) to.try_write("cgroup.procs", std::to_string(pid));
 }
 
+// Such a group must delegate nothing. The kernel would let it delegate cpu, and then admit no
+// process to its children. The root group, which has no type, is exempt.
+bool has_own_members(const Cgroup& group) {
+  return !group.members().empty() && group.has("cgroup.type");
+}
+
 // A child that does nothing, for as long as this object lives.
 class IdleChild {
  public:
@@ -150,7 +156,7 @@ void Backend::set_up_legacy(const std::string& root, const std::string& name) {
 // to us, or if it holds only us and our guardian; a login shell's group is not ours to rearrange.
 void Backend::take_controllers(const Cgroup& base, bool configured) {
   const std::vector<pid_t> members = base.members();
-  const bool has_members = !members.empty() && base.has("cgroup.type");
+  const bool has_members = has_own_members(base);
   if (has_members && !configured && members.size() > 1 + descendants(getpid()).size()) return;
   if (has_members && !base.read("cgroup.controllers").empty()) {
     const Cgroup leaf = base.child("psched.leaf");
@@ -178,8 +184,8 @@ void Backend::add_cpu_control(const std::string& root, const std::string& name) 
   std::optional<Tree> found;
   if (const auto hierarchy = Hierarchy::legacy("cpu")) {
     found = make_tree(*hierarchy, root, name);
-  } else if (kind_ == BackendKind::cgroup2 && delegate(tree.parent(), {"cpu"}) &&
-             delegate(tree, {"cpu"})) {
+  } else if (kind_ == BackendKind::cgroup2 && !has_own_members(tree.parent()) &&
+             delegate(tree.parent(), {"cpu"}) && delegate(tree, {"cpu"})) {
     found = freezer_;
   }
   if (!found || !CpuControl(found->group).can_be_idle()) return;

@@ -96,6 +96,7 @@ def test_a_daemon_without_controllers_takes_nobody_out_of_their_limits(make_daem
         daemon.start(*login, "sleep", 600)
         wait_until(lambda: (CGROUPS / "psched.login/cgroup.procs").read_text())
         daemon.boot()
+        assert daemon.view()["backend"] == "cgroup2"
         assert daemon.run(*inside, "aprun", "-q", "cat", "/proc/self/cgroup").stdout == (
             "0::/psched.job\n")
         refused = daemon.run(*inside, "aprun", "--detach", "true", check=False)
