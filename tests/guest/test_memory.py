@@ -22,7 +22,7 @@ def number(pid, file):
 @contextlib.contextmanager
 def cgroup(name, **files):
     """Yields a command prefix that runs in a new group with these settings."""
-    (CGROUPS / "cgroup.subtree_control").write_text("+cpuset +memory +pids")
+    (CGROUPS / "cgroup.subtree_control").write_text("+cpu +cpuset +memory +pids")
     group = CGROUPS / name
     group.mkdir()
     try:

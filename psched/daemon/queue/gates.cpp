@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/spelling.h"
 #include "psched/daemon/queue/job_status.h"
 #include "psched/daemon/queue/run_outcome.h"
 #include "psched/protocol/task_names.h"
