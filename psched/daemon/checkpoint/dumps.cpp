@@ -18,8 +18,11 @@ bool is_settled(const Application& app) {
 
 Dumps::Dumps(Dependencies dependencies) : use_(dependencies), next_look_(use_.loop) {
   use_.apps.on_removal([this](Apid apid) {
-    // One that is under way is erased when it fails.
-    if (under_way(apid) == nullptr && with_folder_.erase(apid) > 0) use_.images.erase(apid);
+    if (!with_folder_.contains(apid)) return;
+    // At once, or after a crash its last image would run it again. What a dump under way still
+    // writes is erased when that fails.
+    use_.images.erase(apid);
+    if (under_way(apid) == nullptr) with_folder_.erase(apid);
   });
   use_.apps.on_shared_output([this](const Application& app) { store_outputs(app); });
 }

@@ -157,7 +157,9 @@ void ImageStore::erase(Apid apid) {
   const std::string folder = folder_of(apid);
   unlink((folder + kRecordFile).c_str());
   worker().post([this, folder] {
-    if (std::filesystem::remove_all(folder) > 0) sync_folder(folder_);
+    // CRIU may still be writing there, and then this is called again.
+    std::error_code in_use;
+    if (std::filesystem::remove_all(folder, in_use) > 0) sync_folder(folder_);
   });
 }
 

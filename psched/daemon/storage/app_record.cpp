@@ -29,7 +29,7 @@ bool is_valid(const gang::Request& request) {
 }  // namespace
 
 std::string describe(const Suspension& suspension) {
-  if (suspension.checkpoint) return "its image is being written or read";
+  if (suspension.checkpoint) return "suspended while its image is written or read";
   if (suspension.shutdown) return "held for a shutdown, until the next start or psmgr restart all";
   if (suspension.batch) return "suspended by its batch system";
   if (suspension.administrator) return "suspended by an administrator, until psmgr resume";

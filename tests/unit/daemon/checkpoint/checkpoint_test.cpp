@@ -66,6 +66,16 @@ class CheckpointTest : public DaemonTest {
   }
 };
 
+TEST_F(CheckpointTest, OneThatEndsInADumpLeavesNoEarlierImageToComeBackFrom) {
+  const Aprun aprun = launch();
+  ask_for(aprun, false);
+  finish_dump();
+  ask_for(aprun, false);
+  ASSERT_EQ(images.load().size(), 1);
+  end(aprun.pid());
+  EXPECT_EQ(images.load().size(), 0);
+}
+
 TEST_F(CheckpointTest, ItIsFrozenOnlyWhileCriuReadsIt) {
   const Aprun aprun = launch();
   const Aprun other = launch(kBob);
