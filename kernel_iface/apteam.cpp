@@ -141,14 +141,12 @@ bool Apteam::has_groups() const {
   return record_.kind != BackendKind::signals && Cgroup(record_.freezer).exists();
 }
 
-bool Apteam::has_strays() const { return has_groups() && !strays_of(record_).empty(); }
+bool Apteam::has_strays() const {
+  return has_groups() && !strays_of(record_, Strays::settled).empty();
+}
 
-// Each round catches what was forked during the one before. A process that outruns them all has
-// gained nothing that it would not have had by starting without aprun.
 void Apteam::join() const {
-  constexpr int kMostRounds = 16;
-  if (!has_groups()) return;
-  for (int round = 0; round < kMostRounds && admit_strays(record_); ++round) continue;
+  if (has_groups()) admit_strays(record_, Strays::settled);
 }
 
 void Apteam::release() const {
@@ -200,7 +198,7 @@ void Apteam::confine(const NumaSet& numa) const {
 }
 
 bool Apteam::destroy() const {
-  join();
+  if (has_groups()) admit_strays(record_, Strays::all);
   if (!freezer_->processes().empty()) {
     // It needs CPU time in order to die.
     if (const auto control = cpu()) control->set_weight(CpuControl::kDefaultWeight);

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/mirrors.h"
@@ -92,18 +93,18 @@ bool admit(const ApteamRecord& record, ProcessId root) {
   return false;
 }
 
-std::vector<ProcessId> strays_of(const ApteamRecord& record) {
+std::vector<ProcessId> strays_of(const ApteamRecord& record, Strays which) {
   std::vector<pid_t> unvisited = Cgroup(record.freezer).members();
   std::set<pid_t> ours(unvisited.begin(), unvisited.end());
   std::vector<ProcessId> strays;
-  const auto add = [&](ProcessId stray) {
-    strays.push_back(stray);
-    ours.insert(stray.pid);
-    unvisited.push_back(stray.pid);
+  const auto add = [&](const ProcessStat& stray) {
+    if (which == Strays::all || stray.name != "systemd-run") strays.push_back(stray.id);
+    ours.insert(stray.id.pid);
+    unvisited.push_back(stray.id.pid);
   };
   for (const ProcessId root : record.roots) {
     const auto stat = ours.contains(root.pid) ? std::nullopt : stat_process(root.pid);
-    if (stat && stat->id == root && !is_exiting(root.pid)) add(root);
+    if (stat && stat->id == root && !is_exiting(root.pid)) add(*stat);
   }
   if (unvisited.empty()) return strays;
   const ChildFinder finder;
@@ -113,23 +114,27 @@ std::vector<ProcessId> strays_of(const ApteamRecord& record) {
     for (const pid_t child : finder.children_of(parent)) {
       const auto stat = ours.contains(child) ? std::nullopt : stat_process(child);
       if (stat && stat->parent == parent && !is_in_an_apteam(record, *stat) && !is_exiting(child))
-        add(stat->id);
+        add(*stat);
     }
   }
   return strays;
 }
 
-bool admit_strays(const ApteamRecord& record) {
-  bool any = false;
-  for (const ProcessId stray : strays_of(record)) {
-    try {
-      any |= admit_as_bound(record, stray);
-    } catch (const std::system_error&) {
-      // Without root we cannot move one that sudo has taken away, and it must not stop the rest.
-      if (record.joins_late && std::ranges::count(record.roots, stray) > 0) throw;
+// Each round catches what was forked during the one before. A process that outruns them all has
+// gained nothing that it would not have had by starting without aprun.
+void admit_strays(const ApteamRecord& record, Strays which) {
+  constexpr int kMostRounds = 16;
+  bool any = true;
+  for (int round = 0; round < kMostRounds && std::exchange(any, false); ++round) {
+    for (const ProcessId stray : strays_of(record, which)) {
+      try {
+        any |= admit_as_bound(record, stray);
+      } catch (const std::system_error&) {
+        // Without root we cannot move one that sudo has taken away, and it must not stop the rest.
+        if (record.joins_late && std::ranges::count(record.roots, stray) > 0) throw;
+      }
     }
   }
-  return any;
 }
 
 }  // namespace psched::kernel

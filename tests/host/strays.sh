@@ -26,6 +26,15 @@ apkill -KILL "$apid"
 await_spinners 0
 wait
 
+# Some of these are bound to be on their way into the scope when psched looks.
+program scopes <<'END'
+sleep 0.3
+for _ in 1 2 3 4; do systemd-run -q --user --scope sleep 0.5 || echo failed & done
+wait
+END
+said=$(on ann 'for _ in {1..10}; do aprun -q scopes; done')
+expect "systemd-run itself is not disturbed" test -z "$said"
+
 program burn <<'END'
 sleep 0.5
 systemd-run -q --user --scope perl -e '1 while (times)[0] + (times)[1] < 2'
