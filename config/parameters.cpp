@@ -183,6 +183,8 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "Give the slices of a gang that is asleep to others until it wakes"),
       declare("/Gang/KillGraceSeconds", &S::kill_grace_seconds, 0, 3600,
               "Time between SIGTERM and SIGKILL for an application past its --time"),
+      declare("/Gang/SlurmKillGraceSeconds", &S::slurm_kill_grace_seconds, 0, 3600,
+              "The same for a job of sbatch, srun or salloc"),
       declare("/Gang/ResizeSeconds", &S::resize_seconds, 1, 3600,
               "Time that a malleable application has to take on a new width"),
       declare("/Gang/Overtakes", &S::overtakes, S::kUsualOvertakes, 0, kMillion,

@@ -44,6 +44,7 @@ struct Settings {
   int freeze_deadline_ms = 20;
   bool run_beside_sleepers = true;
   int kill_grace_seconds = 5;
+  int slurm_kill_grace_seconds = 30;
   int resize_seconds = 5;
   std::optional<int> overtakes;  // Unset, more may follow for a while; see overtaking.h.
 

@@ -52,7 +52,9 @@ NumaSet allowed_numa(const ApteamRecord& record, const NumaSet& wanted) {
 std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
   const Cgroup group(record.freezer);
   if (record.kind == BackendKind::signals || !group.exists()) {
-    return Freezer::signals(record.roots, record.shepherd);
+    std::vector<ProcessId> forebears = record.roots;
+    forebears.insert(forebears.end(), record.guests.begin(), record.guests.end());
+    return Freezer::signals(forebears, record.shepherd);
   }
   return record.kind == BackendKind::cgroup2 ? Freezer::cgroup2(group) : Freezer::cgroup1(group);
 }
@@ -76,10 +78,11 @@ bool ApteamRecord::is_well_formed(const std::string& name) const {
     return path.empty() || (path.starts_with('/') && Cgroup(path).name() == name);
   };
   const auto is_named_as_mirror = [](const Mirror& each) { return is_mirror(Cgroup(each.path)); };
-  return std::ranges::all_of(mirrors, is_named_as_mirror) &&
-         std::ranges::all_of(roots, [](ProcessId root) { return root.pid > 1; }) &&
-         is_its_group(freezer) && is_its_group(cpuset) && is_its_group(memory) &&
-         is_its_group(cpu) && (kind == BackendKind::signals || !freezer.empty());
+  const auto is_init = [](ProcessId process) { return process.pid <= 1; };
+  return std::ranges::all_of(mirrors, is_named_as_mirror) && std::ranges::none_of(roots, is_init) &&
+         std::ranges::none_of(guests, is_init) && is_its_group(freezer) && is_its_group(cpuset) &&
+         is_its_group(memory) && is_its_group(cpu) &&
+         (kind == BackendKind::signals || !freezer.empty());
 }
 
 bool is_apteam(const Cgroup& group) {
@@ -110,7 +113,7 @@ void Apteam::prepare(const ApteamRecord& record, const Confinement& confinement)
       cpuset.write("cpuset.mems", format_ids(numa));
   }
   if (!record.memory.empty() && confinement.memory) {
-    MemoryControl(Cgroup(record.memory)).limit(*confinement.memory);
+    MemoryControl(Cgroup(record.memory)).limit(*confinement.memory, confinement.dies_whole);
   }
 }
 
@@ -147,6 +150,11 @@ bool Apteam::has_strays() const {
 
 void Apteam::join() const {
   if (has_groups()) admit_strays(record_, Strays::settled);
+}
+
+void Apteam::take_guest(ProcessId guest) const {
+  if (has_groups() && !admit(record_, guest)) throw Error("process {} has ended", guest.pid);
+  freezer_->add_member(guest);
 }
 
 void Apteam::release() const {

@@ -20,6 +20,8 @@ struct ApteamRecord {
   // aprun's shepherd, or else the tasks of a Slurm step.
   std::vector<ProcessId> roots;
   bool shepherd = true;
+  // Members that descend from no root: the shepherds of steps that were started from outside.
+  std::vector<ProcessId> guests;
   // Paths of groups, which may be one and the same; empty for what the back end lacks.
   std::string freezer;
   std::string cpuset;
@@ -40,13 +42,15 @@ struct ApteamRecord {
   bool is_well_formed(const std::string& name) const;
 
   bool operator==(const ApteamRecord&) const = default;
-  PSCHED_FIELDS(kind, roots, shepherd, freezer, cpuset, memory, cpu, mirrors, numa, joins_late)
+  PSCHED_FIELDS(kind, roots, shepherd, guests, freezer, cpuset, memory, cpu, mirrors, numa,
+                joins_late)
 };
 
 struct Confinement {
   CpuSet cpus;   // Empty: not confined.
   NumaSet numa;  // Empty: its memory may lie anywhere.
   std::optional<Bytes> memory;
+  bool dies_whole = true;  // Past `memory`; otherwise only its largest process does.
 };
 
 struct Member {
@@ -80,6 +84,8 @@ class Apteam {
   bool has_strays() const;
   // Moves those in, whether they have left or it joins late. It blocks as gather() does.
   void join() const;
+  // For one that has forked nothing yet. It blocks too.
+  void take_guest(ProcessId guest) const;
   // Undoes all that the slicer may have done to it.
   void release() const;
 

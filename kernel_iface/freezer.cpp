@@ -89,7 +89,6 @@ class UnifiedFreezer final : public CgroupFreezer {
         control_(group, "cgroup.freeze", O_WRONLY),
         events_(group, "cgroup.events", O_RDONLY) {}
 
-  bool remembers_cpu_time() const override { return true; }
   Duration cpu_time() override {
     return Duration(keyed_number(group().read("cpu.stat"), "usage_usec "));
   }

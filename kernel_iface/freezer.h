@@ -38,10 +38,10 @@ class Freezer {
 
   // Whether a child that is forked while its parent is being frozen is sure to be frozen too.
   virtual bool freezes_new_children() const { return true; }
-  // Whether cpu_time() still counts the processes that nobody in the apteam has reaped.
-  virtual bool remembers_cpu_time() const { return false; }
-  // Notes who the members are now, where the kernel does not keep that list itself.
+  // Where the kernel does not keep the list of members itself: the first notes who they are now,
+  // and the second adds one that descends from none.
   virtual void find_members() {}
+  virtual void add_member(ProcessId /*process*/) {}
 
   virtual std::vector<pid_t> processes() = 0;
   // Also of processes that have ended, as far as the back end can know.

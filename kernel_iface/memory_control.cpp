@@ -4,9 +4,9 @@
 
 namespace psched::kernel {
 
-void MemoryControl::limit(Bytes most) const {
+void MemoryControl::limit(Bytes most, bool kills_whole) const {
   group_.write("memory.max", std::to_string(most));
-  group_.write("memory.oom.group", "1");
+  group_.write("memory.oom.group", kills_whole ? "1" : "0");
   lock_in(true);
 }
 

@@ -10,8 +10,9 @@ class MemoryControl {
  public:
   explicit MemoryControl(Cgroup group) : group_(std::move(group)) {}
 
-  // Past this the kernel kills the whole apteam. It also locks it in, or it would only swap.
-  void limit(Bytes most) const;
+  // Past this the kernel kills the whole apteam, or else its largest process. It also locks it in,
+  // or it would only swap.
+  void limit(Bytes most, bool kills_whole) const;
   bool killed_at_limit() const;
   // While it is locked in, none of its pages go to swap.
   void lock_in(bool locked) const;

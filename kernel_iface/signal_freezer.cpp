@@ -88,6 +88,14 @@ class SignalFreezer final : public Freezer {
     refresh();
   }
 
+  void add_member(ProcessId id) override {
+    const std::scoped_lock lock(mutex_);
+    auto process = Process::open(id);
+    if (!process) return;
+    if (stopping_) stop(id.pid, *process);
+    members_.insert_or_assign(id.pid, std::move(*process));
+  }
+
   std::vector<pid_t> processes() override {
     const std::scoped_lock lock(mutex_);
     refresh();

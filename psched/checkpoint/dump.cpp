@@ -75,7 +75,7 @@ class Dump {
     const FileTable table(image_, manifest.streams);
     const UserFiles files(image_, manifest.owner);
     for (const NamedFile& file : table.named()) {
-      if (UserFiles::is_shared_memory(file)) files.save_shared_memory(file, room());
+      if (UserFiles::is_transient(file)) files.save_transient(file, room());
     }
     if (!dump_.stops) {
       survey_.streams.clear();

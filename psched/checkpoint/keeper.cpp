@@ -19,6 +19,7 @@
 #include "psched/checkpoint/daemon_line.h"
 #include "psched/launch/common/usage.h"
 #include "psched/launch/shepherd/report.h"
+#include "psched/protocol/job_spec.h"
 
 namespace psched::checkpoint {
 namespace {
@@ -82,10 +83,12 @@ void Keeper::open_files(const FileTable& table, const UserFiles& files,
     opened_[table.id_of_stream(at)] = std::move(held_[at]);
   }
   for (const NamedFile& file : table.named()) {
-    if (!UserFiles::is_shared_memory(file)) continue;
-    files.restore_shared_memory(file);
-    if (file.path.starts_with(kMpiFolders))
-      mpi_folders_.insert(file.path.substr(0, file.path.find('/', kMpiFolders.size())));
+    if (!UserFiles::is_transient(file)) continue;
+    files.restore_transient(file);
+    for (const std::string_view stem : {kMpiFolders, protocol::kScriptFolders}) {
+      if (file.path.starts_with(stem))
+        scratch_folders_.insert(file.path.substr(0, file.path.find('/', stem.size())));
+    }
   }
   if (is_detached()) replace_streams(table, files);
   for (const NamedFile& file : table.named()) {
@@ -204,13 +207,16 @@ void Keeper::keep() {
   if (is_detached()) {
     stand_in_.run(manifest_.shepherd, order_);
     std::error_code ignored;
-    for (const std::string& folder : mpi_folders_) std::filesystem::remove_all(folder, ignored);
+    for (const std::string& folder : scratch_folders_) std::filesystem::remove_all(folder, ignored);
     return;
   }
   launch::send_report(reports_.get(), {launch::Report::restored});
   const launch::Usage before = launch::Usage::of_children();
   const int status = await_shepherd(manifest_.shepherd);
   kernel::kill_children();
+  // A daemon that died before it had recorded the restore leaves the guardian to undo it. The
+  // holder then still has aprun's streams, and aprun waits on; otherwise they end with us.
+  if (status == SIGKILL) launch::send_report(reports_.get(), {launch::Report::stopping, 0, 1});
   launch::send_report(reports_.get(),
                       {.kind = launch::Report::ended,
                        .value = status,

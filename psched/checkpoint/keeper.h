@@ -45,7 +45,7 @@ class Keeper {
   std::map<int, kernel::Descriptor> redirected_;
   kernel::Descriptor reports_;  // The shepherd's end.
   launch::StandIn stand_in_;
-  std::set<std::string> mpi_folders_;
+  std::set<std::string> scratch_folders_;
 };
 
 }  // namespace psched::checkpoint

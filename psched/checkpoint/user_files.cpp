@@ -11,6 +11,7 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/checkpoint/as_user.h"
+#include "psched/protocol/job_spec.h"
 
 namespace psched::checkpoint {
 namespace {
@@ -36,7 +37,12 @@ void copy_bytes(const kernel::Descriptor& from, const kernel::Descriptor& to,
   }
 }
 
-std::string shared_memory_in(const std::string& image, const NamedFile& file) {
+bool is_script(const NamedFile& file) {
+  return file.path.starts_with(protocol::kScriptFolders) &&
+         file.path.ends_with(protocol::kScriptName);
+}
+
+std::string transient_in(const std::string& image, const NamedFile& file) {
   return fmt::format("{}/shm-{:016x}", image, stable_hash(file.path));
 }
 
@@ -54,8 +60,8 @@ void refuse_for_room(Bytes needed, Bytes room) {
       describe_size(needed), describe_size(room));
 }
 
-bool UserFiles::is_shared_memory(const NamedFile& file) {
-  return file.written_through_map && file.path.starts_with("/dev/shm/");
+bool UserFiles::is_transient(const NamedFile& file) {
+  return (file.written_through_map && file.path.starts_with("/dev/shm/")) || is_script(file);
 }
 
 kernel::Descriptor UserFiles::open(const NamedFile& file) const {
@@ -76,10 +82,10 @@ kernel::Descriptor UserFiles::open(const NamedFile& file) const {
   return opened;
 }
 
-void UserFiles::save_shared_memory(const NamedFile& file, Bytes room) const {
+void UserFiles::save_transient(const NamedFile& file, Bytes room) const {
   const kernel::Descriptor source = open(file);
   if (stamp_of(source).size > room) refuse_for_room(stamp_of(source).size, room);
-  copy_bytes(source, kernel::Descriptor::open(shared_memory_in(image_, file), O_WRONLY | O_CREAT),
+  copy_bytes(source, kernel::Descriptor::open(transient_in(image_, file), O_WRONLY | O_CREAT),
              file.path);
 }
 
@@ -108,16 +114,20 @@ void UserFiles::write_out(const NamedFile& file) const {
     throw_errno("cannot write {}", printable(file.path));
 }
 
-void UserFiles::restore_shared_memory(const NamedFile& file) const {
-  const auto saved = kernel::Descriptor::open(shared_memory_in(image_, file), O_RDONLY);
+void UserFiles::restore_transient(const NamedFile& file) const {
+  const auto saved = kernel::Descriptor::open(transient_in(image_, file), O_RDONLY);
   const AsUser user(owner_);
-  std::filesystem::create_directories(std::filesystem::path(file.path).parent_path());
-  const auto target =
-      kernel::Descriptor::open(file.path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
-  // Anyone may have taken the name since, to read along.
+  const std::filesystem::path folder = std::filesystem::path(file.path).parent_path();
+  std::filesystem::create_directories(folder);
+  const auto target = kernel::Descriptor::open(
+      file.path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK, is_script(file) ? 0700 : 0600);
+  // Anyone may have taken either name since, to read along or to put their own file there.
   struct stat status {};
-  if (fstat(target.get(), &status) != 0 || status.st_uid != owner_.uid)
+  struct stat above {};
+  if (fstat(target.get(), &status) != 0 || status.st_uid != owner_.uid ||
+      lstat(folder.c_str(), &above) != 0 || (above.st_uid != owner_.uid && above.st_uid != 0)) {
     throw Error("{} now belongs to another user", printable(file.path));
+  }
   copy_bytes(saved, target, file.path);
 }
 

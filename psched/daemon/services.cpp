@@ -58,7 +58,7 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       detached_(settings_, ports_.job_store),
       gates_(ports_.loop, changes_, detached_),
       task_runs_({setup, ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
-                  scheduler_link_, apps_, usage_, lifecycle_, detached_, gates_}),
+                  jobs_, scheduler_link_, apps_, usage_, lifecycle_, detached_, gates_}),
       dumps_({settings_, ports_.loop, ports_.images, changes_, apps_, lifecycle_, suspensions_,
               slice_requests_, floater_, usage_}),
       restarts_({setup, ports_.loop, ports_.kernel, ports_.images, ports_.job_store, changes_,
@@ -67,10 +67,12 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
                    saved_.get().reservations, suspensions_, apps_, ports_.images}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
+      steps_({setup, settings_, ports_.loop, ports_.kernel, apps_, usage_, detached_, task_runs_}),
       admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
-                  scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_}),
-      controls_({authority_, audit_, changes_, scheduler_, apps_, lifecycle_, suspensions_,
-                 slice_requests_}),
+                  scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_, steps_,
+                  ports_.job_store, task_runs_}),
+      controls_({ports_.kernel, authority_, audit_, changes_, scheduler_, apps_, lifecycle_,
+                 suspensions_, slice_requests_}),
       submissions_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, changes_,
                     scheduler_, jobs_, applicants_, detached_, gates_}),
       job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
@@ -95,8 +97,8 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                     scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_,
                     outside_}),
       queries_({ports_.loop, ports_.storage, slicer_link_, slice_log_, apps_, usage_}),
-      enforcer_({ports_.loop, ports_.monitor, changes_, scheduler_, scheduler_link_, apps_, usage_,
-                 slice_requests_, lifecycle_}),
+      enforcer_({ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, scheduler_link_,
+                 apps_, usage_, slice_requests_, lifecycle_, task_runs_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
                scheduler_, apps_, usage_, floater_, accounts_, outside_, detached_,
                [this] { return counters(); }}),
@@ -137,6 +139,7 @@ void Services::tick() {
   enforcer_.measure_outside_load();
   outside_.look(usage_.outside_load());
   checkpoint_policy_.look();
+  steps_.review();
   accounts_.save();
 }
 
@@ -168,9 +171,9 @@ void Services::route(const ClientPtr& client, const protocol::ToDaemon& request)
   }
   std::visit(
       [&](const auto& message) {
-        offer(client, message, admission_, aprun_messages_, controls_, submissions_, job_controls_,
-              job_queries_, checkpoints_, resizing_, moves_, limits_, parameters_, nodes_,
-              reservations_, queries_, followers_, *this);
+        offer(client, message, admission_, aprun_messages_, steps_, controls_, submissions_,
+              job_controls_, job_queries_, checkpoints_, resizing_, moves_, limits_, parameters_,
+              nodes_, reservations_, queries_, followers_, *this);
       },
       request);
 }

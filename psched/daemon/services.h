@@ -52,8 +52,8 @@ class Services {
   void forget_jobs_ended_before(WallTime when) { detached_.forget_ended_before(when); }
 
   void reload_limits();
-  // At the watchdog's beat: looks at the load outside psched, saves the past use, and starts the
-  // checkpoints that are due.
+  // At the watchdog's beat: looks at the load outside psched, saves the past use, starts the
+  // checkpoints that are due, and looks for steps that have died.
   void tick();
   // For the next daemon. The second is needed only if the database has been lost.
   void save_applications();
@@ -98,6 +98,7 @@ class Services {
   // Whatever acts on them.
   Applicants applicants_;
   AprunMessages aprun_messages_;
+  Steps steps_;
   Admission admission_;
   Controls controls_;
   Submissions submissions_;

@@ -1,4 +1,4 @@
-// Detached jobs, as the messages and the stored queue describe them.
+// Jobs, as the messages and the stored queue describe them.
 //
 // A job has one task, or one for each index of its array. Each run of a task is an application.
 // Jobs are numbered among the applications: a single job's task has the job's own number, and an
@@ -42,7 +42,8 @@ struct JobOptions {
   bool held = false;
   unsigned retries = 0;            // Further runs of a task that has failed or was interrupted.
   bool rerun_interrupted = false;  // Whatever `retries` says.
-  PSCHED_FIELDS(name, array, dependencies, begin, held, retries, rerun_interrupted)
+  std::string queue;               // A label: the partition that Slurm's commands were asked for.
+  PSCHED_FIELDS(name, array, dependencies, begin, held, retries, rerun_interrupted, queue)
 };
 
 // `waiting` includes posted. `running` lasts from the launch until the last process has gone,
@@ -50,6 +51,30 @@ struct JobOptions {
 PSCHED_ENUM(TaskState, waiting, running, completed, failed, timed_out, interrupted, cancelled);
 
 constexpr bool has_ended(TaskState state) { return state > TaskState::running; }
+
+// What a run or a step has used.
+struct Use {
+  Duration cpu_time{};
+  Duration system_time{};  // Of that.
+  Bytes peak_memory = 0;
+  PSCHED_FIELDS(cpu_time, system_time, peak_memory)
+};
+
+// One srun in a task's last run.
+struct StepStatus {
+  unsigned number = 0;
+  std::string name;
+  unsigned pes = 0;
+  unsigned cpus = 0;
+  int pid = 0;  // Of its srun.
+  WallTime started;
+  std::optional<WallTime> ended;
+  TaskState state = TaskState::running;  // `cancelled` if a signal ended it.
+  int status = 0;
+  bool out_of_memory = false;  // A process was killed for outgrowing the step's own limit.
+  Use use;
+  PSCHED_FIELDS(number, name, pes, cpus, pid, started, ended, state, status, out_of_memory, use)
+};
 
 struct TaskStatus {
   TaskIndex index = 0;  // Zero for a single job.
@@ -61,7 +86,12 @@ struct TaskStatus {
   std::optional<WallTime> ended;
   int status = 0;      // As aprun's; 143 if it was cancelled before it ran, and 1 if there is none.
   std::string ending;  // In words, unless `status` says it all.
-  PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending)
+  bool cancelling = false;        // It was cancelled, and its processes have yet to end.
+  bool out_of_memory = false;     // A process was killed for outgrowing the job's memory.
+  Use use;                        // Of its last run that has ended, with its steps.
+  std::vector<StepStatus> steps;  // By number, if they were asked for.
+  PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending, cancelling,
+                out_of_memory, use, steps)
 };
 
 // What the first of a job's waiting tasks waits for.
@@ -73,6 +103,7 @@ struct JobStatus {
   std::string user;
   JobOptions options;  // With its name, and whether it is held now.
   std::string command;
+  bool attached = false;  // Its submitter runs it, and waits for it.
   unsigned pes = 0;
   unsigned cpus = 0;  // For each task, as are the next two.
   Bytes memory = 0;   // Zero without -m.
@@ -91,9 +122,9 @@ struct JobStatus {
   std::map<std::string, std::string>
       details;                    // As submitted; only for its owner and administrators.
   std::vector<TaskStatus> tasks;  // By index, if they were asked for.
-  PSCHED_FIELDS(id, uid, user, options, command, pes, cpus, memory, time_limit, submitted, started,
-                ended, state, status, ending, counts, waiting_indices, waits_for, reason, details,
-                tasks)
+  PSCHED_FIELDS(id, uid, user, options, command, attached, pes, cpus, memory, time_limit, submitted,
+                started, ended, state, status, ending, counts, waiting_indices, waits_for, reason,
+                details, tasks)
 };
 
 // Which tasks a listing has. `not_waiting` is what has run or runs.
@@ -105,12 +136,17 @@ struct JobFilter {
   std::string user;    // A name or a number.
   bool ended = false;  // Also the jobs that have ended.
   TaskDetail tasks = TaskDetail::none;
-  PSCHED_FIELDS(ids, name, user, ended, tasks)
+  bool steps = false;  // With those tasks' steps.
+  PSCHED_FIELDS(ids, name, user, ended, tasks, steps)
 };
 
 // `signal` goes to the running tasks, and one that asks them to end also cancels. `cancel` sends
-// SIGTERM, and SIGKILL after /Gang/KillGraceSeconds. `requeue` does the same to running tasks,
+// SIGTERM, and SIGKILL after the time of grace. `requeue` does the same to running tasks,
 // which then wait again. A hold is on the whole job, and leaves running tasks alone.
 PSCHED_ENUM(JobOrder, signal, cancel, hold, release, requeue);
+
+// Which of a task's processes get a signal: all; its first PE alone; or those of its steps. Only a
+// signal to all can cancel.
+PSCHED_ENUM(Recipients, all, script, steps);
 
 }  // namespace psched::protocol

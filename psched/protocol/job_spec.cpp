@@ -51,10 +51,14 @@ std::optional<std::string> value_for(char letter, unsigned width, const PatternV
       return padded(number(values.job));
     case 'J':
       return padded(number(values.task));
+    case 'I':
+      return padded(number(values.is_last ? values.job : values.task));
     case 'a':
       return padded(values.index.value_or(0));
     case 'r':
       return padded(values.earlier_runs);
+    case 'R':
+      return values.earlier_runs > 0 ? padded(values.earlier_runs) : "";
     case 'x':
       return values.name;
     case 'u':

@@ -11,14 +11,17 @@
 
 namespace psched::protocol {
 
-// As the program in `words`, it stands for the job's copy of its script.
+// As the program in `words`, it stands for the job's script. No file has this name.
 inline constexpr const char* kJobScript = "/proc/self/fd/200";
+// Each run has a copy of the script, in a folder whose name begins so.
+inline constexpr std::string_view kScriptFolders = "/tmp/aprun.";
+inline constexpr std::string_view kScriptName = "slurm_script";
 
 // Patterns are for expand_pattern(), and paths are from `directory`.
 struct JobSpec {
   std::vector<std::string> words;  // aprun's arguments. Those that make a job are passed over.
   std::vector<std::string> environment;  // NAME=value
-  std::vector<std::string> variables;    // NAME=pattern, set over those.
+  std::vector<std::string> variables;  // NAME=pattern, set over those; unset if it comes out empty.
   std::string directory;
   unsigned umask = 022;
   std::string script;
@@ -42,8 +45,9 @@ struct PatternValues {
   std::optional<TaskIndex> index;  // %a; it is 0 outside an array.
   std::string name;                // %x
   std::string user;                // %u
-  unsigned earlier_runs = 0;       // %r
-  PSCHED_FIELDS(job, task, index, name, user, earlier_runs)
+  unsigned earlier_runs = 0;       // %r; %R is the same, but empty for none.
+  bool is_last = false;            // Of an array. %I is then %j, and otherwise %J, as in Slurm.
+  PSCHED_FIELDS(job, task, index, name, user, earlier_runs, is_last)
 };
 
 // Also %N for the host and %% for a percent sign. A number may have a width, as in %4a. Throws

@@ -66,6 +66,25 @@ struct StepTask {
   PSCHED_FIELDS(step, pe)
 };
 
+// Makes a job of an application that its sender runs and waits for. The job has the apid as its id.
+struct Listing {
+  JobOptions options;                          // Only its name and its queue count.
+  std::map<std::string, std::string> details;  // As in Submit.
+  bool is_step = false;  // Its own PEs are its step 0, so the steps inside it count from 1.
+  PSCHED_FIELDS(options, details, is_step)
+};
+
+// Asks for a numbered step of a job, as srun does. The sender need not be inside the job. Reply:
+// StepPlaced, after Waiting if other steps have the CPUs.
+struct StepRequest {
+  Apid job{};  // Or the own number of an array's task. An array's id stands for its last task.
+  std::string name;
+  bool whole = true;     // It takes all the job's CPUs, however few its PEs need.
+  bool overlap = false;  // It shares its CPUs with other steps, and waits for none.
+  Bytes memory = 0;      // A limit on its processes together; zero for the job's alone.
+  PSCHED_FIELDS(job, name, whole, overlap, memory)
+};
+
 // Reply: Posted. Then come the events below, on the same connection. Hanging up ends nothing:
 // the application dies with the process that posted it.
 struct Post {
@@ -80,8 +99,16 @@ struct Post {
   gang::Coupling coupling = gang::Coupling::measured;  // --gang
   bool may_be_step = false;                  // Inside an application, it would run as a step.
   std::optional<Duration> checkpoint_every;  // --checkpoint
+  // Its threads may be let onto more CPUs than it has. False if it would then start more threads.
+  bool floats = true;
+  bool oversubscribe = false;  // If it has more PEs than it can get CPUs, they share those.
+  // It has Slurm's time of grace, its PEs' memory is limited together, outgrowing that kills only
+  // the largest process, and what fits inside it stays there.
+  bool slurm_rules = false;
+  std::optional<Listing> listing;
+  std::optional<StepRequest> step;
   PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step,
-                checkpoint_every)
+                checkpoint_every, floats, oversubscribe, slurm_rules, listing, step)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
@@ -137,14 +164,35 @@ struct Finished {
   std::string ending;  // "exit 0", "signal 9"
   // From a runner: the errno of a full disk or the like, for which its task has to wait.
   int shortage = 0;
-  PSCHED_FIELDS(status, ending, shortage)
+  Use use;  // Only for the listing of its job.
+  PSCHED_FIELDS(status, ending, shortage, use)
+};
+
+// From the sender of a step that is a guest. The reply comes when its shepherd is in the apteam.
+struct JoinStep {
+  PSCHED_MESSAGE("join_step")
+  Apid apid{};
+  int shepherd = 0;  // As in Join.
+  PSCHED_FIELDS(apid, shepherd)
+};
+
+// From the sender of a numbered step.
+struct StepEnded {
+  PSCHED_MESSAGE("step_ended")
+  Apid apid{};
+  unsigned number = 0;
+  TaskState state = TaskState::completed;
+  int status = 0;
+  Use use;
+  PSCHED_FIELDS(apid, number, state, status, use)
 };
 
 // Reply: Assessment.
 struct DryRun {
   PSCHED_MESSAGE("dry_run")
   gang::Request request;
-  PSCHED_FIELDS(request)
+  bool oversubscribe = false;
+  PSCHED_FIELDS(request, oversubscribe)
 };
 
 struct Assessment {
@@ -182,26 +230,33 @@ struct Start {
   bool bind = true;
   ProcessLimits limits;
   std::optional<Duration> grace;  // Between SIGTERM and SIGKILL, for every process.
-  PSCHED_FIELDS(places, bind, limits, grace)
+  bool floats = false;            // Its PEs may come to see more CPUs than they have.
+  bool confined = false;          // A cpuset keeps it to these very CPUs.
+  PSCHED_FIELDS(places, bind, limits, grace, floats, confined)
 };
 
 // In place of Posted, for a sender inside an application: it is to start the PEs there, as a step.
-// Nothing more is said, and the step has these CPUs for as long as the sender lives.
+// Nothing more is said on this connection, and the step has these CPUs while the sender lives.
 struct StepPlaced {
   PSCHED_MESSAGE("step_placed")
   Apid apid{};
   Start start;
-  Duration grace{};  // Between SIGTERM and SIGKILL, at the end of its --time.
-  PSCHED_FIELDS(apid, start, grace)
+  Duration grace{};                // Between SIGTERM and SIGKILL, at the end of its --time.
+  std::optional<unsigned> number;  // In answer to a StepRequest.
+  bool is_guest = false;           // The sender is outside the application.
+  PSCHED_FIELDS(apid, start, grace, number, is_guest)
 };
+
+PSCHED_ENUM(Outgrown, nothing, time, memory);
 
 // For the application's owner, on stderr. With `fatal`, the daemon is ending it, and this is why.
 struct Notice {
   PSCHED_MESSAGE("notice")
   std::string text;
   bool fatal = false;
-  bool urgent = false;  // It is printed even under -q, as a fatal one is.
-  PSCHED_FIELDS(text, fatal, urgent)
+  bool urgent = false;                    // It is printed even under -q, as a fatal one is.
+  Outgrown outgrown = Outgrown::nothing;  // The limit of its own that this is about.
+  PSCHED_FIELDS(text, fatal, urgent, outgrown)
 };
 
 // It was signalled, and so withdrawn, before it started.
@@ -323,7 +378,9 @@ struct SteerJob {
   JobOrder order = JobOrder::signal;
   int signal = 0;
   std::string reason;
-  PSCHED_FIELDS(tasks, order, signal, reason)
+  Recipients recipients = Recipients::all;
+  std::optional<unsigned> step;  // Of the steps, only this one.
+  PSCHED_FIELDS(tasks, order, signal, reason, recipients, step)
 };
 
 // Reply: JobEnded, when these tasks have. Anyone may ask.
@@ -635,7 +692,7 @@ using ToDaemon =
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
                  QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
-                 AwaitJob, QueryQueue, Checkpoint, Restart, Hello>;
+                 AwaitJob, QueryQueue, Checkpoint, Restart, Hello, JoinStep, StepEnded>;
 
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,

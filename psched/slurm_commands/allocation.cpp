@@ -1,10 +1,7 @@
 #include "psched/slurm_commands/allocation.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -13,12 +10,20 @@
 namespace psched::slurm_commands {
 namespace {
 
+constexpr std::string_view kNoGpus =
+    "psched does not assign GPUs or other devices; a job sees them all";
+
 // clang-format off
 constexpr auto kAllocationOptions = std::to_array<Option>({
   {"-n --ntasks", "N", "Number of tasks"},
   {"--ntasks-per-node --tasks-per-node", "N", "The same, since there is one node"},
   {"-c --cpus-per-task", "N", "CPUs for each task"},
   {"--mincpus", "N", "The fewest CPUs in all"},
+  {"--exclusive", "[WHO]", "All the CPUs, and no other job on them; in a job, as --exact"},
+  {"-O --overcommit", "", "The tasks share the CPUs of one"},
+  {"--cpus-per-gpu", "N", "CPUs for each GPU that is asked for"},
+  {"--ntasks-per-gpu", "N", "Tasks for each"},
+  {"--mem-per-gpu", "SIZE", "Memory for each"},
   {"-N --nodes", "N[-M]", "1, or a range that has 1"},
   {"-w --nodelist", "HOSTS", "Only this host can be named"},
   {"-x --exclude", "HOSTS", "Only other hosts can be named"},
@@ -28,10 +33,11 @@ constexpr auto kAllocationOptions = std::to_array<Option>({
   {"--mem-per-cpu", "SIZE", "Memory for each CPU"},
   {"-t --time", "TIME", "Limit on time in slices: minutes, or as 1-12:00:00"},
   {"--signal", "SIG[@S]", "Signal the tasks S seconds earlier; B:SIG, the script"},
-  {"-p --partition", "NAMES", "The first of these that psched has"},
+  {"-p --partition", "NAMES", "The first of these that psched has; any other is a label"},
   {"--nice", "[N]", "Lower the priority by N (default 100)"},
   {"-J --job-name", "NAME", "The job's name"},
   {"-A --account", "NAME", "A label, which limits nothing"},
+  {"-q --qos", "NAME", "Another label"},
   {"--comment", "TEXT", "Another label"},
   {"--wckey", "TEXT", "Another label"},
   {"-D --chdir --workdir", "DIR", "The working directory"},
@@ -42,39 +48,36 @@ constexpr auto kAllocationOptions = std::to_array<Option>({
   {"--open-mode", "MODE", "append or truncate"},
   {"-Q --quiet", "", "Print only warnings and errors"},
   {"-s --oversubscribe", "", "Share CPUs, as is always done"},
-  {"-k --no-kill", "[off]", "Outlive a failed node, of which there is no other"},
 
-  {"--exclusive", "[WHO]", "jobs would wait for each other on the one host; ask for CPUs with -c", Option::warned},
-  {"-G --gres --gres-flags --gpus --gpus-per-node --gpus-per-task --gpus-per-socket --gpu-bind "
-   "--gpu-freq --cpus-per-gpu --mem-per-gpu --ntasks-per-gpu", "VALUE",
-   "psched does not schedule GPUs or other devices", Option::warned},
-  {"-C --constraint --prefer --cluster-constraint", "LIST", "the one host has no features to choose by", Option::warned},
-  {"-M --clusters", "NAMES", "there is one cluster", Option::warned},
-  {"-q --qos", "NAME", "psched has no qualities of service", Option::warned},
-  {"-L --licenses", "LIST", "psched counts no licenses", Option::warned},
-  {"--reservation", "NAME", "a booking serves its user's jobs without being named", Option::warned},
-  {"--priority", "N", "use --nice", Option::warned},
-  {"--mail-type --mail-user", "VALUE", "psched sends no mail", Option::warned},
-  {"--time-min --deadline", "TIME", "psched never shortens or drops a job to fit it in", Option::warned},
-  {"--tmp", "SIZE", "psched does not schedule disk space", Option::warned},
+  {"-k --no-kill", "[off]", "there is no other node to fail", Option::needless},
+  {"-C --constraint --prefer --cluster-constraint", "LIST", "there are no nodes to choose from", Option::needless},
+  {"-M --clusters", "NAMES", "there is one cluster", Option::needless},
+  {"-L --licenses --mcs-label", "LIST", "psched counts none", Option::needless},
+  {"--reservation", "NAME", "a booking serves its user's jobs without being named", Option::needless},
+  {"--priority", "N", "only --nice changes the order", Option::needless},
+  {"--time-min", "TIME", "a job always has its whole --time", Option::needless},
+  {"--tmp", "SIZE", "there is one /tmp", Option::needless},
   {"-m -B -S --distribution --extra-node-info --core-spec --thread-spec --sockets-per-node "
    "--cores-per-socket --ntasks-per-core --ntasks-per-socket --mem-bind --switches --network", "VALUE",
-   "psched chooses the CPUs and their memory", Option::warned},
-  {"-O --overcommit --contiguous --spread-job --use-min-nodes", "", "psched gives each task its own CPUs", Option::warned},
-  {"--cpu-freq --power --profile --acctg-freq", "VALUE", "psched neither tunes nor samples the hardware", Option::warned},
-  {"--propagate", "[LIMITS]", "a job has its owner's limits", Option::warned},
-  {"-v --verbose", "", "there is no more to say", Option::warned},
+   "psched chooses the CPUs and their memory", Option::needless},
+  {"--contiguous --spread-job --use-min-nodes --reboot", "", "there is one node", Option::needless},
+  {"--cpu-freq --power --profile --acctg-freq --delay-boot", "VALUE", "psched neither tunes nor samples the hardware", Option::needless},
+  {"--propagate", "[LIMITS]", "a job has its submitter's limits", Option::needless},
+  {"--mail-type", "WHEN", "psched sends no mail, and says so to a terminal", Option::needless},
+  {"--mail-user", "ADDRESS", "the same", Option::needless},
+  {"--gres-flags --gpu-bind --gpu-freq", "VALUE", "psched does not assign GPUs", Option::needless},
+  {"-v --verbose", "", "there is no more to say", Option::needless},
 
+  {"-G --gpus --gpus-per-node --gpus-per-socket", "N", kNoGpus, Option::warned},
+  {"--gpus-per-task", "N", kNoGpus, Option::warned},
+  {"--gres", "LIST", kNoGpus, Option::warned},
+
+  {"--deadline", "WHEN", "psched drops no job for being late; use --time", Option::refused},
   {"--uid --gid", "ID", "a job runs as whoever submits it", Option::refused},
   {"--container --bb --bbf", "VALUE", "psched has no containers or burst buffers", Option::refused},
   {"-F --nodefile", "FILE", "there is one host", Option::refused},
 });
 // clang-format on
-
-unsigned parse_count(std::string_view text) {
-  constexpr std::int64_t kMost = 65'535;  // The product of two must fit.
-  return static_cast<unsigned>(parse_integer(text, 1, kMost));
-}
 
 void check_nodes(const Arguments& arguments, const Host& host) {
   const auto fewest = [](std::string_view text) {
@@ -93,23 +96,76 @@ void check_nodes(const Arguments& arguments, const Host& host) {
   }
 }
 
-std::string choose_partition(Arguments& arguments, const Host& host) {
+void choose_partition(Allocation& allocation, const Arguments& arguments, const Host& host) {
   const std::string names = arguments.text("--partition");
+  if (!names.empty()) allocation.queue = names.substr(0, names.find(','));
   for (const std::string_view name : split(names, ',')) {
-    if (host.partition(name) != nullptr) return std::string(name);
+    if (host.partition(name) == nullptr) continue;
+    allocation.queue = allocation.partition = name;
+    return;
   }
-  if (!names.empty()) {
-    arguments.warn_ignored("--partition=" + excerpt(names),
-                           "psched has no such partition; sinfo lists those that it has");
-  }
-  return std::string(kDefaultPartition);
 }
 
-bool wants_whole_cores(Arguments& arguments) {
-  const std::string hint = arguments.text("--hint", "multithread");
-  if (hint != "multithread" && hint != "nomultithread")
-    arguments.warn_ignored("--hint=" + excerpt(hint), "psched chooses the CPUs");
-  return hint == "nomultithread" || arguments.read("--threads-per-core", parse_count) == 1U;
+// From "2", "a100:2" or, for --gres, "tmp:1G,gpu:a100:2".
+unsigned count_gpus(const Arguments& arguments, unsigned tasks) {
+  const auto count_in = [](std::string_view text) {
+    text.remove_prefix(text.rfind(':') + 1);
+    const bool is_number = text.find_first_not_of("0123456789") == std::string_view::npos;
+    return is_number && !text.empty() ? static_cast<unsigned>(parse_integer(text, 0, 255)) : 1;
+  };
+  unsigned gpus = arguments.read("--gpus", count_in).value_or(0);
+  gpus = std::max(gpus, arguments.read("--gpus-per-task", count_in).value_or(0) * tasks);
+  for (const std::string& item : arguments.list("--gres")) {
+    if (item.starts_with("gpu")) gpus = std::max(gpus, count_in(item));
+  }
+  return gpus;
+}
+
+void count_tasks_and_cpus(Allocation& allocation, const Arguments& arguments) {
+  std::optional<unsigned> tasks = arguments.read("--ntasks", parse_count);
+  if (!tasks) tasks = arguments.read("--ntasks-per-node", parse_count);
+  const unsigned gpus = count_gpus(arguments, tasks.value_or(1));
+  if (const auto each = arguments.read("--ntasks-per-gpu", parse_count); each && !tasks && gpus > 0)
+    tasks = *each * gpus;
+  allocation.tasks = tasks.value_or(1);
+  allocation.counts_tasks = tasks.has_value();
+  allocation.cpus_per_task = arguments.read("--cpus-per-task", parse_count).value_or(1);
+  const std::uint64_t cpus = std::max<std::uint64_t>(
+      {std::uint64_t{arguments.has("--overcommit") ? 1 : allocation.tasks} *
+           allocation.cpus_per_task,
+       arguments.read("--mincpus", parse_count).value_or(1),
+       std::uint64_t{arguments.read("--cpus-per-gpu", parse_count).value_or(0)} * gpus});
+  allocation.cpus = static_cast<unsigned>(std::min<std::uint64_t>(cpus, UINT32_MAX));
+}
+
+Bytes memory_for(const Allocation& allocation, const Arguments& arguments) {
+  const std::string_view option = arguments.latest({"--mem", "--mem-per-cpu", "--mem-per-gpu"});
+  unsigned times = option == "--mem-per-cpu" ? allocation.cpus : 1;
+  if (option == "--mem-per-gpu") times = count_gpus(arguments, allocation.tasks);
+  Bytes memory = 0;
+  if (__builtin_mul_overflow(arguments.read(option, parse_memory).value_or(0), times, &memory))
+    throw UsageError("{} is more than any machine has", option);
+  return memory;
+}
+
+void check_fit(const Allocation& allocation, const Arguments& arguments,
+               const HostPartition& part) {
+  constexpr std::string_view kRefusal = "Requested node configuration is not available";
+  if (allocation.cpus > part.cpus) {
+    throw Error(
+        "{}: the job needs {} CPUs, and partition {} has {}; lower --ntasks or --cpus-per-task",
+        kRefusal, allocation.cpus, part.name, part.cpus);
+  }
+  if (allocation.memory > part.memory) {
+    throw Error("{}: the job needs {} of memory, and partition {} has {}; lower {}", kRefusal,
+                describe_size(allocation.memory), part.name, describe_size(part.memory),
+                arguments.latest({"--mem", "--mem-per-cpu", "--mem-per-gpu"}));
+  }
+  if (allocation.tasks > arguments.read("--ntasks-per-node", parse_count).value_or(UINT32_MAX) &&
+      !arguments.has("--nodes")) {
+    throw Error("{}: --ntasks is more than --ntasks-per-node, and there is one node; leave one out",
+                kRefusal);
+  }
 }
 
 }  // namespace
@@ -119,27 +175,40 @@ Options with_allocation_options(Options own) {
   return own;
 }
 
-Allocation read_allocation(Arguments& arguments, const Host& host) {
+unsigned parse_count(std::string_view text) {
+  constexpr std::int64_t kMost = 65'535;
+  return static_cast<unsigned>(parse_integer(text, 1, kMost));
+}
+
+Allocation read_allocation(const Arguments& arguments, const Host& host) {
   check_nodes(arguments, host);
   Allocation allocation;
-  const unsigned per_node = arguments.read("--ntasks-per-node", parse_count).value_or(1);
-  allocation.tasks = arguments.read("--ntasks", parse_count).value_or(per_node);
-  const unsigned fewest = arguments.read("--mincpus", parse_count).value_or(1);
-  allocation.cpus_per_task = std::max(arguments.read("--cpus-per-task", parse_count).value_or(1),
-                                      (fewest + allocation.tasks - 1) / allocation.tasks);
-  const std::string_view memory = arguments.latest({"--mem", "--mem-per-cpu"});
-  allocation.memory = arguments.read(memory, parse_memory).value_or(0);
-  if (memory == "--mem-per-cpu" &&
-      __builtin_mul_overflow(allocation.memory, allocation.cpus(), &allocation.memory)) {
-    throw UsageError("--mem-per-cpu is more than any machine has");
-  }
+  count_tasks_and_cpus(allocation, arguments);
+  allocation.memory = memory_for(allocation, arguments);
   allocation.time = arguments.read("--time", parse_time_limit).value_or(Duration{});
-  allocation.partition = choose_partition(arguments, host);
+  return allocation;
+}
+
+Allocation read_job_allocation(const Arguments& arguments, const Host& host) {
+  Allocation allocation = read_allocation(arguments, host);
+  choose_partition(allocation, arguments, host);
   const auto parse_nice = [](std::string_view text) {
     return static_cast<int>(parse_integer(text.empty() ? "100" : text, -INT32_MAX, INT32_MAX));
   };
   allocation.priority = -arguments.read("--nice", parse_nice).value_or(0);
-  allocation.one_thread_per_core = wants_whole_cores(arguments);
+  allocation.one_thread_per_core = arguments.text("--hint") == "nomultithread" ||
+                                   arguments.read("--threads-per-core", parse_count) == 1U;
+  const HostPartition& part = *host.partition(allocation.partition);
+  // --exclusive=user only keeps other users off a node that the job does not fill.
+  allocation.exclusive = arguments.latest({"--exclusive", "--oversubscribe"}) == "--exclusive" &&
+                         arguments.text("--exclusive") != "user" &&
+                         arguments.text("--exclusive") != "mcs";
+  if (allocation.exclusive) {
+    const unsigned threads = allocation.one_thread_per_core ? part.threads_per_core() : 1;
+    allocation.cpus = std::max(allocation.cpus, (part.cpus - part.down_cpus) / threads);
+    allocation.memory = memory_for(allocation, arguments);
+  }
+  check_fit(allocation, arguments, part);
   return allocation;
 }
 
@@ -151,7 +220,8 @@ bool appends(const Arguments& arguments) {
 }
 
 Words aprun_options(const Allocation& allocation, unsigned pes) {
-  Words words{"-q", "-n", std::to_string(pes), "-d", std::to_string(allocation.cpus() / pes)};
+  Words words{"-q", "-n", std::to_string(pes), "-d",
+              std::to_string(std::max(allocation.cpus / pes, 1U))};
   const auto add = [&](const char* name, const std::string& value) {
     words.insert(words.end(), {name, value});
   };
@@ -160,37 +230,26 @@ Words aprun_options(const Allocation& allocation, unsigned pes) {
   if (allocation.partition != kDefaultPartition) add("--partition", allocation.partition);
   if (allocation.priority != 0) add("--priority", std::to_string(allocation.priority));
   if (allocation.one_thread_per_core) add("-j", "1");
+  if (allocation.exclusive) add("-F", "exclusive");
+  if (pes > allocation.cpus) words.emplace_back("--oversubscribe");
   words.emplace_back("--one-program");
   return words;
 }
 
-void describe_allocation(Environment& environment, const Allocation& allocation,
-                         const Arguments& arguments, const Host& host) {
-  const auto set = [&](std::string_view names, const auto& value) {
-    for (const std::string_view name : split_blanks(names))
-      assign(environment, name, fmt::to_string(value));
-  };
-  set("SLURM_JOB_NODELIST SLURM_NODELIST SLURMD_NODENAME SLURM_SUBMIT_HOST", host.name);
-  set("SLURM_JOB_NUM_NODES SLURM_NNODES", 1);
-  set("SLURM_NODEID SLURM_PROCID SLURM_LOCALID SLURM_GTIDS", 0);
-  set("SLURM_CPUS_ON_NODE SLURM_JOB_CPUS_PER_NODE", allocation.cpus());
-  set("SLURM_TASKS_PER_NODE", allocation.tasks);
-  set("SLURM_CLUSTER_NAME", kDefaultPartition);
-  set("SLURM_JOB_PARTITION", allocation.partition);
-  set("SLURM_SUBMIT_DIR", std::filesystem::current_path().string());
-  set("SLURM_JOB_UID", getuid());
-  set("SLURM_JOB_GID", getgid());
-  // As in Slurm, these are set only if they were asked for.
-  if (!arguments.latest({"--ntasks", "--ntasks-per-node"}).empty())
-    set("SLURM_NTASKS SLURM_NPROCS", allocation.tasks);
-  if (arguments.has("--ntasks-per-node")) set("SLURM_NTASKS_PER_NODE", allocation.tasks);
-  if (arguments.has("--cpus-per-task")) set("SLURM_CPUS_PER_TASK", allocation.cpus_per_task);
-  if (arguments.has("--account")) set("SLURM_JOB_ACCOUNT", arguments.text("--account"));
-  if (arguments.has("--open-mode")) set("SLURM_OPEN_MODE", appends(arguments) ? "a" : "t");
-  const std::string_view memory = arguments.latest({"--mem", "--mem-per-cpu"});
-  if (memory == "--mem") set("SLURM_MEM_PER_NODE", allocation.memory / kMiB);
-  if (memory == "--mem-per-cpu")
-    set("SLURM_MEM_PER_CPU", allocation.memory / allocation.cpus() / kMiB);
+std::map<std::string, std::string> details_of(const Arguments& arguments,
+                                              const Allocation& allocation) {
+  std::map<std::string, std::string> details{
+      {"tasks", std::to_string(allocation.tasks)},
+      {"cpus-per-task", std::to_string(allocation.cpus_per_task)}};
+  for (const std::string_view label : {"--account", "--comment", "--qos", "--wckey"}) {
+    if (arguments.has(label)) details.emplace(label.substr(2), printable(arguments.text(label)));
+  }
+  if (allocation.priority != 0) details.emplace("nice", std::to_string(-allocation.priority));
+  if (allocation.exclusive) details.emplace("exclusive", "yes");
+  if (allocation.partition != allocation.queue) details.emplace("partition", allocation.partition);
+  if (arguments.latest({"--mem", "--mem-per-cpu"}) == "--mem-per-cpu")
+    details.emplace("mem-per-cpu", format_memory(allocation.memory / allocation.cpus));
+  return details;
 }
 
 }  // namespace psched::slurm_commands

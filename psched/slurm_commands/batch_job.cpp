@@ -1,14 +1,16 @@
 #include "psched/slurm_commands/batch_job.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/protocol/task_names.h"
-#include "psched/slurm_commands/allocation.h"
+#include "psched/slurm_commands/login.h"
 #include "psched/slurm_commands/spellings.h"
 #include "psched/slurm_commands/task.h"
+#include "psched/slurm_commands/variables.h"
 
 namespace psched::slurm_commands {
 namespace {
@@ -17,7 +19,9 @@ namespace {
 constexpr auto kSbatchVariables = std::to_array<OptionVariable>({
   {"SBATCH_ACCOUNT", "--account"}, {"SBATCH_ARRAY_INX", "--array"},
   {"SBATCH_CLUSTERS", "--clusters"}, {"SBATCH_CONSTRAINT", "--constraint"},
-  {"SBATCH_CONTAINER", "--container"}, {"SBATCH_DISTRIBUTION", "--distribution"},
+  {"SBATCH_CONTAINER", "--container"}, {"SBATCH_CPUS_PER_GPU", "--cpus-per-gpu"},
+  {"SBATCH_GET_USER_ENV", "--get-user-env"}, {"SBATCH_MEM_PER_GPU", "--mem-per-gpu"},
+  {"SBATCH_DISTRIBUTION", "--distribution"},
   {"SBATCH_ERROR", "--error"}, {"SBATCH_EXCLUSIVE", "--exclusive"}, {"SBATCH_EXPORT", "--export"},
   {"SBATCH_GPUS", "--gpus"}, {"SBATCH_GPUS_PER_NODE", "--gpus-per-node"},
   {"SBATCH_GPUS_PER_TASK", "--gpus-per-task"}, {"SBATCH_GRES", "--gres"},
@@ -54,7 +58,8 @@ Arguments read_directives(std::string_view script, const Options& options) try {
   }
   Arguments found = parse_arguments(words, options, Operands::anywhere);
   if (!found.operands.empty()) throw Error("'{}' is not an option", excerpt(found.operands[0]));
-  if (has_pbs) found.given.push_back({"#PBS"});
+  // Where there are both, their author has written these for Slurm.
+  if (has_pbs && words.empty()) found.given.push_back({"#PBS"});
   return found;
 } catch (const Error& error) {
   throw UsageError("in the script's #SBATCH lines: {}", error.what());
@@ -100,7 +105,7 @@ void add_dependencies(BatchJob& job, Arguments& arguments) {
 // From Slurm's letters to psched's.
 std::string job_pattern(std::string_view pattern, bool is_array) {
   const auto fill = [is_array](char letter, std::string_view width) -> std::optional<std::string> {
-    if (letter == 'j' || letter == 'J') return fmt::format("%{}J", width);
+    if (letter == 'j' || letter == 'J') return fmt::format("%{}I", width);
     if (letter == 'a' && !is_array) return std::string(kNoIndex);
     if (letter == 't' || letter == 'n') return zero_padded("0", width);
     if (letter == 's') return "batch";
@@ -131,16 +136,23 @@ void describe_array(protocol::JobSpec& spec, const protocol::Array& array) {
        fmt::format("SLURM_ARRAY_TASK_STEP={}", indices.size() > 1 ? indices[1] - indices[0] : 1)});
 }
 
-// Follows aprun's options in the job's words.
-void arrange_signal(protocol::JobSpec& spec, const Arguments& arguments) {
-  const std::optional<EarlySignal> early = arguments.read("--signal", parse_early_signal);
-  if (!early) return;
-  if (early->to_script) {
-    const Words wrapper = task_words({"--signal=" + arguments.text("--signal")});
-    spec.words.insert(spec.words.end(), wrapper.begin(), wrapper.end());
-  } else {
-    assign(spec.environment, kSignalVariable, arguments.text("--signal"));
-  }
+Environment job_environment(const Environment& ours, const Allocation& allocation,
+                            const Arguments& arguments, const Host& host) {
+  const std::string choice = arguments.text("--export", "ALL");
+  const bool logs_in = needs_login(choice) || arguments.has("--get-user-env");
+  Environment environment = logs_in ? login_environment() : Environment{};
+  // Of two values the later holds.
+  std::ranges::move(exported(outside_job(ours), choice), std::back_inserter(environment));
+  describe_job(environment, allocation, arguments, host);
+  describe_tasks(environment, 1, allocation.cpus, host);
+  assign(environment, "ENVIRONMENT", "BATCH");
+  assign(environment, "HOSTNAME", host.name);
+  if (logs_in || !(same_letters(choice, "ALL") || same_letters(choice, "NIL")))
+    assign(environment, "SLURM_GET_USER_ENV", 1);
+  if (arguments.has("--export")) assign(environment, "SLURM_EXPORT_ENV", choice);
+  if (arguments.has("--dependency"))
+    assign(environment, "SLURM_JOB_DEPENDENCY", arguments.text("--dependency"));
+  return environment;
 }
 
 std::string job_name(const Arguments& arguments) {
@@ -148,18 +160,6 @@ std::string job_name(const Arguments& arguments) {
   if (arguments.has("--wrap")) return "wrap";
   if (arguments.operands.empty()) return "sbatch";
   return std::filesystem::path(arguments.operands.front()).filename();
-}
-
-std::map<std::string, std::string> details_of(const Arguments& arguments,
-                                              const Allocation& allocation) {
-  std::map<std::string, std::string> details{{"partition", allocation.partition},
-                                             {"tasks", std::to_string(allocation.tasks)}};
-  for (const std::string_view label : {"--account", "--comment", "--wckey"}) {
-    if (arguments.has(label)) details.emplace(label.substr(2), printable(arguments.text(label)));
-  }
-  if (!arguments.operands.empty())
-    details.emplace("script", printable(std::filesystem::absolute(arguments.operands[0]).string()));
-  return details;
 }
 
 }  // namespace
@@ -172,15 +172,14 @@ Options sbatch_options() {
     {"-W --wait", "", "Wait for the job, and exit with its status"},
     {"-a --array", "INDICES", "As in 1-100%8, 0-15:4 or 1,5,9"},
     {"-d --dependency", "LIST", "As in afterok:7:8,afterany:9 or singleton"},
-    {"--kill-on-invalid-dep", "yes", "End a job whose dependency fails, as is always done"},
     {"-b --begin", "WHEN", "As in now+1hour, 16:00 or 2030-01-20T12:34"},
     {"-H --hold", "", "Wait for scontrol release"},
     {"--requeue", "", "Run it again if a reboot interrupts it"},
     {"--no-requeue", "", "Do not (default)"},
-    {"--ignore-pbs", "", "Do not warn that #PBS and #BSUB lines go unread"},
-    {"--wait-all-nodes", "0|1", "The one node is always ready"},
-    {"--get-user-env", "[HOW]", "no login is run to get an environment", Option::warned},
-    {"--reboot", "", "psched reboots nothing", Option::warned},
+    {"--ignore-pbs", "", "Run a script that has only #PBS or #BSUB lines, without them"},
+    {"--get-user-env", "[HOW]", "Add the variables of a login"},
+    {"--wait-all-nodes", "0|1", "the one node is always ready", Option::needless},
+    {"--kill-on-invalid-dep", "yes|no", "a job that can never start is always ended", Option::needless},
     {"--export-file", "FILE", "give the variables with --export", Option::refused},
     {"--test-only", "", "aprun --dry-run says whether a job would start", Option::refused},
   });
@@ -191,30 +190,33 @@ void add_script_defaults(Arguments& arguments, const protocol::JobSpec& here) {
   const Options options = sbatch_options();
   arguments.fall_back_on(parse_variables(here.environment, kSbatchVariables, options));
   if (!arguments.has("--wrap")) arguments.fall_back_on(read_directives(here.script, options));
-  if (arguments.has("#PBS") && !arguments.has("--ignore-pbs"))
-    arguments.warn_ignored("each #PBS or #BSUB line", "only #SBATCH lines are read");
+  if (arguments.has("#PBS") && !arguments.has("--ignore-pbs")) {
+    throw Error(
+        "the script's #PBS or #BSUB lines cannot be honoured; write #SBATCH lines, or give "
+        "--ignore-pbs");
+  }
 }
 
 BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host& host,
                         WallTime now) {
-  const Allocation allocation = read_allocation(arguments, host);
+  const Allocation allocation = read_job_allocation(arguments, host);
   BatchJob job{.spec = std::move(here), .details = details_of(arguments, allocation)};
+  if (!arguments.operands.empty())
+    job.details["script"] = printable(std::filesystem::absolute(arguments.operands[0]).string());
   job.options = {
       .name = job_name(arguments),
       .array = arguments.text("--array"),
       .begin = arguments.read("--begin",
                               [now](const auto& text) { return parse_moment(text, now, true); }),
       .held = arguments.has("--hold"),
-      .rerun_interrupted = arguments.latest({"--requeue", "--no-requeue"}) == "--requeue"};
+      .rerun_interrupted = arguments.latest({"--requeue", "--no-requeue"}) == "--requeue",
+      .queue = allocation.queue};
   add_dependencies(job, arguments);
-  if (arguments.read("--kill-on-invalid-dep", parse_bool) == false)
-    arguments.warn_ignored("--kill-on-invalid-dep=no", "a job that can never start is ended");
 
   protocol::JobSpec& spec = job.spec;
-  spec.environment = exported(outside_job(spec.environment), arguments.text("--export", "ALL"));
-  describe_allocation(spec.environment, allocation, arguments, host);
-  spec.variables = {"SLURM_JOB_ID=%J", "SLURM_JOBID=%J", "SLURM_JOB_NAME=%x", "SLURM_JOB_USER=%u",
-                    "SLURM_RESTART_COUNT=%r"};
+  spec.environment = job_environment(spec.environment, allocation, arguments, host);
+  spec.variables = {"SLURM_JOB_ID=%I", "SLURM_JOBID=%I", "SLURM_JOB_NAME=%x",
+                    "SLURM_RESTART_COUNT=%R"};
   const auto array = arguments.read("--array", protocol::parse_array);
   if (array) describe_array(spec, *array);
   if (arguments.has("--chdir"))
@@ -222,7 +224,8 @@ BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host
   direct_streams(spec, arguments, array.has_value());
 
   spec.words = aprun_options(allocation, 1);
-  arrange_signal(spec, arguments);
+  spec.words.emplace_back("--slurm-script");
+  std::ranges::move(script_signal_words(arguments), std::back_inserter(spec.words));
   spec.words.emplace_back(protocol::kJobScript);
   if (!arguments.operands.empty())
     spec.words.insert(spec.words.end(), arguments.operands.begin() + 1, arguments.operands.end());

@@ -12,8 +12,8 @@ namespace psched::slurm_commands {
 struct BatchJob {
   protocol::JobSpec spec;
   protocol::JobOptions options;
-  std::map<std::string, std::string> details;  // What only squeue, sacct and scontrol read.
-  bool is_singleton = false;                   // It also waits for its owner's jobs of its name.
+  std::map<std::string, std::string> details;
+  bool is_singleton = false;  // It also waits for its owner's jobs of its name.
 };
 
 Options sbatch_options();

@@ -1,8 +1,7 @@
-// The tables of squeue, sinfo and sacct, laid out as their format options say.
+// The commands' tables, laid out as their format options say.
 #pragma once
 
 #include <array>
-#include <functional>
 #include <span>
 
 #include "psched/slurm_commands/options.h"
@@ -10,10 +9,10 @@
 namespace psched::slurm_commands {
 
 struct FieldName {
-  char letter = '\0';      // For -o.
-  std::string_view names;  // For -O, and for sacct.
-  std::string_view heading;
-  int width = 0;  // sacct's default. Below zero it is aligned left.
+  char letter = '\0';        // For -o.
+  std::string_view names;    // For -O, and for the accounting commands.
+  std::string_view heading;  // If it is empty, the name that was asked for.
+  int width = 0;             // The accounting commands' default. Below zero it is aligned left.
 };
 
 template <class Row>
@@ -38,53 +37,55 @@ Columns columns_by_letter(std::string_view format);
 Columns columns_by_name(const Words& items);
 // sacct's "jobid", "name%30", "state%-12"
 Columns accounting_columns(const Words& items);
+// From -o or -O, whichever came last.
+Columns chosen_columns(const Arguments& arguments, std::string_view otherwise);
 
-// A cell that is cut to its width ends in `cut_mark`, if there is one.
-std::string format_line(const Columns& columns, const Words& cells, char cut_mark = '\0');
-bool is_named(const FieldName& field, const Column& column);
-
-template <class Row>
-class Table {
+// A table's columns, and which field each shows.
+class Layout {
  public:
   // A column that is none of `fields` is left empty, with a warning.
-  Table(Columns columns, std::span<const Field<Row>> fields, Arguments& arguments)
-      : columns_(std::move(columns)) {
-    for (const Column& column : columns_) {
-      const Field<Row>* found = nullptr;
-      for (const Field<Row>& field : fields) {
-        if (found == nullptr && is_named(field.name, column)) found = &field;
-      }
-      fields_.push_back(found);
-      if (found != nullptr || column.field.empty()) continue;
-      arguments.warnings.push_back(fmt::format("psched has no field {}{}; it is left empty",
-                                               column.by_letter ? "%" : "", column.field));
-    }
-  }
+  Layout(Columns columns, const std::vector<FieldName>& fields, Arguments& arguments);
 
-  Columns& columns() { return columns_; }
-  const Field<Row>* field(std::size_t column) const { return fields_[column]; }
+  // As sacct, sstat and sacctmgr have it: with a rule under the headings, or as -p and -P say.
+  void use_accounting_style(const Arguments& arguments);
+  std::string headings() const;
 
-  Words headings() const {
-    Words cells;
-    for (std::size_t at = 0; at < fields_.size(); ++at)
-      cells.emplace_back(fields_[at] != nullptr ? fields_[at]->name.heading : columns_[at].field);
-    return cells;
-  }
-
-  Words cells(const Row& row) const {
-    Words cells;
-    for (const Field<Row>* field : fields_)
-      cells.push_back(field != nullptr ? field->value(row) : "");
-    return cells;
-  }
+ protected:
+  std::string line(const Words& cells) const;
+  const std::vector<std::optional<std::size_t>>& shown() const { return shown_; }
 
  private:
   Columns columns_;
-  std::vector<const Field<Row>*> fields_;
+  std::vector<std::optional<std::size_t>> shown_;
+  Words headings_;
+  std::vector<int> usual_widths_;
+  bool is_ruled_ = false;
 };
 
-// From -o or -O, whichever came last.
-Columns chosen_columns(const Arguments& arguments, std::string_view otherwise);
+template <class Row>
+class Table : public Layout {
+ public:
+  Table(Columns columns, std::span<const Field<Row>> fields, Arguments& arguments)
+      : Layout(std::move(columns), names_of(fields), arguments), fields_(fields) {}
+
+  std::string line(const Row& row) const {
+    Words cells;
+    for (const auto& field : shown()) cells.push_back(field ? fields_[*field].value(row) : "");
+    return Layout::line(cells);
+  }
+
+  static std::vector<FieldName> names_of(std::span<const Field<Row>> fields) {
+    std::vector<FieldName> names;
+    for (const Field<Row>& field : fields) names.push_back(field.name);
+    return names;
+  }
+
+ private:
+  std::span<const Field<Row>> fields_;
+};
+
+// For --helpformat.
+std::string list_fields(const std::vector<FieldName>& fields);
 // The line that --long puts first.
 std::string date_line();
 

@@ -18,17 +18,22 @@ struct Command {
 };
 
 Command sacct_command();
+Command sacctmgr_command();
+Command salloc_command();
 Command sbatch_command();
 Command scancel_command();
 Command scontrol_command();
 Command sinfo_command();
 Command squeue_command();
 Command srun_command();
+Command sstat_command();
 Command task_command();
 
 // Our complaints then begin with it.
 void speak_as(std::string_view name);
 void print(std::string_view text);
+// Both on standard error.
+void inform(std::string_view sentence);
 void complain(std::string_view sentence);
 // Prints them, each once, and forgets them.
 void flush_warnings(Arguments& arguments);

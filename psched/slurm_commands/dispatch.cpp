@@ -4,6 +4,8 @@
 
 #include "config/spelling.h"
 #include "config/version.h"
+#include "psched/client/connection.h"
+#include "psched/launch/common/slurm_terms.h"
 #include "psched/slurm_commands/command.h"
 
 namespace psched::slurm_commands {
@@ -22,16 +24,20 @@ Options:
 Subcommands:
   sbatch     Submit a script as a detached job
   srun       Run tasks, inside a job or outside
+  salloc     Run a shell or a command as a job
   squeue     List the jobs that wait or run
   scancel    Cancel or signal jobs
   sacct      List jobs, with how they ended
+  sstat      Show what a running job's steps use
+  sacctmgr   List the cluster, accounts and qualities of service
   sinfo      Describe the host and its partitions
   scontrol   Show, hold, release or requeue jobs
 )";
 
 std::optional<Command> command_named(std::string_view name) {
-  for (const auto make : {sacct_command, sbatch_command, scancel_command, scontrol_command,
-                          sinfo_command, squeue_command, srun_command, task_command}) {
+  for (const auto make : {sacct_command, sacctmgr_command, salloc_command, sbatch_command,
+                          scancel_command, scontrol_command, sinfo_command, squeue_command,
+                          srun_command, sstat_command, task_command}) {
     if (Command command = make(); command.name == name) return command;
   }
   return std::nullopt;
@@ -53,7 +59,6 @@ int parse_and_run(Command& command, std::span<const std::string> words) {
     print(fmt::format("slurm {}\n", kSlurmVersion));
     return 0;
   }
-  flush_warnings(arguments);
   return command.run(arguments);
 }
 
@@ -64,6 +69,9 @@ int run_command(Command command, std::span<const std::string> words) {
   } catch (const UsageError& error) {
     complain(fmt::format("{}; see '{} --help'", error.what(), command.name));
     return command.usage_status;
+  } catch (const client::Refusal& refusal) {
+    complain(launch::in_slurm_terms(refusal.what()));
+    return 1;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "config/error.h"
 #include "kernel_iface/clock.h"
@@ -31,12 +32,13 @@ Duration safe_wait(const EarlySignal& early, Apid apid) try {
   return kSignalPrecision;  // The daemon is restarting.
 }
 
-void watch_limit(const kernel::Process& task, const EarlySignal& early, Apid apid) {
-  constexpr Duration kLongestWait = std::chrono::hours(1);
-  for (Duration wait{}; (wait = safe_wait(early, apid)) >= kSignalPrecision;) {
-    if (task.ended(std::min(wait, kLongestWait))) return;
-  }
-  task.signal(early.signal);
+// It has no pidfd, which would keep the job from being checkpointed. The shepherd has inherited it,
+// is the task's parent too, and ends it with the job.
+void watch_limit(pid_t task, const EarlySignal& early, Apid apid) {
+  for (Duration wait{}; (wait = safe_wait(early, apid)) >= kSignalPrecision;)
+    std::this_thread::sleep_for(wait);
+  const auto ours = [](const kernel::ProcessStat& process) { return process.id.pid == getppid(); };
+  if (std::ranges::any_of(kernel::ancestry(task), ours)) kill(task, early.signal);
 }
 
 }  // namespace
@@ -46,9 +48,9 @@ Duration time_to_signal(Duration limit, Duration used, Duration lead) {
 }
 
 void schedule_signal(const EarlySignal& early, Apid apid) {
-  const std::optional<kernel::Process> task = kernel::Process::open(getpid());
-  const pid_t child = task ? fork() : -1;
-  if (!task || child < 0) throw_errno("cannot start the process that sends --signal");
+  const pid_t task = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start the process that sends --signal");
   if (child > 0) {
     waitpid(child, nullptr, 0);
     return;
@@ -56,8 +58,12 @@ void schedule_signal(const EarlySignal& early, Apid apid) {
   // As a grandchild it is not among the children that the program may wait for.
   kernel::block_all_signals();
   if (fork() == 0) {
-    kernel::close_all_except({task->fd()});
-    watch_limit(*task, early, apid);
+    kernel::close_all_except({});
+    sigset_t term{};
+    sigaddset(&term, SIGTERM);
+    static_cast<void>(std::signal(SIGTERM, SIG_DFL));
+    pthread_sigmask(SIG_UNBLOCK, &term, nullptr);
+    watch_limit(task, early, apid);
   }
   _exit(0);
 }

@@ -9,8 +9,7 @@ namespace psched::slurm_commands {
 // since at once the program would not yet be ready for the signal.
 Duration time_to_signal(Duration limit, Duration used, Duration lead);
 
-// Leaves a process that signals this one when the application's limit is that near, and that ends
-// with this one.
+// Leaves a process that signals this one when the application's limit is that near.
 void schedule_signal(const EarlySignal& early, Apid apid);
 
 }  // namespace psched::slurm_commands

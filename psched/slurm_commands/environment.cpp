@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "config/text.h"
 
@@ -31,12 +32,33 @@ std::vector<std::string> export_items(std::string_view choice) {
   return items;
 }
 
+bool says(std::string_view choice, std::string_view word) {
+  return std::ranges::any_of(export_items(choice),
+                             [word](const auto& item) { return same_letters(item, word); });
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 }  // namespace
 
 Environment own_environment() {
   Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
   return environment;
+}
+
+void replace_own_environment(const Environment& environment) {
+  clearenv();
+  for (const std::string& entry : environment) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos)
+      setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 1);
+  }
 }
 
 std::optional<std::string> value_in(const Environment& environment, std::string_view name) {
@@ -47,29 +69,30 @@ std::optional<std::string> value_in(const Environment& environment, std::string_
   return std::nullopt;
 }
 
-void assign(Environment& environment, std::string_view name, std::string_view value) {
-  const std::string start = fmt::format("{}=", name);
-  std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(start); });
-  environment.push_back(start + std::string(value));
+void assign(Environment& environment, std::string_view names, std::string_view value) {
+  unassign(environment, names);
+  for (const std::string_view name : split_blanks(names))
+    environment.push_back(fmt::format("{}={}", name, value));
 }
 
-Environment exported(const Environment& environment, std::string_view choice) {
-  const std::vector<std::string> items = export_items(choice);
-  const auto says = [&](std::string_view word) {
-    return std::ranges::any_of(items,
-                               [word](const auto& item) { return same_letters(item, word); });
-  };
-  Environment kept = environment;
-  if (!says("ALL")) {
-    // The second list stands in for a login's environment. With its PATH the job finds our srun.
-    std::erase_if(kept, [is_bare = says("NIL")](const std::string& entry) {
-      return !starts_with_any(entry, "SLURM_ PSCHED_ ALPS_") &&
-             (is_bare || !starts_with_any(entry, "PATH= HOME= USER= LOGNAME= SHELL= LANG="));
-    });
+void unassign(Environment& environment, std::string_view names) {
+  for (const std::string_view name : split_blanks(names)) {
+    const std::string start = fmt::format("{}=", name);
+    std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(start); });
   }
-  for (const std::string& item : items) {
+}
+
+Environment exported(const Environment& environment, std::string_view choice,
+                     Precedence precedence) {
+  Environment kept = environment;
+  if (!says(choice, "ALL"))
+    std::erase_if(kept,
+                  [](const auto& entry) { return !starts_with_any(entry, "SLURM_ PSCHED_"); });
+  for (const std::string& item : export_items(choice)) {
     if (const std::size_t equals = item.find('='); equals != std::string::npos) {
-      assign(kept, item.substr(0, equals), item.substr(equals + 1));
+      const std::string name = item.substr(0, equals);
+      if (precedence == Precedence::listed || !says(choice, "ALL") || !value_in(kept, name))
+        assign(kept, name, item.substr(equals + 1));
     } else if (const auto value = value_in(environment, item)) {
       assign(kept, item, *value);
     }
@@ -77,13 +100,19 @@ Environment exported(const Environment& environment, std::string_view choice) {
   return kept;
 }
 
+bool needs_login(std::string_view choice) { return !says(choice, "ALL") && !says(choice, "NIL"); }
+
 Environment outside_job(Environment environment) {
-  if (!value_in(environment, "ALPS_APP_ID")) return environment;
+  if (!value_in(environment, "SLURM_JOB_ID")) return environment;
   std::erase_if(environment, [](const std::string& entry) {
-    return starts_with_any(entry, "SLURM_ SLURMD_ ALPS_ PSCHED_SLURM_") &&
+    return starts_with_any(entry, "SLURM_ SLURMD_ PSCHED_SLURM_") &&
            !starts_with_any(entry, "SLURM_CONF= SLURM_TIME_FORMAT=");
   });
   return environment;
+}
+
+void execute(const std::string& program, std::vector<std::string> words, Environment environment) {
+  execvpe(program.c_str(), pointers_to(words).data(), pointers_to(environment).data());
 }
 
 }  // namespace psched::slurm_commands

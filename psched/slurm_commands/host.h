@@ -13,6 +13,8 @@ namespace psched::slurm_commands {
 // It stands for giving aprun no --partition. The cluster has the same name.
 inline constexpr std::string_view kDefaultPartition = "psched";
 
+inline constexpr std::string_view kDefaultQos = "normal";
+
 struct HostPartition {
   std::string name;
   unsigned cpus = 0;

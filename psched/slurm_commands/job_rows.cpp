@@ -24,7 +24,7 @@ struct StateName {
   std::string_view code;
 };
 
-// The first seven are in TaskState's order. No job has the others, but filters name them.
+// The first seven are in TaskState's order. Filters may name any.
 // clang-format off
 constexpr auto kStateNames = std::to_array<StateName>({
   {"PENDING", "PD"}, {"RUNNING", "R"}, {"COMPLETED", "CD"}, {"FAILED", "F"}, {"TIMEOUT", "TO"},
@@ -55,8 +55,9 @@ bool admits(const Selection& selection, const JobRow& row) {
   return (has(selection.users, row.job->user) ||
           has(selection.users, std::to_string(row.job->uid))) &&
          has(selection.names, row.job->options.name) &&
-         has(selection.partitions, row.partition()) &&
-         has(selection.accounts, row.detail("account")) && has(selection.states, row.state());
+         (has(selection.partitions, row.partition()) ||
+          has(selection.partitions, row.detail("partition", row.partition()))) &&
+         has(selection.accounts, row.account()) && has(selection.states, row.state());
 }
 
 // The tasks of one job that a selection's ids name.
@@ -114,23 +115,75 @@ std::vector<JobRow> rows_of(const protocol::JobStatus& job, const Selection& sel
   return rows;
 }
 
+// What the job's own PEs are in sacct: its script, srun's step 0, or for salloc nothing.
+std::optional<JobRow> own_step(const JobRow& job_row) {
+  const std::string launcher =
+      job_row.detail("launcher", job_row.job->attached ? "salloc" : "sbatch");
+  if (launcher == "salloc") return std::nullopt;
+  const protocol::JobStatus& job = *job_row.job;
+  JobRow row = job_row;
+  row.step = launcher == "srun" ? StepOfRow{"0", job.options.name, job.pes, job.cpus}
+                                : StepOfRow{"batch", "batch", 1, job.cpus};
+  protocol::Use& use = row.task.use;
+  for (const protocol::StepStatus& step : std::exchange(row.task.steps, {})) {
+    use.cpu_time -= std::min(use.cpu_time, step.use.cpu_time);
+    use.system_time -= std::min(use.system_time, step.use.system_time);
+  }
+  if (row.task.state == TaskState::timed_out || (row.signal() != 0 && !row.task.out_of_memory))
+    row.task.state = TaskState::cancelled;
+  return row;
+}
+
+protocol::TaskStatus status_of(const protocol::StepStatus& step, const protocol::TaskStatus& task) {
+  constexpr int kKilled = 128 + SIGKILL;
+  // Its srun died with the job, before it could report.
+  const bool is_lost = !step.ended && has_ended(task.state);
+  const int status = is_lost ? kKilled : step.status;
+  const bool out_of_memory = step.out_of_memory || (task.out_of_memory && step.status == kKilled);
+  TaskState state = is_lost ? TaskState::cancelled : step.state;
+  if (out_of_memory && has_ended(state)) state = TaskState::failed;
+  return {.index = task.index,
+          .id = task.id,
+          .state = state,
+          .apid = task.apid,
+          .started = step.started,
+          .ended = is_lost ? task.ended : step.ended,
+          .status = status,
+          .out_of_memory = out_of_memory,
+          .use = step.use};
+}
+
 }  // namespace
 
 std::string JobRow::id() const {
-  if (indices.empty()) return fmt::to_string(job->id);
+  const std::string suffix = step ? '.' + step->id : "";
+  if (indices.empty()) return fmt::to_string(job->id) + suffix;
   return task.id == job->id ? fmt::format("{}_[{}]", job->id, indices)
-                            : fmt::format("{}_{}", job->id, indices);
+                            : fmt::format("{}_{}{}", job->id, indices, suffix);
+}
+
+std::string JobRow::raw_id() const {
+  return fmt::to_string(is_last_of_array() ? job->id : task.id) + (step ? '.' + step->id : "");
+}
+
+bool JobRow::is_last_of_array() const {
+  std::uint64_t last = number(job->id);
+  for (const auto& [state, count] : job->counts) last += count;
+  return !indices.empty() && number(task.id) == last;
 }
 
 protocol::TaskRef JobRow::ref() const { return {job->id, indices.substr(0, indices.find('%'))}; }
 
 std::string_view JobRow::state() const {
-  if (is_batch_step && task.state == TaskState::timed_out) return "CANCELLED";
+  if (task.state == TaskState::failed && task.out_of_memory) return "OUT_OF_MEMORY";
+  if (task.cancelling) return "COMPLETING";
   return kStateNames.at(static_cast<std::size_t>(task.state)).name;
 }
 
 std::string_view JobRow::reason() const {
-  if (task.state == TaskState::failed) return "NonZeroExitCode";
+  if (task.state == TaskState::failed && task.out_of_memory) return "OutOfMemory";
+  if (task.state == TaskState::failed)
+    return signal() != 0 ? "JobLaunchFailure" : "NonZeroExitCode";
   if (task.state == TaskState::timed_out) return "TimeLimit";
   if (task.state == TaskState::interrupted) return "NodeDown";
   if (task.state != TaskState::waiting) return "None";
@@ -150,6 +203,10 @@ int JobRow::code() const {
   const bool has_status =
       has_ended(task.state) && (has_started() || task.state != TaskState::cancelled);
   return has_status && signal() == 0 ? task.status : 0;
+}
+
+std::string JobRow::exit_code() const {
+  return state() == "OUT_OF_MEMORY" ? "0:125" : fmt::format("{}:{}", code(), signal());
 }
 
 Duration JobRow::elapsed() const {
@@ -186,16 +243,21 @@ std::string JobRow::detail(const std::string& key, std::string_view otherwise) c
   return found == job->details.end() ? std::string(otherwise) : printable(found->second);
 }
 
-std::string JobRow::partition() const { return detail("partition", kDefaultPartition); }
+std::string JobRow::partition() const {
+  return job->options.queue.empty() ? detail("partition", kDefaultPartition) : job->options.queue;
+}
 
-unsigned JobRow::cpus_per_task() const {
-  return job->cpus /
-         static_cast<unsigned>(std::max(std::strtoul(tasks().c_str(), nullptr, 10), 1UL));
+std::string JobRow::qos() const { return detail("qos", kDefaultQos); }
+
+std::string JobRow::cpus_per_task() const {
+  return detail(
+      "cpus-per-task",
+      std::to_string(job->cpus / std::max(std::strtoul(tasks().c_str(), nullptr, 10), 1UL)));
 }
 
 std::string JobRow::tres() const {
-  const std::string memory = job->memory > 0 ? ",mem=" + format_memory(job->memory) : "";
-  return fmt::format("cpu={}{},node=1", job->cpus, memory);
+  const std::string memory = job->memory > 0 ? ",mem=" + format_memory(job->memory, unit) : "";
+  return fmt::format("cpu={}{},node=1", cpus(), memory);
 }
 
 std::string JobRow::file(const std::string& stream) const try {
@@ -203,10 +265,35 @@ std::string JobRow::file(const std::string& stream) const try {
   if (pattern.empty()) pattern = detail("output");
   if (pattern.empty()) return "(null)";
   return std::filesystem::path(detail("directory")) /
-         protocol::expand_pattern(pattern, {job->id, task.id, task.index, job->options.name,
-                                            job->user, std::max(task.runs, 1U) - 1});
+         protocol::expand_pattern(pattern,
+                                  {job->id, task.id, task.index, job->options.name, job->user,
+                                   std::max(task.runs, 1U) - 1, is_last_of_array()});
 } catch (const Error&) {
   return "(null)";  // A client may store any text there.
+}
+
+std::vector<JobRow> JobRow::steps() const {
+  std::vector<JobRow> rows;
+  if (!has_started()) return rows;
+  if (std::optional<JobRow> own = own_step(*this)) rows.push_back(std::move(*own));
+  for (const protocol::StepStatus& each : task.steps) {
+    rows.push_back(
+        {job, status_of(each, task), indices, host, now,
+         StepOfRow{std::to_string(each.number), each.name, each.pes, each.cpus, each.pid}, unit});
+  }
+  return rows;
+}
+
+bool Selection::has_step_of(const JobRow& row) const {
+  const JobRow whole{row.job, {.index = row.task.index, .id = row.task.id}, row.indices};
+  bool is_narrowed = false;
+  for (const std::string& named : steps) {
+    const std::string job = named.substr(0, named.find('.'));
+    if (job != whole.id() && job != whole.raw_id() && job != fmt::to_string(row.job->id)) continue;
+    if (row.step && named.substr(job.size() + 1) == row.step->id) return true;
+    is_narrowed = true;
+  }
+  return !is_narrowed;
 }
 
 Selection read_selection(const Arguments& arguments) {
@@ -217,6 +304,8 @@ Selection read_selection(const Arguments& arguments) {
   for (const auto& [key, value] : arguments.given) {
     if (key == "--jobs") std::ranges::move(parse_job_ids(value), std::back_inserter(selection.ids));
   }
+  std::ranges::copy_if(arguments.list("--jobs"), std::back_inserter(selection.steps),
+                       [](const std::string& id) { return id.find('.') != std::string::npos; });
   if (arguments.has("--me")) selection.users = {std::to_string(getuid())};
   for (const std::string& state : arguments.list("--states")) add_states(state, selection.states);
   return selection;

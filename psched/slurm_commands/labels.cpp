@@ -8,7 +8,6 @@
 #include <array>
 
 #include "config/error.h"
-#include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
 
 namespace psched::slurm_commands {
@@ -64,8 +63,13 @@ void copy_some(Streams& streams, const std::string& label, int also = -1) {
     stream.pipe.write.close();
     fcntl(stream.pipe.read.get(), F_SETFL, O_NONBLOCK);
   }
-  const std::optional<kernel::Process> task = kernel::Process::open(child);
-  while (task && !task->ended()) copy_some(streams, label, task->fd());
+  // Not a pidfd, which would keep the job from being checkpointed.
+  const kernel::SignalQueue children({SIGCHLD});
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    copy_some(streams, label, children.fd());
+    while (children.next()) continue;
+  }
   // Once for what the pipes hold, and once for their ends.
   for (LabelledStream* stream : {&out, &err, &out, &err}) stream->copy(label);
   // The task's children may write on, as while they handle the SIGTERM that has ended their shell.
@@ -73,8 +77,6 @@ void copy_some(Streams& streams, const std::string& label, int also = -1) {
     while (out.pipe.read || err.pipe.read) copy_some(streams, label);
     _exit(0);
   }
-  int status = 0;
-  waitpid(child, &status, 0);
   if (WIFSIGNALED(status)) kernel::die_of(WTERMSIG(status));
   _exit(WEXITSTATUS(status));
 }

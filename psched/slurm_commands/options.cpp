@@ -38,7 +38,10 @@ void record(const Named& named, std::string_view value, Arguments& arguments) {
   const Option& option = named.option;
   if (option.treatment == Option::refused)
     throw UsageError("{} cannot be honoured: {}", named.name, option.help);
-  if (option.treatment == Option::warned) return arguments.warn_ignored(named.name, option.help);
+  const bool asks_for_nothing =
+      value == "0" || value.ends_with(":0") || same_letters(value, "none");
+  if (option.treatment == Option::warned && !asks_for_nothing)
+    arguments.warn_ignored(named.name, option.help);
   const std::string_view from_key = option.names.substr(option.names.find("--"));
   arguments.given.push_back({from_key.substr(0, from_key.find(' ')), std::string(value)});
 }
@@ -167,9 +170,11 @@ Arguments parse_variables(const Words& environment, std::span<const OptionVariab
 
 std::string describe_options(const Options& options) {
   std::string text;
-  for (const auto& [treatment, heading] : {std::pair{Option::honoured, "Options"},
-                                           {Option::warned, "Ignored, with a warning"},
-                                           {Option::refused, "Refused"}}) {
+  for (const auto& [treatment, heading] :
+       {std::pair{Option::honoured, "Options"},
+        {Option::needless, "Accepted, with no effect on one host"},
+        {Option::warned, "Ignored, with a warning"},
+        {Option::refused, "Refused"}}) {
     std::string section;
     for (const Option& option : options) {
       if (option.treatment == treatment) section += describe_option(option);

@@ -15,7 +15,8 @@ namespace psched::slurm_commands {
 using Words = std::vector<std::string>;
 
 struct Option {
-  enum Treatment : unsigned char { honoured, warned, refused };
+  // `needless`: it cannot matter on one machine.
+  enum Treatment : unsigned char { honoured, needless, warned, refused };
 
   std::string_view names;  // "-J --job-name". Its first long name is its key.
   std::string_view value;  // Empty if it takes none; in brackets if it may be left out.

@@ -5,9 +5,9 @@
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
+#include "psched/slurm_commands/accounting_fields.h"
 #include "psched/slurm_commands/command.h"
 #include "psched/slurm_commands/environment.h"
-#include "psched/slurm_commands/job_fields.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
 
@@ -26,7 +26,7 @@ Options sacct_options() {
     {"-A --account --accounts", "NAMES", "Those with these labels"},
     {"-S --starttime", "WHEN", "Those that had not ended by then (default: midnight)"},
     {"-E --endtime", "WHEN", "Those that were submitted by then"},
-    {"-X --allocations", "", "No .batch lines"},
+    {"-X --allocations", "", "No lines for steps"},
     {"--array", "", "A line for each waiting task of an array"},
     {"-o --format --fields", "FIELDS", "As in JobID,JobName%30,State"},
     {"-b --brief", "", "JobID, State and ExitCode"},
@@ -35,52 +35,40 @@ Options sacct_options() {
     {"-P --parsable2", "", "Put | between the fields"},
     {"-p --parsable", "", "Put | after each field"},
     {"--delimiter", "TEXT", "Put this instead"},
-    {"-L --allclusters --local", "", "Every cluster, as always"},
-    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::warned},
-    {"-D --duplicates", "", "only a job's last run is listed", Option::warned},
+    {"-l --long", "", "The fields on use too"},
+    {"--units", "UNIT", "Sizes in K, M, G or T"},
+    {"--noconvert", "", "Measured sizes in K, and the others in M"},
+    {"-L --allclusters --local", "", "there is one cluster", Option::needless},
+    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::needless},
+    {"-D --duplicates", "", "no two jobs have one id; of a requeued job, the last run is listed", Option::needless},
+    {"-v --verbose", "", "there is no more to say", Option::needless},
     {"-T --truncate", "", "times are always whole", Option::warned},
-    {"-l --long", "", "choose fields with -o", Option::warned},
-    {"--units", "UNIT", "sizes are always exact, in M or G", Option::warned},
-    {"--noconvert", "", "sizes are always exact, in M or G", Option::warned},
-    {"-v --verbose", "", "there is no more to say", Option::warned},
     {"-g -q -N -W --group --qos --nodelist --wckeys", "LIST", "psched cannot select by that", Option::refused},
     {"--json --yaml", "", "use -P", Option::refused},
   };
   // clang-format on
 }
 
-Table<JobRow> accounting_table(Arguments& arguments) {
-  Words items = arguments.list("--format");
-  if (arguments.has("--brief")) items.insert(items.begin(), "JobID State ExitCode");
-  if (items.empty()) {
-    std::string usual = value_in(own_environment(), "SACCT_FORMAT")
-                            .value_or("JobID JobName Partition Account AllocCPUS State ExitCode");
-    std::ranges::replace(usual, ',', ' ');
-    items = {usual};
+Table<JobRow> table_for(Arguments& arguments) {
+  if (arguments.has("--brief"))
+    arguments.fall_back_on({.given = {{"--format", "JobID,State,ExitCode"}}});
+  if (arguments.has("--long")) {
+    arguments.fall_back_on(
+        {.given = {{"--format",
+                    "JobID,JobIDRaw,JobName,Partition,MaxRSS,MaxRSSNode,AveRSS,AveCPU,NTasks,"
+                    "AllocCPUS,Elapsed,State,ExitCode,ReqMem,ReqTRES,AllocTRES"}}});
   }
-  Table<JobRow> table(accounting_columns(items), accounting_fields(), arguments);
-  const std::string_view style = arguments.latest({"--parsable", "--parsable2"});
-  Columns& columns = table.columns();
-  for (std::size_t at = 0; at < columns.size(); ++at) {
-    Column& column = columns[at];
-    column.suffix = style.empty() ? " " : arguments.text("--delimiter", "|");
-    if (!style.empty()) {
-      column.width = 0;
-    } else if (column.width == 0) {
-      const int width = table.field(at) != nullptr ? table.field(at)->name.width : 10;
-      column.width = std::abs(width);
-      column.right = width > 0;
-    }
-  }
-  if (style == "--parsable2" && !columns.empty()) columns.back().suffix.clear();
-  return table;
+  return accounting_table(
+      arguments, value_in(own_environment(), "SACCT_FORMAT")
+                     .value_or("JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode"));
 }
 
-std::string accounting_headings(Table<JobRow>& table, const Arguments& arguments) {
-  std::string text = format_line(table.columns(), table.headings());
-  if (!arguments.latest({"--parsable", "--parsable2"}).empty()) return text;
-  for (const Column& column : table.columns()) text += std::string(column.width, '-') + ' ';
-  return text + '\n';
+char parse_unit(std::string_view text) {
+  const auto unit =
+      static_cast<char>(text.empty() ? 0 : std::toupper(static_cast<unsigned char>(text[0])));
+  if (std::string_view("KMGTP").find(unit) == std::string_view::npos)
+    throw Error("'{}' is not K, M, G, T or P", excerpt(text));
+  return unit;
 }
 
 void keep_period(std::vector<JobRow>& rows, const Arguments& arguments, WallTime now) {
@@ -94,10 +82,8 @@ void keep_period(std::vector<JobRow>& rows, const Arguments& arguments, WallTime
 }
 
 int sacct(Arguments& arguments) {
-  std::string text;
   if (arguments.has("--helpformat")) {
-    for (const auto& field : accounting_fields()) text += fmt::format("{}\n", field.name.heading);
-    print(text);
+    print(list_fields(Table<JobRow>::names_of(accounting_fields())));
     return 0;
   }
   if (!arguments.operands.empty())
@@ -108,7 +94,11 @@ int sacct(Arguments& arguments) {
   if (selection.users.empty() && selection.ids.empty() && getuid() != 0)
     selection.users = {std::to_string(getuid())};
   if (arguments.latest({"--allusers", "--user"}) == "--allusers") selection.users.clear();
-  Table<JobRow> table = accounting_table(arguments);
+  selection.with_steps = !arguments.has("--allocations");
+  if (std::ranges::count(selection.states, "CANCELLED") > 0)
+    selection.states.emplace_back("COMPLETING");
+  const std::optional<char> unit = arguments.read("--units", parse_unit);
+  const Table<JobRow> table = table_for(arguments);
   flush_warnings(arguments);
 
   Session session;
@@ -117,11 +107,15 @@ int sacct(Arguments& arguments) {
   const WallTime now = kernel::wall_now();
   std::vector<JobRow> rows = select_rows(jobs, selection, host.name, now);
   keep_period(rows, arguments, now);
-  if (!arguments.has("--noheader")) text = accounting_headings(table, arguments);
-  for (JobRow& row : rows) {
-    text += format_line(table.columns(), table.cells(row), '+');
-    row.is_batch_step = row.has_started() && !arguments.has("--allocations");
-    if (row.is_batch_step) text += format_line(table.columns(), table.cells(row), '+');
+  std::string text = arguments.has("--noheader") ? "" : table.headings();
+  const auto add = [&](JobRow row, char native_unit) {
+    row.unit = unit.value_or(arguments.has("--noconvert") ? native_unit : '\0');
+    if (selection.has_step_of(row)) text += table.line(row);
+  };
+  for (const JobRow& row : rows) {
+    add(row, 'M');
+    if (!selection.with_steps) continue;
+    for (const JobRow& step : row.steps()) add(step, 'K');
   }
   print(text);
   return 0;

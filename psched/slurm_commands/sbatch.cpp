@@ -1,6 +1,7 @@
 // sbatch: submits a script as a detached job.
 #include <unistd.h>
 
+#include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
 #include "psched/launch/aprun/job_input.h"
@@ -36,13 +37,6 @@ void wait_for_namesakes(protocol::JobOptions& options, Session& session) {
     options.dependencies.push_back({protocol::After::end, {other.id}});
 }
 
-Apid submit_job(BatchJob job, Session& session) {
-  if (job.is_singleton) wait_for_namesakes(job.options, session);
-  // submit() looks for the daemon anew, and the job may have another working directory.
-  setenv("PSCHED_DIR", session.directory().path().c_str(), 1);
-  return launch::submit(std::move(job.spec), std::move(job.options), std::move(job.details));
-}
-
 int sbatch(Arguments& arguments) {
   protocol::JobSpec here = launch::spec_from_here();
   here.script = read_script(arguments);
@@ -52,13 +46,17 @@ int sbatch(Arguments& arguments) {
   const bool read_script_from_input = !arguments.has("--wrap") && arguments.operands.empty();
   if (!read_script_from_input && !arguments.has("--input"))
     launch::take_input(job.spec, launch::InputWanted::redirected);
-  flush_warnings(arguments);
-  const Apid id = submit_job(std::move(job), session);
+  if (job.is_singleton) wait_for_namesakes(job.options, session);
+  const Apid id = session.submit(std::move(job));
   if (arguments.has("--parsable")) {
     print(fmt::format("{}\n", id));
   } else if (!arguments.has("--quiet")) {
     print(fmt::format("Submitted batch job {}\n", id));
   }
+  // After the id, since some tools read both streams as one. Only a person would miss the mail.
+  if (isatty(STDERR_FILENO) != 0 && !same_letters(arguments.text("--mail-type", "NONE"), "NONE"))
+    arguments.warn_ignored("--mail-type", "psched sends no mail");
+  flush_warnings(arguments);
   if (!arguments.has("--wait")) return 0;
   const protocol::JobEnded end = client::await_job(session.directory(), {id});
   return fatal_signal(end.state, end.status, end.ending) != 0 ? 1 : end.status;

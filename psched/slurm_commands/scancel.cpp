@@ -4,9 +4,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "config/text.h"
+#include "config/spelling.h"
 #include "kernel_iface/clock.h"
-#include "kernel_iface/process.h"
 #include "psched/slurm_commands/command.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
@@ -27,33 +26,13 @@ Options scancel_options() {
     {"-b --batch", "", "Send it to the script alone"},
     {"-f --full", "", "Send it to the script and its children"},
     {"-Q --quiet", "", "Do not complain of jobs that have ended"},
-    {"--ctld -H --hurry", "", "Go through the daemon, at once, as always"},
-    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::warned},
-    {"-v --verbose", "", "there is no more to say", Option::warned},
+    {"--ctld -H --hurry", "", "the daemon always does it, at once", Option::needless},
+    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::needless},
+    {"-v --verbose", "", "there is no more to say", Option::needless},
     {"-i --interactive", "", "look first with squeue", Option::refused},
     {"-q -R -w --qos --reservation --nodelist --wckey", "NAME", "psched cannot select by that", Option::refused},
   };
   // clang-format on
-}
-
-// Its children have the same variable, but other pids.
-bool is_srun_task(pid_t pid) {
-  const std::string environment =
-      kernel::try_read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
-  return std::ranges::count(split(environment, '\0'), fmt::format("SLURM_TASK_PID={}", pid)) > 0;
-}
-
-// The daemon can signal only all of a job, and a script that has no trap would die of that.
-void signal_part(const JobRow& row, const gang::Snapshot& machine, int signal, bool to_script) {
-  const auto app = std::ranges::find(machine.launched, row.task.apid, &gang::AppStatus::apid);
-  if (app == machine.launched.end() || app->pids.empty() || app->pids[0] <= 0)
-    throw Error("job {} is starting or ending, and has no process to signal", row.id());
-  for (const pid_t pid :
-       to_script ? std::vector{app->pids[0]} : kernel::descendants(app->pids[0])) {
-    const std::optional<kernel::Process> process = kernel::Process::open(pid);
-    if (!process || !(to_script || is_srun_task(pid))) continue;
-    if (!process->signal(signal) && errno == EPERM) throw_errno("cannot signal job {}", row.id());
-  }
 }
 
 class Canceller {
@@ -65,11 +44,16 @@ class Canceller {
     const auto jobs = session_.jobs(selection, false);
     std::vector<JobRow> rows = select_rows(jobs, selection, "", kernel::wall_now());
     std::erase_if(rows, [](const JobRow& row) { return has_ended(row.task.state); });
-    if (rows.empty() && signal_ != 0 && !selection.ids.empty() && !arguments_.has("--quiet"))
+    if (rows.empty() && (signal_ != 0 || !selection.steps.empty()) && !selection.ids.empty() &&
+        !arguments_.has("--quiet"))
       throw unknown_job(selection.ids.front());
     // A job is taken whole where that is meant, so that none of its tasks starts in between.
-    const bool by_job = !signals_part() && selection.states.empty();
+    const bool by_job = recipients() == protocol::Recipients::all && selection.states.empty();
     for (auto row = rows.begin(); row != rows.end(); ++row) {
+      if (!selection.has_step_of(*row)) {
+        signal_steps(*row, selection);
+        continue;
+      }
       const bool is_whole = by_job && (selection.ids.empty() ||
                                        std::ranges::any_of(selection.ids, [&](const auto& ref) {
                                          return ref.job == row->job->id && ref.indices.empty();
@@ -81,17 +65,45 @@ class Canceller {
   }
 
  private:
-  bool signals_part() const {
-    return signal_ != 0 && signal_ != SIGKILL && !arguments_.has("--full");
+  protocol::Recipients recipients() const {
+    using enum protocol::Recipients;
+    if (signal_ == 0 || signal_ == SIGKILL || arguments_.has("--full")) return all;
+    return arguments_.has("--batch") ? script : steps;
   }
 
-  void act_on(const JobRow& row, const protocol::TaskRef& tasks) try {
-    if (signal_ == 0) return session_.steer(tasks, protocol::JobOrder::cancel);
-    if (!signals_part()) return session_.steer(tasks, protocol::JobOrder::signal, signal_);
-    if (row.has_started())
-      return signal_part(row, session_.snapshot(), signal_, arguments_.has("--batch"));
-    if (row.job->state == protocol::TaskState::waiting)
-      throw Error("job {} has not started, so it takes no signal", row.id());
+  // Those that were named. As in Slurm, a step is cancelled by SIGKILL.
+  void signal_steps(const JobRow& row, const Selection& selection) {
+    const int signal = signal_ != 0 ? signal_ : SIGKILL;
+    bool found = false;
+    for (const JobRow& each : row.steps()) {
+      if (has_ended(each.task.state) || !selection.has_step_of(each)) continue;
+      found = true;
+      const StepOfRow& step = each.step.value();
+      protocol::SteerJob order{.tasks = row.ref(), .signal = signal};
+      if (step.id == "batch") order.recipients = protocol::Recipients::script;
+      if (step.srun != 0) {
+        order.recipients = protocol::Recipients::steps;
+        order.step = static_cast<unsigned>(parse_integer(step.id));
+      }
+      send(order);
+    }
+    if (!found && !arguments_.has("--quiet"))
+      fail(Error("Invalid job id specified: job {} runs no such step", row.id()));
+  }
+
+  void act_on(const JobRow& row, const protocol::TaskRef& tasks) {
+    if (signal_ == 0) return send({tasks, protocol::JobOrder::cancel});
+    // A lone srun's tasks are all of its job. Of an array, only the tasks that run take a signal.
+    const bool is_all = row.detail("launcher") == "srun";
+    if (row.has_started() || row.job->state == protocol::TaskState::waiting ||
+        recipients() == protocol::Recipients::all)
+      send({.tasks = tasks,
+            .signal = signal_,
+            .recipients = is_all ? protocol::Recipients::all : recipients()});
+  }
+
+  void send(const protocol::SteerJob& order) try {
+    session_.steer(order);
   } catch (const client::Refusal& refusal) {
     // It may have ended since it was listed.
     const bool is_gone =
@@ -113,12 +125,8 @@ class Canceller {
 };
 
 int scancel(Arguments& arguments) {
-  for (const std::string& operand : arguments.operands) {
-    if (operand.find('.') != std::string::npos)
-      throw Error("a step such as {} cannot be cancelled alone; give its job's id",
-                  printable(operand));
+  for (const std::string& operand : arguments.operands)
     arguments.given.push_back({"--jobs", operand});
-  }
   bool selects = arguments.has("--me");
   for (const char* key : {"--jobs", "--user", "--name", "--states", "--partition", "--account"}) {
     // An unset variable in a script must not select every job.
@@ -129,6 +137,7 @@ int scancel(Arguments& arguments) {
   if (!selects)
     throw UsageError("no job is named; give an id, or an option such as --me or --name");
   Selection selection = read_selection(arguments);
+  selection.with_steps = !selection.steps.empty();
   if (selection.ids.empty() && selection.users.empty() && getuid() != 0)
     selection.users = {std::to_string(getuid())};
   return Canceller(arguments).run(selection);
@@ -137,7 +146,8 @@ int scancel(Arguments& arguments) {
 }  // namespace
 
 Command scancel_command() {
-  return {"scancel", "[OPTIONS] [ID]...\nCancel or signal jobs.", scancel_options(), scancel};
+  return {"scancel", "[OPTIONS] [ID[.STEP]]...\nCancel or signal jobs, or their steps.",
+          scancel_options(), scancel};
 }
 
 }  // namespace psched::slurm_commands

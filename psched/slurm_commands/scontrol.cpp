@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -34,10 +35,8 @@ int show_jobs(const std::string& id, const Arguments& arguments) {
   const Host host = session.host();
   const auto jobs = session.jobs(selection, true);
   std::vector<JobRow> rows = select_rows(jobs, selection, host.name, kernel::wall_now());
+  std::erase_if(rows, std::mem_fn(&JobRow::is_forgotten));
   if (rows.empty() && !selection.ids.empty()) throw unknown_job(selection.ids.front());
-  std::erase_if(rows, [&](const JobRow& row) {
-    return id.empty() && has_ended(row.task.state) && row.task.ended < row.now - kShownAfterEnd;
-  });
   if (rows.empty()) print("No jobs in the system\n");
   for (const JobRow& row : rows) print_record(job_record(row), arguments);
   return 0;
@@ -51,14 +50,16 @@ int show_partitions(const std::string& name, const Arguments& arguments) {
   }
   for (const HostPartition& each : host.partitions) {
     if (!name.empty() && each.name != name) continue;
-    print_record({"PartitionName=" + each.name,
-                  fmt::format("AllocNodes=ALL Default={} QoS=N/A",
-                              each.name == kDefaultPartition ? "YES" : "NO"),
-                  "MaxNodes=1 MaxTime=UNLIMITED MinNodes=0", "Nodes=" + host.name,
-                  fmt::format("State=UP TotalCPUs={} TotalNodes=1", each.cpus),
-                  "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
-                  fmt::format("TRES=cpu={},mem={}M,node=1", each.cpus, each.memory / kMiB)},
-                 arguments);
+    print_record(
+        {"PartitionName=" + each.name, "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
+         fmt::format("AllocNodes=ALL Default={} QoS=N/A",
+                     each.name == kDefaultPartition ? "YES" : "NO"),
+         "DefaultTime=NONE DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO",
+         "MaxNodes=1 MaxTime=UNLIMITED MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED",
+         "Nodes=" + host.name, fmt::format("State=UP TotalCPUs={} TotalNodes=1", each.cpus),
+         "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+         fmt::format("TRES=cpu={},mem={}M,node=1", each.cpus, each.memory / kMiB)},
+        arguments);
   }
   return 0;
 }
@@ -92,14 +93,17 @@ int show_config(const std::string& /*name*/, const Arguments& /*arguments*/) {
   const auto line = [](std::string_view name, const auto& value) {
     print(fmt::format("{:23} = {}\n", name, value));
   };
-  const Host host = Session().host();
+  Session session;
+  const Host host = session.host();
   print(fmt::format("Configuration data as of {}\n", format_moment(kernel::wall_now())));
   // Tools use sacct only if this is not accounting_storage/none.
   line("AccountingStorageType", "accounting_storage/psched");
   line("ClusterName", kDefaultPartition);
   line("JobRequeue", 0);
+  line("KillWait", session.parameter("/Gang/SlurmKillGraceSeconds") + " sec");
   line("MaxArraySize", protocol::kMostTasks);
   line("MinJobAge", fmt::format("{} sec", kShownAfterEnd / std::chrono::seconds(1)));
+  line("MpiDefault", "pmix");
   line("PSCHED_VERSION", version());
   line("SchedulerType", "sched/psched");
   line("SlurmctldHost[0]", host.name);
@@ -151,7 +155,7 @@ int steer_jobs(const Words& words, protocol::JobOrder order) {
     for (const protocol::TaskRef& ref :
          parse_job_ids(word.substr(has_key ? word.find('=') + 1 : 0))) {
       try {
-        session.steer(ref, order);
+        session.steer({ref, order});
       } catch (const client::Refusal& refusal) {
         complain(refusal.cause() == protocol::Cause::unknown ? unknown_job(ref).what()
                                                              : refusal.what());
@@ -183,15 +187,16 @@ int scontrol(Arguments& arguments) {
 }  // namespace
 
 Command scontrol_command() {
-  return {"scontrol",
-          kScontrolUsage,
-          {{"-o --oneliner", "", "One line for each record"},
-           {"-a -d --all --details --local --hide", "", "All that is known, as always"},
-           {"-Q --quiet", "", "Print only what was asked for, as always"},
-           {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::warned},
-           {"-v --verbose", "", "there is no more to say", Option::warned},
-           {"--json --yaml", "", "use --oneliner", Option::refused}},
-          scontrol};
+  return {
+      "scontrol",
+      kScontrolUsage,
+      {{"-o --oneliner", "", "One line for each record"},
+       {"-a -d --all --details --local --hide", "", "all that is known is shown", Option::needless},
+       {"-Q --quiet", "", "nothing else is printed", Option::needless},
+       {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::needless},
+       {"-v --verbose", "", "there is no more to say", Option::needless},
+       {"--json --yaml", "", "use --oneliner", Option::refused}},
+      scontrol};
 }
 
 }  // namespace psched::slurm_commands

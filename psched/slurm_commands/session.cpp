@@ -1,8 +1,12 @@
 #include "psched/slurm_commands/session.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <thread>
 
+#include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
+#include "psched/launch/aprun/submit.h"
 #include "psched/protocol/status_file.h"
 #include "psched/protocol/task_names.h"
 
@@ -48,13 +52,21 @@ Host Session::host() const {
   return host;
 }
 
+std::string Session::parameter(const std::string& path) {
+  return daemon_.ask<protocol::Parameters>(protocol::ListParameters{path, true})
+      .parameters.at(0)
+      .value;
+}
+
 std::vector<protocol::JobStatus> Session::jobs(const protocol::JobFilter& filter) {
   return client::list_jobs(daemon_, filter);
 }
 
 std::vector<protocol::JobStatus> Session::jobs(const Selection& selection, bool with_ended) {
   using enum protocol::TaskDetail;
-  protocol::JobFilter filter{.ended = with_ended, .tasks = with_ended ? not_waiting : running};
+  protocol::JobFilter filter{.ended = with_ended,
+                             .tasks = with_ended ? not_waiting : running,
+                             .steps = selection.with_steps};
   for (const protocol::TaskRef& ref : selection.ids) {
     filter.ids.push_back(ref.job);
     if (!ref.indices.empty()) filter.tasks = all;
@@ -71,8 +83,24 @@ std::vector<protocol::JobStatus> Session::jobs(const Selection& selection, bool 
   return by_task_number && std::exchange(filter.tasks, all) != all ? jobs(filter) : found;
 }
 
-void Session::steer(const protocol::TaskRef& tasks, protocol::JobOrder order, int signal) {
-  daemon_.ask(protocol::SteerJob{tasks, order, signal});
+Apid Session::submit(BatchJob job) const {
+  // It looks for the daemon anew, and the job may have another working directory.
+  setenv("PSCHED_DIR", directory_.path().c_str(), 1);
+  return launch::submit(std::move(job.spec), std::move(job.options), std::move(job.details));
+}
+
+// A job outlives a restart of the daemon, and so should the commands in its script.
+client::Connection Session::connect() const {
+  constexpr auto kLongestOutage = std::chrono::minutes(1);
+  const bool is_in_job = std::getenv("PSCHED_APID") != nullptr;
+  for (const Time start = kernel::now();;
+       std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    try {
+      return client::Connection::open_or_start(directory_);
+    } catch (const client::DaemonDown&) {
+      if (!is_in_job || kernel::now() - start > kLongestOutage) throw;
+    }
+  }
 }
 
 }  // namespace psched::slurm_commands

@@ -1,5 +1,6 @@
 // sinfo: describes the host, a line for each partition.
 #include <algorithm>
+#include <cstdlib>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -23,10 +24,10 @@ Options sinfo_options() {
     {"-s --summarize", "", "Counts of nodes in place of a state"},
     {"-l --long", "", "More columns"},
     {"-h --noheader", "", "No headings"},
-    {"-a -e -r --all --exact --responding --local --hide --noconvert", "", "As is always so"},
-    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::warned},
-    {"-S --sort", "FIELDS", "the default partition always comes first", Option::warned},
-    {"-v --verbose", "", "there is no more to say", Option::warned},
+    {"-a -e -r --all --exact --responding --local --hide --noconvert", "", "that is always so", Option::needless},
+    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::needless},
+    {"-S --sort", "FIELDS", "the default partition always comes first", Option::needless},
+    {"-v --verbose", "", "there is no more to say", Option::needless},
     {"-d -R -T --dead --list-reasons --reservation", "", "see xtprocadmin and apstat -r", Option::refused},
     {"-i --iterate", "SECONDS", "use watch", Option::refused},
     {"--json --yaml", "", "use -o", Option::refused},
@@ -58,6 +59,12 @@ std::string cpu_counts(Part row) {
                      part.down_cpus, part.cpus);
 }
 
+std::string load_average(Part /*row*/) {
+  double load = 0;
+  getloadavg(&load, 1);
+  return fmt::format("{:.2f}", load);
+}
+
 std::string host_of(Part row) { return row.host.name; }
 std::string megabytes(Bytes size) { return std::to_string(size / kMiB); }
 
@@ -87,6 +94,11 @@ constexpr auto kHostFields = std::to_array<Field<HostRow>>({
   {{'X', "Sockets", "SOCKETS"}, [](Part) { return std::string("1"); }},
   {{'s', "Size", "JOB_SIZE"}, [](Part) { return std::string("1"); }},
   {{'w', "Weight", "WEIGHT"}, [](Part) { return std::string("1"); }},
+  {{'p', "PriorityTier", "PRIO_TIER"}, [](Part) { return std::string("1"); }},
+  {{'I', "PriorityJobFactor", "PRIO_JOB_FACTOR"}, [](Part) { return std::string("1"); }},
+  {{'B', "MaxCPUsPerNode", "MAX_CPUS_PER_NODE"}, [](Part) { return std::string("UNLIMITED"); }},
+  {{'O', "CPUsLoad", "CPU_LOAD"}, load_average},
+  {{0, "GresUsed", "GRES_USED"}, [](Part) { return std::string("(null)"); }},
   {{'d', "Disk", "TMP_DISK"}, [](Part) { return std::string("0"); }},
   {{'r', "Root", "ROOT"}, [](Part) { return std::string("no"); }},
   {{'h', "OverSubscribe", "OVERSUBSCRIBE"}, [](Part) { return std::string("FORCE"); }},
@@ -129,16 +141,15 @@ int sinfo(Arguments& arguments) {
   if (!arguments.operands.empty())
     throw UsageError("'{}' is not an option", excerpt(arguments.operands[0]));
   const Host host = Session().host();
-  Table<HostRow> table(chosen_columns(arguments, host_format(arguments, host)), kHostFields,
-                       arguments);
+  const Table<HostRow> table(chosen_columns(arguments, host_format(arguments, host)), kHostFields,
+                             arguments);
   flush_warnings(arguments);
   if (!arguments.has("--noheader"))
-    print((arguments.has("--long") ? date_line() : "") +
-          format_line(table.columns(), table.headings()));
+    print((arguments.has("--long") ? date_line() : "") + table.headings());
   // As in Slurm, partitions that the format does not tell apart have one line.
   Words lines;
   for (const HostPartition& partition : host.partitions) {
-    const std::string line = format_line(table.columns(), table.cells({host, partition}));
+    const std::string line = table.line({host, partition});
     if (is_asked_for({host, partition}, arguments) && std::ranges::count(lines, line) == 0)
       print(lines.emplace_back(line));
   }

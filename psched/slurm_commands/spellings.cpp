@@ -124,6 +124,13 @@ std::string full_span(Duration span) {
                      all % kDay / kHour, all % kHour / kMinute, all % kMinute);
 }
 
+std::string fine_span(Duration span) {
+  const std::int64_t all = seconds_in(span);
+  const auto thousandths = span / std::chrono::milliseconds(1) % 1000;
+  if (all >= kHour || thousandths <= 0) return full_span(span);
+  return fmt::format("{:02}:{:02}.{:03}", all / kMinute, all % kMinute, thousandths);
+}
+
 WallTime parse_moment(std::string_view text, WallTime now, bool is_future) {
   const std::string word = clock_time_for(lowered(trim(text)));
   if (word == "now") return now;
@@ -159,9 +166,22 @@ Bytes parse_memory(std::string_view text) {
   return (parse_size(text, kMiB) + kMiB - 1) / kMiB * kMiB;
 }
 
-std::string format_memory(Bytes size) {
-  if (size == 0) return "0";
-  return size % kGiB == 0 ? fmt::format("{}G", size / kGiB) : fmt::format("{}M", size / kMiB);
+std::string format_memory(Bytes size, char unit) {
+  constexpr std::string_view kUnits = "KMGTP";
+  if (size < kKiB) return "0";
+  const Bytes kilobytes = size / kKiB;
+  std::size_t steps = kUnits.find(unit);
+  if (steps == std::string_view::npos) {
+    // Slurm takes a half for exact.
+    steps = 0;
+    for (Bytes left = kilobytes; left >= 1024 && left % 512 == 0 && steps + 1 < kUnits.size();
+         left /= 1024)
+      ++steps;
+  }
+  const Bytes one = Bytes{1} << (10 * steps);
+  if (kilobytes % one == 0) return fmt::format("{}{}", kilobytes / one, kUnits[steps]);
+  return fmt::format("{:.2f}{}", static_cast<double>(kilobytes) / static_cast<double>(one),
+                     kUnits[steps]);
 }
 
 int parse_signal(std::string_view text) {

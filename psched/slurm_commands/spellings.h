@@ -18,6 +18,8 @@ Duration parse_time_limit(std::string_view text);
 std::string brief_span(Duration span);
 // sacct's and scontrol's "00:04:05".
 std::string full_span(Duration span);
+// sacct's CPU times: "04:05.250", or as the last from an hour on.
+std::string fine_span(Duration span);
 
 // "now+90", "now-2days", "16:00", "4:00pm", "noon", "tomorrow", "2030-01-20T12:34", "01/20/30". A
 // bare time of day is today's; with `is_future`, it is tomorrow's once today's has passed.
@@ -27,8 +29,8 @@ std::string format_moment(WallTime when);
 
 // Megabytes, or with K, M, G or T.
 Bytes parse_memory(std::string_view text);
-// "1500M", "2G"
-std::string format_memory(Bytes size);
+// "1500M", "1.50G": in the largest unit that has it exactly, unless `unit` is one of K, M, G or T.
+std::string format_memory(Bytes size, char unit = '\0');
 
 // "10", "USR1" or "SIGUSR1".
 int parse_signal(std::string_view text);

@@ -30,13 +30,13 @@ Options squeue_options() {
     {"--start", "", "Waiting jobs, with any start time that they have"},
     {"-S --sort", "LETTERS", "-o's letters; a - before one reverses it"},
     {"-h --noheader", "", "No headings"},
-    {"-a --all --local --hide", "", "Every partition, as always"},
-    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::warned},
-    {"--noconvert", "", "sizes are always exact", Option::warned},
-    {"-v --verbose", "", "there is no more to say", Option::warned},
-    {"-s --steps", "[IDS]", "psched does not list steps", Option::refused},
+    {"-s --steps", "[IDS]", "The steps that run, in place of their jobs"},
+    {"--noconvert", "", "sizes are always exact", Option::needless},
+    {"-a --all --local --hide --only-job-state", "", "there is nothing to leave out", Option::needless},
+    {"-M --clusters --cluster", "NAMES", "there is one cluster", Option::needless},
+    {"-v --verbose", "", "there is no more to say", Option::needless},
     {"-i --iterate", "SECONDS", "use watch", Option::refused},
-    {"-q -L -R --qos --licenses --reservation", "NAMES", "no job has any", Option::refused},
+    {"-q -L -R --qos --licenses --reservation", "NAMES", "psched cannot select by that", Option::refused},
     {"--json --yaml", "", "use -o", Option::refused},
   };
   // clang-format on
@@ -58,15 +58,17 @@ void add_squeue_defaults(Arguments& arguments) {
   Arguments defaults = parse_variables(own_environment(), kSqueueVariables, squeue_options());
   std::erase_if(defaults.given, [&](const auto& each) { return arguments.has(each.key); });
   arguments.fall_back_on(defaults);
+  if (!arguments.text("--steps").empty()) arguments.operands.push_back(arguments.text("--steps"));
   // -j's value is optional in Slurm, which therefore takes an operand after it for a list of jobs.
   for (const std::string& operand : arguments.operands) {
-    if (!arguments.has("--jobs"))
+    if (!arguments.has("--jobs") && !arguments.has("--steps"))
       throw UsageError("'{}' is not an option; a job's id goes after -j", excerpt(operand));
     arguments.given.push_back({"--jobs", operand});
   }
 }
 
 std::string_view queue_format(const Arguments& arguments) {
+  if (arguments.has("--steps")) return "%.15i %.8j %.9P %.8u %.9M %N";
   if (arguments.has("--start")) return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
   return arguments.has("--long") ? "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
                                  : "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
@@ -104,10 +106,28 @@ void drop_unwanted(std::vector<JobRow>& rows, const Arguments& arguments, const 
   const bool is_here =
       std::ranges::any_of(hosts, [&](const auto& name) { return host.is_called(name); });
   std::erase_if(rows, [&](const JobRow& row) {
-    const bool is_old = has_ended(row.task.state) && row.task.ended < row.now - kShownAfterEnd;
-    return (is_old && !arguments.has("--jobs")) ||
-           (!hosts.empty() && !(is_here && row.has_started()));
+    return row.is_forgotten() || (!hosts.empty() && !(is_here && row.has_started()));
   });
+}
+
+// Tools take the failure for the job's end.
+void check_known(const protocol::TaskRef& ref, Session& session) {
+  const auto jobs = session.jobs({.ids = {ref.job}, .ended = true});
+  if (jobs.empty() || jobs[0].ended.value_or(WallTime::max()) < kernel::wall_now() - kShownAfterEnd)
+    throw unknown_job(ref);
+}
+
+std::vector<JobRow> running_steps(const std::vector<JobRow>& jobs, const Selection& selection) {
+  std::vector<JobRow> steps;
+  for (const JobRow& job : jobs) {
+    std::vector<JobRow> own = job.steps();
+    std::ranges::stable_partition(own,
+                                  [](const JobRow& row) { return row.step.value().id != "batch"; });
+    std::ranges::copy_if(own, std::back_inserter(steps), [&](const JobRow& row) {
+      return !has_ended(row.task.state) && selection.has_step_of(row);
+    });
+  }
+  return steps;
 }
 
 int squeue(Arguments& arguments) {
@@ -115,28 +135,29 @@ int squeue(Arguments& arguments) {
   Selection selection = read_selection(arguments);
   selection.each_task = arguments.has("--array");
   if (arguments.has("--start")) selection.states = {"PENDING"};
-  if (selection.states.empty()) selection.states = {"PENDING", "RUNNING"};
+  if (selection.states.empty()) selection.states = {"PENDING", "RUNNING", "COMPLETING"};
   const bool with_ended = std::ranges::any_of(selection.states, [](std::string_view state) {
-    return state != "PENDING" && state != "RUNNING";
+    return state != "PENDING" && state != "RUNNING" && state != "COMPLETING";
   });
-  Table<JobRow> table(chosen_columns(arguments, queue_format(arguments)), queue_fields(),
-                      arguments);
+  selection.with_steps = arguments.has("--steps");
+  std::vector<Field<JobRow>> fields(queue_fields().begin(), queue_fields().end());
+  if (selection.with_steps) fields.front().name.heading = "STEPID";
+  const Table<JobRow> table(chosen_columns(arguments, queue_format(arguments)), fields, arguments);
 
   Session session;
   const Host host = session.host();
   const auto jobs = session.jobs(selection, with_ended);
-  if (jobs.empty() && selection.ids.size() == 1 && !session.knows(selection.ids[0].job))
-    throw unknown_job(selection.ids[0]);
   std::vector<JobRow> rows = select_rows(jobs, selection, host.name, kernel::wall_now());
   drop_unwanted(rows, arguments, host);
+  if (rows.empty() && selection.ids.size() == 1) check_known(selection.ids[0], session);
   sort_rows(rows, arguments);
+  if (selection.with_steps) rows = running_steps(rows, selection);
   flush_warnings(arguments);
 
   std::string text;
   if (!arguments.has("--noheader"))
-    text = (arguments.has("--long") ? date_line() : "") +
-           format_line(table.columns(), table.headings());
-  for (const JobRow& row : rows) text += format_line(table.columns(), table.cells(row));
+    text = (arguments.has("--long") ? date_line() : "") + table.headings();
+  for (const JobRow& row : rows) text += table.line(row);
   print(text);
   return 0;
 }

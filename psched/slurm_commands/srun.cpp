@@ -1,18 +1,21 @@
-// srun: becomes the aprun that runs its tasks, which inside a job makes them a step of it.
+// srun: runs tasks as a step of a job, or else as a job of their own.
 #include <fcntl.h>
-#include <pwd.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <array>
 
 #include "config/spelling.h"
 #include "config/text.h"
-#include "kernel_iface/process.h"
-#include "psched/slurm_commands/allocation.h"
+#include "kernel_iface/clock.h"
+#include "psched/launch/aprun/program_search.h"
+#include "psched/slurm_commands/attached.h"
 #include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/input_copier.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
+#include "psched/slurm_commands/step_shape.h"
 #include "psched/slurm_commands/task.h"
+#include "psched/slurm_commands/variables.h"
 
 namespace psched::slurm_commands {
 namespace {
@@ -20,177 +23,233 @@ namespace {
 Options srun_options() {
   // clang-format off
   return with_allocation_options({
+    {"--jobid", "ID", "Be a step of this job (default: $SLURM_JOB_ID)"},
+    {"--exact", "", "Take only the CPUs that the tasks ask for, as -c does"},
+    {"--whole", "", "Take all the job's CPUs (default)"},
+    {"--overlap", "", "Share them with other steps, and wait for none"},
+    {"-I --immediate", "[SECONDS]", "Fail rather than wait longer for them"},
+    {"--cpu-bind --cpu_bind", "HOW", "none, cores, threads, sockets or ldoms"},
     {"-l --label", "", "Begin each line with its task's number"},
     {"-u --unbuffered", "", "Do not keep the tasks' lines whole"},
-    {"--cpu-bind --cpu_bind", "HOW", "none, cores, threads or ldoms"},
-    {"-K --kill-on-bad-exit", "[1]", "A failed task ends the others, as is always done"},
-    {"--mpi", "TYPE", "Any: PMI and PMIx are both offered"},
-    {"--overlap", "", "Steps may share the job's CPUs, as they always may"},
-    {"--exact", "", "Only the CPUs that are asked for, as always"},
+    {"--pty", "", "Give task 0 the terminal, as for a shell"},
+    {"-K --kill-on-bad-exit", "[0|1]", "A failed task ends the others"},
+    {"-W --wait", "SECONDS", "End the others this long after the first task"},
+    {"--mpi", "TYPE", "none; any other offers both PMI-1 and PMIx"},
     {"-E --preserve-env", "", "Keep the job's SLURM_NTASKS"},
-    {"--jobid", "ID", "Only the job that srun is in"},
-    {"--pty", "", "task 0 has srun's own terminal", Option::warned},
-    {"-W --wait", "SECONDS", "tasks may end at any time, unless one fails", Option::warned},
-    {"-I --immediate", "[SECONDS]", "srun waits until there is room", Option::warned},
-    {"-X --disable-status", "", "Ctrl-C goes straight to the tasks", Option::warned},
-    {"-r -T --relative --threads --slurmd-debug --msg-timeout --compress --bcast", "VALUE",
-     "there is one host", Option::warned},
+    {"-X --disable-status --quit-on-interrupt", "", "Ctrl-C goes straight to the tasks", Option::needless},
+    {"--x11 --resv-ports --bcast --compress --send-libs", "[VALUE]", "there is one host", Option::needless},
+    {"-r -T --relative --threads --slurmd-debug --msg-timeout --bcast-exclude --accel-bind", "VALUE",
+     "there is one host", Option::needless},
     {"-b -d --begin --dependency", "VALUE", "only sbatch's jobs can wait for that", Option::refused},
     {"-H --hold --test-only", "", "srun starts at once; use sbatch", Option::refused},
-    {"--multi-prog", "", "use aprun, with ':' between the programs", Option::refused},
+    {"--multi-prog", "", "use mpiexec, with ':' between the programs", Option::refused},
+    {"--het-group", "LIST", "a job has one part", Option::refused},
     {"--prolog --epilog --task-prolog --task-epilog", "PROGRAM", "run it from the script", Option::refused},
   });
   // clang-format on
 }
 
+// clang-format off
 constexpr auto kSrunVariables = std::to_array<OptionVariable>({
-    {"SLURM_NTASKS", "--ntasks"},
-    {"SLURM_CPUS_PER_TASK", "--cpus-per-task"},
-    {"SRUN_CPUS_PER_TASK", "--cpus-per-task"},
-    {"SLURM_CPU_BIND", "--cpu-bind"},
-    {"SLURM_EXPORT_ENV", "--export"},
-    {"SRUN_EXPORT_ENV", "--export"},
-    {"SLURM_LABELIO", "--label"},
-    {"SLURM_OPEN_MODE", "--open-mode"},
-    {"SLURM_UNBUFFEREDIO", "--unbuffered"},
+  {"SLURM_ACCOUNT", "--account"}, {"SLURM_CPU_BIND", "--cpu-bind"}, {"SLURM_EXACT", "--exact"},
+  {"SLURM_EXPORT_ENV", "--export"}, {"SRUN_EXPORT_ENV", "--export"},
+  {"SLURM_KILL_BAD_EXIT", "--kill-on-bad-exit"}, {"SLURM_LABELIO", "--label"},
+  {"SLURM_MPI_TYPE", "--mpi"}, {"SLURM_NTASKS", "--ntasks"},
+  {"SLURM_NTASKS_PER_NODE", "--ntasks-per-node"}, {"SLURM_OPEN_MODE", "--open-mode"},
+  {"SLURM_OVERCOMMIT", "--overcommit"}, {"SLURM_OVERLAP", "--overlap"},
+  {"SLURM_PARTITION", "--partition"}, {"SLURM_QOS", "--qos"}, {"SLURM_TIMELIMIT", "--time"},
+  {"SLURM_UNBUFFEREDIO", "--unbuffered"}, {"SLURM_WAIT", "--wait"},
+  {"SRUN_CPUS_PER_TASK", "--cpus-per-task"}, {kSignalVariable, "--signal"},
 });
+// clang-format on
 
-// What was typed comes before what the job has, but not so far as to outgrow the job.
-Allocation allocation_for_step(Arguments& arguments, const Environment& environment,
-                               const Host& host) {
-  const bool has_own_count = !arguments.latest({"--ntasks", "--ntasks-per-node"}).empty();
-  const bool has_own_depth = arguments.has("--cpus-per-task");
-  Arguments defaults = parse_variables(environment, kSrunVariables, srun_options());
-  if (has_own_count)
-    std::erase_if(defaults.given, [](const auto& each) { return each.key == "--ntasks"; });
-  arguments.fall_back_on(defaults);
-  Allocation allocation = read_allocation(arguments, host);
-  const std::optional<std::string> job_cpus = value_in(environment, "SLURM_CPUS_ON_NODE");
-  if (job_cpus && !has_own_depth) {
-    const auto fair =
-        static_cast<unsigned>(parse_integer(*job_cpus, 1, INT32_MAX)) / allocation.tasks;
-    allocation.cpus_per_task = std::clamp(fair, 1U, allocation.cpus_per_task);
-  }
-  return allocation;
+// What srun is to run, and in which job.
+struct Step {
+  Environment environment;
+  Allocation allocation;
+  launch::Sponsor sponsor;
+};
+
+// A real Slurm's job around us is none of ours.
+std::optional<std::string> job_around(const Environment& environment) {
+  const bool is_ours =
+      value_in(environment, "SLURM_CLUSTER_NAME").value_or(std::string(kDefaultPartition)) ==
+      kDefaultPartition;
+  return is_ours ? value_in(environment, "SLURM_JOB_ID") : std::nullopt;
 }
 
-void add_binding(Words& words, Arguments& arguments) {
-  std::string binding;
-  for (const std::string& how : arguments.list("--cpu-bind")) {
-    if (how == "none" || how == "no") {
-      binding = "none";
-    } else if (how == "ldoms" || how == "sockets") {
-      binding = "numa_node";
-    } else if (how != "q" && how != "quiet" && how != "cores" && how != "threads" &&
-               how != "rank") {
-      arguments.warn_ignored("--cpu-bind=" + excerpt(how), "psched chooses the CPUs");
-    }
-  }
-  if (!binding.empty()) words.insert(words.end(), {"-cc", binding});
+// For a step of a job that we are not in, as far as the listings know its variables.
+Environment environment_in(const std::string& id, Session& session, const Host& host) {
+  const Selection selection{.ids = parse_job_ids(id)};
+  if (selection.ids.size() != 1) throw UsageError("--jobid takes one job's id");
+  const auto jobs = session.jobs(selection, true);
+  const std::vector<JobRow> rows = select_rows(jobs, selection, host.name, kernel::wall_now());
+  if (rows.empty()) throw unknown_job(selection.ids[0]);
+  const JobRow& row = rows.back();
+  Environment environment = outside_job(own_environment());
+  describe_job(environment, {.cpus = row.job->cpus, .queue = row.partition()},
+               {.given = {{"--account", row.account()}, {"--qos", row.qos()}}}, host);
+  assign(environment, "SLURM_JOB_ID SLURM_JOBID", row.raw_id());
+  assign(environment, "SLURM_JOB_NAME", row.job->options.name);
+  return environment;
 }
 
-void describe_new_job(Environment& environment, const Arguments& arguments) {
-  const std::string& program = arguments.operands.front();
-  assign(environment, "SLURM_JOB_NAME",
-         arguments.text("--job-name", program.substr(program.rfind('/') + 1)));
-  const passwd* user = getpwuid(getuid());
-  assign(environment, "SLURM_JOB_USER", user != nullptr ? user->pw_name : std::to_string(getuid()));
-  // The tasks take the application's number.
-  std::erase_if(environment,
-                [](const std::string& entry) { return entry.starts_with("SLURM_JOB_ID="); });
+Step step_of_job(const Arguments& arguments, Environment environment, const std::string& name,
+                 const Host& host) {
+  const unsigned job_cpus = parse_count(value_in(environment, "SLURM_JOB_CPUS_PER_NODE").value());
+  const auto [allocation, whole] = shape_step(arguments, job_cpus, host);
+  const Apid job{static_cast<std::uint64_t>(
+      parse_integer(value_in(environment, "SLURM_JOB_ID").value(), 1, INT64_MAX))};
+  Step step{std::move(environment), allocation};
+  step.sponsor.step = {job, name, whole, arguments.has("--overlap"),
+                       std::exchange(step.allocation.memory, 0)};
+  return step;
 }
 
-void describe_step(Environment& environment, const Allocation& allocation,
-                   const Arguments& arguments, const Host& host) {
+Step job_of_its_own(const Arguments& arguments, const std::string& name, const Host& host) {
+  Step step{outside_job(own_environment()), read_job_allocation(arguments, host)};
+  Allocation& allocation = step.allocation;
+  allocation.tasks = shape_step(arguments, allocation.cpus, host).allocation.tasks;
+  describe_job(step.environment, allocation, arguments, host);
+  unassign(step.environment, "SLURM_NODE_ALIASES");
+  assign(step.environment, "SLURM_JOB_NAME", name);
+  assign(step.environment, "SLURM_STEP_ID", 0);
+  step.sponsor.listing = listing_for(arguments, allocation, name, "srun");
+  return step;
+}
+
+void describe_step(Step& step, const Arguments& arguments, const Host& host) {
   const auto set = [&](std::string_view names, const auto& value) {
-    for (const std::string_view name : split_blanks(names))
-      assign(environment, name, fmt::to_string(value));
+    assign(step.environment, names, value);
   };
-  // Nothing counts a job's steps, and no two that run at once have the same pid.
-  set("SLURM_STEP_ID SLURM_STEPID", getpid());
-  set("SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_TASKS_PER_NODE", allocation.tasks);
-  if (!arguments.has("--preserve-env")) set("SLURM_NTASKS SLURM_NPROCS", allocation.tasks);
-  if (arguments.has("--cpus-per-task")) set("SLURM_CPUS_PER_TASK", allocation.cpus_per_task);
+  const unsigned tasks = step.allocation.tasks;
+  describe_tasks(step.environment, tasks, step.allocation.cpus, host);
+  set("SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_TASKS_PER_NODE", tasks);
+  if (!arguments.has("--preserve-env")) set("SLURM_NTASKS SLURM_NPROCS", tasks);
+  if (arguments.read("--ntasks-per-node", parse_count) == tasks)
+    set("SLURM_NTASKS_PER_NODE", tasks);
+  if (arguments.has("--cpus-per-task")) set("SLURM_CPUS_PER_TASK", step.allocation.cpus_per_task);
+  if (arguments.has("--job-name")) set("SLURM_JOB_NAME", arguments.text("--job-name"));
+  if (arguments.has("--label")) set("SLURM_LABELIO", 1);
   set("SLURM_STEP_NUM_NODES", 1);
   set("SLURM_STEP_NODELIST", host.name);
-  std::string ranks = "0";
-  for (unsigned rank = 1; rank < allocation.tasks; ++rank) ranks += fmt::format(",{}", rank);
-  set("SLURM_GTIDS", ranks);
-  std::erase_if(environment,
-                [](const std::string& entry) { return entry.starts_with("SLURM_PROCID="); });
+  set("SLURM_LAUNCH_NODE_IPADDR SLURM_SRUN_COMM_HOST", "127.0.0.1");
+  const mode_t mask = umask(0);
+  umask(mask);
+  set("SLURM_UMASK", fmt::format("{:04o}", mask));
 }
 
-Words stream_options(const Arguments& arguments, const Environment& environment, unsigned tasks) {
-  Words options;
-  for (const char* key : {"--input", "--output", "--error"}) {
-    if (!arguments.has(key)) continue;
-    const std::string pattern = arguments.text(key);
-    if (pattern == "all" && key == std::string_view("--input") && tasks > 1)
-      throw Error(
-          "--input=all cannot be honoured: only task 0 has srun's input; name a file, which each "
-          "task reads");
-    if (pattern == "all" || (pattern == "0" && key == std::string_view("--input"))) continue;
-    options.push_back(fmt::format("{}={}", key, pattern));
-    const std::optional<std::string> shared = task_file(pattern, environment);
-    if (shared && key != std::string_view("--input") && !appends(arguments))
-      kernel::Descriptor::open(*shared, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+// It has no connection open once it returns: the tasks would inherit that.
+Step plan_step(Arguments& arguments) {
+  Session session;
+  const Host host = session.host();
+  Environment environment = own_environment();
+  const std::optional<std::string> around = job_around(environment);
+  const std::string job = arguments.text("--jobid", around.value_or(""));
+  if (!job.empty() && (job != around || !value_in(environment, "SLURM_JOB_CPUS_PER_NODE")))
+    environment = environment_in(job, session, host);
+  arguments.fall_back_on(parse_variables(environment, kSrunVariables, srun_options()));
+  const std::string& program = arguments.operands.front();
+  const std::string name = arguments.text("--job-name", program.substr(program.rfind('/') + 1));
+  Step step = job.empty() ? job_of_its_own(arguments, name, host)
+                          : step_of_job(arguments, environment, name, host);
+  // Unlike sbatch's, srun's --export=ALL,A=1 leaves an A that is set as it is.
+  step.environment =
+      exported(step.environment, arguments.text("--export", "ALL"), Precedence::inherited);
+  describe_step(step, arguments, host);
+  // The SLURM_JOB_ID that the tasks get would lead them to another personal daemon.
+  assign(step.environment, "PSCHED_DIR", session.directory().path());
+  return step;
+}
+
+Words binding_options(const Arguments& arguments) {
+  Words words;
+  for (const std::string& how : arguments.list("--cpu-bind")) {
+    if (how == "none" || how == "no") words = {"-cc", "none"};
+    if (how == "ldoms" || how == "sockets" || how == "rank_ldom") words = {"-cc", "numa_node"};
+    if (how.starts_with("map_") || how.starts_with("mask_")) {
+      throw UsageError(
+          "--cpu-bind={} cannot be honoured: psched chooses a job's CPUs, and may move it; give "
+          "cores",
+          excerpt(how));
+    }
   }
+  return words;
+}
+
+// By srun's own PATH, which --export may keep from the tasks. If it is not found, they say so.
+Words program_option(const Arguments& arguments) try {
+  const launch::Segment segment{.argv = arguments.operands, .directory = arguments.text("--chdir")};
+  return {"--program=" + launch::find_program({}, segment)};
+} catch (const Error&) {
+  return {};
+}
+
+Words task_options(const Arguments& arguments, unsigned tasks) {
+  Words options = program_option(arguments);
+  for (const std::string_view key : {"--input", "--output", "--error", "--signal"}) {
+    const std::string value = arguments.text(key, "all");
+    if (value != "all" && !(key == "--input" && value == "0"))
+      options.push_back(fmt::format("{}={}", key, value));
+  }
+  arguments.read("--signal", parse_early_signal);
   if (appends(arguments)) options.emplace_back("--append");
   if (arguments.has("--label")) options.push_back(fmt::format("--label={}", tasks - 1));
   return options;
 }
 
-void add_signal_options(Words& options, const Arguments& arguments,
-                        const Environment& environment) {
-  const auto own = arguments.read("--signal", parse_early_signal);
-  const auto inherited = value_in(environment, kSignalVariable);
-  if (!own && !inherited) return;
-  options.push_back("--signal=" + arguments.text("--signal", inherited.value_or("")));
-  if (const auto job = value_in(environment, "ALPS_APP_ID"))
-    options.push_back("--limit-of=" + *job);
+// Each task appends to them, or one would erase another's lines.
+void empty_shared_files(const Arguments& arguments) {
+  for (const char* key : {"--output", "--error"}) {
+    const std::string pattern = arguments.text(key, "all");
+    const auto shared = pattern == "all" || appends(arguments)
+                            ? std::nullopt
+                            : shared_file(pattern, own_environment());
+    if (shared) kernel::Descriptor::open(*shared, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  }
 }
 
-void check_step_options(Arguments& arguments, const Environment& environment) {
-  if (arguments.operands.empty()) throw Error("no program to run; name one after the options");
-  if (arguments.has("--jobid") &&
-      arguments.text("--jobid") != value_in(environment, "SLURM_JOB_ID"))
-    throw Error("--jobid cannot be honoured: a step can be started only from inside its job");
-  if (arguments.text("--kill-on-bad-exit") == "0")
-    arguments.warn_ignored("--kill-on-bad-exit=0", "a task that fails ends the others");
+launch::Patience patience_of(const Arguments& arguments) {
+  launch::Patience patience{.outlives_failure = arguments.text("--kill-on-bad-exit", "0") == "0"};
+  const auto parse_seconds = [](std::string_view text) {
+    return parse_integer(text, 0, INT32_MAX);
+  };
+  if (const auto seconds = arguments.read("--wait", parse_seconds).value_or(0); seconds > 0)
+    patience.after_first = std::chrono::seconds(seconds);
+  patience.counts_all = !patience.outlives_failure || patience.after_first;
+  return patience;
 }
 
 int srun(Arguments& arguments) {
-  Environment environment = own_environment();
-  check_step_options(arguments, environment);
-  const bool in_job = value_in(environment, "SLURM_JOB_ID") && value_in(environment, "ALPS_APP_ID");
-  const Session session;
-  const Host host = session.host();
-  const Allocation allocation = allocation_for_step(arguments, environment, host);
-  environment = exported(environment, arguments.text("--export", "ALL"));
-  // The SLURM_JOB_ID that the tasks get would lead them to another personal daemon.
-  assign(environment, "PSCHED_DIR", session.directory().path());
-  if (!in_job) {
-    describe_allocation(environment, allocation, arguments, host);
-    describe_new_job(environment, arguments);
+  if (arguments.text("--mpi") == "list") {
+    print("MPI plugin types are...\n\tpmix\n\tnone\n\tpmi2\n");
+    return 0;
   }
-  describe_step(environment, allocation, arguments, host);
-  if (arguments.has("--chdir")) {
-    if (chdir(arguments.text("--chdir").c_str()) != 0)
-      throw_errno("cannot work in {}", arguments.text("--chdir"));
-  }
+  if (arguments.operands.empty()) throw Error("no program to run; name one after the options");
+  Step step = plan_step(arguments);
+  const unsigned tasks = step.allocation.tasks;
+  const bool has_terminal = arguments.has("--pty");
+  Words words = binding_options(arguments);
+  if (tasks > 1 && !has_terminal && !arguments.has("--unbuffered")) words.emplace_back("-T");
+  for (const Words& more : {aprun_options(step.allocation, tasks),
+                            task_words(task_options(arguments, tasks)), arguments.operands})
+    words.insert(words.end(), more.begin(), more.end());
+  launch::CommandLine line =
+      prepare_launch(arguments, step.environment, words, launch::Role::tasks);
+  line.patience = patience_of(arguments);
+  line.offers_mpi = arguments.text("--mpi") != "none";
 
-  Words words{kernel::program_directory() + "/aprun"};
-  const auto add = [&](const Words& more) { words.insert(words.end(), more.begin(), more.end()); };
-  if (allocation.tasks > 1 && !arguments.has("--unbuffered")) add({"-T"});
-  add_binding(words, arguments);
-  add(aprun_options(allocation, allocation.tasks));
-  Words options = stream_options(arguments, environment, allocation.tasks);
-  add_signal_options(options, arguments, environment);
-  add(task_words(options));
-  add(arguments.operands);
+  std::optional<InputCopier> input;
+  if (tasks > 1 && arguments.text("--input", "all") == "all" && input_can_be_copied()) {
+    step.sponsor.inputs = input.emplace(tasks).read_ends();
+    step.sponsor.private_descriptors = input->own_descriptors();
+  }
+  step.sponsor.before_start = [&](Apid /*job*/) {
+    empty_shared_files(arguments);
+    if (input) input->start();
+  };
   flush_warnings(arguments);
-  execute(words, environment);
-  throw_errno("cannot run {}", words.front());
+  return launch_attached(arguments, std::move(line), std::move(step.sponsor));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// `psched_slurm task` is what aprun starts in each of srun's PEs. It gives the task its variables,
-// its files and its early signal, and then runs the program.
+// `psched_slurm task` is what aprun starts in each of srun's PEs. It gives the task its files, its
+// labels and its early signal, and then runs the program.
 #pragma once
 
 #include "psched/slurm_commands/environment.h"
@@ -12,12 +12,10 @@ inline constexpr std::string_view kNoIndex = "4294967294";
 
 // The words that go before the program.
 Words task_words(const Words& options);
+// The same for a job's script. There are none unless it is to have --signal=B:.
+Words script_signal_words(const Arguments& arguments);
 
-// A file's name for the task that has this environment. None if that lacks something that the name
-// needs, as srun's own lacks the task's number.
-std::optional<std::string> task_file(std::string_view pattern, const Environment& environment);
-
-// Returns only if it fails, with the cause in errno. It searches this process's PATH.
-void execute(Words words, Environment environment);
+// The file that all the tasks of the step with this environment share. None if each has its own.
+std::optional<std::string> shared_file(std::string_view pattern, Environment environment);
 
 }  // namespace psched::slurm_commands

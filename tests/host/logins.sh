@@ -31,3 +31,18 @@ touch ~ann/go
 apwait "$job"
 expect "a logout takes no shared memory" test "$(paste -sd';' ~ann/kept)" = "data;segment"
 expect "a job holds no keyring of root's" test "$(awk '$6 == 0' ~ann/keys)" = ""
+
+cat >~ann/job <<'END'
+#!/bin/sh
+bash -lc 'srun -n1 printenv SLURM_STEP_ID'
+touch up
+until [ -e done ]; do sleep 0.3; done
+END
+slurm=PATH=/usr/libexec/psched/slurm/bin:\$PATH
+job=$(on ann "$slurm sbatch --parsable -o said job")
+await '[[ -e ~ann/up ]]'
+expect "a login shell in a job finds srun" test "$(<~ann/said)" = 0
+group=$(on ann "$slurm srun --jobid $job cat /proc/self/cgroup")
+expect "a step from another login is in the job's cgroup ($group)" test "${group##*/}" = "app$job"
+touch ~ann/done
+apwait "$job"

@@ -26,6 +26,7 @@ Aprun::Aprun(Host& host, Program& restored, const protocol::CheckpointOrder& ord
       program_(&restored),
       has_start_(true),
       apid_(order.apid) {
+  host_.came_back_detached.insert(order.apid);
   begin();
   await_shepherd();
 }
@@ -100,7 +101,7 @@ void Aprun::follow_stop() {
     return finish(program_->status.value_or(128 + SIGKILL));
   host_.agenda.when(
       [this, holder = *program_->stopped_by] {
-        return !host_.is_alive(holder) || program_->stopped_by != holder;
+        return !host_.is_alive(holder) || program_->stopped_by != holder || program_->is_alive();
       },
       [this] { post([this] { follow_stop(); }); });
 }
@@ -156,7 +157,9 @@ void Aprun::check() const {
   require(!host_.is_alive(pid_), "aprun {} never exits", pid_);
   if (task_ || !apid_ || host_.referee.is_excused(*apid_)) return;
   // A crash in a stop or a restore may cost it its aprun. It then comes back as a job.
-  if (host_.job_store.jobs.contains(*apid_)) return;
+  if (post_.listing ? host_.came_back_detached.contains(*apid_)
+                    : host_.job_store.jobs.contains(*apid_))
+    return;
   require(status_ == script_.status, "application {} has ended with {}, for no reason", *apid_,
           status_.value_or(-1));
   require(host_.storage.has_account(*apid_), "application {} has no account", *apid_);

@@ -139,6 +139,7 @@ void Criu::resume(Run& run, pid_t shepherd) {
   program.script = image;
   program.started = true;
   program.live_in(shepherd);
+  if (holder) program.stopped_by = holder->pid;
   on_restored(program);
   holder ? kernel_.end(run.pid) : on_stand_in(program, run.order);
 }

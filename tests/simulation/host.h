@@ -59,6 +59,7 @@ class Host {
   Agenda& agenda;
   Dice& dice = agenda.dice;
   Referee referee;
+  std::set<Apid> came_back_detached;
   Setup setup{protocol::RunDirectory("/nonexistent")};
   DaemonProcess daemon{agenda};
   FakeKernel kernel{daemon};

@@ -43,6 +43,7 @@ Script Users::make_script() {
 void Users::launch() {
   const UserId uid = make_user();
   protocol::Post post = make_post();
+  if (dice_.one_in(4)) post.listing.emplace();
   launch(uid, std::move(post), make_script());
 }
 

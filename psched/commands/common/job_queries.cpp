@@ -72,7 +72,10 @@ std::vector<FoundJob> find_or_refuse(const JobName& name, const UserList& users,
 JobListing current_jobs(const gang::Snapshot& snapshot, bool stale) try {
   if (snapshot.jobs == 0) return {};
   if (stale) return {.trouble = "the daemon is down"};
-  return {daemons_jobs(Asking::brief)({})};
+  Jobs jobs = daemons_jobs(Asking::brief)({});
+  // Their applications say all there is to say of them.
+  std::erase_if(jobs, [](const protocol::JobStatus& job) { return job.attached; });
+  return {std::move(jobs)};
 } catch (const std::runtime_error& error) {
   return {.trouble = error.what()};
 }

@@ -35,9 +35,11 @@ std::optional<Apid> AppTable::enclosing(const std::vector<kernel::ProcessStat>& 
   for (const kernel::ProcessStat& process : ancestry) {
     const auto found = by_root_.find(process.id.pid);
     const Application* app = found == by_root_.end() ? nullptr : find(found->second);
-    if (app != nullptr && std::ranges::count(app->record.team.roots, process.id) > 0) {
+    if (app == nullptr) continue;
+    const kernel::ApteamRecord& team = app->record.team;
+    if (std::ranges::count(team.roots, process.id) + std::ranges::count(team.guests, process.id) >
+        0)
       return app->apid();
-    }
   }
   return std::nullopt;
 }
@@ -45,6 +47,16 @@ std::optional<Apid> AppTable::enclosing(const std::vector<kernel::ProcessStat>& 
 AppTable::Posted AppTable::posted(UserId uid) const {
   const auto found = posted_.find(uid);
   return found == posted_.end() ? Posted{} : found->second;
+}
+
+void AppTable::add_guest(Application& app, kernel::ProcessId shepherd) {
+  app.record.team.guests.push_back(shepherd);
+  by_root_[shepherd.pid] = app.apid();
+}
+
+void AppTable::remove_guest(Application& app, kernel::ProcessId shepherd) {
+  std::erase(app.record.team.guests, shepherd);
+  forget_root(app, shepherd);
 }
 
 bool AppTable::save(Application& app) {
@@ -76,6 +88,7 @@ void AppTable::save_all() {
 Application& AppTable::add(AppRecord record) {
   const Apid apid = record.posting.apid;
   for (const kernel::ProcessId root : record.team.roots) by_root_[root.pid] = apid;
+  for (const kernel::ProcessId guest : record.team.guests) by_root_[guest.pid] = apid;
   return applications_.emplace(apid, Application(std::move(record))).first->second;
 }
 
@@ -93,10 +106,14 @@ void AppTable::set_shepherd(Application& app, kernel::ProcessId shepherd) {
 }
 
 void AppTable::forget_team(Application& app) {
-  for (const kernel::ProcessId root : std::exchange(app.record.team, {}).roots) {
-    const auto listed = by_root_.find(root.pid);
-    if (listed != by_root_.end() && listed->second == app.apid()) by_root_.erase(listed);
-  }
+  const kernel::ApteamRecord team = std::exchange(app.record.team, {});
+  for (const kernel::ProcessId root : team.roots) forget_root(app, root);
+  for (const kernel::ProcessId guest : team.guests) forget_root(app, guest);
+}
+
+void AppTable::forget_root(const Application& app, kernel::ProcessId root) {
+  const auto listed = by_root_.find(root.pid);
+  if (listed != by_root_.end() && listed->second == app.apid()) by_root_.erase(listed);
 }
 
 void AppTable::remove(Apid apid) {

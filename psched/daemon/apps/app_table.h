@@ -34,6 +34,9 @@ class AppTable {
   std::optional<Apid> enclosing(const std::vector<kernel::ProcessStat>& ancestry) const;
   Posted posted(UserId uid) const;
 
+  void add_guest(Application& app, kernel::ProcessId shepherd);
+  void remove_guest(Application& app, kernel::ProcessId shepherd);
+
   // False if its record could not be written.
   bool save(Application& app);
   void save_all();
@@ -54,12 +57,13 @@ class AppTable {
   void set_state(Application& app, State next);
   void set_shepherd(Application& app, kernel::ProcessId shepherd);
   void forget_team(Application& app);
+  void forget_root(const Application& app, kernel::ProcessId root);
   void remove(Apid apid);
 
   Loop& loop_;
   Storage& storage_;
   std::map<Apid, Application> applications_;
-  std::map<pid_t, Apid> by_root_;
+  std::map<pid_t, Apid> by_root_;  // Guests too.
   std::map<UserId, Posted> posted_;
   std::vector<std::function<void(Apid)>> forgetters_;
   std::function<void(const Application&)> tell_shared_output_;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/settings.h"
 #include "migrate/mover.h"
 #include "psched/daemon/apps/life.h"
 #include "psched/daemon/rpc/client.h"
@@ -32,6 +33,9 @@ class Application {
   bool suspended() const { return record.suspension.any(); }
   // -m, by PE; zero for none.
   std::vector<Bytes> memory_claims() const;
+  Bytes claimed_memory() const;
+  // Between SIGTERM and SIGKILL.
+  Duration grace(const Settings& settings) const;
   Duration in_slices(Time now) const { return gang ? gang->in_slices(now) : record.in_slices; }
   // Sends an event to its aprun, or to each task of a Slurm step, if they are connected.
   void tell(const protocol::FromDaemon& event) const;
@@ -48,10 +52,15 @@ class Application {
   bool signalled_in_dump = false;
   // Its owner has been told that a process which left its cgroups was brought back.
   bool told_of_strays = false;
+  // The last that was killed for its memory. It may take a while to die.
+  kernel::ProcessId last_victim;
 
  private:
   friend class AppTable;
   State state_ = State::arriving;
 };
+
+// Tells an application under Slurm's rules that `victim` was killed for its memory.
+protocol::Notice oom_notice(std::string_view victim, Bytes limit);
 
 }  // namespace psched::daemon

@@ -1,7 +1,6 @@
 #include "psched/daemon/apps/confinement.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace psched::daemon {
 
@@ -15,10 +14,10 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
   }
   // The monitor holds each PE to its -m. This stops one that grows faster than the monitor looks,
   // and leaves room for the shepherd and the kernel's own tables.
-  const std::vector<Bytes> claims = app.memory_claims();
-  if (std::ranges::count(claims, 0) == 0) {
-    const Bytes claimed = std::accumulate(claims.begin(), claims.end(), Bytes{0});
+  if (std::ranges::count(app.memory_claims(), 0) == 0) {
+    const Bytes claimed = app.claimed_memory();
     confinement.memory = claimed + claimed / 32 + 32 * kMiB;
+    confinement.dies_whole = !app.record.slurm_rules;
   }
   return confinement;
 }
@@ -28,9 +27,11 @@ bool can_start_unconfined(const Application& app) {
   const gang::Request& request = app.request();
   const bool limited = !record.terms.listed.empty() || record.terms.resident ||
                        std::ranges::any_of(request.parts, &gang::Part::memory_per_pe);
+  // Open MPI's own launcher binds by the cpuset that it finds at its start.
+  const bool may_bind_by_cpuset = !record.floats && request.pes() == 1;
   // A nested one would start in its parent's cpuset.
   return record.aprun && !record.is_stored() && !record.posting.batch && !record.posting.nested() &&
-         !limited && !request.strict_memory && request.least_pes == 0;
+         !limited && !may_bind_by_cpuset && !request.strict_memory && request.least_pes == 0;
 }
 
 kernel::HardLimits hard_limits_of(const protocol::ProcessLimits& limits) {

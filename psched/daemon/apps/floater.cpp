@@ -17,7 +17,7 @@ void Floater::follow(const gang::Timetable& timetable) {
     if (app == nullptr || app->move || app->joining) continue;
     // Slurm has bound a step's tasks, and an OpenMP runtime would bind new threads by the pool.
     const AppRecord& record = app->record;
-    if (record.aprun && !record.pins_itself && !record.pids.empty())
+    if (record.aprun && record.floats && !record.pins_itself && !record.pids.empty())
       set_pool(*app, gang.pool, [] {});
   }
 }

@@ -33,12 +33,14 @@ struct EventData {
   protocol::Finished report;  // reported
 };
 
-// Whoever posts the tasks of detached jobs, which have no aprun until they are placed.
+// Whoever keeps the jobs. A detached job's task has no aprun until it is placed.
 class TaskOwner : public Interface {
  public:
   virtual kernel::ProcessId start_runner(const AppRecord& run) = 0;
+  // For an attached job, which needs no runner.
+  virtual void note_placed(const AppRecord& run) = 0;
   // `run` has its account. False if that is not worth keeping: its task only has to wait longer.
-  virtual bool take_result(const AppRecord& run) = 0;
+  virtual bool take_result(const AppRecord& run, const protocol::Use& reported) = 0;
 };
 
 // Whoever brings stored applications back.
@@ -154,7 +156,7 @@ class Lifecycle {
   // lifecycle_end.cpp
   void deliver_signal(const Application& app, int signal);
   void begin_grace(Application& app, const std::string& reason);
-  static void tell_reason(const Application& app, const std::string& reason);
+  void tell_reason(const Application& app, const std::string& reason) const;
   void note_report(const Application& app, const protocol::Finished& report);
   void leave_lists(Application& app);
   void destroy_apteam(const Application& app, Duration pause);

@@ -14,17 +14,25 @@ void Lifecycle::deliver_signal(const Application& app, int signal) {
   for (const auto& root : runtime_of(app).roots) {
     app.record.team.shepherd ? root->relay(signal) : root->signal(signal);
   }
+  for (const kernel::ProcessId guest : app.record.team.guests) {
+    if (const auto shepherd = use_.kernel.watch(guest, [] {})) shepherd->relay(signal);
+  }
 }
 
-void Lifecycle::tell_reason(const Application& app, const std::string& reason) {
+void Lifecycle::tell_reason(const Application& app, const std::string& reason) const {
   log::info("ending application {} of {}: {}", app.apid(), app.record.posting.user, reason);
-  app.tell(protocol::Notice{reason, true});
+  const std::optional<Duration>& limit = app.request().time;
+  const bool is_late = limit && app.in_slices(use_.loop.now()) >= *limit;
+  app.tell(protocol::Notice{
+      .text = reason,
+      .fatal = true,
+      .outgrown = is_late ? protocol::Outgrown::time : protocol::Outgrown::nothing});
 }
 
 void Lifecycle::begin_grace(Application& app, const std::string& reason) {
   Runtime& runtime = runtime_of(app);
   runtime.grace_reason = reason;
-  runtime.timer.after(std::chrono::seconds(use_.settings.kill_grace_seconds),
+  runtime.timer.after(app.grace(use_.settings),
                       [this, apid = app.apid()] { feed(apid, Event::over); });
   tell_reason(app, reason);
   deliver_signal(app, SIGTERM);
@@ -69,8 +77,11 @@ void Lifecycle::destroy_apteam(const Application& app, Duration pause) {
 
 void Lifecycle::take_remains(Application& app, const Remains& remains, Duration pause) {
   use_.usage.count_cpu_time(app, remains.cpu_time);
-  if (std::string& reason = app.record.termination_reason;
-      remains.killed_at_memory_limit && reason.empty()) {
+  if (remains.killed_at_memory_limit && app.record.slurm_rules) {
+    if (!std::exchange(app.record.out_of_memory, true))
+      app.tell(oom_notice("a process", app.claimed_memory()));
+  } else if (std::string& reason = app.record.termination_reason;
+             remains.killed_at_memory_limit && reason.empty()) {
     reason = fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
                          format_size(app.memory_claims().at(0)));
     app.tell(protocol::Notice{reason, true});
@@ -84,7 +95,8 @@ void Lifecycle::write_account(Application& app) {
   Ending& ending = runtime_of(app).ending;
   ending.cpu_time = use_.usage.of(app.apid()).cpu_time;
   const protocol::Account& account = app.record.account.emplace(account_of(app, ending));
-  if (app.record.task && !task_owner_->take_result(app.record)) {
+  const protocol::Use reported = ending.report ? ending.report->use : protocol::Use{};
+  if (app.record.in_job() && !task_owner_->take_result(app.record, reported)) {
     use_.storage.erase(app.apid());
   } else if (!app.record.awaits_runner()) {
     use_.apps.save(app);

@@ -33,6 +33,7 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
     record.aprun = task_owner_->start_runner(record);
     if (!watch_processes(record, runtime_of(app))) feed(app.apid(), Event::aprun_gone);
   }
+  if (record.listed) task_owner_->note_placed(record);
   const auto birth =
       record.task || record.is_stored() ? kernel::Birth::at_daemon : kernel::Birth::at_origin;
   kernel::ApteamRecord planned =
@@ -185,8 +186,12 @@ void Lifecycle::send_start(Application& app) {
     use_.usage.measure(app);
     feed(app.apid(), Event::pes_named, {.pids = record.pids});
   }
-  app.tell(protocol::Start{record.places, !use_.setup.hardware.described, record.terms.limits,
-                           std::chrono::seconds(use_.settings.kill_grace_seconds)});
+  app.tell(protocol::Start{.places = record.places,
+                           .bind = !use_.setup.hardware.described,
+                           .limits = record.terms.limits,
+                           .grace = app.grace(use_.settings),
+                           .floats = record.floats,
+                           .confined = !record.floats && !record.team.cpuset.empty()});
 }
 
 void Lifecycle::record_pes(Application& app, const std::vector<int>& pids) {

@@ -64,15 +64,19 @@ gang::FitResult Admission::assess(const AppRecord& record) {
   return result;
 }
 
-std::optional<gang::Places> Admission::places_as_step(const Application& outer,
-                                                      const Ancestry& ancestry,
-                                                      const AppRecord& record) {
+std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
+                                                         const Ancestry& ancestry,
+                                                         const AppRecord& record,
+                                                         const protocol::Post& post) {
   const gang::Request& request = record.posting.request;
   if (outer.uid() != record.posting.uid || (request.exclusive && !outer.request().exclusive))
     return std::nullopt;
   if (record.checkpoint.every)
     throw Error("--checkpoint: this is inside application {}; give that the option", outer.apid());
-  auto offer = step_table_.find(outer, ancestry, request);
+  const StepTable table = use_.steps.table_of(outer, ancestry);
+  auto offer = table.place(ancestry, request, use_.scheduler);
+  if (outer.record.slurm_rules)
+    return offer || !post.oversubscribe ? offer : table.crowd(ancestry, request);
   if (!offer) return std::nullopt;
   // Only an application has memory set aside, or is resized.
   if (!has_memory_for(outer, request) || request.least_pes > 0) {
@@ -86,7 +90,7 @@ std::optional<gang::Places> Admission::places_as_step(const Application& outer,
       // A step is not posted.
     }
   }
-  return std::move(offer->places);
+  return offer;
 }
 
 void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
@@ -97,24 +101,22 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   }
   const Ancestry ancestry = use_.kernel.ancestry(peer.pid);
   check_sender(*client);
+  if (post.step) return use_.steps.request(client, ancestry, post);
   AppRecord record = use_.applicants.draft(*client, ancestry, post);
   if (Application* outer = outer_of(ancestry)) {
     if (post.task) throw Error("this task is in application {} already", outer->apid());
     nest_in(*outer, record.posting);
-    if (auto places = post.may_be_step ? places_as_step(*outer, ancestry, record) : std::nullopt) {
-      step_table_.take(*outer, ancestry, *places);
+    if (auto offer =
+            post.may_be_step ? offer_as_step(*outer, ancestry, record, post) : std::nullopt) {
       outer->record.pins_itself |= post.pins_itself;
-      return client->reply(protocol::StepPlaced{
-          outer->apid(),
-          {std::move(*places), !use_.setup.hardware.described, record.terms.limits},
-          std::chrono::seconds(use_.settings.kill_grace_seconds)});
+      return use_.steps.start(*client, *outer, ancestry, std::move(*offer), record.terms.limits);
     }
     if (const auto deadlock = use_.link.deadlock_of(record)) throw Error("{}", *deadlock);
   }
   check_posted_list(record);
   if (post.task) return add_task(client, std::move(record), *post.task, sender);
   record.aprun = sender;
-  post_for({client}, std::move(record));
+  post_for({client}, std::move(record), post.listing);
 }
 
 // No task is answered until all have come.
@@ -151,10 +153,16 @@ void Admission::add_task(const ClientPtr& client, AppRecord record, const protoc
   }
 }
 
-void Admission::post_for(const std::vector<ClientPtr>& clients, AppRecord record) {
+void Admission::post_for(const std::vector<ClientPtr>& clients, AppRecord record,
+                         const std::optional<protocol::Listing>& listing) {
+  if (listing) use_.storage.count_used(use_.job_store.last_id());
   const Apid apid = record.posting.apid = use_.storage.next_apid();
-  Application& app = use_.lifecycle.post(std::move(record));
+  record.listed = listing.has_value();
+  record.numbered_steps = listing && listing->is_step ? 1 : 0;
+  const auto post = [&] { use_.lifecycle.post(std::move(record)); };
+  listing ? use_.runs.list(record, *listing, post) : post();
   use_.storage.count_used(apid);
+  Application& app = *use_.apps.find(apid);
   for (const ClientPtr& client : clients) {
     client->apid = apid;
     app.clients.push_back(client);
@@ -191,11 +199,12 @@ void Admission::handle(const ClientPtr& client, const protocol::DryRun& request)
   gang::FitResult result;
   try {
     const Ancestry ancestry = use_.kernel.ancestry(client->peer().pid);
-    AppRecord record = use_.applicants.draft(*client, ancestry, {.request = request.request});
-    const Application* outer = outer_of(ancestry);
+    const protocol::Post post{.request = request.request, .oversubscribe = request.oversubscribe};
+    AppRecord record = use_.applicants.draft(*client, ancestry, post);
+    Application* outer = outer_of(ancestry);
     if (outer != nullptr) nest_in(*outer, record.posting);
-    auto places = outer != nullptr ? places_as_step(*outer, ancestry, record) : std::nullopt;
-    result = places ? gang::FitResult{.places = std::move(*places)} : assess(record);
+    auto offer = outer != nullptr ? offer_as_step(*outer, ancestry, record, post) : std::nullopt;
+    result = offer ? gang::FitResult{.places = std::move(offer->places)} : assess(record);
   } catch (const Error& error) {
     const auto* rejection = dynamic_cast<const Rejection*>(&error);
     if (rejection != nullptr && rejection->cause() == protocol::Cause::busy) throw;

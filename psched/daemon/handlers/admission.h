@@ -8,7 +8,7 @@
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/handlers/applicants.h"
 #include "psched/daemon/handlers/aprun_messages.h"
-#include "psched/daemon/handlers/step_table.h"
+#include "psched/daemon/handlers/steps.h"
 
 namespace psched::daemon {
 
@@ -27,10 +27,12 @@ class Admission {
     const Applicants& applicants;
     Lifecycle& lifecycle;
     AprunMessages& aprun_messages;
+    Steps& steps;
+    const JobStore& job_store;
+    TaskRuns& runs;
   };
 
-  explicit Admission(Dependencies dependencies)
-      : use_(dependencies), step_table_(use_.kernel, use_.scheduler, use_.apps) {}
+  explicit Admission(Dependencies dependencies) : use_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::Post& post);
   void handle(const ClientPtr& client, const protocol::DryRun& request);
@@ -50,15 +52,16 @@ class Admission {
   Application* outer_of(const Ancestry& ancestry);
   gang::FitResult assess(const AppRecord& record);
   // None if it is to be an application of its own.
-  std::optional<gang::Places> places_as_step(const Application& outer, const Ancestry& ancestry,
-                                             const AppRecord& record);
+  std::optional<StepTable::Offer> offer_as_step(Application& outer, const Ancestry& ancestry,
+                                                const AppRecord& record,
+                                                const protocol::Post& post);
   void add_task(const ClientPtr& client, AppRecord record, const protocol::StepTask& task,
                 kernel::ProcessId process);
-  void post_for(const std::vector<ClientPtr>& clients, AppRecord record);
+  void post_for(const std::vector<ClientPtr>& clients, AppRecord record,
+                const std::optional<protocol::Listing>& listing = std::nullopt);
   void answer_post(Apid apid, const std::vector<ClientPtr>& clients);
 
   Dependencies use_;
-  StepTable step_table_;
   std::map<std::pair<UserId, std::string>, Tasks> steps_;
   std::map<pid_t, Apid> adopted_by_aprun_;
 };

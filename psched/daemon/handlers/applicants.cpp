@@ -73,6 +73,8 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
                    .gid = peer.groups.at(0),
                    .session = ancestry[0].session,
                    .pins_itself = post.pins_itself,
+                   .floats = post.floats,
+                   .slurm_rules = post.slurm_rules,
                    .posted = use_.loop.wall_now(),
                    .checkpoint = {.every = post.checkpoint_every}};
   gang::Posting& posting = record.posting;
@@ -112,7 +114,29 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   // What it keeps from others depends on its job, and counts against the same limits.
   applicant.cpus_held = use_.scheduler.cpus_held(posting);
   if (applicant.cpus_held > 0) record.terms = use_.jobs.terms(applicant);
+  if (post.oversubscribe) share_cpus_if_short(posting);
   return record;
+}
+
+void Applicants::share_cpus_if_short(gang::Posting& posting) const {
+  if (use_.scheduler.assess(posting).fit != gang::Fit::never) return;
+  // The CPUs of the widest PE that it could be given.
+  CpuSet most;
+  gang::Posting trial = posting;
+  for (std::size_t low = 1, high = use_.setup.hardware.cpus.size(); low <= high;) {
+    const auto depth = static_cast<unsigned>((low + high) / 2);
+    trial.request.parts = {{.depth = depth}};
+    const gang::FitResult result = use_.scheduler.assess(trial);
+    if (result.fit == gang::Fit::never) {
+      high = depth - 1;
+    } else {
+      low = depth + 1;
+      most = gang::cpus_of(result.places);
+    }
+  }
+  for (gang::Part& part : posting.request.parts) {
+    if (part.pinned.empty() && !most.empty()) part.pinned = {most};
+  }
 }
 
 kernel::Origin Applicants::origin_of(pid_t pid, std::optional<Apid> outer, bool is_task) const {

@@ -47,6 +47,7 @@ class Applicants {
  private:
   Ancestry outside_applications(Ancestry ancestry) const;
   kernel::Origin origin_of(pid_t pid, std::optional<Apid> outer, bool is_task) const;
+  void share_cpus_if_short(gang::Posting& posting) const;
   void keep_near_memory(gang::Posting& posting, const NumaSet& allowed) const;
   std::optional<CpuSet> cpus_of_job(pid_t pid) const;
 

@@ -66,6 +66,34 @@ void Controls::signal(const Client& client, const protocol::Signal& request) {
   if (has_started(app.state())) give_time_to_handle(app, signal, client.peer());
 }
 
+bool Controls::signal_part(const Client& client, Apid apid, const protocol::SteerJob& request) {
+  Application& app = owned(client, apid);
+  const AppRecord& record = app.record;
+  if (record.pids.empty()) return false;
+  const bool to_script = request.recipients == protocol::Recipients::script;
+  std::vector<kernel::ProcessId> targets;
+  if (!to_script) {
+    for (const RunningStep& step : record.steps) {
+      if (step.number && (!request.step || step.number == request.step))
+        targets.push_back(step.aprun);
+    }
+  } else if (const auto script =
+                 use_.kernel.child_of(record.team.roots.at(0), record.pids[0], app.uid())) {
+    targets.push_back(*script);
+  }
+  if (targets.empty()) return false;
+  use_.audit.record(client, app,
+                    fmt::format("sent {} to the {} of application {}", signal_name(request.signal),
+                                name_of(request.recipients), apid),
+                    request.reason);
+  for (const kernel::ProcessId target : targets) {
+    if (const auto process = use_.kernel.watch(target, [] {}))
+      to_script ? process->signal(request.signal) : process->relay(request.signal);
+  }
+  give_time_to_handle(app, request.signal, client.peer());
+  return true;
+}
+
 void Controls::record_signal(const Client& client, Application& app,
                              const protocol::Signal& request) const {
   const std::string sent = "sent " + signal_name(request.signal);

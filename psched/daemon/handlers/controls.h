@@ -15,6 +15,7 @@ std::string signal_name(int signal);
 class Controls {
  public:
   struct Dependencies {
+    Kernel& kernel;
     const Authority& authority;
     Audit& audit;
     Changes& changes;
@@ -34,6 +35,8 @@ class Controls {
   void handle(const ClientPtr& client, const protocol::Prioritize& request);
   // Without a reply.
   void signal(const Client& client, const protocol::Signal& request);
+  // The same for its script alone, or for its steps. False if it has no such process.
+  bool signal_part(const Client& client, Apid apid, const protocol::SteerJob& request);
 
  private:
   Application& owned(const Client& client, Apid apid) const;

@@ -35,6 +35,8 @@ void JobControls::handle(const ClientPtr& client, const protocol::SteerJob& requ
 
   const bool holds = request.order == JobOrder::hold;
   if (holds || request.order == JobOrder::release) {
+    if (job.is_listed())
+      throw Error("job {} is run by its submitter, and cannot be held", job.id());
     if (tasks.positions && job.size() > 1)
       throw Error("only a whole array can be held or released; name job {}", job.id());
     const std::string action = hold(job, holds, client->peer());
@@ -79,6 +81,14 @@ void JobControls::signal(const Client& client, Job& job, const Positions& positi
   const std::string action = "sent " + signal_name(request.signal);
   const std::string name = excerpt(format_task_ref(request.tasks));
   const std::vector<Apid> apids = running(job, positions);
+  if (request.recipients != protocol::Recipients::all) {
+    if (apids.empty()) throw Error("job {} has not started, so it takes no signal", name);
+    bool found = false;
+    for (const Apid apid : apids) found |= use_.controls.signal_part(client, apid, request);
+    if (found || !request.step) return;
+    throw Rejection(protocol::Cause::unknown, "job {} has no step {} that runs", name,
+                    *request.step);
+  }
   if (request.signal == SIGKILL || asks_to_end(request.signal)) {
     const std::string why = Audit::sentence(client, action, request.reason);
     use_.jobs.update(job, positions,

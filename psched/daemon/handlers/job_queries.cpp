@@ -55,14 +55,17 @@ protocol::JobStatus JobQueries::show(const Client& client, const Job& job) const
 }
 
 std::optional<unsigned> JobQueries::add_tasks(const Client& client, const Job& job,
-                                              protocol::TaskDetail detail, unsigned from,
+                                              const protocol::JobFilter& filter, unsigned from,
                                               std::size_t& room, protocol::JobStatus& shown) const {
   for (unsigned position = from; position < job.size(); ++position) {
-    if (!is_wanted(job.task(position).state, detail)) continue;
+    if (!is_wanted(job.task(position).state, filter.tasks)) continue;
     if (room == 0) return position;
     --room;
     protocol::TaskStatus& task = shown.tasks.emplace_back(status_of(job, position));
     if (!may_see_all(client, job)) task.ending.clear();
+    if (!filter.steps) continue;
+    for (const auto& [number, step] : job.steps(position)) task.steps.push_back(step);
+    room -= std::min(room, task.steps.size());
   }
   return std::nullopt;
 }
@@ -88,7 +91,7 @@ void JobQueries::handle(const ClientPtr& client, const protocol::QueryQueue& que
     const unsigned first = id == from.job ? kernel::leading_number<unsigned>(from.indices) : 0;
     // The client has the rest from the last page.
     auto& shown = page.jobs.emplace_back(first > 0 ? protocol::JobStatus{id} : show(*client, job));
-    if (const auto full = add_tasks(*client, job, query.filter.tasks, first, room, shown))
+    if (const auto full = add_tasks(*client, job, query.filter, first, room, shown))
       page.next = {id, std::to_string(*full)};
     room -= std::min(room, kRoomOfJob + (job.size() + job.record().size / 16) / kTasksSeenPerShown);
   }

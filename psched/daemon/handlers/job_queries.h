@@ -33,8 +33,8 @@ class JobQueries {
   protocol::JobStatus show(const Client& client, const Job& job) const;
   // Returns the position at which the page is full, if it is.
   std::optional<unsigned> add_tasks(const Client& client, const Job& job,
-                                    protocol::TaskDetail detail, unsigned from, std::size_t& room,
-                                    protocol::JobStatus& shown) const;
+                                    const protocol::JobFilter& filter, unsigned from,
+                                    std::size_t& room, protocol::JobStatus& shown) const;
   bool answer_if_ended(const Job& job, const Waiter& waiter) const;
 
   Dependencies use_;

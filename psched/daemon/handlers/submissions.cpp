@@ -9,7 +9,7 @@ namespace psched::daemon {
 
 AppRecord Submissions::draft_application(const Client& client, const protocol::Post& post) const {
   use_.applicants.check_may_launch(client.peer());
-  if (post.task) throw Error("a Slurm step cannot be detached");
+  if (post.task || post.step) throw Error("a Slurm step cannot be detached");
   Ancestry ancestry = use_.kernel.ancestry(client.peer().pid);
   // Its limits are those of a command in the background.
   if (!ancestry.empty()) ancestry.front().group = 0;
@@ -62,6 +62,7 @@ void Submissions::handle(const ClientPtr& client, const protocol::Submit& reques
   application.posting.apid = id;
   std::string& name = record.options.name;
   name = name.empty() ? application.programs.at(0) : printable(name);
+  record.options.queue = printable(record.options.queue);
   record.cpus = static_cast<unsigned>(
       use_.batch_jobs.demand_of(application.posting.request, application.terms).cpus);
   record.size = request.spec.size() + size_of(application) + record.options.array.size() +

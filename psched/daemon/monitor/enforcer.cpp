@@ -1,7 +1,10 @@
 #include "psched/daemon/monitor/enforcer.h"
 
 #include <algorithm>
+#include <csignal>
+#include <utility>
 
+#include "config/text.h"
 #include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
@@ -64,6 +67,21 @@ void Enforcer::take_reading(Application& app, const MemoryReading& reading, Dura
   const auto unsaved = std::chrono::seconds(app.request().time ? 2 : 60);
   if (in_slices - app.record.in_slices > unsaved) use_.apps.save(app);
   if (!reading.violation.empty()) use_.lifecycle.fail(app.apid(), reading.violation);
+  if (reading.victim && reading.violation.empty()) kill_for_memory(app, *reading.victim);
+}
+
+void Enforcer::kill_for_memory(Application& app, const Victim& victim) {
+  const kernel::ProcessId id = victim.process.id;
+  const auto process = use_.kernel.watch(id, [] {});
+  if (!process || std::exchange(app.last_victim, id) == id) return;
+  if (victim.step) {
+    use_.runs.edit_step(app.record, *victim.step, [](auto& step) { step.out_of_memory = true; });
+  } else if (!std::exchange(app.record.out_of_memory, true)) {
+    use_.apps.save(app);
+  }
+  app.tell(oom_notice(fmt::format("process {} ({})", id.pid, printable(victim.process.name)),
+                      victim.limit));
+  process->signal(SIGKILL);
 }
 
 }  // namespace psched::daemon

@@ -3,6 +3,7 @@
 
 #include "psched/daemon/apps/lifecycle.h"
 #include "psched/daemon/monitor/usage.h"
+#include "psched/daemon/queue/task_runs.h"
 
 namespace psched::daemon {
 
@@ -10,6 +11,7 @@ class Enforcer {
  public:
   struct Dependencies {
     Loop& loop;
+    Kernel& kernel;
     Monitor& monitor;
     Changes& changes;
     gang::Scheduler& scheduler;
@@ -18,6 +20,7 @@ class Enforcer {
     Usage& usage;
     SliceRequests& slices;
     Lifecycle& lifecycle;
+    TaskRuns& runs;
   };
 
   explicit Enforcer(Dependencies dependencies);
@@ -29,6 +32,7 @@ class Enforcer {
   void take(const Measurements& measurements);
   void take_sleep(const Application& app, bool asleep);
   void take_reading(Application& app, const MemoryReading& reading, Duration cpu_time);
+  void kill_for_memory(Application& app, const Victim& victim);
 
   Dependencies use_;
 };

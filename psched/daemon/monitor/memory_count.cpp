@@ -32,6 +32,29 @@ std::string violation_by_process(const MonitoredGang& target, const kernel::Memb
                      pe, seconds, limit->name);
 }
 
+using Processes = std::vector<const MemoryCount::Process*>;
+
+Processes beneath(kernel::ProcessId root, const std::vector<MemoryCount::Process>& all) {
+  std::multimap<pid_t, const MemoryCount::Process*> by_parent;
+  Processes found;
+  for (const MemoryCount::Process& process : all) {
+    process.member.stat.id == root ? found.push_back(&process)
+                                   : void(by_parent.emplace(process.member.stat.parent, &process));
+  }
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    while (const auto child = by_parent.extract(found[next]->member.stat.id.pid))
+      found.push_back(child.mapped());
+  }
+  return found;
+}
+
+std::optional<Victim> largest_past(Bytes limit, const Processes& processes, Bytes besides = 0) {
+  const auto size = [](const MemoryCount::Process* process) { return process->held.total(); };
+  for (const MemoryCount::Process* process : processes) besides += size(process);
+  if (besides <= limit || processes.empty()) return std::nullopt;
+  return Victim{std::ranges::max(processes, {}, size)->member.stat, limit};
+}
+
 }  // namespace
 
 MemoryCount MemoryCount::rough(const std::vector<kernel::Member>& members,
@@ -84,6 +107,7 @@ std::string MemoryCount::violation(const MonitoredGang& target) const {
     by_pe[member.pe.value_or(0)] += all_claim ? held.anonymous : held.total();
     by_all += held.total();
   }
+  if (target.pools_claims) return {};
   // Until its PEs are named, only the sum can be judged.
   for (const auto& [pe, held] : by_pe) {
     const Bytes claim = !target.pids.empty() && pe < claims.size() ? claims[pe] : 0;
@@ -94,6 +118,26 @@ std::string MemoryCount::violation(const MonitoredGang& target) const {
   if (!all_claim || by_all <= std::reduce(claims.begin(), claims.end())) return {};
   return fmt::format("it has {} resident in all, which is past its memory limit, -m {}; raise -m",
                      describe_size(by_all), format_size(claims.front()));
+}
+
+std::optional<Victim> MemoryCount::victim(const MonitoredGang& target) const {
+  for (const auto& [step, root, limit] : target.step_limits) {
+    if (auto found = largest_past(limit, beneath(root, processes)))
+      return Victim{found->process, limit, step};
+  }
+  const Bytes limit = std::reduce(target.claims.begin(), target.claims.end());
+  if (!target.pools_claims || limit == 0) return std::nullopt;
+  Processes mortal;
+  Bytes besides = in_files();
+  for (const Process& process : processes) {
+    const Bytes held = process.held.total();
+    if (target.gang->team().record().is_shepherd(process.member.stat.id)) {
+      besides += held - std::min(held, shepherd_allowance(target));
+    } else {
+      mortal.push_back(&process);
+    }
+  }
+  return largest_past(limit, mortal, besides);
 }
 
 }  // namespace psched::daemon

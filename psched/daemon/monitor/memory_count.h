@@ -27,6 +27,11 @@ struct MemoryCount {
   Bytes total() const;
   // A sentence that names the limit; empty if it keeps them all.
   std::string violation(const MonitoredGang& target) const;
+  // For the limits that do not end the whole gang.
+  std::optional<Victim> victim(const MonitoredGang& target) const;
+  bool breaks_limit(const MonitoredGang& target) const {
+    return !violation(target).empty() || victim(target);
+  }
 };
 
 }  // namespace psched::daemon

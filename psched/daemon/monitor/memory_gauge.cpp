@@ -18,7 +18,8 @@ Bytes part_of(Bytes whole, double share) {
 }  // namespace
 
 bool MonitoredGang::limited() const {
-  return resident_limit || std::ranges::any_of(claims, [](Bytes claim) { return claim > 0; });
+  return resident_limit || !step_limits.empty() ||
+         std::ranges::any_of(claims, [](Bytes claim) { return claim > 0; });
 }
 
 MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_nodes, Time now) {
@@ -26,7 +27,11 @@ MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_n
   MemoryReading reading{.migrations = target.migrations};
   const bool has_grown = part_of(rough.total(), once_counted_) > peak_ + kNoticeableGrowth;
   const bool is_due = now >= next_survey_ || (has_grown && now >= next_affordable_);
-  if (is_due || !rough.violation(target).empty()) reading.violation = count_exactly(target, rough);
+  if (is_due || rough.breaks_limit(target)) {
+    const MemoryCount exact = count_exactly(target, rough);
+    reading.violation = exact.violation(target);
+    reading.victim = exact.victim(target);
+  }
   const Bytes held = part_of(rough.total(), once_counted_);
   if (is_due) {
     if (several_numa_nodes) locate(target, held);
@@ -51,10 +56,10 @@ MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_n
   return reading;
 }
 
-std::string MemoryGauge::count_exactly(const MonitoredGang& target, MemoryCount& rough) {
+MemoryCount MemoryGauge::count_exactly(const MonitoredGang& target, MemoryCount& rough) {
   MemoryCount exact = rough.exact();
   // When a process ends in mid-count, its share of a page is counted again for those after it.
-  if (exact.total() > peak_ + kNoticeableGrowth || !exact.violation(target).empty()) {
+  if (exact.total() > peak_ + kNoticeableGrowth || exact.breaks_limit(target)) {
     if (MemoryCount again = rough.exact(); again.total() < exact.total()) exact = std::move(again);
   }
   rough.files = files_ = exact.files;
@@ -64,7 +69,7 @@ std::string MemoryGauge::count_exactly(const MonitoredGang& target, MemoryCount&
   const std::optional<kernel::MemoryControl> control = target.gang->team().memory();
   unseen_ = control ? std::max(control->held(), held) - held : 0;
   peak_ = std::max(peak_, held + unseen_);
-  return exact.violation(target);
+  return exact;
 }
 
 void MemoryGauge::locate(const MonitoredGang& target, Bytes held) {

@@ -15,8 +15,7 @@ class MemoryGauge {
   MemoryReading read(const MonitoredGang& target, bool several_numa_nodes, Time now);
 
  private:
-  // Returns the limit that the gang has broken, if any.
-  std::string count_exactly(const MonitoredGang& target, MemoryCount& rough);
+  MemoryCount count_exactly(const MonitoredGang& target, MemoryCount& rough);
   void locate(const MonitoredGang& target, Bytes held);
 
   // Walking the page tables is costly, so its results are kept as proportions between walks.

@@ -15,12 +15,21 @@
 
 namespace psched::daemon {
 
+// On the memory of a process and its descendants together.
+struct StepLimit {
+  unsigned step = 0;
+  kernel::ProcessId root;
+  Bytes memory = 0;
+};
+
 // What there is to know of a gang in order to measure it.
 struct MonitoredGang {
   GangPtr gang;
   gang::Places places;
   std::vector<pid_t> pids;
   std::vector<Bytes> claims;  // -m, by PE; zero for none.
+  bool pools_claims = false;  // Only their sum is a limit, and it costs only the largest process.
+  std::vector<StepLimit> step_limits;
   std::optional<protocol::ProcessLimit> resident_limit;
   protocol::ProcessLimits limits;  // Its shepherd should have set these, but is the user's own.
   // Its first places, if its OpenMP runtime may still pin new threads to them.
@@ -39,12 +48,22 @@ struct Company {
   bool operator==(const Company&) const = default;
 };
 
+// The process that is to go, so that the rest keep within a limit.
+struct Victim {
+  kernel::ProcessStat process;
+  Bytes limit = 0;
+  std::optional<unsigned> step;  // If the limit is a step's.
+};
+
 struct MemoryReading {
   gang::MemoryUse use;
   Bytes resident = 0;
   std::optional<double> local_share;
   unsigned migrations = 0;  // A reading from before the last move is out of date.
   std::string violation;    // Names the limit that it has broken, if any.
+  std::optional<Victim> victim;
+
+  bool breaks_limit() const { return !violation.empty() || victim; }
 };
 
 struct Measurements {

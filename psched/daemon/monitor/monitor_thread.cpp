@@ -123,7 +123,7 @@ void MonitorThread::read_memory(Watched& watched, Time now, Measurements& measur
   const MemoryReading reading = watched.memory.read(target, several_numa_nodes_, kernel::now());
   const bool guarded = target.limited() || !target.first_places.empty();
   watched.next_reading = next_multiple(guarded ? kGuardPeriod : kMemoryPeriod, now);
-  if (now < watched.next_report && reading.violation.empty()) return;
+  if (now < watched.next_report && !reading.breaks_limit()) return;
   measurements.memory[target.gang->apid()] = reading;
   measurements.cpu_time[target.gang->apid()] = target.gang->team().freezer().cpu_time();
   watched.next_report = next_multiple(kMemoryPeriod, now);

@@ -27,10 +27,17 @@ void Usage::measure(const Application& app) {
   const bool pins_to_old_cpus = record.pins_itself && !described_ && !app.move &&
                                 record.first_places != record.places &&
                                 app.request().least_pes == 0;
+  std::vector<StepLimit> step_limits;
+  for (const RunningStep& step : record.steps) {
+    if (step.memory > 0)
+      step_limits.push_back({step.number.value(), step.guest.value_or(step.aprun), step.memory});
+  }
   monitor_.watch({.gang = app.gang,
                   .places = record.places,
                   .pids = record.pids,
                   .claims = app.memory_claims(),
+                  .pools_claims = record.slurm_rules,
+                  .step_limits = std::move(step_limits),
                   .resident_limit = record.terms.resident,
                   .limits = record.terms.limits,
                   .first_places = pins_to_old_cpus ? record.first_places : gang::Places(),

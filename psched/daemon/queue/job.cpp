@@ -52,7 +52,17 @@ std::optional<unsigned> Job::next_waiting(unsigned from) {
   return position < size() ? std::optional(position) : std::nullopt;
 }
 
+const Job::Steps& Job::steps(unsigned position) const {
+  static const Steps kNone;
+  const auto found = steps_.find(position);
+  return found == steps_.end() ? kNone : found->second;
+}
+
 void Job::apply(const JobChange& change) {
+  if (change.step) {
+    const auto& [position, step] = *change.step;
+    if (steps_[position].insert_or_assign(step.number, step).second) ++step_count_;
+  }
   if (change.held) {
     record_.options.held = *change.held;
     hold_is_imposed_ = change.hold_is_imposed;
@@ -60,8 +70,11 @@ void Job::apply(const JobChange& change) {
   last_change_ = std::max(last_change_, change.tasks.ended.value_or(last_change_));
   const auto shared = std::make_shared<TaskRecord>(change.tasks);
   for (const auto& [first, last] : change.ranges) {
-    if (shared->state == TaskState::waiting) first_waiting_ = std::min(first_waiting_, first);
+    const bool waits = shared->state == TaskState::waiting;
+    if (waits) first_waiting_ = std::min(first_waiting_, first);
     for (unsigned position = first; position <= last && position < size(); ++position) {
+      if (waits && steps_.contains(position))
+        step_count_ -= steps_.extract(position).mapped().size();
       --counts_.at(static_cast<std::size_t>(std::exchange(tasks_[position], shared)->state));
       ++counts_.at(static_cast<std::size_t>(shared->state));
     }

@@ -1,8 +1,9 @@
-// One detached job and its tasks. A task is named by its position in the array; a single job has
+// One job and its tasks. A task is named by its position in the array; a single job has
 // one.
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,7 +48,17 @@ struct TaskRecord {
   std::optional<WallTime> ended;
   int status = 0;
   std::string ending;
-  PSCHED_FIELDS(state, fate, runs, retries, apid, started, ended, status, ending)
+  bool out_of_memory = false;
+  protocol::Use use;
+  PSCHED_FIELDS(state, fate, runs, retries, apid, started, ended, status, ending, out_of_memory,
+                use)
+};
+
+// A step that has begun, or is now otherwise.
+struct StepChange {
+  unsigned position = 0;
+  protocol::StepStatus step;
+  PSCHED_FIELDS(position, step)
 };
 
 // What is stored of a job after its record.
@@ -56,7 +67,8 @@ struct JobChange {
   TaskRecord tasks;                             // What each of those is now.
   std::optional<bool> held;
   bool hold_is_imposed = false;  // Its owner cannot release it.
-  PSCHED_FIELDS(ranges, tasks, held, hold_is_imposed)
+  std::optional<StepChange> step;
+  PSCHED_FIELDS(ranges, tasks, held, hold_is_imposed, step)
 };
 
 using Positions = std::vector<unsigned>;  // In order.
@@ -69,6 +81,9 @@ struct Selection {
 
 class Job {
  public:
+  using Steps = std::map<unsigned, protocol::StepStatus>;
+  static constexpr Bytes kWeightOfStep = 512;
+
   // Throws if its array cannot be read.
   explicit Job(JobRecord record);
 
@@ -76,8 +91,10 @@ class Job {
   Apid id() const { return record_.id; }
   UserId uid() const { return record_.application.posting.uid; }
   const protocol::JobOptions& options() const { return record_.options; }
-  // It was made of a checkpoint whose aprun had gone. It has no spec, and so only this one run.
-  bool began_attached() const { return record_.application.is_stored(); }
+  // Its submitter ran it, or it was made of a checkpoint whose aprun had gone. It has no spec, and
+  // so only this one run.
+  bool began_attached() const { return is_listed() || record_.application.is_stored(); }
+  bool is_listed() const { return record_.application.listed; }
   bool is_array() const { return !record_.options.array.empty(); }
   bool hold_is_imposed() const { return hold_is_imposed_; }
   unsigned most_at_once() const { return most_at_once_; }  // Zero for no limit.
@@ -88,6 +105,12 @@ class Job {
   std::optional<unsigned> position_of(protocol::TaskIndex index) const;
   Apid task_id(unsigned position) const;
   Apid last_id() const { return task_id(size() - 1); }
+
+  // Of its last run, by number.
+  const Steps& steps(unsigned position) const;
+  std::size_t count_steps() const { return step_count_; }
+  // What keeping it costs, apart from its tasks.
+  Bytes weight() const { return record_.size + step_count_ * kWeightOfStep; }
 
   unsigned count(TaskState state) const { return counts_.at(static_cast<std::size_t>(state)); }
   bool has_ended() const { return count(TaskState::waiting) + count(TaskState::running) == 0; }
@@ -108,6 +131,8 @@ class Job {
   // Tasks that have had the same history share a record.
   std::vector<std::shared_ptr<const TaskRecord>> tasks_;
   std::array<unsigned, names_of(TaskState{}).size()> counts_{};
+  std::map<unsigned, Steps> steps_;  // By position.
+  std::size_t step_count_ = 0;
   unsigned first_waiting_ = 0;  // None before it waits.
   WallTime last_change_;
 };

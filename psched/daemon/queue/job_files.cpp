@@ -204,8 +204,9 @@ void JobFiles::write_refused() {
 void JobFiles::add(Apid job, JobChange change) {
   work([this, job, change = std::move(change)] {
     // So that attempts to start a task do not pile up while the disk is full.
-    std::erase_if(unwritten_[job],
-                  [&](const JobChange& old) { return old.ranges == change.ranges; });
+    std::erase_if(unwritten_[job], [&](const JobChange& old) {
+      return old.ranges == change.ranges && !old.step && !change.step;
+    });
     unwritten_[job].push_back(change);
     write_changes(job, false);
   });

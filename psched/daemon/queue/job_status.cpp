@@ -42,6 +42,7 @@ protocol::JobStatus status_of(const Job& job) {
                             .user = application.posting.user,
                             .options = job.options(),
                             .command = application.programs.at(0),
+                            .attached = job.is_listed(),
                             .pes = request.pes(),
                             .cpus = job.record().cpus,
                             .time_limit = request.time,
@@ -73,7 +74,10 @@ protocol::TaskStatus status_of(const Job& job, unsigned position) {
           .started = task.started,
           .ended = task.ended,
           .status = task.status,
-          .ending = task.ending};
+          .ending = task.ending,
+          .cancelling = task.fate == Fate::cancel,
+          .out_of_memory = task.out_of_memory,
+          .use = task.use};
 }
 
 }  // namespace psched::daemon

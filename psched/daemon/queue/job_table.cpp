@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t kMostEndedJobs = 10'000;
 constexpr std::size_t kMostKeptTasks = 2 * protocol::kMostTasks;
 constexpr Bytes kMostKeptBytes = 256 * kMiB;
+// For each job.
+constexpr std::size_t kMostKeptSteps = 40'000;
 
 }  // namespace
 
@@ -72,8 +74,7 @@ void JobTable::make_room_for(const Job& job) {
                     counted(held.unfinished, "detached job"));
   }
   const auto is_full = [&] {
-    return held.tasks + job.size() > kMostKeptTasks ||
-           held.size + job.record().size > kMostKeptBytes;
+    return held.tasks + job.size() > kMostKeptTasks || held.size + job.weight() > kMostKeptBytes;
   };
   for (auto next = held.ended.begin();
        next != held.ended.end() && (is_full() || held.ended.size() >= kMostEndedJobs);) {
@@ -89,7 +90,7 @@ Job& JobTable::add(Job job) {
   const Apid id = job.id();
   Holdings& held = holdings_[job.uid()];
   held.tasks += job.size();
-  held.size += job.record().size;
+  held.size += job.weight();
   job.has_ended() ? void(held.ended.insert(id)) : void(++held.unfinished);
   return jobs_.emplace(id, std::move(job)).first->second;
 }
@@ -98,7 +99,7 @@ void JobTable::forget(Apid id) {
   const Job& job = jobs_.at(id);
   Holdings& held = holdings_[job.uid()];
   held.tasks -= job.size();
-  held.size -= job.record().size;
+  held.size -= job.weight();
   held.ended.erase(id);
   jobs_.erase(id);
   store_.erase(id);
@@ -142,16 +143,28 @@ void JobTable::update(Job& job, const Positions& positions,
   tell_observers(job);
 }
 
+void JobTable::note_step(Job& job, unsigned position, protocol::StepStatus step) {
+  const bool has_room = job.count_steps() < kMostKeptSteps &&
+                        holdings_[job.uid()].size + Job::kWeightOfStep <= kMostKeptBytes;
+  if (has_room || job.steps(position).contains(step.number))
+    apply(job, {.step = StepChange{position, std::move(step)}});
+}
+
 void JobTable::hold(Job& job, bool on, bool imposed) {
   apply(job, {.held = on, .hold_is_imposed = imposed});
   tell_observers(job);
 }
 
 void JobTable::apply(Job& job, JobChange change) {
+  Bytes& held = holdings_[job.uid()].size;
+  held -= job.weight();
   job.apply(change);
+  held += job.weight();
   // That a task runs is in its runner's note.
-  if (change.tasks.state != TaskState::running || change.tasks.fate != Fate::undecided)
+  if (change.tasks.state != TaskState::running || change.tasks.fate != Fate::undecided ||
+      job.is_listed()) {
     store_.add(job.id(), std::move(change));
+  }
 }
 
 void JobTable::tell_observers(const Job& job) const {

@@ -1,5 +1,5 @@
-// Every detached job that the daemon knows, ended ones too. All changes to them go through here,
-// and so to the store.
+// Every job that the daemon knows, ended ones too. All changes to them go through here, and so to
+// the store.
 #pragma once
 
 #include <functional>
@@ -38,6 +38,8 @@ class JobTable {
 
   // Tasks that have ended never change.
   void update(Job& job, const Positions& positions, const std::function<void(TaskRecord&)>& edit);
+  // A new step is left out if its job, or its owner, has too many.
+  void note_step(Job& job, unsigned position, protocol::StepStatus step);
   void hold(Job& job, bool on, bool imposed);
   void observe(Observer observer) { observers_.push_back(std::move(observer)); }
 

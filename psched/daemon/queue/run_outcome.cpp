@@ -64,6 +64,14 @@ RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> n
     const bool plain = account.ending.starts_with("exit ");
     outcome = by_status(*account.status, plain ? "" : account.ending, account.ended);
   }
+  outcome.use = {.cpu_time = account.cpu_time, .peak_memory = account.peak_memory};
+  // Even if its script went on to succeed.
+  if (run->out_of_memory &&
+      (outcome.state == TaskState::completed || outcome.state == TaskState::failed)) {
+    outcome.state = TaskState::failed;
+    outcome.ending = "a process was killed for outgrowing its memory";
+    outcome.out_of_memory = true;
+  }
   if (run->termination_reason.empty()) return outcome;
   outcome.ending = run->termination_reason;
   if (outcome.state == TaskState::waiting) return outcome;
@@ -88,6 +96,8 @@ void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOpt
   if (!ran && --task.runs == 0) task.started.reset();
   task.state = outcome.state;
   task.status = outcome.status;
+  task.out_of_memory = outcome.out_of_memory;
+  task.use = outcome.use;
 
   const Fate fate = std::exchange(task.fate, Fate::undecided);
   if (fate == Fate::cancel) {

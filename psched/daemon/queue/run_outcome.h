@@ -14,6 +14,8 @@ struct RunOutcome {
   int status = 0;
   std::string ending;
   WallTime when;
+  bool out_of_memory = false;
+  protocol::Use use;
 };
 
 RunOutcome lost_run(WallTime when, int status = 1);

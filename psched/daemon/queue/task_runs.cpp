@@ -1,8 +1,10 @@
 #include "psched/daemon/queue/task_runs.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "config/spelling.h"
+#include "config/text.h"
 #include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
@@ -16,7 +18,7 @@ constexpr double kLoadOfUser = 16;
 constexpr double kLeastLoad = 1.0 / 8;
 
 unsigned position_of(const Job& job, const AppRecord& run) {
-  return job.position_of(run.task.value().index.value_or(0)).value();
+  return job.position_of(run.in_job().value().index.value_or(0)).value();
 }
 
 }  // namespace
@@ -29,7 +31,7 @@ TaskRuns::TaskRuns(Dependencies dependencies) : use_(dependencies) {
 void TaskRuns::restore() {
   std::map<Apid, std::vector<const AppRecord*>> adopted;
   for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.record.task) adopted[app.record.task->job].push_back(&app.record);
+    if (const auto task = app.record.in_job()) adopted[task->job].push_back(&app.record);
   }
   for (Job& stored : use_.store.load()) {
     Job& job = use_.jobs.add(std::move(stored));
@@ -37,7 +39,7 @@ void TaskRuns::restore() {
     for (unsigned position = 0; position < job.size(); ++position)
       use_.storage.count_used(job.task(position).apid);
     // The record beside an image may be older than the job that was made of it.
-    if (Application* own = use_.apps.find(job.id()); own != nullptr && !own->record.task) {
+    if (Application* own = use_.apps.find(job.id()); own != nullptr && !own->record.in_job()) {
       own->record.task = {job.id()};
       adopted[job.id()].push_back(&own->record);
     }
@@ -75,6 +77,11 @@ void TaskRuns::end_stale_images(const std::map<Apid, std::vector<const AppRecord
 }
 
 void TaskRuns::restore_runs(Job& job, const std::map<Apid, unsigned>& adopted) {
+  if (job.is_listed() && !adopted.empty() && job.task(0).state == TaskState::waiting) {
+    applications_[job.id()][0] = job.id();
+    const AppRecord& run = use_.apps.find(job.id())->record;
+    if (run.places.empty() && !run.is_stored()) return;
+  }
   std::map<Apid, unsigned> runs = adopted;
   // Its one run began with it, whether or not that left a note.
   if (job.began_attached()) runs.emplace(job.id(), 0);
@@ -123,8 +130,11 @@ void TaskRuns::withdraw_needless(const Job& job) {
   if (!job.options().held && job.count(TaskState::cancelled) == 0) return;
   for (const auto& [position, apid] : applications_of(job)) {
     const TaskState state = job.task(position).state;
-    if (state == TaskState::cancelled || (state == TaskState::waiting && job.options().held))
-      use_.lifecycle.feed(apid, Event::over);
+    if (state != TaskState::cancelled && !(state == TaskState::waiting && job.options().held))
+      continue;
+    // An aprun that waits has to be told.
+    use_.lifecycle.feed(apid, job.is_listed() ? Event::fatal_signal : Event::over,
+                        {.signal = SIGTERM});
   }
 }
 
@@ -199,6 +209,58 @@ void TaskRuns::post(const Job& job, unsigned position) {
   applications_[job.id()][position] = apid;
 }
 
+Job* TaskRuns::job_of(const AppRecord& run) {
+  const std::optional<gang::TaskOf> task = run.in_job();
+  return task ? use_.jobs.find(task->job) : nullptr;
+}
+
+void TaskRuns::store_attached(const Job& job) {
+  use_.store.create(job.record(), "", [this, id = job.id()](const std::string& problem) {
+    if (!problem.empty()) unstored_.insert(id);
+  });
+}
+
+void TaskRuns::list(const AppRecord& record, const protocol::Listing& listing, const Task& post) {
+  const Apid apid = record.posting.apid;
+  JobRecord listed{.id = apid,
+                   .application = record,
+                   .options = {.name = printable(listing.options.name),
+                               .queue = printable(listing.options.queue)},
+                   .details = listing.details,
+                   .owner = {record.posting.uid, {record.gid}},
+                   .cpus = static_cast<unsigned>(
+                       use_.batch_jobs.demand_of(record.posting.request, record.terms).cpus),
+                   .size = size_of(record)};
+  for (const auto& [key, value] : listed.details) listed.size += key.size() + value.size();
+  Job job(std::move(listed));
+  use_.jobs.make_room_for(job);
+  post();
+  store_attached(use_.jobs.add(std::move(job)));
+  applications_[apid][0] = apid;
+  use_.gates.admit(*use_.jobs.find(apid));
+}
+
+void TaskRuns::note_placed(const AppRecord& run) {
+  Job* job = job_of(run);
+  if (job == nullptr || job->task(0).state != TaskState::waiting) return;
+  use_.jobs.update(*job, {0}, [&](TaskRecord& task) {
+    begin_run(task, run.posting.apid, use_.loop.wall_now());
+  });
+}
+
+void TaskRuns::add_step(const AppRecord& run, protocol::StepStatus step) {
+  if (Job* job = job_of(run)) use_.jobs.note_step(*job, position_of(*job, run), std::move(step));
+}
+
+void TaskRuns::edit_step(const AppRecord& run, unsigned number,
+                         const std::function<void(protocol::StepStatus&)>& edit) {
+  const Job* job = job_of(run);
+  if (job == nullptr || !job->steps(position_of(*job, run)).contains(number)) return;
+  protocol::StepStatus step = job->steps(position_of(*job, run)).at(number);
+  edit(step);
+  add_step(run, std::move(step));
+}
+
 void TaskRuns::detach(AppRecord& record) {
   const Apid apid = record.posting.apid;
   if (record.task && record.task->job != apid) return;
@@ -217,11 +279,7 @@ void TaskRuns::detach(AppRecord& record) {
     unstored_.insert(apid);
   }
   Job& job = *use_.jobs.find(apid);
-  if (unstored_.erase(apid) > 0) {
-    use_.store.create(job.record(), "", [this, apid](const std::string& problem) {
-      if (!problem.empty()) unstored_.insert(apid);
-    });
-  }
+  if (unstored_.erase(apid) > 0) store_attached(job);
   if (job.task(0).state == TaskState::waiting)
     use_.jobs.update(job, {0}, [&](TaskRecord& task) { begin_run(task, apid, record.posted); });
   record.task = {apid};
@@ -241,13 +299,14 @@ kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
                                            .index = run.task->index,
                                            .name = job.options().name,
                                            .user = run.posting.user,
-                                           .earlier_runs = job.task(position).runs - 1},
+                                           .earlier_runs = job.task(position).runs - 1,
+                                           .is_last = position + 1 == job.size()},
                                   .has_device_rules = run.origin.has_device_rules()});
 }
 
-bool TaskRuns::take_result(const AppRecord& run) {
+bool TaskRuns::take_result(const AppRecord& run, const protocol::Use& reported) {
   const Apid apid = run.posting.apid;
-  const auto listed = applications_.find(run.task.value().job);
+  const auto listed = applications_.find(run.in_job().value().job);
   if (listed == applications_.end()) return true;
   Job* job = use_.jobs.find(listed->first);
   const bool ours =
@@ -256,17 +315,26 @@ bool TaskRuns::take_result(const AppRecord& run) {
   if (!ours || job == nullptr) return true;
 
   const unsigned position = position_of(*job, run);
+  // Its aprun was withdrawn or killed, which is how its owner cancels such a job.
+  if (run.listed && !run.task && !is_reported(run) && job->task(0).fate == Fate::undecided) {
+    use_.jobs.update(*job, {0}, [&](TaskRecord& task) {
+      cancel(task, run.account.value().ending, use_.loop.wall_now());
+    });
+  }
   if (job->task(position).state != TaskState::running) {
     if (!run.termination_reason.empty()) use_.gates.pause(*job, run.termination_reason);
     return true;
   }
   std::vector<protocol::RunNote> notes;
   try {
-    if (!is_reported(run)) notes = use_.store.notes(job->id(), apid);
+    if (run.task && !is_reported(run)) notes = use_.store.notes(job->id(), apid);
   } catch (const std::exception& error) {
     notes.push_back({apid, 0, use_.loop.wall_now(), 1, error.what()});
   }
-  const RunOutcome outcome = outcome_of(&run, notes, use_.loop.wall_now());
+  RunOutcome outcome = outcome_of(&run, notes, use_.loop.wall_now());
+  // The monitor misses what ends between two of its looks.
+  outcome.use = {std::max(outcome.use.cpu_time, reported.cpu_time), reported.system_time,
+                 std::max(outcome.use.peak_memory, reported.peak_memory)};
   const bool waits_on =
       outcome.state == TaskState::waiting && job->task(position).fate == Fate::undecided;
   const bool postponed = waits_on && !outcome.ending.empty() && !job->began_attached();

@@ -21,6 +21,7 @@ class TaskRuns final : public TaskOwner {
     Storage& storage;
     JobStore& store;
     const gang::Scheduler& scheduler;
+    const jobs::Jobs& batch_jobs;
     const SchedulerLink& link;
     AppTable& apps;
     const Usage& usage;
@@ -43,12 +44,21 @@ class TaskRuns final : public TaskOwner {
   // Of the tasks that count as running, but have only an image. Empty if there are none.
   std::string describe_checkpointed(const Job& job) const;
 
+  // Makes an attached job of an application, which `post` then posts. If either throws, as when its
+  // owner has too many jobs, there is neither.
+  void list(const AppRecord& record, const protocol::Listing& listing, const Task& post);
   // Makes a job of a stored application whose aprun has gone, unless it has one already.
   // Throws if its owner has too many.
   void detach(AppRecord& record);
 
+  // Both do nothing for an application that is in no job.
+  void add_step(const AppRecord& run, protocol::StepStatus step);
+  void edit_step(const AppRecord& run, unsigned number,
+                 const std::function<void(protocol::StepStatus&)>& edit);
+
   kernel::ProcessId start_runner(const AppRecord& run) override;
-  bool take_result(const AppRecord& run) override;
+  void note_placed(const AppRecord& run) override;
+  bool take_result(const AppRecord& run, const protocol::Use& reported) override;
 
  private:
   // In CPUs, of the tasks that are posted or run.
@@ -57,6 +67,8 @@ class TaskRuns final : public TaskOwner {
     std::map<UserId, double> users;
   };
 
+  Job* job_of(const AppRecord& run);
+  void store_attached(const Job& job);
   void restore_runs(Job& job, const std::map<Apid, unsigned>& adopted);
   // Those of runs that are over, which a crash has kept from being erased.
   void end_stale_images(const std::map<Apid, std::vector<const AppRecord*>>& adopted);
@@ -70,7 +82,7 @@ class TaskRuns final : public TaskOwner {
 
   Dependencies use_;
   std::map<Apid, std::map<unsigned, Apid>> applications_;  // By job.
-  std::set<Apid> unstored_;  // Jobs from detach() that the disk has refused so far.
+  std::set<Apid> unstored_;  // Jobs that began attached, and that the disk has refused so far.
   Apid last_inherited_apid_{};
 };
 

@@ -99,25 +99,28 @@ void check_text(const protocol::QueryQueue& query) {
   check_length("a user's name", query.filter.user);
 }
 
-void check_text(const protocol::Submit& request) {
+void check_job(const protocol::JobOptions& options,
+               const std::map<std::string, std::string>& details) {
   constexpr std::size_t kMostDetailBytes = 16 * kKiB;
   constexpr std::size_t kMostDetails = 64;
   constexpr std::size_t kMostDependencies = 10'000;
   constexpr unsigned kMostRetries = 1000;
-  const protocol::JobOptions& options = request.options;
   check_length("a job's name", options.name);
+  check_length("a partition's name", options.queue);
   check_length("an array", options.array, kLongestIndices);
   if (options.retries > kMostRetries) throw Error("a job may have {} retries", kMostRetries);
   if (options.dependencies.size() > kMostDependencies)
     throw Error("a job may wait for {} others; make those an array", kMostDependencies);
   for (const protocol::Dependency& dependency : options.dependencies) check_text(dependency.of);
   std::size_t bytes = 0;
-  for (const auto& [key, value] : request.details) bytes += key.size() + value.size();
-  if (request.details.size() > kMostDetails || bytes > kMostDetailBytes) {
+  for (const auto& [key, value] : details) bytes += key.size() + value.size();
+  if (details.size() > kMostDetails || bytes > kMostDetailBytes) {
     throw Error("a job's paths and comments may take {} together; shorten them",
                 describe_size(kMostDetailBytes));
   }
 }
+
+void check_text(const protocol::Submit& request) { check_job(request.options, request.details); }
 
 void check_text(const protocol::SetParameter& request) {
   check_length("a path", request.path);
@@ -192,6 +195,10 @@ void RequestBounds::check_fields(const protocol::Post& post) const {
   if (post.programs.size() > most_parts_) throw Error("there are more names than programs");
   for (const std::string& name : post.programs) check_length("a program", name, kLongestValue);
   if (post.task) check_length("a step's id", post.task->step);
+  if (post.step) check_length("a step's name", post.step->name);
+  if (post.listing) check_job(post.listing->options, post.listing->details);
+  if ((post.oversubscribe || post.step) && post.request.pes() > most_pes_)
+    throw Error("on this machine at most {} PEs may share CPUs; lower -n", most_pes_);
 }
 
 void RequestBounds::check_fields(const protocol::Started& news) const {
@@ -202,7 +209,9 @@ void RequestBounds::check_fields(const protocol::Submit& request) const {
   check_fields(request.post);
 }
 
-void RequestBounds::check_fields(const protocol::DryRun& request) const { check(request.request); }
+void RequestBounds::check_fields(const protocol::DryRun& request) const {
+  check_fields(protocol::Post{.request = request.request, .oversubscribe = request.oversubscribe});
+}
 
 void RequestBounds::check_fields(const protocol::Reserve& request) const {
   check(request.request);

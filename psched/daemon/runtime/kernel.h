@@ -77,6 +77,7 @@ class Kernel : public Interface {
                             Gathered then) = 0;
   // For an apteam that joins late, or has strays.
   virtual void join(const ApteamPtr& team, Prepared then) = 0;
+  virtual void take_guest(const ApteamPtr& team, kernel::ProcessId guest, Prepared then) = 0;
   // Binds each PE's threads to its place, and with `strict_memory` the apteam to their NUMA nodes.
   virtual void rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
                       const gang::Places& places, bool strict_memory, Task then) = 0;

@@ -143,6 +143,13 @@ void LinuxKernel::join(const ApteamPtr& team, Prepared then) {
   });
 }
 
+void LinuxKernel::take_guest(const ApteamPtr& team, kernel::ProcessId guest, Prepared then) {
+  cgroup_worker_.post([this, team, guest, then = std::move(then)] {
+    const std::string failure = failure_of([&] { team->take_guest(guest); });
+    loop_.post([then, failure] { then(failure); });
+  });
+}
+
 void LinuxKernel::rebind(const ApteamPtr& team, const std::vector<pid_t>& pes,
                          const gang::Places& places, bool strict_memory, Task then) {
   cgroup_worker_.post([=, this, then = std::move(then)]() mutable {

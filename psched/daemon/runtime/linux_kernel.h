@@ -50,6 +50,7 @@ class LinuxKernel final : public Kernel {
   void gather_roots(const kernel::ApteamRecord& record, const kernel::HardLimits& limits,
                     Gathered then) override;
   void join(const ApteamPtr& team, Prepared then) override;
+  void take_guest(const ApteamPtr& team, kernel::ProcessId guest, Prepared then) override;
   void rebind(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,
               bool strict_memory, Task then) override;
   void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,

@@ -32,6 +32,20 @@ struct Suspension {
 // As "suspended by an administrator", with the way out.
 std::string describe(const Suspension& suspension);
 
+// An aprun that runs its PEs on an application's own CPUs.
+struct RunningStep {
+  kernel::ProcessId aprun;
+  std::optional<kernel::ProcessId> within;  // The aprun of the step that it was started from.
+  // Positions among the CPUs of the application's places. Unlike CPUs, they outlast a move.
+  std::vector<unsigned> slots;
+  // The rest is for srun's steps alone.
+  std::optional<unsigned> number;
+  bool holds = false;  // Other numbered steps wait for its slots.
+  Bytes memory = 0;
+  std::optional<kernel::ProcessId> guest;  // Its shepherd, if its aprun is outside the apteam.
+  PSCHED_FIELDS(aprun, within, slots, number, holds, memory, guest)
+};
+
 struct AppRecord {
   unsigned version = 0;  // Counts the times that it has been saved.
   std::string boot;
@@ -41,10 +55,13 @@ struct AppRecord {
   std::uint32_t gid = 0;
   int session = 0;
   bool pins_itself = false;
+  bool floats = true;
+  bool slurm_rules = false;
   WallTime posted;
   kernel::Origin origin;
 
-  std::optional<gang::TaskOf> task;
+  std::optional<gang::TaskOf> task;  // Of a detached job.
+  bool listed = false;               // It is an attached job, whose id is its apid.
   // None for a Slurm step, or for a detached job's task until it is placed.
   std::optional<kernel::ProcessId> aprun;
   // Until it is launched, this has only a step's tasks.
@@ -61,6 +78,9 @@ struct AppRecord {
   Suspension suspension;
   bool prime = false;
   CheckpointRecord checkpoint;
+  std::vector<RunningStep> steps;
+  unsigned numbered_steps = 0;
+  bool out_of_memory = false;  // Under Slurm's rules, it has lost a process to its limit.
 
   // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
   std::string termination_reason;
@@ -72,6 +92,9 @@ struct AppRecord {
   // All that there is of it is its image.
   bool is_stored() const { return checkpoint.stored.has_value(); }
   bool awaits_shepherd() const { return aprun && team.roots.empty(); }
+  std::optional<gang::TaskOf> in_job() const {
+    return listed ? std::optional(gang::TaskOf{posting.apid}) : task;
+  }
   // The job's own files say all there is to know of such a one.
   bool awaits_runner() const { return task && !aprun && !is_stored(); }
 
@@ -86,9 +109,12 @@ struct AppRecord {
     visit("gid", self.gid);
     visit("session", self.session);
     visit("pins_itself", self.pins_itself);
+    visit("floats", self.floats);
+    visit("slurm_rules", self.slurm_rules);
     visit("posted", self.posted);
     visit("origin", self.origin);
     visit("task", self.task);
+    visit("listed", self.listed);
     visit("aprun", self.aprun);
     visit("team", self.team);
     visit("places", self.places);
@@ -102,6 +128,9 @@ struct AppRecord {
     visit("holds", self.suspension);
     visit("prime", self.prime);
     visit("checkpoint", self.checkpoint);
+    visit("steps", self.steps);
+    visit("numbered_steps", self.numbered_steps);
+    visit("out_of_memory", self.out_of_memory);
     visit("verdict", self.termination_reason);
     visit("signalled", self.signalled);
     visit("ended", self.ended);

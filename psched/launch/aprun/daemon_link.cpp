@@ -31,8 +31,9 @@ DaemonLink::DaemonLink(protocol::RunDirectory directory, protocol::Post post,
       post_(std::move(post)),
       on_message_(std::move(handler)),
       apid_(placed) {
-  // A daemon that has just started a runner may not be listening yet.
-  placed ? retry() : connect(true);
+  // A daemon that has just started a runner may not be listening yet, and a job's step must not
+  // fail for a restart.
+  placed || post_.step ? retry() : connect(true);
 }
 
 void DaemonLink::connect(bool may_start) {
@@ -95,6 +96,7 @@ void DaemonLink::disconnect() {
   const Time now = kernel::now();
   connection_.reset();
   unanswered_.clear();
+  step_waits_ = false;
   if (!down_since_) down_since_ = now;
   const Duration least = kFirstRetry * (1 << std::min(quick_hangups_ / 2, 6U));
   next_try_ = now + std::min(std::max((now - *down_since_) / 2, least), kSlowestRetry);
@@ -106,7 +108,7 @@ void DaemonLink::note_hangup() {
 }
 
 bool DaemonLink::awaits_posted() const {
-  return !has_start_ && !unanswered_.empty() &&
+  return !has_start_ && !step_waits_ && !unanswered_.empty() &&
          (unanswered_.front() == Asked::post || unanswered_.front() == Asked::reattach);
 }
 
@@ -157,6 +159,10 @@ void DaemonLink::handle(const protocol::FromDaemon& message) {
     has_start_ = forgotten_ = true;
     disconnect();
     on_message_(message);
+  } else if (post_.step && std::holds_alternative<protocol::Waiting>(message)) {
+    step_waits_ = true;
+    down_since_.reset();
+    on_message_(message);
   } else if (std::holds_alternative<protocol::Leaving>(message)) {
     may_start_daemon_ = false;
   } else if (!std::holds_alternative<protocol::Start>(message) ||
@@ -200,7 +206,7 @@ void DaemonLink::tell_adapted(unsigned pes) { send(adapted_.emplace(protocol::Ad
 
 void DaemonLink::tell_stopped(bool stopped) {
   // Without its apid, we could not keep it from being placed while we are stopped.
-  if (stopped && !apid_) await_answers(kStopTimeout);
+  if (stopped && !apid_ && !post_.step) await_answers(kStopTimeout);
   stopped_ = stopped;
   if (apid_) send(protocol::Suspend{*apid_, stopped, true}, Asked::suspend);
 }
@@ -224,6 +230,16 @@ void DaemonLink::finish(const protocol::Finished& finished) {
     // It also learns of the end by watching our process.
     disconnect();
   }
+}
+
+void DaemonLink::join_step(const protocol::JoinStep& request) const {
+  client::Connection::open(directory_).ask(request, kSilenceTimeout);
+}
+
+void DaemonLink::end_step(const protocol::StepEnded& report) const try {
+  client::Connection::open(directory_).ask(report, kFinishTimeout);
+} catch (const std::runtime_error&) {
+  return;  // The daemon will see that we have gone.
 }
 
 }  // namespace psched::launch

@@ -14,7 +14,7 @@ namespace psched::launch {
 class DaemonLink {
  public:
   // Gets Posted, Waiting, Placed, Start (once), Notice, Cancelled and Adapt. Or else it gets
-  // StepPlaced alone, and the link then does nothing more.
+  // StepPlaced, perhaps after Waiting, and the link then closes.
   using Handler = std::function<void(const protocol::FromDaemon&)>;
 
   // Posts the application, or throws if there is no daemon to be had. With `placed` it takes up
@@ -42,6 +42,11 @@ class DaemonLink {
   // Waits, but briefly, until the application has left the daemon's lists.
   void finish(const protocol::Finished& finished);
 
+  // A step keeps no connection, which would be in the way of a checkpoint, so these make their own.
+  // The first throws if it fails.
+  void join_step(const protocol::JoinStep& request) const;
+  void end_step(const protocol::StepEnded& report) const;
+
  private:
   enum class Asked : unsigned char { post, reattach, suspend, cancel, finish };
 
@@ -68,6 +73,7 @@ class DaemonLink {
   bool may_start_daemon_ = may_post_;
   bool has_start_ = false;
   bool forgotten_ = false;
+  bool step_waits_ = false;  // On this connection. Its answer may then take any time.
 
   // What it has been told.
   std::optional<protocol::Started> started_;

@@ -19,7 +19,8 @@ gang::FitResult assess(CommandLine& line) {
     const auto directory = protocol::RunDirectory::find();
     complete_request(line, directory);
     return client::Connection::open_or_start(directory)
-        .ask<protocol::Assessment>(protocol::DryRun{line.request}, std::chrono::seconds(30))
+        .ask<protocol::Assessment>(protocol::DryRun{line.request, line.oversubscribe},
+                                   std::chrono::seconds(30))
         .verdict;
   } catch (const std::runtime_error& error) {
     return {.fit = gang::Fit::never, .reason = error.what()};

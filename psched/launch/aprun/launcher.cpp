@@ -19,6 +19,7 @@
 #include "psched/launch/aprun/outcome.h"
 #include "psched/launch/aprun/planning.h"
 #include "psched/launch/aprun/shepherd_link.h"
+#include "psched/launch/aprun/slurm_notices.h"
 #include "psched/launch/aprun/step_clock.h"
 #include "psched/launch/aprun/stop_request.h"
 #include "psched/launch/aprun/terminal.h"
@@ -40,9 +41,13 @@ kernel::SignalQueue watch_signals() {
                               protocol::relay_signal()});
 }
 
-protocol::Post post_or_step(const CommandLine& line) {
+protocol::Post post_or_step(const CommandLine& line, const Sponsor& sponsor) {
   protocol::Post post = post_for(line);
-  post.may_be_step = true;
+  post.may_be_step = !sponsor.listing;
+  post.listing = sponsor.listing;
+  post.step = sponsor.step;
+  // As for a batch job, whose program is only an interpreter.
+  if (post.listing) post.programs.front() = post.listing->options.name;
   return post;
 }
 
@@ -60,12 +65,11 @@ std::vector<protocol::OutputId> output_files() {
 
 class Launcher {
  public:
-  Launcher(const Plan& plan, const protocol::RunDirectory& directory, const PlacedTask* task)
+  Launcher(const Plan& plan, const protocol::RunDirectory& directory, const Sponsor& sponsor)
       : plan_(plan),
         line_(plan.line),
-        task_(task),
-        daemon_(directory, post_or_step(plan.line),
-                task != nullptr ? std::optional(task->apid) : std::nullopt,
+        sponsor_(sponsor),
+        daemon_(directory, post_or_step(plan.line, sponsor), sponsor.placed,
                 [this](const protocol::FromDaemon& message) {
                   std::visit([this](const auto& each) { this->handle(each); }, message);
                 }) {}
@@ -89,7 +93,7 @@ class Launcher {
       if (terminal_) terminal_->lend_if_wanted();
       if (!shepherd_ending()) daemon_.retry();
     }
-    const bool image_stays = is_stored() && !withdrawn_ && (left_by_ || task_ != nullptr);
+    const bool image_stays = is_stored() && !withdrawn_ && (left_by_ || sponsor_.placed);
     return image_stays ? leave() : finish();
   }
 
@@ -107,13 +111,14 @@ class Launcher {
 
   void fork_shepherd(const protocol::Placed& groups) {
     forked_into_cgroup_ = !groups.unified_group.empty();
-    shepherd_.emplace(plan_, groups, merger_.get(),
-                      std::vector{daemon_.fd(), task_ != nullptr ? task_->notes : -1});
+    std::vector<int> ours = sponsor_.private_descriptors;
+    ours.push_back(daemon_.fd());
+    shepherd_.emplace(plan_, groups, merger_.get(), ours);
   }
 
   void offer_shepherd() {
     daemon_.tell_shepherd({shepherd_->pid(), shepherd_->links(),
-                           task_ != nullptr ? output_files() : std::vector<protocol::OutputId>(),
+                           sponsor_.placed ? output_files() : std::vector<protocol::OutputId>(),
                            line_.quiet});
   }
 
@@ -139,7 +144,10 @@ class Launcher {
 
   void handle(const protocol::StepPlaced& step) {
     apid_ = step.apid;
+    step_number_ = step.number;
+    if (step.number) setenv("SLURM_STEP_ID", std::to_string(*step.number).c_str(), 1);
     handle(protocol::Placed{});
+    if (step.is_guest && shepherd_) daemon_.join_step({apid_, shepherd_->pid()});
     protocol::Start start = step.start;
     start.grace = step.grace;
     handle(start);
@@ -149,14 +157,18 @@ class Launcher {
   void enforce_step_time() {
     const std::optional<int> signal = step_clock_->advance();
     if (!signal || shepherd_ending()) return;
-    if (signal == SIGTERM)
-      warn("it has used its --time of " + format_duration(line_.request.time.value()));
+    if (signal == SIGTERM) {
+      handle(protocol::Notice{
+          .text = "it has used its --time of " + format_duration(line_.request.time.value()),
+          .urgent = true,
+          .outgrown = protocol::Outgrown::time});
+    }
     shepherd_->relay({*signal});
   }
 
   void handle(const protocol::Start& start) {
     if (withdrawn_ || !shepherd_ || shepherd_ending()) return;
-    if (task_ != nullptr) task_->before_start();
+    sponsor_.before_start(apid_);
     start_ = start;
     pids_.resize(line_.request.pes());
     unstarted_ = line_.spawn ? start.places.size() : pids_.size();
@@ -176,7 +188,8 @@ class Launcher {
   }
 
   void handle(const protocol::Notice& notice) {
-    if (notice.fatal || notice.urgent || !line_.quiet) warn(notice.text);
+    if (notice.fatal || notice.urgent || !line_.quiet)
+      line_.role == Role::application ? warn(notice.text) : tell_as_slurm(notice, apid_);
     if (notice.fatal && !start_) {
       outcome_.launch_failed();
       withdrawn_ = true;
@@ -192,7 +205,9 @@ class Launcher {
   void handle(const auto& /*not for aprun*/) const {}
 
   void explain_wait(std::string_view reason) {
-    if (line_.quiet || isatty(STDERR_FILENO) == 0 || std::exchange(explained_wait_, true)) return;
+    if (std::exchange(explained_wait_, true)) return;
+    if (sponsor_.on_wait) return sponsor_.on_wait(apid_, std::string(reason));
+    if (line_.quiet || isatty(STDERR_FILENO) == 0) return;
     warn(fmt::format("application {} waits: {}", number(apid_), reason));
   }
 
@@ -221,9 +236,7 @@ class Launcher {
       case Report::cannot_run:
         return fail_launch(report);
       case Report::failed:
-        return print_failure(
-            outcome_.failed(report, start_->limits),
-            line_.quiet && speaks_for_itself(report, pids_.size(), start_->limits));
+        return note_failure(report);
       case Report::aborted:
         return print_failure(outcome_.aborted(report));
       case Report::unfinalized:
@@ -257,6 +270,17 @@ class Launcher {
     daemon_.tell_adapted(width);
   }
 
+  void note_failure(const Report& report) {
+    const std::string sentence = outcome_.failed(report, start_->limits);
+    // A limit of the site's has no words in Slurm.
+    if (line_.role == Role::application || !describe_limits_hit(report, start_->limits).empty()) {
+      print_failure(sentence,
+                    line_.quiet && speaks_for_itself(report, pids_.size(), start_->limits));
+    } else if (line_.role == Role::tasks) {
+      print_failure(failure_as_slurm(report));
+    }
+  }
+
   void fail_launch(const Report& report) {
     const Segment& segment = line_.segments.at(plan_.appnums().at(report.pe));
     const std::string cause = std::generic_category().message(report.value);
@@ -286,8 +310,10 @@ class Launcher {
         // Another program of our pipeline wants the terminal.
         const bool is_ours = static_cast<pid_t>(info->ssi_pid) == getpid();
         if (!is_ours && terminal_ && terminal_->take_back()) killpg(0, SIGCONT);
-      } else if (signal != SIGPIPE && signal != protocol::relay_signal() &&
-                 !kernel::is_ignored(signal)) {
+      } else if (signal == protocol::relay_signal()) {
+        // That is how the daemon signals a step.
+        if (start_ && info->ssi_code == SI_QUEUE) shepherd_->relay(Relay::unpack(info->ssi_int));
+      } else if (signal != SIGPIPE && !kernel::is_ignored(signal)) {
         received_.insert(signal);
         handle_signal(signal, static_cast<pid_t>(info->ssi_pid), info->ssi_code == SI_USER);
       }
@@ -378,9 +404,9 @@ class Launcher {
       terminal_->drain_signals();
     }
     handle_signals();
-    const protocol::Finished report{outcome_.status(), outcome_.ending()};
-    if (task_ != nullptr) task_->on_finish(report);
-    daemon_.finish(report);
+    report_end({.status = outcome_.status(),
+                .ending = outcome_.ending(),
+                .use = {usage.cpu_time(), usage.system, usage.largest_process}});
     terminal_.reset();
     janitor_.reset();
 
@@ -401,6 +427,16 @@ class Launcher {
     return outcome_.status();
   }
 
+  void report_end(const protocol::Finished& report) {
+    using enum protocol::TaskState;
+    sponsor_.on_finish(report);
+    if (!step_number_) return daemon_.finish(report);
+    protocol::TaskState state = report.status == 0 ? completed : failed;
+    if (outcome_.fatal_signal()) state = cancelled;
+    if (step_clock_ && step_clock_->has_run_out()) state = timed_out;
+    daemon_.end_step({apid_, *step_number_, state, report.status, report.use});
+  }
+
   void unblock_signals() const {
     while (signals_.next()) continue;
     sigset_t mask = plan_.signal_mask;
@@ -415,7 +451,7 @@ class Launcher {
 
   const Plan& plan_;
   const CommandLine& line_;
-  const PlacedTask* task_;  // Null unless it is a detached job's.
+  const Sponsor& sponsor_;
   const Usage usage_before_ = Usage::of_children();
   // Children that are no part of the application; a shell that execs aprun can leave it some.
   std::vector<pid_t> other_children_ = kernel::own_children();
@@ -428,7 +464,8 @@ class Launcher {
   std::optional<HelperProcess> janitor_;
   std::optional<StepClock> step_clock_;
 
-  Apid apid_ = task_ != nullptr ? task_->apid : Apid{};
+  Apid apid_ = sponsor_.placed.value_or(Apid{});
+  std::optional<unsigned> step_number_;
   bool forked_into_cgroup_ = false;
   bool shepherd_ready_ = false;
   std::optional<protocol::Start> start_;
@@ -452,24 +489,19 @@ void fill_closed_streams() {
   }
 }
 
-int launch_application(CommandLine line, const PlacedTask* task) {
+}  // namespace
+
+int launch(CommandLine line, const Sponsor& sponsor) {
   fill_closed_streams();
   const auto directory = protocol::RunDirectory::find();
-  const Plan plan = make_plan(std::move(line), directory);
+  Plan plan = make_plan(std::move(line), directory);
+  plan.inputs = sponsor.inputs;
   // Ignored, it would have the kernel discard our children's statuses.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   // Each PE costs us up to four descriptors.
   const rlimit most{plan.open_files.rlim_max, plan.open_files.rlim_max};
   setrlimit(RLIMIT_NOFILE, &most);
-  return Launcher(plan, directory, task).run();
-}
-
-}  // namespace
-
-int launch(CommandLine line) { return launch_application(std::move(line), nullptr); }
-
-int launch(CommandLine line, const PlacedTask& task) {
-  return launch_application(std::move(line), &task);
+  return Launcher(plan, directory, sponsor).run();
 }
 
 }  // namespace psched::launch

@@ -8,18 +8,22 @@
 
 namespace psched::launch {
 
-// Returns aprun's exit status. Throws if the application was never started.
-int launch(CommandLine line);
-
-// A run of a detached job's task, which the daemon has posted and placed already.
-struct PlacedTask {
-  Apid apid{};
-  int notes = -1;  // A descriptor that the application must not keep.
-  // The first comes before any PE exists, and may throw. The second, before the daemon is told.
-  std::function<void()> before_start;
-  std::function<void(const protocol::Finished&)> on_finish;
+// What a runner, srun or salloc adds to the command line.
+struct Sponsor {
+  // A run of a detached job's task, which the daemon has posted and placed already.
+  std::optional<Apid> placed;
+  std::optional<protocol::Listing> listing;
+  std::optional<protocol::StepRequest> step;
+  std::vector<int> inputs;               // By PE. With none, PE 0 reads ours.
+  std::vector<int> private_descriptors;  // The application must not keep them.
+  // The first says why it waits, in place of aprun's own line. The second comes before any PE
+  // exists, and may throw. The third comes before the daemon is told.
+  std::function<void(Apid, const std::string& sentence)> on_wait;
+  std::function<void(Apid)> before_start = [](Apid) {};
+  std::function<void(const protocol::Finished&)> on_finish = [](const protocol::Finished&) {};
 };
 
-int launch(CommandLine line, const PlacedTask& task);
+// Returns aprun's exit status. Throws if the application was never started.
+int launch(CommandLine line, const Sponsor& sponsor = {});
 
 }  // namespace psched::launch

@@ -19,31 +19,6 @@ bool in_force(const std::optional<protocol::ProcessLimit>& limit) {
   return limit && limit->value != UINT64_MAX;
 }
 
-// Goes by the status, not the signal, since a PE is often a shell that passes its child's on.
-std::string describe_limits_hit(const Report& report, const protocol::ProcessLimits& limits) {
-  const int signal = status_of(report.value) - kSignalBase;
-  if (const auto& limit = limits.cpu_time; in_force(limit)) {
-    const bool used_up = to_seconds(report.cpu_time) >= static_cast<double>(limit->value);
-    if (signal == SIGXCPU || (signal == SIGKILL && used_up)) {
-      return ": it went past its CPU time limit, " + limit->name;
-    }
-  }
-  if (in_force(limits.file_size) && signal == SIGXFSZ) {
-    return ": it went past its file size limit, " + limits.file_size->name;
-  }
-  // These make a system call fail, which a program may answer in any way.
-  const bool from_outside =
-      signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL;
-  std::string possible_causes;
-  if (in_force(limits.virtual_memory) && !from_outside) {
-    possible_causes += ", under the virtual memory limit " + limits.virtual_memory->name;
-  }
-  if (in_force(limits.file_size) && signal < 0) {
-    possible_causes += ", under the file size limit " + limits.file_size->name;
-  }
-  return possible_causes;
-}
-
 std::string describe_others_ended(const Report& report) {
   if (report.others == 0) return "";
   return report.others == 1 ? "; ending the other PE"
@@ -67,6 +42,31 @@ std::string summary_line(Apid apid, std::string_view what, const std::set<int>& 
 std::string describe_signal(int signal) {
   const char* text = sigdescr_np(signal);
   return text != nullptr ? text : fmt::format("Signal {}", signal);
+}
+
+// Goes by the status, not the signal, since a PE is often a shell that passes its child's on.
+std::string describe_limits_hit(const Report& report, const protocol::ProcessLimits& limits) {
+  const int signal = status_of(report.value) - kSignalBase;
+  if (const auto& limit = limits.cpu_time; in_force(limit)) {
+    const bool used_up = to_seconds(report.cpu_time) >= static_cast<double>(limit->value);
+    if (signal == SIGXCPU || (signal == SIGKILL && used_up)) {
+      return ": it went past its CPU time limit, " + limit->name;
+    }
+  }
+  if (in_force(limits.file_size) && signal == SIGXFSZ) {
+    return ": it went past its file size limit, " + limits.file_size->name;
+  }
+  // These make a system call fail, which a program may answer in any way.
+  const bool from_outside =
+      signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL;
+  std::string possible_causes;
+  if (in_force(limits.virtual_memory) && !from_outside) {
+    possible_causes += ", under the virtual memory limit " + limits.virtual_memory->name;
+  }
+  if (in_force(limits.file_size) && signal < 0) {
+    possible_causes += ", under the file size limit " + limits.file_size->name;
+  }
+  return possible_causes;
 }
 
 bool speaks_for_itself(const Report& failure, std::size_t pes,

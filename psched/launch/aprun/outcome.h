@@ -13,6 +13,9 @@ namespace psched::launch {
 // As strsignal has it: "Killed".
 std::string describe_signal(int signal);
 
+// What to add to the sentence about a failed PE, if a limit may be the cause.
+std::string describe_limits_hit(const Report& report, const protocol::ProcessLimits& limits);
+
 // Under -q, a lone PE that exits or loses its reader is as silent as it would be without aprun.
 bool speaks_for_itself(const Report& failure, std::size_t pes,
                        const protocol::ProcessLimits& limits);

@@ -3,23 +3,18 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "config/error.h"
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/self_process.h"
 #include "psched/launch/aprun/program_search.h"
 #include "psched/launch/aprun/request.h"
+#include "psched/launch/shepherd/pe_environment.h"
 
 namespace psched::launch {
 namespace {
-
-// Anyone may write to these directories, so the name must be one that nobody can foresee.
-std::string scratch_name() {
-  std::uint64_t secret = 0;
-  if (getrandom(&secret, sizeof secret, 0) != sizeof secret) throw_errno("cannot name a directory");
-  return fmt::format("{}/aprun.{:016x}", access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp",
-                     secret);
-}
 
 void check_huge_pages(const CommandLine& line) {
   double needed = 0;
@@ -46,10 +41,29 @@ bool pins_own_threads(const CommandLine& line) {
          !user_variable(line, "GOMP_CPU_AFFINITY").empty();
 }
 
+// Threaded libraries start a thread for each CPU that they see, unless they are given a number. For
+// PEs of one CPU the shepherd gives them 1.
+bool may_see_more_cpus(const CommandLine& line) {
+  const auto is_narrow = [](const Segment& segment) { return segment.part.depth == 1; };
+  return line.role == Role::application &&
+         (std::ranges::all_of(line.segments, is_narrow) || is_users_own("OMP_NUM_THREADS") ||
+          std::ranges::any_of(line.environment, [](const std::string& assignment) {
+            return assignment.starts_with("OMP_NUM_THREADS=");
+          }));
+}
+
 }  // namespace
 
+std::string unforeseeable(std::string_view stem) {
+  std::uint64_t secret = 0;
+  if (getrandom(&secret, sizeof secret, 0) != sizeof secret) throw_errno("cannot name a directory");
+  return fmt::format("{}{:016x}", stem, secret);
+}
+
 Plan make_plan(CommandLine line, const protocol::RunDirectory& directory) {
-  Plan plan{.run_directory = directory.path(), .scratch = scratch_name()};
+  Plan plan{
+      .run_directory = directory.path(),
+      .scratch = unforeseeable(access("/dev/shm", W_OK) == 0 ? "/dev/shm/aprun." : "/tmp/aprun.")};
   for (const Segment& segment : line.segments) {
     plan.executables.push_back(find_program(line, segment));
   }
@@ -68,7 +82,10 @@ protocol::Post post_for(const CommandLine& line) {
                          .cpu_time = line.cpu_time,
                          .core_size = line.core_size,
                          .coupling = line.coupling,
-                         .checkpoint_every = line.checkpoint_every};
+                         .checkpoint_every = line.checkpoint_every,
+                         .floats = may_see_more_cpus(line),
+                         .oversubscribe = line.oversubscribe,
+                         .slurm_rules = line.role != Role::application};
   for (const Segment& segment : line.segments) {
     const std::string& path = segment.argv.front();
     message.programs.push_back(path.substr(path.rfind('/') + 1));

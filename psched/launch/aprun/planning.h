@@ -7,6 +7,9 @@
 
 namespace psched::launch {
 
+// A name for a new folder in one that anyone may write to.
+std::string unforeseeable(std::string_view stem);
+
 // Throws Error for whatever can be seen to be wrong before posting.
 Plan make_plan(CommandLine line, const protocol::RunDirectory& directory);
 

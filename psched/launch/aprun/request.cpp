@@ -111,7 +111,7 @@ std::size_t best_choice(CommandLine line, std::size_t choices, const RunDirector
   std::vector<gang::Fit> fits;
   for (std::size_t choice = 0; choice < choices; ++choice) {
     choose_lists(line, choice, directory);
-    const protocol::DryRun question{line.request};
+    const protocol::DryRun question{line.request, line.oversubscribe};
     fits.push_back(daemon.ask<protocol::Assessment>(question, kAnswerTimeout).verdict.fit);
   }
   return std::min_element(fits.begin(), fits.end()) - fits.begin();

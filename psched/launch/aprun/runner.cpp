@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "config/error.h"
@@ -11,9 +12,11 @@
 #include "psched/launch/aprun/launcher.h"
 #include "psched/launch/aprun/program_search.h"
 #include "psched/launch/aprun/run_notes.h"
+#include "psched/launch/aprun/script_file.h"
 #include "psched/launch/aprun/task_setup.h"
 #include "psched/launch/aprun/task_streams.h"
 #include "psched/launch/common/submitter_limits.h"
+#include "psched/launch/common/warn.h"
 #include "psched/protocol/run_directory.h"
 #include "psched/protocol/runner.h"
 
@@ -47,7 +50,12 @@ void set_environment(const JobSpec& spec, const RunnerOrder& order) {
   set_variable(fmt::format("PSCHED_JOB_ID={}", task.job));
   set_variable("PSCHED_JOB_NAME=" + task.name);
   set_variable("PSCHED_DIR=" + run_directory);
-  for (const std::string& pattern : spec.variables) set_variable(expand_pattern(pattern, task));
+  for (const std::string& pattern : spec.variables) {
+    const std::string assignment = expand_pattern(pattern, task);
+    const bool is_empty = assignment.find('=') + 1 == assignment.size();
+    is_empty ? void(unsetenv(assignment.substr(0, assignment.size() - 1).c_str()))
+             : set_variable(assignment);
+  }
 }
 
 // With the higher of the daemon's and the submitter's limits; see submitter_limits.h.
@@ -85,13 +93,19 @@ int postpone(const RunnerOrder& order, int shortage) {
   return 1;
 }
 
-CommandLine prepare(const RunnerOrder& order) {
+CommandLine prepare(const RunnerOrder& order, std::optional<ScriptFile>& script) {
   reserve_notes();
   become_owner(order.owner);
-  const JobSpec spec = read_spec();
+  JobSpec spec = read_spec();
+  if (const auto word = std::ranges::find(spec.words, protocol::kJobScript);
+      !spec.script.empty() && word != spec.words.end()) {
+    const std::vector<std::string>& command = script.emplace(spec.script).command();
+    spec.words.insert(spec.words.erase(word), command.begin(), command.end());
+  }
   umask(spec.umask);
   set_environment(spec, order);
   CommandLine line = enter_job(spec);
+  if (line.role == Role::script) slurm_speaker = "slurmstepd";
   open_streams(spec, order);
   for (const Segment& segment : line.segments) find_program(line, segment);
   // The daemon has the same figures, and the file is for the program's own output.
@@ -106,9 +120,10 @@ int run_task() {
   if (text == nullptr || fcntl(protocol::kNotesDescriptor, F_SETFD, FD_CLOEXEC) != 0)
     throw Error("only psched starts {}", protocol::kRunnerName);
   const RunnerOrder order = protocol::decode_order(text);
+  std::optional<ScriptFile> script;
   CommandLine line;
   try {
-    line = prepare(order);
+    line = prepare(order, script);
   } catch (const std::exception& error) {
     if (const int shortage = shortage_in(error)) return postpone(order, shortage);
     // This is the task's own failure, and it would fail again.
@@ -116,7 +131,7 @@ int run_task() {
     throw;
   }
   bool started = false;
-  const auto before_start = [&] {
+  const auto before_start = [&](Apid /*ours*/) {
     note_start(order);
     started = true;
     limit_own_output();
@@ -126,7 +141,11 @@ int run_task() {
   };
   try {
     return launch(std::move(line),
-                  {order.apid, protocol::kNotesDescriptor, before_start, on_finish});
+                  {.placed = order.apid,
+                   .private_descriptors = {protocol::kNotesDescriptor,
+                                           script ? script->private_descriptor() : -1},
+                   .before_start = before_start,
+                   .on_finish = on_finish});
   } catch (const std::exception& error) {
     if (const int shortage = started ? 0 : shortage_in(error)) return postpone(order, shortage);
     throw;

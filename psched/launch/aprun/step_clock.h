@@ -20,6 +20,8 @@ class StepClock {
     if (next_signal_ != 0) poller.wake_within(kTick);
   }
 
+  bool has_run_out() const { return next_signal_ != SIGTERM; }
+
   // The signal that is due now, if any: SIGTERM, and after the time of grace SIGKILL.
   std::optional<int> advance() {
     const Time now = kernel::now();

@@ -42,7 +42,7 @@ void keep_exact_name(protocol::JobSpec& spec, const std::string& name) {
     *pattern = protocol::with_name(*pattern, name);
 }
 
-// For planning. A runner has room for the script, but our own ulimits may leave none.
+// For planning: the script is a file only while a runner has it.
 protocol::JobSpec without_script(protocol::JobSpec spec) {
   if (!std::exchange(spec.script, {}).empty())
     std::ranges::replace(spec.words, std::string(protocol::kJobScript), "/proc/self/exe");

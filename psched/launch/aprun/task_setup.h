@@ -6,7 +6,7 @@
 
 namespace psched::launch {
 
-// Changes to the job's directory, puts its script in place, and reads its words.
+// Changes to the job's directory, and reads its words.
 CommandLine enter_job(const protocol::JobSpec& spec);
 
 // Such a folder is made for each task that needs it.

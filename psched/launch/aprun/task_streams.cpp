@@ -22,6 +22,7 @@ bool is_shared_by_tasks(const std::string& pattern, const protocol::PatternValue
   protocol::PatternValues next = task;
   next.index = *task.index + 1;
   next.task = Apid(number(task.task) + 1);
+  next.is_last = false;
   return expand_pattern(pattern, task) == expand_pattern(pattern, next);
 }
 

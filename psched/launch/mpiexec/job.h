@@ -43,6 +43,10 @@ struct Job {
   std::optional<unsigned> per_host;
   std::optional<unsigned> timeout;  // In seconds; zero is none.
   unsigned slots = 0;               // What the lists of hosts offer.
+  // Of the Slurm job that it is in, if any.
+  std::optional<unsigned> granted_tasks;
+  unsigned granted_cpus = 0;
+  bool oversubscribe = false;
   bool threads_are_cpus = false;
   std::vector<std::string> warnings;
   bool no_input = false;

@@ -41,6 +41,10 @@ void export_variable(const Use& use) {
 
 void set_mca(const Use& use) {
   const auto begins = [&](std::string_view stem) { return use.value.starts_with(stem); };
+  if (use.value == "rmaps_base_oversubscribe") {
+    use.job.oversubscribe = parse_bool(use.second_value);
+    return;
+  }
   constexpr std::array kLaunchers = {"plm", "ras", "rmaps", "schizo", "hwloc_base_binding_policy"};
   if (std::ranges::any_of(kLaunchers, begins)) {
     return use.warn(fmt::format("{} is ignored: psched starts, places and binds the processes",
@@ -81,7 +85,7 @@ using enum Option::Fate;
 
 // clang-format off
 constexpr auto kOptions = std::to_array<Option>({
-  {honoured, "-n -np -c", "N", "Number of processes (default 1)",
+  {honoured, "-n -np -c", "N", "Number of processes (default 1, or a Slurm job's tasks)",
    [](const Use& use) { use.program().count = parse_count(use.value); }},
   {honoured, "-ppn -N -npernode", "N", "Processes on this host; the default for -n",
    [](const Use& use) { use.job.per_host = parse_count(use.value); }},
@@ -108,6 +112,8 @@ constexpr auto kOptions = std::to_array<Option>({
    [](const Use& use) { bind_to(use, "socket"); }},
   {honoured, "--cpu-set --cpu-list", "LIST", "Run on these CPUs, as Linux numbers them",
    [](const Use& use) { use.job.cpus = parse_id_list(use.value); }},
+  {honoured, "--oversubscribe", "", "If there are too few CPUs, the processes share them",
+   set_flag<&Job::oversubscribe>},
   {honoured, "--use-hwthread-cpus", "", "Use every hardware thread of a core",
    set_flag<&Job::threads_are_cpus>},
 
@@ -149,8 +155,6 @@ constexpr auto kOptions = std::to_array<Option>({
    "VALUE", kOneHost},
   {needless, "--disable-recovery", "", kFailure},
 
-  {ignored, "--oversubscribe", "",
-   "each process needs a CPU of its own, unless --cpu-set names CPUs for them to share"},
   {ignored, "-genvnone -envnone", "", kWholeEnvironment},
   {ignored, "-genvlist -envlist", "LIST", kWholeEnvironment},
   {ignored, "--rank-by", "UNIT", kOrder},

@@ -41,6 +41,8 @@ void apply_qualifiers(const Use& use, Fields qualifiers, bool unit_is_cpu) {
         use.program().placement.depth = parse_count(word);
       } else if (word == "hwtcpus") {
         use.job.threads_are_cpus = true;
+      } else if (word == "oversubscribe" || word == "overload-allowed") {
+        use.job.oversubscribe = true;
       } else if (word == "nolocal") {
         throw Error("psched launches only on this host; leave out NOLOCAL");
       } else if (!is_one_of(word, {"if-supported", "nooversubscribe", "no-overload", "span"})) {

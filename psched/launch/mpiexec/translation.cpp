@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "config/error.h"
+#include "config/text.h"
 #include "psched/launch/mpiexec/command_line.h"
 
 namespace psched::mpiexec {
@@ -21,18 +22,49 @@ unsigned count_of(const Job& job, const Program& program) {
   if (program.placement.needs_count) {
     throw UsageError("a count for each NUMA node, socket or core needs the total too; add -n");
   }
-  return job.programs.size() == 1 ? job.per_host.value_or(1) : 1;
+  return job.programs.size() == 1 ? job.per_host.value_or(job.granted_tasks.value_or(1)) : 1;
+}
+
+std::uint64_t total_count(const Job& job) {
+  std::uint64_t total = 0;
+  for (const Program& program : job.programs) total += count_of(job, program);
+  return total;
+}
+
+// Both MPIs' own launchers read these.
+void read_surroundings(Job& job, const Surroundings& around) {
+  const auto variable = [&](const char* name) {
+    const char* value = around.getenv(name);
+    return std::string_view(value != nullptr ? value : "");
+  };
+  const std::string_view allowed = variable("OMPI_MCA_rmaps_base_oversubscribe");
+  job.oversubscribe |=
+      allowed == "1" || same_letters(allowed, "true") || same_letters(allowed, "yes");
+  if (variable("SLURM_JOB_NUM_NODES") != "1" || variable("SLURM_TASKS_PER_NODE").empty()) return;
+  job.granted_tasks = parse_count(variable("SLURM_TASKS_PER_NODE"));
+  const std::string_view cpus = variable("SLURM_CPUS_ON_NODE").empty()
+                                    ? variable("SLURM_JOB_CPUS_PER_NODE")
+                                    : variable("SLURM_CPUS_ON_NODE");
+  if (!cpus.empty()) job.granted_cpus = parse_count(cpus);
+  // Whatever the count, they stay on the job's CPUs.
+  job.oversubscribe = true;
+}
+
+// A job's CPUs are divided among the processes, so that their threads can use them all.
+std::optional<unsigned> depth_of(const Job& job, const Placement& placement) {
+  const auto share = static_cast<unsigned>(job.granted_cpus / total_count(job));
+  const bool is_left_open = !placement.depth && placement.binding != "cpu" && job.cpus.empty();
+  return is_left_open && share > 1 ? share : placement.depth;
 }
 
 void warn_of_counts(Job& job) {
-  std::uint64_t total = 0;
-  for (const Program& program : job.programs) total += count_of(job, program);
+  const std::uint64_t total = total_count(job);
   if (job.per_host && total > *job.per_host) {
     job.warnings.push_back(
         fmt::format("-ppn, -N or ppr allows {} on a host, but all {} processes run on this one",
                     *job.per_host, total));
   }
-  if (job.slots > total && !job.per_host && !job.programs.front().count) {
+  if (job.slots > total && !job.per_host && !job.granted_tasks && !job.programs.front().count) {
     job.warnings.push_back(fmt::format(
         "the list of hosts has {} slots, but the count is 1 unless -n gives another", job.slots));
   }
@@ -56,6 +88,7 @@ std::string binding_of(const Job& job, const Placement& placement, std::uint64_t
 
 Words application_options(const Job& job) {
   Words words = job.flags;
+  if (job.oversubscribe) words.emplace_back("--oversubscribe");
   if (job.timeout.value_or(0) > 0)
     words.push_back(fmt::format("--time={}", job.timeout.value_or(0)));
   for (const std::string& variable : job.environment) append(words, {"-e", variable});
@@ -69,7 +102,7 @@ Words program_options(const Job& job, const Program& program, std::uint64_t cpus
   };
   const Placement& placement = program.placement;
   add("-n", count_of(job, program));
-  add("-d", placement.depth);
+  add("-d", depth_of(job, placement));
   add("-S", placement.per_numa);
   const std::string binding = binding_of(job, placement, cpus_taken);
   // A list of CPUs has chosen the hardware threads already.
@@ -104,6 +137,7 @@ Words command_of(const Job& job, const Program& program) {
 Translation translate(const std::vector<std::string>& words, const Surroundings& around) {
   Job job = read_job(words, around);
   if (job.help || job.version) return {.help = job.help, .version = job.version};
+  read_surroundings(job, around);
   warn_of_counts(job);
 
   Words line = application_options(job);

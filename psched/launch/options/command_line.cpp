@@ -229,6 +229,8 @@ class LineParser {
     if (line_.one_program && line_.segments.size() > 1) {
       throw UsageError("--one-program comes after a ':'; put it before the first program");
     }
+    if (malleable && line_.oversubscribe)
+      throw UsageError("a range of PEs shrinks to fit, so --oversubscribe cannot go with it");
     if (has("--adapt") && !malleable) throw UsageError("--adapt needs a range, as in -n 1-4");
     if (line_.json && !line_.dry_run) throw UsageError("--json needs --dry-run");
     check_job();

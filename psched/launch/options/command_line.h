@@ -56,6 +56,16 @@ struct JobWords {
   std::vector<std::string> after_failure;
 };
 
+// Whose manners the launch has: ALPS's; or Slurm's, for a job's script or for srun's tasks.
+enum class Role : unsigned char { application, script, tasks };
+
+// What the end of one PE means for the rest.
+struct Patience {
+  bool outlives_failure = false;        // Unless they wait for it in MPI.
+  std::optional<Duration> after_first;  // How long they may outlast it, however it has ended.
+  bool counts_all = false;              // Those that are told to end count toward the status too.
+};
+
 struct CommandLine {
   std::vector<Segment> segments;
   gang::Request request;                 // Without its parts.
@@ -66,6 +76,10 @@ struct CommandLine {
   gang::Coupling coupling = gang::Coupling::measured;
   std::optional<int> resources_to = STDERR_FILENO;  // Where the closing line goes.
   bool one_program = false;                         // ':' is an argument like any other.
+  Role role = Role::application;
+  Patience patience;
+  bool offers_mpi = true;
+  bool oversubscribe = false;
   bool from_batch_job = false;
   bool quiet = false;
   bool whole_lines = false;

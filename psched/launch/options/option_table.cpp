@@ -231,6 +231,12 @@ std::string set_retries(OptionContext to) {
   return std::to_string(to.line.job.retries);
 }
 
+std::string set_script_role(OptionContext to) {
+  to.line.role = Role::script;
+  to.line.offers_mpi = false;
+  return "";
+}
+
 constexpr bool kForJob = true;
 
 using gang::Part;
@@ -262,6 +268,8 @@ constexpr auto kOptions = std::to_array<Option>({
    "Take -n, -N, -d and -m from the batch job", set_flag<&CommandLine::from_batch_job>},
   {"", "--one-program", "", once,
    "A ':' after the program is one of its arguments", set_flag<&CommandLine::one_program>},
+  {"", "--oversubscribe", "", once,
+   "If there are too few CPUs for the PEs, they share them", set_flag<&CommandLine::oversubscribe>},
   {"", "--adapt", "WAY", once,
    "What a malleable application's idle PEs do: sleep (default), or spawn, under which they start "
    "and exit (Open MPI only)", set_adapt},
@@ -351,6 +359,8 @@ constexpr auto kOptions = std::to_array<Option>({
    kForJob},
   {"", "--hold", "", once, "Start nothing until psmgr releases the job",
    set_job_flag<&JobWords::hold>, kForJob},
+  {"", "--slurm-script", "", once, "For sbatch: run it by Slurm's rules, and offer it no MPI",
+   set_script_role},
 
   {"Accepted, with no meaning on one host", "-b --bypass-app-transfer", "", once,
    "Programs are never copied", ignore},
@@ -370,9 +380,8 @@ Usage: aprun [OPTIONS] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...
 constexpr std::string_view kHelpClosing = R"(
 Programs separated by ':' form one MPI world; later ones inherit the first one's
 -d, -N, -m, --wdir and -cc keyword. Standard input goes to PE 0. Each PE gets
-ALPS_APP_PE, ALPS_APP_DEPTH, ALPS_APP_ID, and OMP_NUM_THREADS unless it is set.
-A detached job's PEs also get PSCHED_JOB_ID, PSCHED_JOB_NAME and, in an array,
-PSCHED_ARRAY_INDEX.
+ALPS_APP_PE, ALPS_APP_DEPTH and ALPS_APP_ID. A detached job's PEs also get
+PSCHED_JOB_ID, PSCHED_JOB_NAME and, in an array, PSCHED_ARRAY_INDEX.
 
 APRUN_DEFAULT_MEMORY, APRUN_WDIR and APRUN_SYNC_TTY=1 are defaults for -m,
 --wdir and -T. APRUN_RESOURCES sends the closing resources line to stderr

@@ -51,7 +51,9 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
 
   const gang::Place& place = start_.places[std::min<std::size_t>(pe, start_.places.size() - 1)];
   const std::size_t threads = plan_.line.request.msp ? place.cpus.size() : segment.part.depth;
-  set_pe_environment(pe, segment, threads, wiring);
+  set_pe_environment(plan_, pe, segment, wiring);
+  // Otherwise its affinity tells its libraries the same, and they divide the CPUs as they see fit.
+  if (start_.floats || shares_cpus(pe, segment)) limit_threads(plan_, threads);
   if (!segment.directory.empty()) {
     if (chdir(segment.directory.c_str()) != 0) give_up(reports_, {Report::cannot_enter, pe, errno});
     if (const char* here = get_current_dir_name()) setenv("PWD", here, 1);
@@ -97,8 +99,18 @@ void PeStarter::bind_to_place(unsigned pe, Binding binding) const {
   }
 }
 
+bool PeStarter::shares_cpus(unsigned pe, const Segment& segment) const {
+  const gang::Places& places = start_.places;
+  return plan_.line.request.least_pes > 0 || places[pe].cpus.size() > segment.part.depth ||
+         (places.size() > 1 && segment.binding != Binding::own);
+}
+
 void PeStarter::redirect_streams(unsigned pe) const {
-  if (pe != 0) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (!plan_.inputs.empty()) {
+    dup2(plan_.inputs[pe], STDIN_FILENO);
+  } else if (pe != 0) {
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  }
   if (merger_ != nullptr) merger_->redirect(pe);
 }
 

@@ -26,6 +26,8 @@ class PeStarter {
  private:
   [[noreturn]] void become_pe(unsigned pe, const Wiring& wiring) const;
   void bind_to_place(unsigned pe, Binding binding) const;
+  // Whether it may run on more CPUs than are its own.
+  bool shares_cpus(unsigned pe, const Segment& segment) const;
   void redirect_streams(unsigned pe) const;
 
   const Plan& plan_;

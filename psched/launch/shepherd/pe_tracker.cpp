@@ -31,11 +31,16 @@ void PeTracker::note_exit(unsigned rank, int wait_status, Duration cpu_time) {
   std::erase_if(alive_, [&](const auto& each) { return each.second == rank; });
   const Member& member = members_.at(rank);
   if (member.mpi == Mpi::aborted) return;
+  const bool is_missed = member.mpi != Mpi::finalized && somebody_waits_in_mpi();
   if (wait_status != 0) {
-    record_failure({Report::failed, member.pe, wait_status, 0, cpu_time}, alive_.size());
-  } else if (member.mpi != Mpi::finalized && !first_unfinalized_) {
+    const Report failure{Report::failed, member.pe, wait_status, 0, cpu_time};
+    if (!patience_.outlives_failure || is_missed || must_end_)
+      return record_failure(failure, alive_.size());
+    reports_.push_back(failure);
+  }
+  if (member.mpi != Mpi::finalized && !first_unfinalized_) {
     first_unfinalized_ = member;
-    if (somebody_waits_in_mpi()) must_end_ = true;
+    must_end_ |= is_missed;
   }
 }
 
@@ -47,6 +52,11 @@ std::vector<pid_t> PeTracker::alive() const {
 }
 
 PeTracker::Step PeTracker::advance(Duration ran) {
+  if (!must_end_ && !all_gone()) {
+    outlasted_ += ran;
+    must_end_ = failed_ = outlasted_ >= patience_.after_first;
+    return Step::wait;
+  }
   ending_for_ += ran;
   if (told_to_end_) return ending_for_ < kTimeToFollow + grace_ ? Step::wait : Step::kill;
   if (ending_for_ < kTimeToFollow) return Step::wait;
@@ -61,7 +71,7 @@ PeTracker::Step PeTracker::advance(Duration ran) {
 }
 
 void PeTracker::record_failure(Report why, std::size_t others) {
-  if (told_to_end_) return;
+  if (told_to_end_ && !patience_.counts_all) return;
   why.others = failed_ ? 0 : static_cast<int>(others);
   must_end_ = failed_ = true;
   reports_.push_back(why);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "psched/launch/mpi/mpi_event.h"
+#include "psched/launch/options/command_line.h"
 #include "psched/launch/shepherd/report.h"
 
 namespace psched::launch {
@@ -23,7 +24,7 @@ class PeTracker {
   enum class Step : unsigned char { wait, terminate, kill };
 
   // `grace` is what every process gets between SIGTERM and SIGKILL.
-  explicit PeTracker(Duration grace) : grace_(grace) {}
+  explicit PeTracker(Duration grace, Patience patience = {}) : grace_(grace), patience_(patience) {}
 
   // MPI's events know a process by its place in the order of these calls.
   void add(unsigned pe, pid_t pid);
@@ -36,7 +37,9 @@ class PeTracker {
 
   std::vector<pid_t> alive() const;
   bool all_gone() const { return alive_.empty(); }
-  bool is_ending() const { return must_end_ || all_gone(); }
+  bool is_ending() const {
+    return must_end_ || all_gone() || (patience_.after_first && alive_.size() < members_.size());
+  }
   // While it is ending: the application has been able to run for this much longer.
   Step advance(Duration ran);
 
@@ -54,13 +57,15 @@ class PeTracker {
   bool somebody_waits_in_mpi() const;
 
   Duration grace_;
+  Patience patience_;
   std::vector<Member> members_;              // By rank.
   std::map<pid_t, unsigned> alive_;          // Their ranks.
-  std::optional<Member> first_unfinalized_;  // The first to exit with 0 and without MPI_Finalize.
+  std::optional<Member> first_unfinalized_;  // The first to leave the rest without MPI_Finalize.
   bool must_end_ = false;
   bool failed_ = false;
   bool had_sigterm_ = false;
   bool told_to_end_ = false;
+  Duration outlasted_{};  // The first that ended.
   Duration ending_for_{};
   std::vector<Report> reports_;
 };

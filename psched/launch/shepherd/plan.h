@@ -15,6 +15,7 @@ struct Plan {
   CommandLine line;
   std::vector<std::string> executables;  // One for each segment.
   std::string run_directory;
+  std::vector<int> inputs;  // By PE. With none, PE 0 reads aprun's.
   // Where Open MPI keeps its files. It is made only for a program that turns out to need it.
   std::string scratch;
   // aprun changes these for itself; the PEs get them as they were.

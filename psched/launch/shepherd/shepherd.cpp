@@ -91,7 +91,8 @@ class Shepherd {
         orders_(orders),
         reports_(reports),
         starter_(plan, start, reports, merger),
-        tracker_(start.grace.value_or(std::chrono::seconds(Settings{}.kill_grace_seconds))),
+        tracker_(start.grace.value_or(std::chrono::seconds(Settings{}.kill_grace_seconds)),
+                 plan.line.patience),
         pmi_(name_, plan.appnums(), [this](const MpiEvent& event) { tracker_.note(event); }),
         pmix_(
             plan.scratch, plan.is_lone(), [this](const MpiEvent& event) { note_mpi_event(event); },
@@ -129,7 +130,7 @@ class Shepherd {
       adapt_.emplace(first_width_, plan_.line.request.pes(), plan_.line.spawn,
                      AdaptPort::Callbacks{[this](Resizer::Pes pes) { add_pes(pes); }, settled});
     }
-    if (plan_.is_lone())
+    if (plan_.is_lone() && plan_.line.offers_mpi)
       lone_pmi_.emplace(name_, [this](const MpiEvent& event) { note_mpi_event(event); });
     // Whoever has signalled the session so far has missed the PEs.
     note_own_signals();
@@ -137,6 +138,7 @@ class Shepherd {
     start_world(0, sizes, first_width_);
     // A writer into our standard input should learn when PE 0 has stopped reading.
     dup2(kernel::Descriptor::open("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+    for (const int input : plan_.inputs) close(input);
   }
 
   void add_pes(Resizer::Pes pes) {
@@ -144,16 +146,18 @@ class Shepherd {
   }
 
   void start_world(unsigned first_pe, const std::vector<unsigned>& sizes, unsigned at_work) {
-    pmix_.begin_world(fmt::format("{}-{}", name_, worlds_++), sizes);
+    if (plan_.line.offers_mpi) pmix_.begin_world(fmt::format("{}-{}", name_, worlds_++), sizes);
     const unsigned size = std::accumulate(sizes.begin(), sizes.end(), 0U);
     for (unsigned rank = 0; rank < size; ++rank) {
       const unsigned pe = first_pe + rank;
       // Every PE is offered both protocols, since nothing tells which MPI library it will load, and
       // one that finds neither silently runs as a world of one.
       Wiring wiring;
-      if (lone_pmi_) lone_pmi_->wire(wiring);
-      if (!plan_.line.spawn && !lone_pmi_) pmi_.wire(rank, wiring);
-      pmix_.wire(rank, wiring);
+      if (plan_.line.offers_mpi) {
+        if (lone_pmi_) lone_pmi_->wire(wiring);
+        if (!plan_.line.spawn && !lone_pmi_) pmi_.wire(rank, wiring);
+        pmix_.wire(rank, wiring);
+      }
       if (adapt_) adapt_->wire(pe, at_work, wiring);
       tracker_.add(pe, starter_.fork_pe(pe, wiring));
     }
@@ -330,7 +334,7 @@ void become_shepherd(const Plan& plan, kernel::Descriptor orders, kernel::Descri
     const auto posted = from_aprun.await<protocol::Posted>();
     const auto start = from_aprun.await<protocol::Start>();
     if (posted && start) {
-      prepare_environment(plan, posted->apid);
+      prepare_environment(plan, posted->apid, *start);
       Shepherd(plan, posted->apid, *start, from_aprun, reports.get(), merger).run();
     }
   } catch (const std::exception& error) {

@@ -1,39 +1,37 @@
-"""The same session under psched's commands and under a real Slurm prints and exits the same."""
+"""The same sessions under psched's commands and under a real Slurm print and exit the same."""
 
 import os
 import re
-import subprocess
-import tempfile
 
 import pytest
 
-from cluster import cluster_problem
-from harness import SOURCE, wait_until
-from slurm_commands import NOT_THOROUGH, Slurm
+from harness import wait_until
+from slurm_commands import NOT_THOROUGH, Slurm, two_cpus
+from slurm_oracle import (
+    RECORDED, RECORDED_SEEDS, answer, oracle_problem, real_slurm, skip_low_ids)
 
-PROBLEM = NOT_THOROUGH or cluster_problem() or ""
-pytestmark = pytest.mark.skipif(bool(PROBLEM), reason=PROBLEM)
-
-# So that no id is also a count or a status in the output.
-FIRST_ID = 500
+# As in PSCHED_SEEDS=100-400.
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("PSCHED_SEEDS", "100-129").split("-"))
 VARIABLES = ("env | grep -E '^SLURM_(JOB_(NAME|NUM_NODES|USER|UID)|N(TASKS|PROCS|NODES|ODEID)|"
              "MEM_PER_|PROCID|LOCALID|GTIDS|TASKS_PER|CPUS_PER|ARRAY_TASK|STEP_NUM)' | sort")
 COMPARED_KEYS = ("JobName UserId JobState Reason Restarts ExitCode TimeLimit NumNodes NumCPUs "
                  "NumTasks CPUs/Task MinMemoryNode Command WorkDir Comment StdOut StdErr").split()
 
 
+@pytest.fixture(scope="module")
+def real():
+    if problem := NOT_THOROUGH or oracle_problem():
+        pytest.skip(problem)
+    with real_slurm() as slurm:
+        yield slurm
+
+
 @pytest.fixture
-def real_prefix():
-    env = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin", "PREEMPT": "OFF"}
-    with tempfile.TemporaryDirectory(prefix="psched-slurm.", dir="/tmp") as folder:
-        # It has no database, so sacct has only this log to read.
-        env["SLURM_EXTRA"] = (f"JobCompType=jobcomp/filetxt\nJobCompLoc={folder}/completed\n"
-                              f"FirstJobId={FIRST_ID}")
-        try:
-            subprocess.run([SOURCE / "scripts/slurm-up", folder], env=env, check=True)
-            yield (f"{folder}/in",)
-        finally:
-            subprocess.run([SOURCE / "scripts/slurm-down", folder], env=env, check=False)
+def ours(make_daemon):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    slurm = Slurm(make_daemon(settings={"/Machine/Cpus": cpus}))
+    skip_low_ids(slurm)
+    return slurm
 
 
 class Transcript:
@@ -140,20 +138,31 @@ def transcript(slurm):
     return log.entries
 
 
-def test_a_session_is_the_same(make_daemon, real_prefix):
-    slurm = Slurm(make_daemon())
-    slurm.run("scancel", slurm.submit("true", "-H", f"--array=1-{FIRST_ID}"))
-    ours = transcript(slurm)
-    theirs = transcript(Slurm(make_daemon(boot=False), real_prefix))
-    differences = [f"ours:   {one}\ntheirs: {other}"
-                   for one, other in zip(ours, theirs, strict=True) if one != other]
+@two_cpus
+@pytest.mark.parametrize("seed", RECORDED_SEEDS)
+def test_a_seeded_session_has_the_recorded_answer(ours, seed):
+    assert answer(ours, seed) == (RECORDED / f"{seed}.txt").read_text()
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
+def test_a_seeded_session_is_the_same(real, ours, seed):
+    assert answer(ours, seed) == answer(real, seed)
+
+
+def test_a_session_of_queries_is_the_same(real, ours):
+    pairs = zip(transcript(ours), transcript(real), strict=True)
+    differences = [f"ours:   {one}\ntheirs: {other}" for one, other in pairs if one != other]
     assert not differences, "\n".join(differences)
 
 
-def test_sacct_has_the_same_headings(make_daemon, real_prefix):
-    fields = ("-o", "JobID,JobName%20,User,Partition,State%-12,Start,End,NNodes,NodeList,Timelimit")
-    slurm, real = Slurm(make_daemon()), Slurm(make_daemon(boot=False), real_prefix)
-    real.submit("true", "-W")
+def test_the_accounts_have_the_same_fields_and_headings(real, ours):
+    fields = sorted(real.run("sacct", "--helpformat").stdout.split())
+    assert sorted(ours.run("sacct", "--helpformat").stdout.split()) == fields
     for style in ([], ["-P"], ["-p"]):
-        ours = slurm.lines("sacct", *style, *fields)
-        assert ours == real.lines("sacct", "--completion", *style, *fields)[:len(ours)]
+        for some in (fields[:60], fields[60:], ["JobName%20", "State%-12", "exit", "time"]):
+            words = ("sacct", "-j1", *style, "-o", ",".join(some))
+            assert ours.lines(*words, "--name=none") == real.lines(*words)
+        for words in (("sstat", "-j9999999", *style, "-oJobID,MaxRSS,AveCPU,NTasks"),
+                      ("sacctmgr", *style, "show", "qos", "normal", "format=name,priority,maxwall"),
+                      ("sacctmgr", *style, "show", "user", "root")):
+            assert ours.lines(*words) == real.lines(*words)

@@ -1,21 +1,11 @@
 """sbatch, srun, squeue, scancel, sacct, sinfo and scontrol, against a real daemon."""
 
-import os
 import re
 
 import pytest
 
 from harness import program
-from slurm_commands import Slurm
-
-two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-
-
-@pytest.fixture
-def slurm(daemon):
-    made = Slurm(daemon)
-    yield made
-    made.cancel_all()
+from slurm_commands import Slurm, two_cpus
 
 
 def accounts(slurm, job, fields="JobID,State,ExitCode"):
@@ -88,11 +78,12 @@ def test_cancelling_by_name_leaves_other_jobs(slurm):
     assert slurm.lines("squeue", "-ho", "%r", "-Si") == ["None", "Dependency", "BeginTime"]
     slurm.run("scancel", "--name", "a")
     slurm.wait_states(f"{first},{second},{other}", "CANCELLED", "CANCELLED", "PENDING")
-    assert accounts(slurm, first) == [f"{first}|CANCELLED|0:15"]
+    assert slurm.lines("sacct", "-nbP", "-j", first) == [
+        f"{first}|CANCELLED|0:0", f"{first}.batch|CANCELLED|0:15"]
 
 
 def test_a_job_requeues_itself(slurm):
-    job = slurm.submit("echo run $SLURM_RESTART_COUNT; [ $SLURM_RESTART_COUNT = 1 ] || "
+    job = slurm.submit("echo run ${SLURM_RESTART_COUNT-0}; [ $SLURM_RESTART_COUNT ] || "
                        "{ trap : TERM; scontrol requeue $SLURM_JOB_ID; echo said $?; }")
     slurm.wait_states(job, "COMPLETED")
     assert re.findall(r"(?:run|said) \d+", slurm.read(f"slurm-{job}.out")) == [
@@ -104,7 +95,7 @@ def test_a_job_requeues_itself(slurm):
 def test_srun_gives_each_task_its_number_and_files(slurm, outer):
     (slurm.scratch / "shared").write_text("old\n")
     script = ("set -e; srun -n2 -l --cpu-bind=q -o shared sh -c 'echo $SLURM_PROCID; printf end'; "
-              "srun -n2 -u -o task-%t sh -c 'echo $SLURM_NTASKS $OMP_NUM_THREADS >&2'; "
+              "srun -n2 -u -o task-%t sh -c 'echo $SLURM_NTASKS $(nproc) >&2'; "
               f"srun -n2 -o mpi {program('hello.mpich')}; srun -l -n1 sh -c 'exit 4'")
     assert slurm.run(*(outer or ("sh", "-c")), script, check=False).returncode == 4
     assert sorted(slurm.read("shared").splitlines()) == ["0: 0", "0: end", "1: 1", "1: end"]
@@ -135,14 +126,55 @@ def test_scancel_signals_the_tasks_or_the_script(slurm):
 
 
 def test_what_cannot_be_honoured_is_named(slurm):
-    warned = slurm.run("sbatch", "-W", "-p", "gpu", "--exclusive", "--gres=gpu:1", "--wrap", "true")
-    assert sorted(re.findall(r"^sbatch: warning: (\S+) is ignored", warned.stderr, re.M)) == [
-        "--exclusive", "--gres", "--partition=gpu"]
+    quiet = slurm.run("sbatch", "-p", "short", "-A", "a", "-q", "b", "-C", "c", "--tmp=1G",
+                      "--mail-type=END", "--wrap", "true")
+    assert quiet.stderr == ""
+    merged = slurm.lines("sh", "-c", "sbatch --gres=gpu:1 --wrap true 2>&1")
+    assert merged[0].startswith("Submitted") and "warning: --gres is ignored" in merged[1]
     refused = slurm.run("sbatch", "--nodes=2", "--wrap", "true", check=False)
     assert refused.returncode == 1 and "--nodes" in refused.stderr
     unknown = slurm.run("squeue", "-j", 999, check=False)
     assert unknown.returncode == 1 and "Invalid job id specified" in unknown.stderr
     assert slurm.lines("squeue", "-h", "-j", "998,999") == []
+
+
+def test_messages_name_slurms_options(slurm):
+    (slurm.scratch / "limits").write_text("default user_cpus=1 user_mem=100m\n")
+    slurm.daemon.psmgr(f"set /Global/LimitsFile {slurm.scratch}/limits")
+    for words in (["-c", 9999], ["--mem=999T"], ["--mem=200"], ["-n2"]):
+        for command in (["sbatch", *words, "--wrap=true"], ["srun", *words, "true"]):
+            said = slurm.run(*command, check=False).stderr
+            assert re.search("--(mem|ntasks)", said) and not re.search(r" -[dmn]\b|PE|aprun", said)
+
+
+def test_a_job_answers_to_the_partition_that_it_asked_for(slurm):
+    job = slurm.submit("echo $SLURM_JOB_PARTITION; sleep 60", "-p", "short", "-o", "log")
+    slurm.wait_text("log", "short\n")
+    for name, found in (("short", [f"{job} short"]), ("psched", [f"{job} short"]), ("long", [])):
+        assert slurm.lines("squeue", "-hp", name, "-o", "%i %P") == found
+    slurm.run("scancel", "-p", "short")
+    slurm.wait_states(job, "CANCELLED")
+    assert slurm.lines("sacct", "-nXPr", "short", "-o", "JobID") == [job]
+
+
+def test_an_arrays_last_task_has_its_id_and_its_own_steps(slurm):
+    job = slurm.submit("srun -J s$SLURM_ARRAY_TASK_ID printenv SLURM_JOB_ID", "-Wa4,7", "-o", "%j")
+    first = int(job) + 1
+    assert (slurm.read(str(first)), slurm.read(job)) == (f"{first}\n", f"{job}\n")
+    assert slurm.lines("sacct", "-nP", "-j", f"{job}.0", "-o", "JobID,JobIDRaw,JobName") == [
+        f"{job}_4.0|{first}.0|s4", f"{job}_7.0|{job}.0|s7"]
+
+
+def test_sacctmgr_answers_what_tools_ask(slurm):
+    user, = slurm.lines("id", "-un")
+    slurm.submit("true", "-W", "-A", "proj")
+    listed = slurm.run("sacctmgr", "-n", "-s", "list", "user", user, "format=account%256").stdout
+    assert sorted(listed.split()) == sorted([user, "proj"])
+    assert slurm.lines("sacctmgr", "-nP", "show", "qos", "format=name,maxwall") == ["normal|"]
+    assert slurm.lines("sacctmgr", "-np", "list", "cluster", "format=cluster") == ["psched|"]
+    assert slurm.lines("sacctmgr", "-P", "show", "assoc", "where", f"user={user}", "account=new",
+                       "format=account,user,qos") == ["Account|User|QOS", f"new|{user}|normal"]
+    assert slurm.run("sacctmgr", "add", "user", "ann", check=False).returncode == 1
 
 
 def test_the_host_and_its_partitions(make_daemon):

@@ -133,6 +133,9 @@ class FakeKernel final : public Kernel {
       answer(then, failure_of("join"));
     });
   }
+  void take_guest(const ApteamPtr& /*team*/, kernel::ProcessId /*guest*/, Prepared then) override {
+    on_cgroup_thread([=, this] { answer(then, failure_of("take_guest")); });
+  }
   void set_pool(const ApteamPtr& team, const std::vector<pid_t>& /*pes*/,
                 const gang::Places& /*places*/, const CpuSet& pool,
                 const std::shared_ptr<migrate::Floating>& /*threads*/, Task then) override {
@@ -195,7 +198,6 @@ class FakeKernel final : public Kernel {
     void freeze() override { set(true); }
     void thaw() override { set(false); }
     bool frozen() override { return true; }
-    bool remembers_cpu_time() const override { return true; }
     std::vector<pid_t> processes() override { return {}; }
 
    private:

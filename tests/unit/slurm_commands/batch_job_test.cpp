@@ -13,6 +13,10 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+HostPartition partition(const char* name, unsigned cpus) {
+  return {.name = name, .cpus = cpus, .cores = cpus / 2, .memory = 16 * kGiB};
+}
+
 struct Submission {
   explicit Submission(std::string_view line, const std::string& script = "#!/bin/sh\n",
                       const Environment& environment = {})
@@ -20,7 +24,8 @@ struct Submission {
     const protocol::JobSpec here{
         .environment = environment, .directory = "/home", .script = script};
     add_script_defaults(arguments, here);
-    job = make_batch_job(arguments, here, {"box", {{"psched"}, {"big"}}}, {});
+    job =
+        make_batch_job(arguments, here, {"box", {partition("psched", 8), partition("big", 6)}}, {});
   }
 
   Arguments arguments;
@@ -31,7 +36,8 @@ TEST(BatchJobs, TheScriptIsOnePeWithEverything) {
   EXPECT_THAT(
       Submission("-n 2 -c 3 --mem-per-cpu 1G -t 90 -p no,big --nice job.sh a : -n").job.spec.words,
       ElementsAre("-q", "-n", "1", "-d", "6", "-m", "6144", "--time", "1h30m", "--partition", "big",
-                  "--priority", "-100", "--one-program", protocol::kJobScript, "a", ":", "-n"));
+                  "--priority", "-100", "--one-program", "--slurm-script", protocol::kJobScript,
+                  "a", ":", "-n"));
 }
 
 TEST(BatchJobs, TheCommandLineBeatsVariablesWhichBeatTheScript) {
@@ -47,9 +53,25 @@ TEST(BatchJobs, TheCommandLineBeatsVariablesWhichBeatTheScript) {
 }
 
 TEST(BatchJobs, PatternsBecomePscheds) {
-  EXPECT_EQ(Submission("").job.spec.output, "slurm-%J.out");
+  EXPECT_EQ(Submission("").job.spec.output, "slurm-%I.out");
   EXPECT_EQ(Submission("-a 1-3").job.spec.output, "slurm-%A_%a.out");
-  EXPECT_EQ(Submission("-o %4j-%x-%t-%s-%r-%%-%").job.spec.output, "%4J-%x-0-batch-%%r-%%-%%");
+  EXPECT_EQ(Submission("-o %4j-%x-%t-%s-%r-%%-%").job.spec.output, "%4I-%x-0-batch-%%r-%%-%%");
+}
+
+TEST(BatchJobs, CpusAreCountedAsInSlurm) {
+  for (const auto& [line, cpus, tasks] : {std::tuple{"--exclusive", 8, 8},
+                                          {"--exclusive -c 2 -p big", 6, 3},
+                                          {"--exclusive -n 2 --hint=nomultithread", 4, 2},
+                                          {"--exclusive=user -c 2", 2, 1},
+                                          {"-n 20 -c 2 --overcommit", 2, 20},
+                                          {"--mincpus 3", 3, 3},
+                                          {"--gres=tmp:5,gpu:a100:2 --cpus-per-gpu=3 -n 1", 6, 1},
+                                          {"--gpus=2 --ntasks-per-gpu=2", 4, 4}}) {
+    EXPECT_THAT(Submission(line).job.spec.environment,
+                testing::IsSupersetOf({fmt::format("SLURM_CPUS_ON_NODE={}", cpus),
+                                       fmt::format("SLURM_TASKS_PER_NODE={}", tasks)}))
+        << line;
+  }
 }
 
 TEST(BatchJobs, Dependencies) {
@@ -63,20 +85,23 @@ TEST(BatchJobs, Dependencies) {
 }
 
 TEST(BatchJobs, AJobDoesNotInheritItsSubmittersJob) {
-  const Environment outer{"ALPS_APP_ID=4", "SLURM_ARRAY_TASK_ID=3", "A=1", "B=2", "PATH=/bin"};
+  const Environment outer{"SLURM_JOB_ID=4", "SLURM_ARRAY_TASK_ID=3", "A=1", "B=2", "PATH=/bin"};
   EXPECT_THAT(outside_job(outer), ElementsAre("A=1", "B=2", "PATH=/bin"));
-  EXPECT_THAT(exported(outside_job(outer), "A,C='x,y'"), ElementsAre("PATH=/bin", "A=1", "C=x,y"));
+  EXPECT_THAT(exported(outside_job(outer), "A,C='x,y'"), ElementsAre("A=1", "C=x,y"));
   EXPECT_THAT(exported(outside_job(outer), "NIL"), ElementsAre());
 }
 
 TEST(BatchJobs, WhatCannotBeHonouredIsNamed) {
-  EXPECT_THAT(Submission("-p gpu --exclusive", "#!/bin/sh\n#PBS -l x\n", {"SBATCH_QOS=a"})
-                  .arguments.warnings,
-              testing::UnorderedElementsAre(HasSubstr("--partition=gpu"), HasSubstr("--exclusive"),
-                                            HasSubstr("#PBS"), HasSubstr("SBATCH_QOS")));
+  EXPECT_THAT(
+      Submission("-p gpu -A a -C b -L c --tmp 1G --gres=none -G 1", "#!/bin/sh\n", {"SBATCH_QOS=a"})
+          .arguments.warnings,
+      ElementsAre(HasSubstr("-G")));
+  EXPECT_THAT(error_of([] { Submission("", "#!/bin/sh\n#PBS -l x\n"); }),
+              HasSubstr("--ignore-pbs"));
   for (const char* line :
        {"--nodes=2", "--nodelist=other", "--exclude=box", "--dependency=after:1+5", "--array=3-1",
-        "--open-mode=x", "--signal=NOPE", "--ntasks=0"}) {
+        "--open-mode=x", "--signal=NOPE", "--ntasks=0", "--ntasks=9", "--cpus-per-task=9",
+        "--mem=17G", "--mem-per-cpu=17G", "--deadline=now"}) {
     EXPECT_THAT(error_of([line] { Submission{line}; }),
                 HasSubstr(std::string(split(line, '=')[0])));
   }

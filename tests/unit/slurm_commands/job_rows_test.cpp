@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "psched/slurm_commands/accounting_fields.h"
 #include "psched/slurm_commands/job_fields.h"
 
 namespace psched::slurm_commands {
@@ -28,14 +29,14 @@ std::string listed(const Selection& selection, const Columns& columns) {
   Arguments arguments;
   Table<JobRow> table(columns, queue_fields(), arguments);
   std::string text;
-  for (const JobRow& row : select_rows(jobs, selection, "box", then))
-    text += format_line(table.columns(), table.cells(row));
+  for (const JobRow& row : select_rows(jobs, selection, "box", then)) text += table.line(row);
   return text;
 }
 
 TEST(JobRows, AnArraysWaitingTasksShareARow) {
-  EXPECT_EQ(listed({}, columns_by_letter("%i %t %R")),
-            "7_[3-4%1] PD (JobArrayTaskLimit)\n7_1 F (NonZeroExitCode)\n7_2 R box\n12 CA (None)\n");
+  EXPECT_EQ(
+      listed({}, columns_by_letter("%i %t %R")),
+      "7_[3-4%1] PD (JobArrayTaskLimit)\n7_1 F (JobLaunchFailure)\n7_2 R box\n12 CA (None)\n");
   EXPECT_EQ(listed({.states = {"PENDING"}, .each_task = true}, columns_by_letter("%i")),
             "7_3\n7_4\n");
 }
@@ -50,8 +51,22 @@ TEST(JobRows, AJobThatNeverRanHasNoStatus) {
             "  8|9\n 12|0\n");
 }
 
-TEST(JobRows, SacctMarksWhatItCuts) {
-  EXPECT_EQ(format_line(accounting_columns({"a%4 b%-3"}), {"abcdef", "x"}, '+'), "abc+x  \n");
+TEST(JobRows, AnEmptyItemIsNoColumn) {
+  EXPECT_EQ(listed({.ids = parse_job_ids("12")}, columns_by_name({"JobID:X", ""})), "12X\n");
+}
+
+TEST(JobRows, SacctMarksWhatItCutsAndTakesShortNames) {
+  const protocol::JobStatus job{.options = {.name = "abcdef"}, .cpus = 2};
+  Arguments arguments;
+  EXPECT_EQ(accounting_table(arguments, "jobname%4,ncpu%-3").line({&job}), "abc+ 2   \n");
+}
+
+TEST(JobRows, AnEndedJobIsForgottenAfterMinJobAge) {
+  const WallTime then{};
+  const protocol::TaskStatus ended{.state = protocol::TaskState::failed, .ended = then};
+  EXPECT_FALSE((JobRow{.task = ended, .now = then + kShownAfterEnd}.is_forgotten()));
+  EXPECT_TRUE((JobRow{.task = ended, .now = then + 2 * kShownAfterEnd}.is_forgotten()));
+  EXPECT_FALSE((JobRow{.now = then + 2 * kShownAfterEnd}.is_forgotten()));
 }
 
 }  // namespace

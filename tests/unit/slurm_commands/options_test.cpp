@@ -48,8 +48,9 @@ TEST(SlurmOptions, NameWhatTheyCannotHonour) {
 }
 
 TEST(SlurmOptions, HaveEachNameOnceInATable) {
-  for (const auto make : {sacct_command, sbatch_command, scancel_command, scontrol_command,
-                          sinfo_command, squeue_command, srun_command}) {
+  for (const auto make :
+       {sacct_command, sacctmgr_command, salloc_command, sstat_command, sbatch_command,
+        scancel_command, scontrol_command, sinfo_command, squeue_command, srun_command}) {
     std::set<std::string_view> names{"-V"};
     const Command command = make();
     for (const Option& option : command.options) {

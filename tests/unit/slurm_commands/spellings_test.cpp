@@ -50,6 +50,11 @@ TEST(SlurmSpellings, Memory) {
   EXPECT_EQ(format_memory(parse_memory("2048")), "2G");
   EXPECT_EQ(format_memory(parse_memory("1500K")), "2M");
   EXPECT_EQ(format_memory(parse_memory("4GB")), "4G");
+  EXPECT_EQ(format_memory(1536 * kMiB), "1.50G");
+  EXPECT_EQ(format_memory(1500 * kKiB), "1500K");
+  EXPECT_EQ(format_memory(1500 * kKiB, 'M'), "1.46M");
+  EXPECT_EQ(fine_span(std::chrono::milliseconds(61'250)), "01:01.250");
+  EXPECT_EQ(fine_span(std::chrono::milliseconds(3'600'250)), "01:00:00");
 }
 
 TEST(SlurmSpellings, EarlySignals) {
@@ -68,13 +73,12 @@ TEST(SlurmSpellings, Hosts) {
     EXPECT_THROW(expand_hosts(text), Error) << text;
 }
 
-TEST(SlurmSpellings, ATasksFileNeedsItsNumber) {
+TEST(SlurmSpellings, AFileWithATasksNumberIsNotShared) {
   Environment environment{"SLURM_JOB_ID=8", "SLURM_ARRAY_JOB_ID=7", "SLURM_ARRAY_TASK_ID=0"};
-  EXPECT_EQ(task_file("%A_%a-%3j-%%-%q", environment), "7_0-008-%-%q");
-  EXPECT_EQ(task_file("\\%j", environment), "%j");
-  EXPECT_EQ(task_file("%j_%t", environment), std::nullopt);
+  EXPECT_EQ(shared_file("%A_%a-%3j-%%-%q", environment), "7_0-008-%-%q");
+  EXPECT_EQ(shared_file("\\%j", environment), "%j");
   assign(environment, "SLURM_PROCID", "1");
-  EXPECT_EQ(task_file("%j_%t", environment), "8_1");
+  EXPECT_EQ(shared_file("%j_%t", environment), std::nullopt);
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ TEST(Verbs, MistakesAreNamed) {
 
 TEST(Verbs, CompleteByPosition) {
   EXPECT_THAT(completions({}, "un", {}), ElementsAre("unset", "unprime"));
-  EXPECT_THAT(completions({"GET"}, "/gang/sl", {}), ElementsAre("/Gang/SliceMs"));
+  EXPECT_THAT(completions({"GET"}, "/gang/sli", {}), ElementsAre("/Gang/SliceMs"));
   EXPECT_THAT(completions({"new", "int"}, "/Global/UseQ", {}),
               ElementsAre("/Global/UseQueueLimits"));
   EXPECT_THAT(completions({"suspend"}, "1", {Apid{12}, Apid{21}}), ElementsAre("12"));

@@ -77,7 +77,7 @@ TEST(Mpiexec, HonoursTheseWithoutAWord) {
 TEST(Mpiexec, NamesWhatItCannotHonourAndGoesOn) {
   // clang-format off
   for (const auto& [line, wanted, warning] : std::vector<std::array<std::string, 3>>{
-    {"--oversubscribe --oversubscribe a", "-n 1 -- a", "--oversubscribe is ignored"},
+    {"-genvnone -genvnone a", "-n 1 -- a", "-genvnone is ignored"},
     {"-genvlist A,B a", "-n 1 -- a", "-genvlist is ignored"},
     {"--prtemca plm ssh a", "-n 1 -- a", "--prtemca is ignored"},
     {"--mca rmaps_base_mapping_policy core a", "-n 1 -- a", "rmaps_base_mapping_policy is ignored"},
@@ -86,7 +86,7 @@ TEST(Mpiexec, NamesWhatItCannotHonourAndGoesOn) {
     {"--bind-to socket a", "-n 1 -cc numa_node -- a", "--bind-to goes by NUMA nodes"},
     {"--bind-to l3cache a", "-n 1 -- a", "--bind-to l3cache is ignored"},
     {"--map-by socket:PE=2 a", "-n 1 -d 2 -- a", "--map-by socket does not spread"},
-    {"--map-by :OVERSUBSCRIBE a", "-n 1 -- a", "without 'oversubscribe'"},
+    {"--map-by :OVERSUBSCRIBE:INHERIT a", "--oversubscribe -n 1 -- a", "without 'inherit'"},
     {"-n 4 -ppn 2 a", "-n 4 -- a", "all 4 processes run on this one"},
     {"-hostfile here a", "-n 1 -- a", "has 5 slots"},
   }) {
@@ -128,6 +128,11 @@ TEST(Mpiexec, RefusesWhatWouldGiveAWrongRun) {
 
 TEST(Mpiexec, ReadsTheEnvironment) {
   const Texts variables{{"MPIEXEC_TIMEOUT", "9"}, {"TOKEN", "x"}, {"OMP_NUM_THREADS", "2"}};
+  const Texts job{
+      {"SLURM_JOB_NUM_NODES", "1"}, {"SLURM_TASKS_PER_NODE", "2"}, {"SLURM_CPUS_ON_NODE", "8"}};
+  EXPECT_EQ(aprun_line(translated("a", job)), "--oversubscribe -n 2 -d 4 -- a");
+  EXPECT_EQ(aprun_line(translated("-n 9 a", job)), "--oversubscribe -n 9 -- a");
+  EXPECT_EQ(aprun_line(translated("--map-by slot:PE=2 a", job)), "--oversubscribe -n 2 -d 2 -- a");
   EXPECT_EQ(aprun_line(translated("-x TOKEN -x OMP_NUM_THREADS a", variables)),
             "--time=9 -n 1 -e OMP_NUM_THREADS=2 -- a");
   EXPECT_EQ(aprun_line(translated("--timeout 0 a", variables)), "-n 1 -- a");

@@ -1,0 +1,12 @@
+# Four jobs: one succeeds, one fails, one outgrows its memory, and one is killed.
+library(batchtools)
+options(batchtools.verbose = FALSE, batchtools.progress = FALSE)
+registry <- makeRegistry("registry", conf.file = NA)
+registry$cluster.functions <- makeClusterFunctionsSlurm(commandArgs(TRUE)[1], fs.latency = 2)
+batchMap(function(n) switch(n, 42, stop("no"), { held <- runif(1e8); Sys.sleep(60) }, Sys.sleep(300)), 1:4)
+submitJobs()
+invisible(suppressWarnings(waitForJobs(1:3, sleep = 1, expire.after = 3)))
+cat(sprintf("killed %d\n", killJobs(4)[killed == TRUE]$job.id))
+cat(sprintf("done %d %d\n", findDone()$job.id, loadResult(1)))
+cat(sprintf("error %d\n", findErrors()$job.id))
+cat(sprintf("expired %d\n", findExpired()$job.id))
