@@ -130,6 +130,11 @@ Apteam::Apteam(ApteamRecord record) : record_(std::move(record)), freezer_(open_
 Apteam::Apteam(ApteamRecord record, std::unique_ptr<Freezer> freezer)
     : record_(std::move(record)), freezer_(std::move(freezer)) {}
 
+bool Apteam::killed_at_memory_limit() const {
+  const std::optional<MemoryControl> control = memory();
+  return control && control->killed_at_limit();
+}
+
 std::optional<MemoryControl> Apteam::memory() const {
   if (record_.memory.empty()) return std::nullopt;
   return MemoryControl(Cgroup(record_.memory));

@@ -76,6 +76,7 @@ class Apteam {
   Freezer& freezer() const { return *freezer_; }
   // None without cgroup v2's memory controller.
   std::optional<MemoryControl> memory() const;
+  bool killed_at_memory_limit() const;
   // None without the CPU controller.
   std::optional<CpuControl> cpu() const;
 

@@ -77,11 +77,13 @@ void Lifecycle::destroy_apteam(const Application& app, Duration pause) {
 
 void Lifecycle::take_remains(Application& app, const Remains& remains, Duration pause) {
   use_.usage.count_cpu_time(app, remains.cpu_time);
-  if (remains.killed_at_memory_limit && app.record.slurm_rules) {
-    if (!std::exchange(app.record.out_of_memory, true))
-      app.tell(oom_notice("a process", app.claimed_memory()));
-  } else if (std::string& reason = app.record.termination_reason;
-             remains.killed_at_memory_limit && reason.empty()) {
+  AppRecord& record = app.record;
+  if (remains.killed_at_memory_limit && !std::exchange(record.out_of_memory, true) &&
+      record.slurm_rules) {
+    app.tell(oom_notice("a process", app.claimed_memory()));
+  }
+  if (std::string& reason = record.termination_reason;
+      record.out_of_memory && !record.slurm_rules && reason.empty()) {
     reason = fmt::format("its PEs together went past their memory limit, -m {}; raise -m",
                          format_size(app.memory_claims().at(0)));
     app.tell(protocol::Notice{reason, true});

@@ -58,6 +58,7 @@ class GuardedApp {
         !record_.awaits_shepherd() &&
         std::ranges::all_of(roots_, [](const kernel::Process& root) { return root.ended(); });
     if (orphaned || over || !record_.termination_reason.empty()) {
+      record_.out_of_memory |= team_.killed_at_memory_limit();
       if (!team_.destroy()) return false;
       record_.ended = record_.ended.value_or(kernel::wall_now());
       journal.save(record_);

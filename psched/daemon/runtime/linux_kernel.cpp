@@ -179,7 +179,7 @@ void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& t
     const std::string failure = failure_of([&] {
       const ApteamPtr opened = team ? team : std::make_shared<kernel::Apteam>(record);
       remains.cpu_time = opened->freezer().cpu_time();
-      remains.killed_at_memory_limit = opened->memory() && opened->memory()->killed_at_limit();
+      remains.killed_at_memory_limit = opened->killed_at_memory_limit();
       remains.gone = opened->destroy();
     });
     if (!failure.empty()) log::debug("an application could not be cleared up yet: {}", failure);

@@ -80,7 +80,7 @@ struct AppRecord {
   CheckpointRecord checkpoint;
   std::vector<RunningStep> steps;
   unsigned numbered_steps = 0;
-  bool out_of_memory = false;  // Under Slurm's rules, it has lost a process to its limit.
+  bool out_of_memory = false;  // It has lost a process to its memory limit.
 
   // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
   std::string termination_reason;

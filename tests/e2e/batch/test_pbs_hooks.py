@@ -197,7 +197,8 @@ def test_depth_decides_the_threads_though_mom_sets_them_to_ncpus(pbs):
     show = ("printenv", "OMP_NUM_THREADS")
     task = (*SERVER, "task", 6)
     assert pbs.daemon.run(*task, *show, env=pbs.env).stdout == "6\n"
-    assert pbs.daemon.run(*task, "aprun", "-q", "-d", 2, *show, env=pbs.env).stdout == "2\n"
+    # GNU nproc answers with the variable, if there is one.
+    assert pbs.daemon.run(*task, "aprun", "-q", "-d", 2, "nproc", env=pbs.env).stdout == "2\n"
 
 
 # Reports each SIGUSR1, and ends at SIGUSR2.

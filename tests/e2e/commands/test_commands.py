@@ -158,7 +158,7 @@ def test_the_prompt_completes_remembers_and_survives_mistakes(daemon):
 
     terminal = prompt()
     for keys, answer in (("frobnicate\n", "not a verb"), ("set /Gang/SliceMs 5", "SliceMs 5"),
-                         ("\x03", "\n"), ("ge\t/gang/sl\t\n", "^200$")):
+                         ("\x03", "\n"), ("ge\t/gang/sli\t\n", "^200$")):
         terminal.type(keys)
         terminal.expect(answer)
         if not keys.endswith("5"):

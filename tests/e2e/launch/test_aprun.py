@@ -30,10 +30,14 @@ def test_each_pe_is_bound_and_told_who_it_is(daemon, backend):
     assert int(first[4]) != int(second[4])
 
 
-def test_omp_num_threads_follows_the_depth_unless_it_is_set(daemon):
-    line = ("-q", "-d", 2, "printenv", "OMP_NUM_THREADS")
-    assert daemon.aprun(*line).stdout == "2\n"
-    assert daemon.aprun(*line, env={"OMP_NUM_THREADS": 5}).stdout == "5\n"
+def test_omp_num_threads_is_set_only_for_a_pe_that_may_see_more_cpus(daemon):
+    def threads(*flags, **env):
+        return daemon.aprun("-q", *flags, "sh", "-c", "echo ${OMP_NUM_THREADS-unset}",
+                            env=env).stdout.strip()
+
+    assert threads("-d", 2) == "unset"
+    assert threads() == threads("-cc", "none") == "1"
+    assert threads("-d", 2, OMP_NUM_THREADS=5) == threads(OMP_NUM_THREADS=5) == "5"
 
 
 def test_a_pe_inherits_what_it_would_without_aprun(daemon):

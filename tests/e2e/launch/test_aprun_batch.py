@@ -48,10 +48,10 @@ def total(job: Command, number: int) -> int:
     return job.out.count(f"got {number:d}\n")
 
 
-def test_the_depth_decides_omp_num_threads_unless_the_user_has(daemon):
+def test_the_depth_decides_the_threads_unless_the_user_has(daemon):
     def threads(*flags: str, **changes: object) -> str:
-        return daemon.aprun("-q", "-d", 2, *flags, "printenv", "OMP_NUM_THREADS",
-                            env={**PBS, **changes}).stdout.strip()
+        """GNU nproc counts as OpenMP does: by OMP_NUM_THREADS, or else by its CPUs."""
+        return daemon.aprun("-q", "-d", 2, *flags, "nproc", env={**PBS, **changes}).stdout.strip()
 
     assert threads() == "2"
     assert threads(OMP_NUM_THREADS=3) == "3"

@@ -59,6 +59,26 @@ def test_an_outer_launchers_variables_do_not_mislead(daemon, mpi):
     assert "rank 1 of 2" in daemon.aprun("-n", 2, f"hello.{mpi}", env=outer).stdout
 
 
+def test_more_ranks_than_cpus_run_if_that_is_asked_for(daemon, mpi):
+    ranks = len(os.sched_getaffinity(0)) + 1
+    line = ("-q", "-n", ranks, f"allreduce.{mpi}", 5, 100)
+    assert f"needs {ranks} CPUs" in daemon.aprun(*line, check=False).stderr
+    assert daemon.aprun("--oversubscribe", *line).stdout == f"allreduce ok: {ranks} ranks\n"
+
+
+def test_an_mpis_own_launcher_keeps_to_its_pes_cpus_and_multiplies_no_threads(daemon, mpi):
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
+    last = str(max(os.sched_getaffinity(0)))
+    where = ("sh", "-c", "taskset -cp $$ | cut -d' ' -f6")
+    assert daemon.aprun("-q", "-cc", last, f"mpirun.{mpi}", "-n", 1, *where,
+                        env=as_root).stdout == last + "\n"
+    threads = ("sh", "-c", "echo ${OMP_NUM_THREADS-unset}")
+    assert daemon.aprun("-q", "-d", 2, f"mpirun.{mpi}", "-n", 2, *threads,
+                        env=as_root).stdout.split() == ["unset"] * 2
+    out = daemon.aprun("-q", "-d", 2, f"mpirun.{mpi}", "-n", 2, f"hello.{mpi}", env=as_root).stdout
+    assert sorted(out.splitlines()) == ["rank 0 of 2", "rank 1 of 2"]
+
+
 def test_sliced_jobs_get_the_right_answer(make_daemon, backend):
     daemon = make_daemon(backend, {"/Gang/SliceMs": 10})
     jobs = [daemon.start("aprun", "-q", "-n", 2, f"allreduce.{mpi}", 500, 100)

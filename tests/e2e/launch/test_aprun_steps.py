@@ -13,7 +13,7 @@ from harness import alive, makes_progress, wait_until
 CPUS = sorted(os.sched_getaffinity(0))
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
-WHERE = "sh -c 'echo $ALPS_APP_ID $OMP_NUM_THREADS $(taskset -cp $$ | cut -d: -f2)'"
+WHERE = "sh -c 'echo $ALPS_APP_ID $(nproc) $(taskset -cp $$ | cut -d: -f2)'"
 ONE_TO_A_CPU = {"/Gang/CpuOversubscription": 1}
 
 

@@ -34,6 +34,11 @@ def test_each_program_has_its_own_variables_and_directory(shell, daemon):
     assert sorted(out.splitlines()) == ["0 own /", f"1 all {daemon.scratch}"]
 
 
+def test_oversubscribe_starts_more_ranks_than_there_are_cpus(shell):
+    ranks = len(os.sched_getaffinity(0)) + 1
+    assert shell(f"mpirun --oversubscribe -n {ranks} hello.openmpi").stdout.count("rank") == ranks
+
+
 def test_the_status_is_apruns(shell):
     assert shell("mpiexec -n 2 mishap.mpich abort 7", check=False).returncode == 7
 

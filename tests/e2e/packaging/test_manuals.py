@@ -65,7 +65,7 @@ def test_values_are_completed(daemon):
         "aprun ./ocean : --dry": {"--dry-run"},
         "cnselect avail": {"availmem"},
         "psmgr -c su": {"suspend"},
-        "psmgr -c 'get /Gang/Sl'": {"get /Gang/SliceMs"},
+        "psmgr -c 'get /Gang/Sli'": {"get /Gang/SliceMs"},
         "psmgr -c 'suspend '": {f"suspend {apid}"},
         "psched_job q": {"query"},
         "psched_job query --js": {"--json"},
