@@ -244,6 +244,8 @@ std::map<std::string, std::string> details_of(const Arguments& arguments,
   for (const std::string_view label : {"--account", "--comment", "--qos", "--wckey"}) {
     if (arguments.has(label)) details.emplace(label.substr(2), printable(arguments.text(label)));
   }
+  if (arguments.has("--ntasks-per-node"))
+    details.emplace("least-cpus", std::to_string(allocation.tasks * allocation.cpus_per_task));
   if (allocation.priority != 0) details.emplace("nice", std::to_string(-allocation.priority));
   if (allocation.exclusive) details.emplace("exclusive", "yes");
   if (allocation.partition != allocation.queue) details.emplace("partition", allocation.partition);

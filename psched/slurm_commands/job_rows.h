@@ -52,6 +52,7 @@ struct JobRow {
   unsigned cpus() const { return step ? step->cpus : job->cpus; }
   std::string tasks() const { return detail("tasks", std::to_string(job->pes)); }
   std::string cpus_per_task() const;
+  std::string least_cpus() const { return detail("least-cpus", cpus_per_task()); }  // On a node.
   std::string tres() const;  // "cpu=2,mem=1G,node=1"
   // The path for "output" or "error".
   std::string file(const std::string& stream) const;

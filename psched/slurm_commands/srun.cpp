@@ -124,8 +124,10 @@ void describe_step(Step& step, const Arguments& arguments, const Host& host) {
   };
   const unsigned tasks = step.allocation.tasks;
   describe_tasks(step.environment, tasks, step.allocation.cpus, host);
-  set("SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE SLURM_TASKS_PER_NODE", tasks);
-  if (!arguments.has("--preserve-env")) set("SLURM_NTASKS SLURM_NPROCS", tasks);
+  set("SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE", tasks);
+  if (!arguments.has("--preserve-env"))
+    set("SLURM_NTASKS SLURM_NPROCS SLURM_TASKS_PER_NODE", tasks);
+  if (arguments.has("--overcommit")) set("SLURM_OVERCOMMIT", 1);
   if (arguments.read("--ntasks-per-node", parse_count) == tasks)
     set("SLURM_NTASKS_PER_NODE", tasks);
   if (arguments.has("--cpus-per-task")) set("SLURM_CPUS_PER_TASK", step.allocation.cpus_per_task);

@@ -35,8 +35,8 @@ OWN_LINES = re.compile(
     r"|PSCHED_\w+|HWLOC_COMPONENTS|OMPI_MCA_hwloc_base_binding_policy)="
     # Every srun offers MPI, as if it had --mpi.
     r"|(lone )?task (PMIX?_|OMPI_MCA_|PRTE_MCA_|UCX_|MPIR_)"
-    # Slurm's lone srun gives the first only to task 0, and the others only if it schedules memory.
-    r"|lone task (TMPDIR|SLURM_MEM_PER_\w+)="
+    # Slurm may give the first only to task 0, and gives the others only if it schedules memory.
+    r"|(lone )?task TMPDIR=|lone task SLURM_MEM_PER_\w+="
     # Slurm leaves salloc's own command outside the job.
     r"|salloc cpus "
     # The wording of messages.
@@ -88,7 +88,7 @@ def answer(slurm: Slurm, seed: int) -> str:
     user = slurm.lines("id", "-un")[0]
     first = int(found[1]) if (found := re.search(r"^id (\d+)", text, re.M)) else -100
     for own, name in (
-            (re.escape(str(folder)), "DIR"), (re.escape(f"{BUILD}/tests/bin"), "BIN"),
+            (re.escape(str(folder)) + r"(/\.(?=/))?", "DIR"), (re.escape(f"{BUILD}/tests/bin"), "BIN"),
             (r"CANCELLED by \d+", "CANCELLED"), (r"(?<=CLUSTER_NAME=)\w+", "CLUSTER"),
             (r"(?<=TASK_PID=)\d+", "PID"), (r"(?<=_[UG]ID=)\d+|(?<=\()\d+(?=\))", "ID"),
             (r"(?<=PRIO_PROCESS=)-?\d+", "NICE"), (r"(?<=UMASK=)\d+", "MASK"),

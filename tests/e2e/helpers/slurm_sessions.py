@@ -27,7 +27,7 @@ OPTIONS: list[tuple[int, list[str]]] = [
     (6, ["--mem-per-cpu=500M", "--mem-per-cpu=1G"]),
     (4, ["--array=1-2", "--array=0-4:4%1"]),
     (4, ["--chdir=sub", "-D ./sub"]),
-    (3, ["--export=ALL", "--export=NONE", "--export=ALL,MARK=2", "--export=MARK"]),
+    (3, ["--export=ALL", "--export=NONE", "--export=ALL,MARK=2", "--export=MARK,PATH"]),
     (3, ["--no-requeue", "--requeue"]),
     (1, ["-L lic"]),
     (1, ["--signal=B:USR1@60", "--signal=USR2@30"]),
