@@ -110,7 +110,8 @@ constexpr auto kAccountingFields = std::to_array<Field<JobRow>>({
   {{0, "AssocID", "", 7}, unmeasured},
   {{0, "MaxPages ReservationId", "", 8}, unmeasured},
   {{0, "Layout", "", 9}, unmeasured},
-  {{0, "AveCPUFreq AvePages AveVMSize DBIndex MaxRSSTask MaxVMSize MinCPU MinCPUNode MinCPUTask "
+  {{0, "DBIndex", "", -10}, unmeasured},
+  {{0, "AveCPUFreq AvePages AveVMSize MaxRSSTask MaxVMSize MinCPU MinCPUNode MinCPUTask "
        "Priority ReqCPUFreq ResvCPU ResvCPURAW WCKeyID", "", 10}, unmeasured},
   {{0, "MaxDiskRead MaxDiskWrite MaxPagesNode McsLabel", "", 12}, unmeasured},
   {{0, "ReqCPUFreqGov ReqCPUFreqMax ReqCPUFreqMin", "", 13}, unmeasured},

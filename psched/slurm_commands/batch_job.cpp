@@ -149,7 +149,7 @@ Environment job_environment(const Environment& ours, const Allocation& allocatio
   assign(environment, "HOSTNAME", host.name);
   if (logs_in || !(same_letters(choice, "ALL") || same_letters(choice, "NIL")))
     assign(environment, "SLURM_GET_USER_ENV", 1);
-  if (arguments.has("--export")) assign(environment, "SLURM_EXPORT_ENV", choice);
+  if (!same_letters(choice, "ALL")) assign(environment, "SLURM_EXPORT_ENV", choice);
   if (arguments.has("--dependency"))
     assign(environment, "SLURM_JOB_DEPENDENCY", arguments.text("--dependency"));
   return environment;

@@ -150,6 +150,8 @@ class Generator:
         is_array = any(each.startswith("--array") for each in options)
         # An array's tasks would share the files that the commands use.
         body = "" if is_array else self.body(SCRIPT_COMMANDS)
+        if "--export=NONE" in options:  # Or Slurm's srun would find no program.
+            body = "export SLURM_EXPORT_ENV=ALL\n" + body
         ending = "exit $SLURM_ARRAY_TASK_ID" if is_array else self.weighted(ENDINGS)
         if is_array:
             options += ["-o task-%A_%a-%j", "-e task-%A_%a-%j"]

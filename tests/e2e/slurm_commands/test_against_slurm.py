@@ -8,7 +8,7 @@ import pytest
 from harness import wait_until
 from slurm_commands import NOT_THOROUGH, Slurm, two_cpus
 from slurm_oracle import (
-    RECORDED, RECORDED_SEEDS, answer, oracle_problem, real_slurm, skip_low_ids)
+    HOST, RECORDED, RECORDED_SEEDS, answer, oracle_problem, real_slurm, skip_low_ids)
 
 # As in PSCHED_SEEDS=100-400.
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("PSCHED_SEEDS", "100-129").split("-"))
@@ -150,6 +150,9 @@ def test_a_seeded_session_is_the_same(real, ours, seed):
 
 
 def test_a_session_of_queries_is_the_same(real, ours):
+    # Only the seeded sessions, which come first, ask for these.
+    real.run("scontrol", "delete", "partitionname=part")
+    real.run("scontrol", "update", f"nodename={HOST}", "activefeatures=", "availablefeatures=")
     pairs = zip(transcript(ours), transcript(real), strict=True)
     differences = [f"ours:   {one}\ntheirs: {other}" for one, other in pairs if one != other]
     assert not differences, "\n".join(differences)
