@@ -57,7 +57,7 @@ find_package(fmt 9.1 REQUIRED)
 
 include(cmake/targets.cmake)
 
-foreach(folder config limits gang kernel_iface migrate pbsif psched packaging)
+foreach(folder config gang limits kernel_iface migrate pbsif psched packaging)
   add_subdirectory(${folder})
 endforeach()
 if(PSCHED_TESTS)

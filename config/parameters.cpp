@@ -188,8 +188,8 @@ const std::vector<Declaration<Settings>>& global_declarations() {
       declare("/Gang/ResizeSeconds", &S::resize_seconds, 1, 3600,
               "Time that a malleable application has to take on a new width"),
       declare("/Gang/Overtakes", &S::overtakes, S::kUsualOvertakes, 0, kMillion,
-              "Applications that may take room from the first posted one while its wait is "
-              "unknown. Unless this, a factor or a weight is set, more may follow for a while"),
+              "Applications that may take the first posted one's room without a --time that "
+              "surely ends first. Unless this is set, those predicted to end first do not count"),
       declare("/Place/Strategy", &S::strategy,
               "Keep most CPUs busy, load the nodes equally, or fragment them least"),
       declare("/Place/StrictNodes", &S::strict_nodes, "Always count -N per node, never per host"),

@@ -3,7 +3,7 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <bit>
+#include <boost/locale/utf.hpp>
 #include <numeric>
 
 #include "config/error.h"
@@ -17,7 +17,7 @@ char lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-std::string from_utf16(std::string bytes) {
+std::string from_utf16(std::string bytes, std::string_view name) {
   std::string text(2 * bytes.size(), '\0');
   char* from = bytes.data();
   char* to = text.data();
@@ -27,7 +27,7 @@ std::string from_utf16(std::string bytes) {
   if (reinterpret_cast<std::intptr_t>(converter) == -1) throw_errno("cannot read UTF-16");
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
-  if (unread > 0) throw Error("the text is broken UTF-16; save it as UTF-8");
+  if (unread > 0) throw Error("{} is broken UTF-16; save it as UTF-8", name);
   text.resize(text.size() - room);
   return text;
 }
@@ -38,18 +38,11 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-  const unsigned lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(lead)));
-  if (length < 2 || length > 4 || text.size() < length) return {};
-  unsigned code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80) return {};
-    code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
-  }
-  const bool overlong = code < (length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return overlong || surrogate || code > 0x10ffff ? Character{} : Character{code, length};
+  namespace utf = boost::locale::utf;
+  const char* next = text.begin();
+  const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
+  if (code == utf::illegal || code == utf::incomplete) return {};
+  return {code, static_cast<std::size_t>(next - text.begin())};
 }
 
 // The length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
@@ -148,10 +141,10 @@ std::vector<std::string> split_words(std::string_view line) {
   return words;
 }
 
-std::string as_plain_utf8(std::string_view content) {
+std::string as_plain_utf8(std::string_view content, std::string_view name) {
   if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
   const bool is_utf16 = content.starts_with("\xfe\xff") || content.starts_with("\xff\xfe");
-  return is_utf16 ? from_utf16(std::string(content)) : std::string(content);
+  return is_utf16 ? from_utf16(std::string(content), name) : std::string(content);
 }
 
 void read_lines(std::string_view content, std::string_view name,
@@ -162,7 +155,7 @@ void read_lines(std::string_view content, std::string_view name,
 void read_numbered_lines(
     std::string_view content, std::string_view name,
     const std::function<void(const std::vector<std::string>& words, unsigned line)>& read) {
-  const std::string text = as_plain_utf8(content);
+  const std::string text = as_plain_utf8(content, name);
   std::string_view rest = text;
   for (unsigned number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
@@ -187,8 +180,7 @@ std::string bytes_to_utf8(std::string_view bytes) {
     if (is_plain) {
       text += bytes.substr(0, length);
     } else {
-      text += {'\xf4', '\x8f', static_cast<char>(0xbcU | byte >> 6U),
-               static_cast<char>(0x80U | (byte & 0x3fU))};
+      boost::locale::utf::utf_traits<char>::encode(kFirstByteCharacter | byte, back_inserter(text));
     }
     bytes.remove_prefix(is_plain ? length : 1);
   }

@@ -24,7 +24,7 @@ inline constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 std::vector<std::string> split_words(std::string_view line);
 
 // Without its byte order mark, and converted if that says UTF-16. Other bytes stay as they are.
-std::string as_plain_utf8(std::string_view content);
+std::string as_plain_utf8(std::string_view content, std::string_view name);
 
 // Calls `read` with the words of each line that has any. A byte order mark, UTF-16, CR or CRLF line
 // ends, and no-break spaces outside quotes, read as a clean file does. An Error from `read` leaves

@@ -107,8 +107,11 @@ class Process {
 
 // A ProcessId means something only beside this.
 std::string boot_id();
+std::string host_name();
 
 // The directory that holds the running program, where its sibling programs are.
 std::string program_directory();
+// As exec takes them, with a null pointer at the end.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
 
 }  // namespace psched::kernel

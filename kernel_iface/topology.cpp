@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 
 #include "config/error.h"
@@ -124,9 +123,7 @@ Hardware describe(hwloc_topology_t topology, const CpuSet& wanted, const CpuSet&
   }
   struct sysinfo system {};
   if (sysinfo(&system) == 0) hardware.swap = Bytes{system.totalswap} * system.mem_unit;
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  hardware.host = host.data();
+  hardware.host = host_name();
   return hardware;
 }
 
@@ -144,7 +141,7 @@ Hardware discover_hardware(const CpuSet& cpus) {
 
 Hardware load_hardware(const std::string& file, const CpuSet& cpus) {
   // hwloc's own parser, which serves where its libxml2 plugin is not installed, is less forgiving.
-  std::string xml = as_plain_utf8(read_file(file, 256 * kMiB));
+  std::string xml = as_plain_utf8(read_file(file, 256 * kMiB), file);
   std::ranges::replace(xml, '\r', '\n');
   xml = trim(xml);
   const Topology topology = new_topology();

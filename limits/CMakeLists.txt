@@ -1,1 +1,1 @@
-psched_library(psched_limits USES psched_config)
+psched_library(psched_limits USES psched_config psched_gang)

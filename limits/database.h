@@ -55,7 +55,6 @@ class Database {
   // All of these hold at once.
   std::vector<Quota> quotas(const Person& person) const;
   double weight(const Person& person) const;
-  bool has_weights() const { return has_weights_; }
 
   const std::vector<Mention>& mentions() const { return mentions_; }
   // For each limit that a user can get round: a sentence that starts with "FILE:LINE: ".

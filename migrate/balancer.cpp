@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "config/spelling.h"
-#include "gang/policy/relocation.h"
+#include "gang/moves/relocation.h"
 #include "migrate/balancer_goals.h"
 
 namespace psched::migrate {
@@ -160,7 +160,7 @@ std::optional<Move> Balancer::propose(const gang::Scheduler& scheduler, Time now
 void Balancer::note_candidates(const gang::Scheduler& scheduler, const std::vector<Goal>& goals,
                                Time now) {
   const gang::State& state = scheduler.state();
-  const auto sleepers = std::ranges::count(state.launched(), true, &gang::Application::asleep);
+  const auto sleepers = std::ranges::count(state.active(), true, &gang::Application::asleep);
   if (std::exchange(sleepers_, sleepers) < sleepers) last_sleeper_found_ = now;
   const auto before = std::exchange(candidates_, {});
   if (!scheduler.lanes().has_sleepers || state.launched().size() <= kGangsWatchedAtOnce) return;

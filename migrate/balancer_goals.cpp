@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "gang/policy/relocation.h"
-#include "gang/policy/young_first.h"
+#include "gang/moves/relocation.h"
+#include "gang/slicing/deferral.h"
 #include "gang/state/room.h"
 
 namespace psched::migrate {
@@ -39,14 +39,9 @@ void list_blockers(const State& state, std::vector<Goal>& goals) {
     const CpuSet missing = unavailable_cpus(state, earmark);
     const gang::Partition& partition = state.site().partitions()[earmark.partition];
     const gang::Room room = open_room(state, state.earmarks());
-    unsigned spare = 0;
-    for (const CpuSet& gap : room.party_gaps.value_or(std::vector{room.cpus})) {
-      spare += (gap & room.cpus & partition.cpus).size();
-    }
-    if (missing.empty() || spare < missing.size()) continue;
-    const std::optional<unsigned> party = earmarked_party(state, earmark);
+    if (missing.empty() || (room.cpus & partition.cpus).size() < missing.size()) continue;
     for (const Application* app : state.launched()) {
-      if (app->prime || (party && app->home != party) || !app->cpus.intersects(missing)) continue;
+      if (app->prime || !app->cpus.intersects(missing)) continue;
       goals.push_back({Purpose::make_room, app});
     }
   }
@@ -89,21 +84,9 @@ void list_sliced(const State& state, Purpose purpose, const PartyList& parties,
 
 void list_deferred(const State& state, std::vector<Goal>& goals) {
   const unsigned cpus = state.machine().cpus().size();
-  for (const Application* app : state.deferred()) {
+  for (const Application* app : state.next_in_line()) {
     if (app->standing.cpus_ahead + app->cpus.size() <= cpus)
       goals.push_back({Purpose::undefer, app});
-  }
-}
-
-// Deferred gangs that are narrow enough to be guests.
-void list_guests(const State& state, const PartyList& parties, std::vector<Goal>& goals) {
-  if (state.deferred().empty()) return;
-  const CpuSet& partition = state.site().partition_of(*parties.front().cpus().begin()).cpus;
-  unsigned widest = 0;
-  for (const Party& party : parties) widest = std::max(widest, (partition - party.cpus()).size());
-  for (const Application* app : state.deferred()) {
-    if (app->cpus.size() <= widest && partition.includes(app->cpus))
-      goals.push_back({Purpose::more_slices, app, &parties});
   }
 }
 
@@ -119,8 +102,8 @@ void list_crowded(const State& state, std::vector<Goal>& goals) {
   if (state.sharing() == gang::Sharing::none) return;
   int least = INT_MAX;
   for (const Cpu cpu : state.cpus().open()) least = std::min(least, state.cpus().busy(cpu));
-  for (const Application* app : state.launched()) {
-    if (!app->independent || !app->runnable() || app->asleep) continue;
+  for (const Application* app : state.active()) {
+    if (!app->independent || !app->competes()) continue;
     if (crowd_around(state, *app) - 1 > least) goals.push_back({Purpose::spread, app});
   }
 }
@@ -128,7 +111,7 @@ void list_crowded(const State& state, std::vector<Goal>& goals) {
 // Where fewer others want to run. A coupled gang's CPUs would cost that one a turn.
 std::vector<Target> less_crowded_cpus(const State& state, const Application& app,
                                       CpuSet reachable) {
-  for (const Application* other : state.launched()) {
+  for (const Application* other : state.active()) {
     if (!other->independent && !other->asleep) reachable -= other->cpus - app.cpus;
   }
   const int crowd = crowd_around(state, app);
@@ -174,14 +157,15 @@ std::vector<Target> open_gaps(const State& state, const Application& app) {
   const gang::Room room = room_for(state, app.posting, state.earmarks());
   CpuSet kept = app.preempted ? CpuSet{} : app.cpus;
   for (const gang::Earmark& earmark : state.earmarks()) kept -= earmark.cpus;
-  if (!room.party_gaps || state.site().partition_of(*app.cpus.begin()).cpu_factor == 1)
-    return {{room.cpus | kept, 1}};
-  std::vector<Target> targets;
-  for (const CpuSet& gap : *room.party_gaps) targets.push_back({gap & (room.cpus | app.cpus), 1});
-  if (app.preempted) {
-    for (Target& target : targets) target.cpus &= room.cpus;
-  }
-  return targets;
+  return {{room.cpus | kept, 1}};
+}
+
+// Deferred gangs may hold all of a CPU's slots while it idles, so those do not keep another away.
+CpuSet with_turn_to_spare(const State& state, const Application& app) {
+  const CpuSet open = permitted_cpus(state, app.posting) - state.cpus().exclusive();
+  return (open - state.cpus().open()).where([&](Cpu cpu) {
+    return std::cmp_less(state.cpus().busy(cpu), state.site().partition_of(cpu).cpu_factor);
+  });
 }
 
 std::vector<Target> other_parties(const Goal& goal, const CpuSet& reachable) {
@@ -199,12 +183,13 @@ std::vector<Target> other_parties(const Goal& goal, const CpuSet& reachable) {
 
 std::vector<Goal> list_goals(const State& state, const gang::Lanes& lanes) {
   std::vector<Goal> goals;
-  for (const Application* app : state.launched()) {
+  const gang::Applications displaced = state.applications().displaced_or_prime();
+  for (const Application* app : state.site().drained().empty() ? displaced : state.launched()) {
     if (must_leave(state, *app)) goals.push_back({Purpose::leave, app});
   }
-  if (state.site().settings().migrate_enabled && !state.cpus().open().empty()) {
+  if (state.site().settings().migrate_enabled) {
     list_blockers(state, goals);
-    for (const Application* app : state.launched()) {
+    for (const Application* app : displaced) {
       if (app->preempted) goals.push_back({Purpose::resume, app});
     }
     list_deferred(state, goals);
@@ -212,7 +197,6 @@ std::vector<Goal> list_goals(const State& state, const gang::Lanes& lanes) {
       if (parties.size() < 2) continue;
       list_smallest_party(state, parties, goals);
       list_sliced(state, Purpose::more_slices, parties, goals);
-      list_guests(state, parties, goals);
     }
     list_crowded(state, goals);
     for (const PartyList& parties : lanes.everyone) {
@@ -236,7 +220,7 @@ std::vector<Target> targets_for(const State& state, const Goal& goal) {
     case Purpose::make_room:
       return open_gaps(state, app);
     case Purpose::undefer:
-      return {{reachable - cpus_ahead_of(state, app), 1}};
+      return {{(reachable | with_turn_to_spare(state, app)) - cpus_ahead_of(state, app), 1}};
     case Purpose::more_slices:
       return freer_cpus(goal, reachable - (state.cpus().disturbed() - app.cpus));
     case Purpose::spread:
@@ -262,7 +246,8 @@ std::string describe(const State& state, const Goal& goal) {
     case Purpose::undefer:
       return "it was deferred, and its owner's other applications leave room elsewhere";
     case Purpose::make_room:
-      return fmt::format("to make room for posted application {}", state.earmarks().front().apid);
+      return fmt::format("to make room for posted application {}",
+                         std::ranges::find(state.earmarks(), "", &gang::Earmark::pool)->apid);
     case Purpose::empty_party:
       return fmt::format("to remove one of {} parties", goal.parties->size());
     case Purpose::spread:

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "gang/policy/timetabler.h"
+#include "gang/slicing/timetabler.h"
 #include "gang/state/state.h"
 
 namespace psched::migrate {

@@ -31,12 +31,12 @@ Session decode_session(std::string_view text) {
   return session;
 }
 
-void decode_row(std::string_view row, JobTable& table) {
+void decode_row(std::string_view row, AllocationTable& table) {
   const auto fields = split(row, '\t');
   if (fields.size() != 6 && fields.size() != 10) throw Error("it is damaged");
   const auto domain = enum_named<limits::Domain>(fields[2]);
   if (!domain) throw Error("it is damaged");
-  Job& job = table[std::string(fields[0])];
+  Allocation& job = table[std::string(fields[0])];
   job.interactive = parse_bool(fields[1]);
   job.domain = *domain;
   job.published = Time(Duration(parse_integer(fields[3])));
@@ -52,7 +52,7 @@ void decode_row(std::string_view row, JobTable& table) {
   job.pending = *pending;
 }
 
-std::string encode_row(const std::string& id, const Job& job) {
+std::string encode_row(const std::string& id, const Allocation& job) {
   std::string row = fmt::format("{}\t{}\t{}\t{}\t{}\t", id, job.interactive, name_of(job.domain),
                                 job.published.time_since_epoch().count(), job.resources.list());
   for (const Session& session : job.sessions) {
@@ -120,19 +120,19 @@ std::optional<std::uint64_t> slurm_job_of(std::string_view step, std::string_vie
   return parse_integer(job);
 }
 
-std::string encode_table(const JobTable& table) {
+std::string encode_table(const AllocationTable& table) {
   std::string rows;
   for (const auto& [id, job] : table) rows += encode_row(id, job);
   return fmt::format("{} {} {}\n{}", kTableMagic, kTableVersion, checksum(rows), rows);
 }
 
-JobTable decode_table(std::string_view bytes) {
-  JobTable table;
+AllocationTable decode_table(std::string_view bytes) {
+  AllocationTable table;
   decode_changes(table, "", bytes);
   return table;
 }
 
-void decode_changes(JobTable& table, std::string_view before, std::string_view bytes) {
+void decode_changes(AllocationTable& table, std::string_view before, std::string_view bytes) {
   check_header(bytes);
   const auto old_rows = sorted_rows(before);
   const auto new_rows = sorted_rows(bytes);
@@ -140,7 +140,7 @@ void decode_changes(JobTable& table, std::string_view before, std::string_view b
   std::vector<std::string_view> gone;
   std::ranges::set_difference(new_rows, old_rows, std::back_inserter(come));
   std::ranges::set_difference(old_rows, new_rows, std::back_inserter(gone));
-  JobTable added;
+  AllocationTable added;
   for (const std::string_view row : come) decode_row(row, added);
   for (const std::string_view row : gone) table.erase(std::string(row.substr(0, row.find('\t'))));
   table.merge(added);

@@ -42,7 +42,7 @@ struct Session {
 // What the batch system asked for while the daemon could not be told.
 PSCHED_ENUM(Pending, nothing, suspend, resume);
 
-struct Job {
+struct Allocation {
   Resources resources;
   bool interactive = false;
   limits::Domain domain = limits::Domain::BC;  // Of its sessions.
@@ -56,28 +56,28 @@ struct Job {
 };
 
 // By job id.
-using JobTable = std::map<std::string, Job>;
+using AllocationTable = std::map<std::string, Allocation>;
 
 // Throws Error unless the table can hold this id and it is safe to print.
 void check_job_id(std::string_view id);
 // The job's number, if `step` is Slurm's name for a step of `job`.
 std::optional<std::uint64_t> slurm_job_of(std::string_view step, std::string_view job);
 
-std::string encode_table(const JobTable& table);
+std::string encode_table(const AllocationTable& table);
 // Throws Error for a table that is damaged or of a later version.
-JobTable decode_table(std::string_view bytes);
+AllocationTable decode_table(std::string_view bytes);
 // The same for a `table` that came from `before`, decoding only the rows that differ. If it throws,
 // nothing has changed.
-void decode_changes(JobTable& table, std::string_view before, std::string_view bytes);
+void decode_changes(AllocationTable& table, std::string_view before, std::string_view bytes);
 
-class JobTableReader {
+class AllocationReader {
  public:
-  explicit JobTableReader(std::string path);
-  ~JobTableReader();
+  explicit AllocationReader(std::string path);
+  ~AllocationReader();
 
   // Decodes the file only if it has changed. A missing one is empty. If it cannot be read, this
   // is the last table that could, and problem() says why.
-  const JobTable& read();
+  const AllocationTable& read();
   const std::string& problem() const { return problem_; }
 
  private:
@@ -86,7 +86,7 @@ class JobTableReader {
   std::string path_;
   std::unique_ptr<File> file_;
   std::string bytes_;  // What the table came from.
-  JobTable table_;
+  AllocationTable table_;
   std::string problem_;
 };
 
@@ -96,6 +96,6 @@ void check_may_update(const std::string& path);
 // Changes the table. A damaged one is set aside, so that jobs can still start; what is returned
 // then says so.
 std::optional<std::string> update_table(const std::string& path,
-                                        const std::function<void(JobTable&)>& change);
+                                        const std::function<void(AllocationTable&)>& change);
 
 }  // namespace psched::pbsif

@@ -81,7 +81,7 @@ void replace_file(const std::string& path, std::string_view bytes) {
 }  // namespace
 
 // One version of the file. It is kept open, so that no later one can have its inode number.
-class JobTableReader::File {
+class AllocationReader::File {
  public:
   explicit File(const std::string& path) : mapping_(path.c_str(), ipc::read_only) {
     const int fd = mapping_.get_mapping_handle().handle;
@@ -104,10 +104,10 @@ class JobTableReader::File {
   FileStatus status_{};
 };
 
-JobTableReader::JobTableReader(std::string path) : path_(std::move(path)) {}
-JobTableReader::~JobTableReader() = default;
+AllocationReader::AllocationReader(std::string path) : path_(std::move(path)) {}
+AllocationReader::~AllocationReader() = default;
 
-const JobTable& JobTableReader::read() {
+const AllocationTable& AllocationReader::read() {
   try {
     FileStatus status{};
     if (lstat(path_.c_str(), &status) != 0) {
@@ -138,11 +138,11 @@ void check_may_update(const std::string& path) {
 }
 
 std::optional<std::string> update_table(const std::string& path,
-                                        const std::function<void(JobTable&)>& change) {
+                                        const std::function<void(AllocationTable&)>& change) {
   check_may_update(path);
   const Stream lock = lock_table(path, directory_status(path).st_uid);
-  JobTableReader reader(path);
-  JobTable table = reader.read();
+  AllocationReader reader(path);
+  AllocationTable table = reader.read();
   change(table);
   std::optional<std::string> warning;
   if (!reader.problem().empty()) {

@@ -1,7 +1,6 @@
 #include "gang/api/capacity.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "config/error.h"
 #include "config/spelling.h"
@@ -44,21 +43,11 @@ class Probe {
       return later("global address space ids");
     if (least_memory(summary, request_) > capacity_.open_memory.total) return later("memory");
     const NodeSet open_nodes = request_.exclusive ? nodes & capacity_.unheld : nodes;
-    const std::uint64_t cpus = least_cpus(summary, request_);
-    const auto add_cpus = [](std::uint64_t sum, const Capacity::Supply& cell) {
-      return sum + cell.cpus;
-    };
-    bool has_cpus = false;
-    for (const std::vector<Capacity::Supply>& supply : capacity_.open) {
-      if (std::accumulate(supply.begin(), supply.end(), std::uint64_t{0}, add_cpus) < cpus)
-        continue;
-      for (std::size_t part = 0; part < needs.size(); ++part) {
-        needs[part].units = units(request_.parts[part], open_nodes, supply);
-      }
-      if (allot(summary.cells, needs, capacity_.open_memory.pools)) return {};
-      has_cpus = has_cpus ||
-                 (request_.declares_memory() && allot(summary.cells, needs, summary.memory.pools));
-    }
+    for (std::size_t part = 0; part < needs.size(); ++part)
+      needs[part].units = units(request_.parts[part], open_nodes, capacity_.open);
+    if (allot(summary.cells, needs, capacity_.open_memory.pools)) return {};
+    const bool has_cpus =
+        request_.declares_memory() && allot(summary.cells, needs, summary.memory.pools);
     return later(has_cpus ? "memory" : "CPUs");
   }
 

@@ -31,9 +31,7 @@ struct Capacity {
   };
   MachineSummary outline;
   std::vector<Supply> whole;  // By cell.
-  // What is open to a batch job and not kept for the backlog. Where no party can be added there is
-  // one such list for each party's gap, and a request has to fit into one of them.
-  std::vector<std::vector<Supply>> open;
+  std::vector<Supply> open;   // To a batch job, and not kept for the backlog.
   MemoryRoom open_memory;
   unsigned gasids = 0;
   unsigned open_gasids = 0;

@@ -18,6 +18,8 @@ class CpuClaims {
     }
     all_ |= cpus;
   }
+  // Those of a coupled gang. An independent one's may be another's too.
+  void remove(const CpuSet& cpus) { all_ -= cpus - shareable_; }
 
   const CpuSet& cpus() const { return all_; }
   // Whether some CPU has several gangs.

@@ -55,6 +55,12 @@ struct Request {
     for (const Part& part : parts) total += part.pes;
     return total;
   }
+  // In CPUs, or under --msp in MSPs.
+  unsigned width() const {
+    unsigned total = 0;
+    for (const Part& part : parts) total += part.pes * part.depth;
+    return total;
+  }
   // Whether any part gave a -cc list.
   bool pinned() const {
     return std::ranges::any_of(parts, [](const Part& part) { return !part.pinned.empty(); });
@@ -121,7 +127,7 @@ struct Posting {
   std::optional<std::uint64_t> spanning_job;
   Time posted;
   Coupling coupling = Coupling::measured;
-  std::string program;  // The first one's name, which tells a sweep from its owner's other work.
+  std::string program;  // The first one's name, by which its run time is predicted.
   // Where a limit has replaced what was asked for: each part's -m as given, and the limit that
   // gave it its time.
   std::vector<Bytes> memory_as_given;

@@ -8,18 +8,18 @@
 #include "gang/explain/estimates.h"
 #include "gang/explain/reasons.h"
 #include "gang/explain/reports.h"
+#include "gang/moves/relocation.h"
+#include "gang/moves/resizing.h"
 #include "gang/placement/picker.h"
-#include "gang/policy/memory_pressure.h"
-#include "gang/policy/nesting.h"
-#include "gang/policy/outside_turn.h"
-#include "gang/policy/policies.h"
-#include "gang/policy/preemption.h"
-#include "gang/policy/relocation.h"
-#include "gang/policy/resizing.h"
-#include "gang/policy/seniority.h"
-#include "gang/policy/time_limits.h"
-#include "gang/policy/timetabler.h"
-#include "gang/policy/young_first.h"
+#include "gang/queue/admission.h"
+#include "gang/queue/memory_pressure.h"
+#include "gang/queue/nesting.h"
+#include "gang/queue/order.h"
+#include "gang/queue/preemption.h"
+#include "gang/queue/time_limits.h"
+#include "gang/slicing/deferral.h"
+#include "gang/slicing/outside_turn.h"
+#include "gang/slicing/timetabler.h"
 #include "gang/state/room.h"
 #include "gang/state/state.h"
 
@@ -41,22 +41,18 @@ Places on_this_machine(const Machine& machine, const Places& places) {
 
 Places on_empty_machine(const State& state, const Shape& shape) {
   const CpuLedger no_occupants(state.machine(), state.site());
-  const std::vector<CpuSet> no_parties;
   const Room everything{state.machine().cpus(), state.site().summary().memory};
-  return Placer(state.machine(), state.site(), no_occupants, no_parties)
+  return Placer(state.machine(), state.site(), no_occupants, {})
       .place(shape, everything)
       .value_or(Places{});
 }
 
 }  // namespace
 
-// The state, the policies, and the order in which a decision consults them.
+// The state, and the order in which a decision consults the rules.
 struct Scheduler::Impl {
-  Impl(const Hardware& hardware, const Settings& settings, Policies chosen)
-      : state(hardware, settings),
-        policies(std::move(chosen)),
-        timetabler(*policies.slicing),
-        explainer(state) {}
+  Impl(const Hardware& hardware, const Settings& settings)
+      : state(hardware, settings), explainer(state) {}
 
   const Application& find(Apid apid) const { return state.applications().find(apid); }
   const Application& find_launched(Apid apid) const {
@@ -65,59 +61,74 @@ struct Scheduler::Impl {
 
   void decide(Time now) {
     state.begin_decision(now);
+    estimates.reset();
     const bool changed = state.needs_decision();
     bool complete = true;
     if (changed) {
       resume_preempted(state);
       state.update_blocked();
       memory_pressure.respond(state);
-      complete = admit();
+      const CpuSet prime_before = state.prime_cpus();
+      complete = admit(state);
+      if (state.prime_cpus() != prime_before) state.update_blocked();
     }
-    const auto is_due = [&](std::optional<Time> due) { return changed || (due && *due <= now); };
-    if (is_due(young_first.next_review())) young_first.review(state);
-    seniority.review(state);
-    shares.review(state, timetabler.timetable());
-    if (is_due(resizer.next_review())) resizer.review(state);
-    // Other parties leave other gaps, and a posted application may fit into one.
-    if (timetabler.regroup(state) && state.posted().eligible() > 0) complete = false;
-    timetabler.publish(state);
+    if (changed || (resizer.next_review() && resizer.next_review() <= now)) resizer.review(state);
+    slice(now);
+    enforce_time_limits(state);
     state.end_decision(complete);
 
     next_decision = complete ? resizer.next_review() : now;
-    bring_forward(next_decision, young_first.next_review());
-    bring_forward(next_decision, seniority.next_review());
-    bring_forward(next_decision, shares.next_review());
-    bring_forward(next_decision, enforce_time_limits(state));
+    bring_forward(next_decision, next_review);
+    bring_forward(next_decision, state.next_time_limit());
     bring_forward(next_decision, state.site().next_change(now));
   }
 
-  // Returns false if the posted list needs another pass.
-  bool admit() {
-    // Merging parties first shows the policy all the room that there is.
-    if (state.posted().eligible() > 0) timetabler.regroup(state);
-    const CpuSet prime_before = state.prime_cpus();
-    AdmissionControls controls(state);
-    const bool complete = policies.admission->admit(controls);
-    if (state.prime_cpus() != prime_before) state.update_blocked();
-    return complete;
+  // A review looks at every active gang. So among thousands, one is made only when enough changes
+  // or enough time have paid for it, and until then each change amends the timetable.
+  void slice(Time now) {
+    constexpr std::size_t kGangsPerChange = 256;
+    constexpr Duration kRestPerGang = std::chrono::milliseconds(1);
+    const std::vector<Apid> changed = state.take_changed_gangs();
+    const std::size_t gangs = state.active().size();
+    const Time rested = last_review + kRestPerGang * gangs;
+    unreviewed += std::max<std::size_t>(changed.size(), 1);
+    if (unreviewed * kGangsPerChange < gangs && now < rested) {
+      timetabler.amend(state, changed);
+      next_review = rested;
+      return;
+    }
+    unreviewed = 0;
+    last_review = now;
+    review(changed);
+  }
+
+  void review(std::vector<Apid> changed) {
+    if (state.needs_regrouping() || (next_ranking && next_ranking <= state.now())) {
+      next_ranking = rank_gangs(state);
+      std::ranges::copy(state.take_changed_gangs(), back_inserter(changed));
+    }
+    shares.review(state, timetabler.timetable());
+    if (state.needs_regrouping()) timetabler.regroup(state, changed);
+    next_review = next_ranking;
+    bring_forward(next_review, shares.next_review());
   }
 
   State state;
   MemoryPressure memory_pressure;
-  Policies policies;
-  YoungFirst young_first;
-  Seniority seniority;
   Shares shares;
   Resizer resizer;
   Timetabler timetabler;
   Explainer explainer;
+  std::optional<std::map<Apid, Estimate>> estimates;  // Made when they are first asked for.
+  std::size_t unreviewed = 0;
+  Time last_review;
+  std::optional<Time> next_ranking;
+  std::optional<Time> next_review;
   std::optional<Time> next_decision;
 };
 
 Scheduler::Scheduler(const Hardware& hardware, const Settings& settings)
-    : Scheduler(hardware, settings, Policies{}) {}
-Scheduler::Scheduler(const Hardware& hardware, const Settings& settings, Policies policies)
-    : impl_(std::make_unique<Impl>(hardware, settings, std::move(policies))) {}
+    : impl_(std::make_unique<Impl>(hardware, settings)) {}
 Scheduler::Scheduler(Scheduler&& other) noexcept = default;
 Scheduler& Scheduler::operator=(Scheduler&& other) noexcept = default;
 Scheduler::~Scheduler() = default;
@@ -126,15 +137,14 @@ void Scheduler::configure(const Settings& settings) { impl_->state.configure(set
 
 void Scheduler::set_sharing(Sharing sharing) { impl_->state.set_sharing(sharing); }
 
-FitResult Scheduler::assess(const Posting& posting) const {
-  const AdmissionPolicy& admission = *impl_->policies.admission;
+FitResult Scheduler::assess(const Posting& posting, const Claim& claim) const {
   Application app;
   try {
-    app = state().preview(posting, admission.ticket_for(posting));
+    app = state().preview(posting, claim);
   } catch (const Error& error) {
     return {Fit::never, error.what()};
   }
-  if (auto places = admission.would_admit(state(), app)) return {Fit::now, "", std::move(*places)};
+  if (auto places = would_admit(state(), app)) return {Fit::now, "", std::move(*places)};
   return {Fit::later, impl_->explainer.reason(app), on_empty_machine(state(), *app.shape)};
 }
 
@@ -161,21 +171,26 @@ std::optional<Places> Scheduler::place_within(Posting posting, const CpuSet& cpu
   return gang::place_within(state(), std::move(posting), cpus);
 }
 
-std::optional<std::string> Scheduler::shortage_beside(const Posting& posting,
-                                                      const std::set<Apid>& staying) const {
-  return gang::shortage_beside(state(), posting, staying);
+std::optional<std::string> Scheduler::deadlock_of(const Posting& posting,
+                                                  const Claim& claim) const {
+  if (!posting.nested()) return std::nullopt;
+  return gang::deadlock_of(state(), state().preview(posting, claim));
 }
 
-void Scheduler::post(const Posting& posting) {
-  AdmissionPolicy& admission = *impl_->policies.admission;
-  admission.on_posted(impl_->state.post(posting, admission.ticket_for(posting)));
+void Scheduler::post(const Posting& posting, const Claim& claim) {
+  impl_->state.post(posting, claim);
 }
 
-void Scheduler::adopt(const Posting& posting, const Places& places, Duration in_slices) {
-  impl_->state.adopt(posting, on_this_machine(state().machine(), places), in_slices);
+void Scheduler::adopt(const Posting& posting, const Places& places, Duration in_slices,
+                      const Claim& claim) {
+  impl_->state.adopt(posting, claim, on_this_machine(state().machine(), places), in_slices);
 }
 
 void Scheduler::exit(Apid apid) { impl_->state.remove(impl_->find(apid)); }
+
+void Scheduler::set_claim(Apid apid, const Claim& claim) {
+  impl_->state.set_claim(impl_->find(apid), claim);
+}
 
 void Scheduler::hold(Apid apid, std::optional<std::string> reason) {
   impl_->state.set_hold(impl_->find(apid), std::move(reason));
@@ -193,12 +208,15 @@ void Scheduler::prioritize(Apid apid, int priority) {
   impl_->state.set_priority(impl_->find(apid), priority);
 }
 
-void Scheduler::set_weighted(bool weighted) { impl_->state.set_weighted(weighted); }
-
 void Scheduler::set_weight(UserId uid, double weight) { impl_->state.set_weight(uid, weight); }
 
 void Scheduler::remember(UserId uid, double cpu_seconds, Duration age) {
   impl_->state.remember(uid, cpu_seconds * left_after(age, state().site().settings().half_life));
+}
+
+void Scheduler::remember_run(UserId uid, const std::string& program, unsigned width,
+                             Duration time) {
+  impl_->state.remember_run(uid, program, width, time);
 }
 
 void Scheduler::charge(Apid apid, Duration cpu_time) {
@@ -228,7 +246,16 @@ void Scheduler::report_switch_cost(Apid apid, Duration cost) {
 }
 
 void Scheduler::report_memory(Apid apid, const MemoryUse& use) {
-  impl_->state.set_measured_memory(impl_->find_launched(apid), use);
+  const Application& app = impl_->find_launched(apid);
+  Amounts alone;
+  alone[Resource::memory] = total_of(use);
+  for (const auto& pool : app.pools) {
+    if (const Limit* limit = pool->refuses({}, alone)) {
+      throw Error("it has {} of memory, which is past the total {}", describe_size(total_of(use)),
+                  limit->words);
+    }
+  }
+  impl_->state.set_measured_memory(app, use);
 }
 
 void Scheduler::report_time(Apid apid, Duration in_slices) {
@@ -303,22 +330,31 @@ std::vector<Action> Scheduler::decide(Time now) {
 
 std::optional<Time> Scheduler::next_decision() const { return impl_->next_decision; }
 
-std::uint64_t Scheduler::version() const { return state().version(); }
-
 const Timetable& Scheduler::timetable() const { return impl_->timetabler.timetable(); }
+
+TimetableChanges Scheduler::take_timetable_changes() { return impl_->timetabler.take_changes(); }
 
 std::vector<std::vector<Apid>> Scheduler::parties() const {
   std::vector<std::vector<Apid>> parties = impl_->timetabler.listing();
-  for (std::vector<Apid>& party : parties) std::ranges::sort(party);
+  for (std::vector<Apid>& party : parties) {
+    std::erase_if(party, [&](Apid apid) { return timetable().find(apid) == nullptr; });
+    std::ranges::sort(party);
+  }
+  std::erase_if(parties, [](const auto& party) { return party.empty(); });
   return parties;
 }
 
 std::vector<Apid> Scheduler::posted() const {
-  const std::vector<PostedList::Entry>& entries = state().posted().entries();
-  std::vector<Apid> apids(entries.size());
-  std::ranges::transform(entries, apids.begin(), &PostedList::Entry::apid);
+  std::vector<Apid> apids;
+  QueueWalk walk(state());
+  const auto is_listed = [](const Line::Entry& entry) {
+    return !entry.detached || !entry.is_metered();
+  };
+  while (const Application* app = walk.next(is_listed)) apids.push_back(app->apid());
   return apids;
 }
+
+const Pool* Scheduler::pool(const std::string& name) const { return state().pools().find(name); }
 
 Treatment Scheduler::treatment(Apid apid) const {
   const Application& app = impl_->find(apid);
@@ -340,19 +376,18 @@ std::string Scheduler::reason(Apid apid) const {
   return impl_->explainer.reason(impl_->find(apid));
 }
 
-std::map<Apid, Estimate> Scheduler::estimates() const {
-  std::map<Apid, Estimate> all;
+const std::map<Apid, Estimate>& Scheduler::estimates() const {
+  if (impl_->estimates) return *impl_->estimates;
+  std::map<Apid, Estimate>& all = impl_->estimates.emplace();
   estimate_all(state(), timetable(), [&](Apid apid, const Estimate& each) { all[apid] = each; });
   return all;
 }
 
-std::pair<std::string, std::string> Scheduler::explain_wait(Apid apid) const {
-  std::string when;
-  estimate_all(state(), timetable(), [&](Apid other, const Estimate& each) {
-    if (other == apid && each.start) when = "; " + describe_wait(each, state().now());
-  });
-  const Wait wait = impl_->explainer.wait(impl_->find(apid));
-  return {wait.reason() + when, wait.sentence() + when};
+Wait Scheduler::explain_wait(Apid apid) const {
+  Wait wait = impl_->explainer.wait(impl_->find(apid));
+  if (const auto found = estimates().find(apid); found != estimates().end() && found->second.start)
+    wait.estimate = "; " + describe_wait(found->second, state().now());
+  return wait;
 }
 
 std::string Scheduler::partition(Apid apid) const {

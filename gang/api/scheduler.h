@@ -7,7 +7,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -20,12 +19,13 @@
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
 #include "gang/api/timetable.h"
+#include "gang/api/wait.h"
+#include "gang/resources/pool.h"
 
 namespace psched::gang {
 
 class State;
 struct Lanes;
-struct Policies;
 
 // What processes that bypass aprun take.
 struct OutsideLoad {
@@ -35,9 +35,8 @@ struct OutsideLoad {
 
 class Scheduler {
  public:
-  // These three throw if the settings do not suit the hardware.
+  // These two throw if the settings do not suit the hardware.
   Scheduler(const Hardware& hardware, const Settings& settings);
-  Scheduler(const Hardware& hardware, const Settings& settings, Policies policies);
   void configure(const Settings& settings);
   // Until it is told otherwise, every application takes turns.
   void set_sharing(Sharing sharing);
@@ -46,32 +45,35 @@ class Scheduler {
   ~Scheduler();
 
   // An application's life. post() throws if it could never be placed.
-  FitResult assess(const Posting& posting) const;
+  FitResult assess(const Posting& posting, const Claim& claim = {}) const;
   // The most CPUs that it would keep from others through -F exclusive or -cc lists; else zero.
   unsigned cpus_held(const Posting& posting) const;
   // Where it would go if it had these CPUs and no others, with memory left aside.
   std::optional<Places> place_within(Posting posting, const CpuSet& cpus) const;
-  // What it would still be short of, in words, once every application but these had ended.
-  std::optional<std::string> shortage_beside(const Posting& posting,
-                                             const std::set<Apid>& staying) const;
-  void post(const Posting& posting);
+  // What a nested application might never get, in words, beside those that wait for it or its like.
+  std::optional<std::string> deadlock_of(const Posting& posting, const Claim& claim = {}) const;
+  void post(const Posting& posting, const Claim& claim = {});
   // Takes over one that an earlier daemon launched, wherever that leaves the factors.
-  void adopt(const Posting& posting, const Places& places, Duration in_slices);
+  void adopt(const Posting& posting, const Places& places, Duration in_slices,
+             const Claim& claim = {});
   // Posted or launched.
   void exit(Apid apid);
 
-  // Keeps it posted, or stopped if it is launched, for a reason of the caller's; none lets it go.
+  // After a change to the limits. Nothing that runs is ended for it.
+  void set_claim(Apid apid, const Claim& claim);
+  // Keeps it posted, for a reason of the caller's; none lets it go.
   void hold(Apid apid, std::optional<std::string> reason);
   // A suspended gang keeps its places and gets no slices. A posted one is not launched.
   void suspend(Apid apid, bool on);
   void prime(Apid apid, bool on);
   void prioritize(Apid apid, int priority);
 
-  // Users. Once the site is `weighted`, their CPU time is held to their shares; see shares.h.
-  void set_weighted(bool weighted);
+  // Users. Their CPU time is held to their shares; see shares.h.
   void set_weight(UserId uid, double weight);
   // What an earlier daemon remembered of them, `age` ago.
   void remember(UserId uid, double cpu_seconds, Duration age);
+  // One of their applications has run for so long. Predictions follow from these, oldest first.
+  void remember_run(UserId uid, const std::string& program, unsigned width, Duration time);
   // CPU time since the last call: an application's, or any other that counts against a user.
   void charge(Apid apid, Duration cpu_time);
   void charge_user(UserId uid, Duration cpu_time);
@@ -85,6 +87,7 @@ class Scheduler {
   void report_activity(Apid apid, const Activity& activity);
   // What the machine loses each time that it makes way for others.
   void report_switch_cost(Apid apid, Duration cost);
+  // Throws if that is past the limit of one of its pools by itself.
   void report_memory(Apid apid, const MemoryUse& use);
   void report_time(Apid apid, Duration in_slices);
   void report_outside(const OutsideLoad& load);
@@ -117,13 +120,16 @@ class Scheduler {
   std::optional<Time> next_decision() const;
 
   // What follows describes the state after the last decide().
-  // While this number stays the same, so does the timetable.
-  std::uint64_t version() const;
   const Timetable& timetable() const;
+  // Since the last call.
+  TimetableChanges take_timetable_changes();
   // As the timetable has them, but as if no gang were exempt, and split so that no two gangs of one
   // share a CPU.
   std::vector<std::vector<Apid>> parties() const;
+  // In order, but without the detached tasks that only wait for their job's earlier ones.
   std::vector<Apid> posted() const;
+  // None while it has no application.
+  const Pool* pool(const std::string& name) const;
   // Of a launched application, without what only the daemon can measure.
   Treatment treatment(Apid apid) const;
   const Places& places(Apid apid) const;
@@ -132,10 +138,10 @@ class Scheduler {
   bool displaced(Apid apid) const;
   // Why it is posted, or launched and kept from running; empty if it only takes turns.
   std::string reason(Apid apid) const;
-  // Of a posted one, each with its estimate: that reason, and one in plain words with a remedy.
-  std::pair<std::string, std::string> explain_wait(Apid apid) const;
+  // Of a posted one, with its estimate.
+  Wait explain_wait(Apid apid) const;
   // Only for those of which something can be said.
-  std::map<Apid, Estimate> estimates() const;
+  const std::map<Apid, Estimate>& estimates() const;
   std::string partition(Apid apid) const;
   std::vector<NodeStatus> nodes() const;
   // Without their names, or what only the daemon counts.

@@ -12,20 +12,6 @@
 
 namespace psched::gang {
 
-// A gang whose party could have the next turn.
-struct Contender {
-  Apid apid{};
-  std::uint64_t last_turn =
-      0;  // Higher if it came later. A new gang counts as having just had one.
-};
-
-// The next turn goes to the party of the gang that no other goes before.
-using TurnOrder = bool (*)(const Contender& left, const Contender& right);
-
-inline bool longest_waiting_first(const Contender& left, const Contender& right) {
-  return left.last_turn < right.last_turn;
-}
-
 // A gang that is filling is thawed out of turn, and gets only the time that the others leave.
 enum class Mode : unsigned char { frozen, filling, running };
 
@@ -40,10 +26,11 @@ struct Timetable {
     std::optional<std::uint64_t> spanning_job;
     unsigned lane = 0;
 
+    bool has_party = false;
     // It takes no turns, but stays thawed, in no party, while others use its CPUs.
     bool exempt = false;
     bool asleep = false;  // That is why it is exempt.
-    // It waits for others of its owner's, and meanwhile runs only as a guest or a filler.
+    // It waits for others of its owner's, and meanwhile runs as a guest, a filler or on a token.
     bool deferred = false;
     // It may run while other independent gangs have its CPUs. They divide the time by weight.
     bool independent = false;
@@ -81,7 +68,6 @@ struct Timetable {
     bool tuned = false;
     // What time out of turn is reckoned in, if it is longer than the slice.
     Duration untuned_slice{};
-    TurnOrder goes_before = longest_waiting_first;
 
     bool operator==(const Lane&) const = default;
   };
@@ -95,6 +81,20 @@ struct Timetable {
     return found == gangs.end() || found->apid != apid ? nullptr : &*found;
   }
   bool operator==(const Timetable&) const = default;
+
+  // Adds the gang, or replaces the one with its apid.
+  void put(Gang gang);
+  void erase(Apid apid);
+};
+
+// What has become otherwise in a timetable.
+struct TimetableChanges {
+  std::vector<Timetable::Gang> gangs;  // New or changed.
+  std::vector<Apid> gone;
+  std::optional<std::vector<Timetable::Lane>> lanes;
+
+  bool empty() const { return gangs.empty() && gone.empty() && !lanes; }
+  void apply_to(Timetable& timetable) const;
 };
 
 // The processes outside psched, as one more gang. It sorts after every application.
@@ -107,7 +107,8 @@ struct OutsideTurn {
   bool operator==(const OutsideTurn&) const = default;
 };
 
-// With no `turn` it is listed, but always runs.
-void add_outside_gang(Timetable& timetable, const std::optional<OutsideTurn>& turn);
+// Returns its entry, and gives it a party in `lanes`. With no `turn` it always runs.
+Timetable::Gang add_outside_gang(const Timetable& timetable, const std::optional<OutsideTurn>& turn,
+                                 std::vector<Timetable::Lane>& lanes);
 
 }  // namespace psched::gang

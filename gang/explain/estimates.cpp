@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/spelling.h"
+#include "gang/queue/order.h"
 
 namespace psched::gang {
 namespace {
@@ -111,7 +112,7 @@ void estimate_all(const State& state, const Timetable& timetable,
 
   const Paces paces(state, timetable);
   Queue machine;
-  std::unordered_map<const UserTotals*, Queue> by_user;
+  std::unordered_map<const Account*, Queue> by_user;
   for (const Application* app : state.launched()) {
     const double pace = paces.of(*app);
     if (app->standing.deferred || pace == 0) continue;
@@ -120,19 +121,21 @@ void estimate_all(const State& state, const Timetable& timetable,
     machine.add_running(*app, pace);
     if (!app->asleep) by_user[app->user].add_running(*app, pace);
   }
-  for (const Application* app : state.deferred()) {
-    offer(*app, by_user[app->user].add_waiting(*app, app->cpus.size(), now));
+  for (const auto& [rivals, deferred] : state.deferred()) {
+    for (const Application* app : deferred)
+      offer(*app, by_user[app->user].add_waiting(*app, app->cpus.size(), now));
   }
 
   double earliest = 0;
   for (const Earmark& earmark : state.earmarks()) {
-    earliest = std::max(earliest, to_seconds(earmark.wait.value_or(Duration{})));
+    if (earmark.certain && earmark.pool.empty())
+      earliest = std::max(earliest, to_seconds(earmark.wait));
   }
-  for (const PostedList::Entry& entry : state.posted().entries()) {
-    if (!entry.eligible || entry.in_reservation) continue;
-    offer(*entry.app, entry.waits_for_sweep()
-                          ? by_user[entry.user].add_waiting(*entry.app, entry.cpus, now)
-                          : machine.add_waiting(*entry.app, entry.cpus, now, earliest));
+  QueueWalk walk(state);
+  while (const Application* app = walk.next([](const auto& entry) { return entry.eligible; })) {
+    if (app->posting.reservation) continue;
+    offer(*app, app->job->is_full() ? by_user[app->user].add_waiting(*app, app->shape->cpus, now)
+                                    : machine.add_waiting(*app, app->shape->cpus, now, earliest));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/spelling.h"
+#include "gang/queue/admission.h"
 #include "gang/state/room.h"
 
 namespace psched::gang {
@@ -129,17 +130,8 @@ Wait wait_for_cpus(const State& state, const Shape& shape, const Tally& tally) {
           advice("taken")};
 }
 
-Wait wait_for_shape(const State& state, const Shape& shape) {
+Wait wait_for_shape(const Shape& shape) {
   const std::string cpus = counted(shape.cpus, "CPU");
-  const Partition& partition = state.site().partitions()[shape.options.front().partition];
-  if (partition.cpu_factor > 1 && state.parties().full(partition)) {
-    return {fmt::format(
-                "waiting for {} in one party: none of the {} has room, and no more may be added",
-                cpus, partition.cpu_factor),
-            fmt::format("it needs {} at once, and no turn has so many free; with fewer it may "
-                        "start sooner",
-                        cpus)};
-  }
   if (shape.posting.request.exclusive) {
     return {"waiting for nodes that it can have to itself",
             "it needs nodes that nobody else is on; without -F exclusive it may start now"};
@@ -165,8 +157,36 @@ Wait cause_of_wait(const State& state, const Shape& shape, const Tally& tally, B
                         describe_size(shape.memory)),
             advice_on_memory(shape.memory, "the nodes that have its CPUs have less free")};
   }
-  return wait_for_shape(state, shape);
+  return wait_for_shape(shape);
 }
+
+std::string describe_limit(const Pool& pool, const Limit& limit) {
+  return fmt::format(
+      "the applications of {} may together have {}; it runs when enough of them have ended",
+      pool.name, limit.words);
+}
+
+Wait wait_for_pool(const Application& app, const Obstacle& obstacle) {
+  Wait wait{.lacks = obstacle.limit->resource};
+  if (obstacle.earmark != nullptr) {
+    wait.cause =
+        fmt::format("what is left of {} for {} is kept for application {}, which is ahead of it",
+                    obstacle.limit->words, obstacle.pool->name, obstacle.earmark->apid);
+  } else if (wait.lacks == Resource::tasks) {
+    wait.cause = fmt::format("it may run {} at once", counted(obstacle.limit->most, "task"));
+  } else if (wait.lacks != Resource::load) {
+    wait.cause = describe_limit(*obstacle.pool, *obstacle.limit);
+  } else if (app.detached) {
+    wait.cause = "its owner's earlier tasks keep the machine busy";
+  } else {
+    wait.cause = fmt::format("it is one of a sweep, and the {} that are launched fill the machine",
+                             obstacle.pool->launched.size());
+    wait.advice = wait.cause + "; it starts in its turn as they end";
+  }
+  return wait;
+}
+
+}  // namespace
 
 std::string why_stopped(const Application& app) {
   if (app.suspended) return "it is suspended";
@@ -176,7 +196,9 @@ std::string why_stopped(const Application& app) {
     return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);
   }
   if (app.blocked_by_booking) return "another user has booked its nodes";
-  if (app.hold) return *app.hold;
+  if (const Pool* pool = app.outgrown_pool)
+    return describe_limit(*pool,
+                          *std::ranges::find(pool->limits, Resource::memory, &Limit::resource));
   if (app.preempted) {
     return "it was preempted for a higher priority or another user's share, and will get its place "
            "back";
@@ -188,8 +210,6 @@ std::string why_stopped(const Application& app) {
   return "";
 }
 
-}  // namespace
-
 std::string Explainer::reason(const Application& app) const {
   return app.launched ? why_stopped(app) : wait(app).reason();
 }
@@ -198,39 +218,20 @@ Wait Explainer::wait(const Application& app) const {
   if (app.hold) return {*app.hold};
   if (app.suspended) return {"it is suspended"};
   if (!app.shape) return {"it can no longer be placed on this machine"};
-  if (app.sweep && app.sweep->full() && !app.prime) {
-    const std::string cause =
-        fmt::format("it is one of a sweep, and the {} that are launched fill the machine",
-                    app.sweep->launched());
-    return {cause, cause + "; it starts in its turn as they end"};
-  }
+  const std::vector<Earmark> ahead = earmarks_ahead_of(state_, app);
+  if (const auto obstacle = obstacle_to(state_, app, ahead)) return wait_for_pool(app, *obstacle);
   if (state_.memory().shortfall() > 0) {
     const std::string cause = "memory is short, so nothing new is launched until some is freed";
     return {cause, cause + "; psview shows who has it"};
-  }
-  if (!has_gasid_for(state_, app.posting, {})) {
-    return {fmt::format("waiting for a global address space id (GASID): all {} are in use",
-                        state_.site().settings().gasids),
-            "every global address space id (GASID) is in use; without -A it needs none"};
   }
   if (app.posting.reservation) {
     return {fmt::format("waiting for other applications of reservation {} to end",
                         *app.posting.reservation)};
   }
-  const Bytes kept = memory_kept_from(state_, app);
-  if (const Bytes free = state_.memory().room().total;
-      app.shape->memory <= free && app.shape->memory > less(free, kept)) {
-    return {fmt::format(
-                "waiting for memory: it needs {}, and of the {} that is free, {} is kept for small "
-                "applications and other users",
-                describe_size(app.shape->memory), describe_size(free), describe_size(kept)),
-            advice_on_memory(app.shape->memory,
-                             "what is free is kept for small applications and other users")};
-  }
   const Shape::Explanation& explanation = explain(*app.shape);
   if (explanation.has_room && !app.shape->failed(Attempt::anywhere, state_.room_epoch())) {
-    for (const Earmark& earmark : state_.earmarks()) {
-      if (!PostedList::precedes(state_.applications().find(earmark.apid), app)) continue;
+    for (const Earmark& earmark : ahead) {
+      if (!earmark.pool.empty()) continue;
       return {
           fmt::format("the free room is kept for application {}, which is ahead of it; with a "
                       "short --time it may be backfilled",

@@ -8,6 +8,9 @@
 
 namespace psched::gang {
 
+// Of a launched application. Empty if it only takes turns.
+std::string why_stopped(const Application& app);
+
 // What is free on each node. Every posted application's reason draws on it.
 struct NodeSurvey {
   struct Node {

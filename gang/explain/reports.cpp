@@ -24,16 +24,16 @@ std::vector<Capacity::Supply> supply_in(const Machine& machine, const CpuSet& cp
 std::vector<NodeStatus> report_nodes(const State& state) {
   std::vector<NodeStatus> nodes;
   for (const Machine::Node& node : state.machine().nodes()) {
-    NodeStatus& status = nodes.emplace_back(NodeStatus{
-        .nid = node.nid,
-        .name = node.name,
-        .cpus = node.ordered,
-        .cores = node.cores,
-        .clock_mhz = node.clock_mhz,
-        .memory = node.share_of(state.machine().memory()),
-        .memory_reserved = node.share_of(state.memory()[MemoryLedger::Account::reserved]),
-        .memory_charged = node.share_of(state.memory()[MemoryLedger::Account::charged]),
-        .attributes = state.site().attributes(node.nid)});
+    NodeStatus& status = nodes.emplace_back(
+        NodeStatus{.nid = node.nid,
+                   .name = node.name,
+                   .cpus = node.ordered,
+                   .cores = node.cores,
+                   .clock_mhz = node.clock_mhz,
+                   .memory = node.share_of(state.machine().memory()),
+                   .memory_reserved = node.share_of(state.memory()[MemoryLedger::Holder::reserved]),
+                   .memory_charged = node.share_of(state.memory()[MemoryLedger::Holder::charged]),
+                   .attributes = state.site().attributes(node.nid)});
     for (const auto& [numa, share] : node.shares) status.numa.insert(numa);
     if (!node.ordered.empty())
       status.partition = state.site().partition_of(node.ordered.front()).name;
@@ -45,13 +45,12 @@ std::vector<NodeStatus> report_nodes(const State& state) {
 
 std::vector<UserStatus> report_users(const State& state, const Shares& shares) {
   std::map<UserId, UserStatus> by_uid;
-  for (const auto& [uid, account] : state.shares().users()) {
-    by_uid[uid] = {.uid = uid, .weight = account.weight, .past_use_seconds = account.past};
+  for (const auto& [uid, account] : state.accounts()) {
+    by_uid[uid] = {.uid = uid, .weight = account.weight, .past_use_seconds = account.past_cpu_time};
   }
   for (const auto& [uid, user] : shares.users()) {
     // It may have left since the last review.
-    if (state.applications().user(uid).launched == 0 && !shares.outside_load().contains(uid))
-      continue;
+    if (state.account(uid).launched() == 0 && !shares.outside_load().contains(uid)) continue;
     UserStatus& status = by_uid.try_emplace(uid, UserStatus{uid}).first->second;
     status.past_use_factor = user.past_use_factor;
     status.share = user.due;
@@ -68,23 +67,21 @@ Capacity report_capacity(const State& state) {
   Room room = room_to_promise(state, any_batch_job);
   if (state.memory().shortfall() > 0) room.cpus = {};
   const auto gasids = static_cast<unsigned>(state.site().settings().gasids);
-  const auto earmarked =
-      static_cast<unsigned>(std::ranges::count_if(state.earmarks(), &Earmark::accelerated));
+  const Pool& machine = state.pools().machine();
+  const auto gasids_used = static_cast<unsigned>(machine.used[Resource::gasids]);
+  const auto in_partition = [](const Earmark& earmark) { return earmark.pool.empty(); };
 
-  Capacity capacity{
-      .ssps_per_msp = state.site().summary().ssps_per_msp,
-      .backlog = state.earmarks().empty() ? 0 : state.posted().eligible(),
-      .outline = state.site().summary(),
-      .whole = supply_in(state.machine(), state.machine().cpus()),
-      .open_memory = room.memory,
-      .gasids = gasids,
-      .open_gasids =
-          gasids - std::min(gasids, state.applications().accelerated_launched() + earmarked),
-      .labels = state.site().labels()};
-  for (const CpuSet& gap : room.party_gaps.value_or(std::vector{room.cpus})) {
-    if (gap.intersects(room.cpus))
-      capacity.open.push_back(supply_in(state.machine(), gap & room.cpus));
-  }
+  Capacity capacity{.ssps_per_msp = state.site().summary().ssps_per_msp,
+                    .backlog = std::ranges::any_of(state.earmarks(), in_partition)
+                                   ? static_cast<unsigned>(state.posted().eligible())
+                                   : 0,
+                    .outline = state.site().summary(),
+                    .whole = supply_in(state.machine(), state.machine().cpus()),
+                    .open = supply_in(state.machine(), room.cpus),
+                    .open_memory = room.memory,
+                    .gasids = gasids,
+                    .open_gasids = gasids - std::min(gasids, gasids_used),
+                    .labels = state.site().labels()};
   const CpuSet for_batch = state.site().available_to(true, std::nullopt);
   for (const Partition& partition : state.site().partitions()) {
     capacity.virtual_cpus += (partition.cpus & for_batch).size() * partition.planned_factor();

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gang/api/capacity.h"
-#include "gang/policy/shares.h"
+#include "gang/slicing/shares.h"
 #include "gang/state/state.h"
 
 namespace psched::gang {

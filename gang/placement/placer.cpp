@@ -24,13 +24,7 @@ class Search {
         load_{ledger, room.own},
         usable_(room.cpus & option.cpus) {}
 
-  bool feasible() {
-    if (!room_.party_gaps) return holds(usable_);
-    for (const CpuSet& party_gap : *room_.party_gaps) {
-      if (CpuSet gap = party_gap & usable_; holds(gap)) gaps_that_hold_.push_back(std::move(gap));
-    }
-    return !gaps_that_hold_.empty();
-  }
+  bool feasible() const { return may_hold(usable_) && allot_in(usable_, {}).has_value(); }
 
   // Where nobody loses time by it.
   std::optional<Places> without_slicing() {
@@ -49,25 +43,23 @@ class Search {
   }
 
   // It always finds places for a feasible shape.
-  Places with_slicing(const std::vector<CpuSet>& parties) {
+  Places with_slicing(std::span<const CpuSet> parties) {
+    // First fit leaves the gaps in the last parties.
     std::vector<std::pair<std::uint64_t, CpuSet>> gaps;
-    for (const CpuSet& each : room_.party_gaps ? gaps_that_hold_ : parties) {
-      CpuSet gap = room_.party_gaps ? each : usable_ - each;
+    for (const CpuSet& taken : parties.last(std::min(parties.size(), kPartiesTried))) {
+      CpuSet gap = usable_ - taken;
       if (may_hold(gap)) gaps.emplace_back(least_load(gap), std::move(gap));
     }
     std::ranges::stable_sort(gaps, {}, [](const auto& gap) { return gap.first; });
     for (const auto& [cost, gap] : gaps) {
       if (auto places = least_busy(gap)) return std::move(*places);
     }
-    const CpuSet& last_resort = room_.party_gaps ? gaps_that_hold_.front() : usable_;
-    if (auto places = least_busy(last_resort)) return std::move(*places);
+    if (auto places = least_busy(usable_)) return std::move(*places);
     if (scattered_) return std::move(*scattered_);
-    return pick(last_resort, allot_in(last_resort, {}).value_or(Allotment{}));
+    return pick(usable_, allot_in(usable_, {}).value_or(Allotment{}));
   }
 
  private:
-  bool holds(const CpuSet& cpus) const { return may_hold(cpus) && allot_in(cpus, {}).has_value(); }
-
   bool may_hold(const CpuSet& cpus) const {
     return cpus.size() >= shape_.cpus && cpus.includes(shape_.pinned);
   }
@@ -187,7 +179,6 @@ class Search {
   const Room& room_;
   CpuLoad load_;
   CpuSet usable_;
-  std::vector<CpuSet> gaps_that_hold_;
   CpuSet last_tried_;
   // Under `compact`: the first places that were turned down for taking too many nodes.
   std::optional<Places> scattered_;
@@ -195,13 +186,6 @@ class Search {
 };
 
 }  // namespace
-
-unsigned Room::widest() const {
-  if (!party_gaps) return cpus.size();
-  unsigned widest = 0;
-  for (const CpuSet& party_gap : *party_gaps) widest = std::max(widest, (party_gap & cpus).size());
-  return widest;
-}
 
 std::optional<Places> Placer::place(const Shape& shape, const Room& room) const {
   if (shape.memory > room.memory.total) return std::nullopt;

@@ -4,12 +4,15 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "gang/placement/shape.h"
 #include "gang/state/cpu_ledger.h"
 
 namespace psched::gang {
+
+// A gang tries only so many parties for a gap, so that thousands take a time in proportion.
+inline constexpr std::size_t kPartiesTried = 16;
 
 // What an application may take.
 struct Room {
@@ -19,18 +22,13 @@ struct Room {
   CpuSet own;
   // In use, but a malleable application can give them up, which is better than slicing.
   CpuSet reclaimable;
-  // If no party may be added: the CPUs that each one leaves free. It has to fit into one of these.
-  std::optional<std::vector<CpuSet>> party_gaps;
-
-  // No application with more CPUs fits.
-  unsigned widest() const;
 };
 
 class Placer {
  public:
   // `parties` has the CPUs that each party's own gangs take.
   Placer(const Machine& machine, const Site& site, const CpuLedger& ledger,
-         const std::vector<CpuSet>& parties)
+         std::span<const CpuSet> parties)
       : machine_(machine), site_(site), ledger_(ledger), parties_(parties) {}
 
   // A malleable shape is placed at its least width.
@@ -40,7 +38,7 @@ class Placer {
   const Machine& machine_;
   const Site& site_;
   const CpuLedger& ledger_;
-  const std::vector<CpuSet>& parties_;
+  std::span<const CpuSet> parties_;
 };
 
 }  // namespace psched::gang

@@ -51,10 +51,14 @@ std::optional<Rotation::Index> Rotation::index_of(Apid apid) const {
   return found - timetable_.gangs.data();
 }
 
-void Rotation::follow(Timetable timetable) {
-  const Timetable old = std::exchange(timetable_, std::move(timetable));
-  carry_gangs_over(old);
-  carry_lanes_over(old);
+void Rotation::carry_over(const auto& change) {
+  std::vector<Apid> gangs(timetable_.gangs.size());
+  std::ranges::transform(timetable_.gangs, gangs.begin(), &Timetable::Gang::apid);
+  std::vector<std::string> lanes(timetable_.lanes.size());
+  std::ranges::transform(timetable_.lanes, lanes.begin(), &Timetable::Lane::name);
+  change();
+  carry_gangs_over(gangs);
+  carry_lanes_over(lanes);
   for (unsigned lane = 0; lane < lanes_.size(); ++lane) find_current(lane);
 
   std::erase_if(requests_, [&](SliceRequest& request) {
@@ -64,24 +68,32 @@ void Rotation::follow(Timetable timetable) {
   });
 }
 
-void Rotation::carry_gangs_over(const Timetable& old) {
+void Rotation::follow(Timetable timetable) {
+  carry_over([&] { timetable_ = std::move(timetable); });
+}
+
+void Rotation::follow(const TimetableChanges& changes) {
+  carry_over([&] { changes.apply_to(timetable_); });
+}
+
+void Rotation::carry_gangs_over(const std::vector<Apid>& old) {
   const std::vector<Gang> before = std::exchange(gangs_, {});
   gangs_.reserve(timetable_.gangs.size());
   std::size_t at = 0;
   for (const Timetable::Gang& gang : timetable_.gangs) {
-    while (at < before.size() && old.gangs[at].apid < gang.apid) ++at;
-    const bool known = at < before.size() && old.gangs[at].apid == gang.apid;
+    while (at < before.size() && old[at] < gang.apid) ++at;
+    const bool known = at < before.size() && old[at] == gang.apid;
     gangs_.push_back(known ? before[at] : Gang{.turn = ++turns_});
     gangs_.back().had_home = std::exchange(gangs_.back().home, std::nullopt).has_value();
   }
 }
 
-void Rotation::carry_lanes_over(const Timetable& old) {
+void Rotation::carry_lanes_over(const std::vector<std::string>& old) {
   std::vector<Lane> before = std::exchange(lanes_, {});
   for (const Timetable::Lane& plan : timetable_.lanes) {
-    const auto same = std::ranges::find(old.lanes, plan.name, &Timetable::Lane::name);
+    const auto same = std::ranges::find(old, plan.name);
     Lane& lane = lanes_.emplace_back();
-    if (same != old.lanes.end()) lane = std::move(before[same - old.lanes.begin()]);
+    if (same != old.end()) lane = std::move(before[same - old.begin()]);
     lane.parties.clear();
     lane.by_clock = false;
     lane.clock_party.clear();
@@ -185,13 +197,11 @@ void Rotation::take_turns(unsigned index) {
 std::optional<unsigned> Rotation::next_party(unsigned index) const {
   const Lane& lane = lanes_[index];
   std::optional<unsigned> next;
-  Contender first;
+  std::uint64_t longest_waiting = UINT64_MAX;
   for (unsigned party = 0; party < lane.parties.size(); ++party) {
     for (const Index gang : lane.parties[party]) {
-      if (gangs_[gang].home != party) continue;
-      const Contender contender{timetable_.gangs[gang].apid, gangs_[gang].turn};
-      if (next && !timetable_.lanes[index].goes_before(contender, first)) continue;
-      first = contender;
+      if (gangs_[gang].home != party || gangs_[gang].turn >= longest_waiting) continue;
+      longest_waiting = gangs_[gang].turn;
       next = party;
     }
   }

@@ -23,6 +23,7 @@ class Rotation {
  public:
   // A gang that is new to the timetable counts as frozen; one that left it is forgotten.
   void follow(Timetable timetable);
+  void follow(const TimetableChanges& changes);
   // Asks for a slice out of turn: for a new gang, one that woke, or one with a signal to handle,
   // even if it is in no party. Each user has a budget of these for each rotation.
   void request_slice(Apid apid);
@@ -73,8 +74,9 @@ class Rotation {
   };
 
   std::optional<Index> index_of(Apid apid) const;
-  void carry_gangs_over(const Timetable& old);
-  void carry_lanes_over(const Timetable& old);
+  void carry_over(const auto& change);
+  void carry_gangs_over(const std::vector<Apid>& old);
+  void carry_lanes_over(const std::vector<std::string>& old);
   void find_current(unsigned lane);
 
   void account(Duration elapsed);

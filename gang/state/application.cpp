@@ -10,7 +10,9 @@ namespace psched::gang {
 double priority_factor(const Application& app) {
   // Beyond this, a priority orders the posted list but takes no more time from the others.
   constexpr int kStrongest = 3;
-  return std::ldexp(1.0, std::clamp(app.request().priority, -kStrongest, kStrongest));
+  constexpr double kOverdueFactor = 4;
+  return std::ldexp(app.standing.overdue ? kOverdueFactor : 1,
+                    std::clamp(app.request().priority, -kStrongest, kStrongest));
 }
 
 void check_can_move(const Application& app) {

@@ -9,43 +9,42 @@
 #include <string>
 
 #include "gang/placement/shape.h"
+#include "gang/state/account.h"
 #include "gang/state/cpu_ledger.h"
-#include "gang/state/sweep.h"
+#include "gang/state/job.h"
 
 namespace psched::gang {
 
-// What one user's applications add up to.
-struct UserTotals {
-  unsigned launched = 0;
-  double share = 1;  // Their claim against other users; see shares.h.
-};
-
-// Issued by the admission policy. Among posted applications of one rank, the lowest goes first.
-using Ticket = std::uint64_t;
-
-// Where a gang ranks among its owner's; see young_first.h.
+// Where a gang ranks among its owner's; see deferral.h.
 struct Standing {
-  unsigned step = 0;          // Zero while it is young.
-  bool behind_young = false;  // It is not, and one of the same owner and priority is.
-  // It is at home in no party, and runs only as a guest.
-  bool deferred = false;
+  enum class Age : unsigned char { young, brief, middle, old };
+
+  Age age = Age::young;
+  bool deferred = false;    // It is at home in no party.
+  double weight = 1;        // In its owner's time.
+  bool overdue = false;     // It has waited for a day in all.
   unsigned cpus_ahead = 0;  // How many are taken by the gangs that would defer it.
 };
 
 struct Application {
   Posting posting;
-  const UserTotals* user = nullptr;
-  std::shared_ptr<Sweep> sweep;  // None if it does not come under that rule.
+  Account* user = nullptr;
+  std::shared_ptr<Job> job;
+  std::vector<std::shared_ptr<Pool>> pools;
+  Amounts demand;
+  bool detached = false;
+  Prediction predicted;
+  std::uint64_t arrival = 0;  // How many were posted before it.
+  bool is_short = false;      // By that prediction.
   bool launched = false;
   bool suspended = false;
   bool prime = false;
   bool terminated = false;          // Terminate has been sent.
-  std::optional<std::string> hold;  // The caller's reason for keeping it posted, or stopped.
+  std::optional<std::string> hold;  // The caller's reason for keeping it posted.
 
   // While it is posted.
   std::shared_ptr<const Shape> shape;  // None if it can no longer be placed.
-  Ticket ticket = 0;
-  std::uint64_t arrival = 0;  // How many were posted before it.
+  int overtaken = 0;                   // By those that count against /Gang/Overtakes.
 
   // Once it is launched.
   Places places;
@@ -63,15 +62,12 @@ struct Application {
   std::optional<Duration> switch_cost;
   std::optional<unsigned> home;  // The party in which it is a resident, while it takes turns.
   Standing standing;
-  double seniority = 1;  // A factor on its turn; see seniority.h.
   Duration in_slices_at_waking{};
-  // A short run between two deferrals does not renew these.
-  std::optional<Time> deferred_since;
-  Duration in_slices_at_deferral{};
 
   // What keeps a launched application from running, besides suspension. Several may hold at once.
   bool preempted = false;
   bool stopped_for_memory = false;
+  const Pool* outgrown_pool = nullptr;   // It is stopped until that has memory again.
   std::optional<Apid> blocked_by_prime;  // That application has some of its CPUs.
   bool blocked_by_booking = false;       // Another user has booked one of its nodes.
   Places moving_to;
@@ -84,23 +80,27 @@ struct Application {
     Time offered_at;
   } malleable;
 
-  // What the ResourceLedger counts for it.
+  // What the ledgers count for it.
+  Duration listed_left{};
   CpuUse cpu_use;
   MemoryUse charge;
-  SweepPart sweep_part;
+  Amounts counted;
+  CpuSet awake_on;
 
   Apid apid() const { return posting.apid; }
   const Request& request() const { return posting.request; }
   // Its priority, with prime above every priority.
   int rank() const { return prime ? INT_MAX : std::min(request().priority, INT_MAX - 1); }
+  bool is_eligible() const { return shape && !hold && !suspended && !terminated; }
   bool moving() const { return !moving_to.empty(); }
   // Another application or user has its CPUs or its memory for now.
   bool displaced() const {
-    return preempted || stopped_for_memory || (hold && launched) || blocked_by_prime ||
+    return preempted || stopped_for_memory || outgrown_pool != nullptr || blocked_by_prime ||
            blocked_by_booking;
   }
   // It takes turns, unless it is asleep or deferred.
   bool runnable() const { return !suspended && !displaced() && (!moving() || runs_while_moving); }
+  bool competes() const { return runnable() && !asleep; }
   // The CPUs that it would keep busy.
   double load() const {
     if (asleep || suspended) return 0;
@@ -111,9 +111,22 @@ struct Application {
     if (!request().time) return std::nullopt;
     return std::max(*request().time - in_slices, Duration::zero());
   }
+  // One that has outlived its prediction is expected to run for as long again.
+  Duration expected_left() const {
+    if (!runnable()) return Duration::max();
+    const Duration left = predicted.time > in_slices ? predicted.time - in_slices : in_slices;
+    return std::min(left, time_left().value_or(left));
+  }
+  // What its age goes by.
+  Duration time_had() const {
+    return job && job->ages_as_one ? job->in_slices : in_slices - in_slices_at_waking;
+  }
 };
 
-// How many times as much time its priority earns it.
+// One that has waited this long goes ahead in the queue, and has longer turns.
+inline constexpr Duration kOverdue = std::chrono::hours(24);
+
+// How many times as much time it earns by its priority, and by being overdue.
 double priority_factor(const Application& app);
 
 // These two throw with the reason.

@@ -5,6 +5,15 @@
 #include "config/error.h"
 
 namespace psched::gang {
+namespace {
+
+void set_listed(std::vector<Application*>& list, Application& app, bool listed) {
+  const auto at = std::ranges::lower_bound(list, app.apid(), {}, &Application::apid);
+  if ((at != list.end() && *at == &app) == listed) return;
+  listed ? list.insert(at, &app) : list.erase(at);
+}
+
+}  // namespace
 
 const Application& ApplicationTable::find(Apid apid) const {
   const auto found = records_.find(apid);
@@ -18,38 +27,44 @@ const Application& ApplicationTable::find_launched(Apid apid) const {
   return app;
 }
 
-const UserTotals& ApplicationTable::user(UserId uid) const {
-  static constexpr UserTotals kNothing;
-  const auto found = users_.find(uid);
-  return found == users_.end() ? kNothing : found->second;
+const Application* ApplicationTable::try_find_launched(Apid apid) const {
+  const auto found = records_.find(apid);
+  return found != records_.end() && found->second.launched ? &found->second : nullptr;
 }
 
 Application& ApplicationTable::add(const Posting& posting) {
   if (contains(posting.apid)) throw Error("there is an application {} already", posting.apid);
   Application& app = records_[posting.apid];
   app.posting = posting;
-  app.user = &users_[posting.uid];
   return app;
 }
 
 void ApplicationTable::mark_launched(Application& app) {
   app.launched = true;
-  launched_.insert(std::ranges::upper_bound(launched_, app.apid(), {}, &Application::apid), &app);
-  count_launched(app, 1);
+  set_listed(launched_, app, true);
+  by_end_.emplace(std::pair(app.listed_left, app.apid()), &app);
+  if (app.request().least_pes > 0) ++malleable_;
+}
+
+void ApplicationTable::relist(Application& app) {
+  set_listed(active_, app, !app.standing.deferred);
+  set_listed(displaced_or_prime_, app, app.displaced() || app.prime);
+  relist_end(app);
+}
+
+void ApplicationTable::relist_end(Application& app) {
+  if (app.listed_left == app.expected_left()) return;
+  auto listed = by_end_.extract({app.listed_left, app.apid()});
+  listed.key().first = app.listed_left = app.expected_left();
+  by_end_.insert(std::move(listed));
 }
 
 void ApplicationTable::erase(const Application& app) {
-  if (app.launched) {
-    launched_.erase(std::ranges::lower_bound(launched_, app.apid(), {}, &Application::apid));
-    count_launched(app, -1);
-  }
+  for (auto* list : {&launched_, &active_, &displaced_or_prime_})
+    set_listed(*list, edit(app), false);
+  if (app.launched && app.request().least_pes > 0) --malleable_;
+  by_end_.erase({app.listed_left, app.apid()});
   records_.erase(app.apid());
-}
-
-void ApplicationTable::count_launched(const Application& app, int sign) {
-  users_[app.posting.uid].launched += sign;
-  if (app.request().accelerated) accelerated_ += sign;
-  if (app.request().least_pes > 0) malleable_ += sign;
 }
 
 }  // namespace psched::gang

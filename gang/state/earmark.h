@@ -1,27 +1,33 @@
-// CPUs and memory that are set aside for a posted application which does not fit yet, so that
-// smaller ones behind it cannot keep it waiting for ever. It is what the literature on backfill
-// calls a reservation; in psched that word belongs to the batch system.
+// What is set aside for a posted application that does not fit yet, so that smaller ones behind it
+// cannot keep it waiting for ever. It is what the literature on backfill calls a reservation; in
+// psched that word belongs to the batch system.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "gang/api/request.h"
+#include "gang/resources/pool.h"
 
 namespace psched::gang {
 
 struct Earmark {
   Apid apid{};
+  // The time in slices until it is expected to fit, and whether that follows from --time alone.
+  Duration wait{};
+  bool certain = true;
+  Time since;  // It has had an earmark without a break.
+
+  // If a pool has refused it: what will be in use there once it has started.
+  std::string pool;
+  Amounts used_then;
+
+  // Otherwise its partition has.
   unsigned partition = 0;
-  // Where no party can be added, these are set aside in the partition's last.
   CpuSet cpus;
-  MemoryUse memory;
   bool exclusive = false;
-  bool accelerated = false;
-  // The time in slices until it could start, if those in its way all gave a --time.
-  std::optional<Duration> wait;
-  // The memory that will have come free by then, and so need not be kept for it now.
-  MemoryUse returned;
+  MemoryUse memory;  // What it needs beyond that which will have come free by then.
+
+  bool is_in(unsigned index) const { return pool.empty() && partition == index; }
 };
 
 using Earmarks = std::span<const Earmark>;

@@ -37,7 +37,7 @@ MemoryRoom room_of(const MemoryUse& use, const Machine& machine) {
 
 MemoryLedger::MemoryLedger(const Machine& machine, const Site& site)
     : machine_(machine), site_(site) {
-  accounts_.fill(std::vector<Bytes>(machine.memory().size()));
+  by_holder_.fill(std::vector<Bytes>(machine.memory().size()));
   refresh();
 }
 
@@ -55,18 +55,18 @@ void MemoryLedger::refresh() {
   oversubscribed_ = limit_ > site_.summary().memory.total;
 }
 
-void MemoryLedger::add(Account account, const MemoryUse& use) {
-  for (const auto& [numa, bytes] : use) by_numa(account)[numa] += bytes;
+void MemoryLedger::add(Holder holder, const MemoryUse& use) {
+  for (const auto& [numa, bytes] : use) by_numa(holder)[numa] += bytes;
   used_ += total_of(use);
 }
 
-void MemoryLedger::remove(Account account, const MemoryUse& use) {
-  for (const auto& [numa, bytes] : use) by_numa(account)[numa] -= bytes;
+void MemoryLedger::remove(Holder holder, const MemoryUse& use) {
+  for (const auto& [numa, bytes] : use) by_numa(holder)[numa] -= bytes;
   used_ -= total_of(use);
 }
 
 void MemoryLedger::set_outside(const MemoryUse& use) {
-  std::vector<Bytes>& outside = by_numa(Account::outside);
+  std::vector<Bytes>& outside = by_numa(Holder::outside);
   for (NumaId numa = 0; numa < outside.size(); ++numa) {
     const auto found = use.find(numa);
     used_ -= std::exchange(outside[numa], found == use.end() ? 0 : found->second);
@@ -78,7 +78,7 @@ MemoryRoom MemoryLedger::room(const MemoryUse& returned) const {
   MemoryRoom room{limits_, less(limit_ + total_of(returned), used_)};
   for (const auto& [numa, bytes] : returned) room.pools[numa] += bytes;
   for (NumaId numa = 0; numa < limits_.size(); ++numa) {
-    for (const auto& account : accounts_) room.pools[numa] = less(room.pools[numa], account[numa]);
+    for (const auto& holder : by_holder_) room.pools[numa] = less(room.pools[numa], holder[numa]);
     // Whatever the factor, a running gang is resident.
     room.pools[numa] = std::min(room.pools[numa], machine_.memory()[numa]);
   }
@@ -88,7 +88,7 @@ MemoryRoom MemoryLedger::room(const MemoryUse& returned) const {
 MemoryRoom MemoryLedger::room_when_empty() const {
   MemoryUse all;
   for (NumaId numa = 0; numa < limits_.size(); ++numa) {
-    all[numa] = (*this)[Account::charged][numa] + (*this)[Account::reserved][numa];
+    all[numa] = (*this)[Holder::charged][numa] + (*this)[Holder::reserved][numa];
   }
   return room(all);
 }

@@ -22,37 +22,37 @@ MemoryRoom room_of(const MemoryUse& use, const Machine& machine);
 class MemoryLedger {
  public:
   // Taken by applications, by the unused parts of reservations, and by processes outside psched.
-  enum class Account : unsigned char { charged, reserved, outside };
+  enum class Holder : unsigned char { charged, reserved, outside };
 
   MemoryLedger(const Machine& machine, const Site& site);
 
-  void add(Account account, const MemoryUse& use);
-  void remove(Account account, const MemoryUse& use);
+  void add(Holder holder, const MemoryUse& use);
+  void remove(Holder holder, const MemoryUse& use);
   void set_outside(const MemoryUse& use);
   // After the factors have changed.
   void refresh();
 
-  const std::vector<Bytes>& operator[](Account account) const {
-    return accounts_.at(static_cast<std::size_t>(account));
+  const std::vector<Bytes>& operator[](Holder holder) const {
+    return by_holder_.at(static_cast<std::size_t>(holder));
   }
   // What one more application may take, if `returned` were given back first.
   MemoryRoom room(const MemoryUse& returned = {}) const;
   // The same once every application and reservation has gone.
   MemoryRoom room_when_empty() const;
-  // By how much the accounts exceed the limit.
+  // By how much the holders together exceed the limit.
   Bytes shortfall() const { return less(used_, limit_); }
   bool oversubscribed() const { return oversubscribed_; }
   // Moves what a node cannot hold to the nearest ones that can, as the kernel will.
   MemoryUse spill(const MemoryUse& wanted, const MemoryUse& returned) const;
 
  private:
-  std::vector<Bytes>& by_numa(Account account) {
-    return accounts_.at(static_cast<std::size_t>(account));
+  std::vector<Bytes>& by_numa(Holder holder) {
+    return by_holder_.at(static_cast<std::size_t>(holder));
   }
 
   const Machine& machine_;
   const Site& site_;
-  std::array<std::vector<Bytes>, 3> accounts_;
+  std::array<std::vector<Bytes>, 3> by_holder_;
   std::vector<Bytes> limits_;
   Bytes limit_ = 0;
   Bytes used_ = 0;

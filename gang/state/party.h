@@ -18,8 +18,6 @@ struct PartyRules {
   std::optional<Bytes> memory_limit;
   // Otherwise even independent gangs take turns.
   bool shares_cpus = false;
-  // Parties that mix all users alike would give each the same, however long their turns.
-  bool keeps_users_together = false;
 
   bool lets_share(const Application& app) const { return shares_cpus && app.independent; }
 };
@@ -34,6 +32,7 @@ class Party {
 
   Applications gangs() const { return gangs_; }  // Residents, then guests.
   Applications residents() const { return gangs().first(residents_); }
+  const CpuClaims& claims() const { return claims_; }
   const CpuSet& cpus() const { return claims_.cpus(); }
   const CpuSet& resident_cpus() const { return has_guests() ? resident_cpus_ : cpus(); }
   // Whether some CPU has several of its gangs.

@@ -1,5 +1,5 @@
 // Which party each runnable gang is a resident of, and which CPUs that takes in each party.
-// Placement and admission read it to find the gaps: the CPUs that a party leaves free.
+// Placement reads it to find the gaps: the CPUs that a party leaves free.
 //
 // Parties are numbered from 0 within each partition. Those of different partitions that have the
 // same number share an entry here, as they have no CPU in common.
@@ -19,21 +19,12 @@ class PartyLedger {
 
   // By party: the CPUs of its residents.
   const std::vector<CpuSet>& taken() const { return taken_; }
-  // The parties that have residents in a partition.
-  std::vector<unsigned> in(const Partition& partition) const;
-  // A partition takes as many parties as its factor. With gangs on arbitrary CPUs, a limit for each
-  // CPU alone would let their number grow until most of every slice was idle.
-  bool full(const Partition& partition) const {
-    return in(partition).size() >= partition.cpu_factor;
-  }
 
   // Until the next assign(), a gang is at home in the first party where its CPUs are free.
   void join(Application& app);
   void leave(Application& app);
-  // Swaps a party with the partition's last.
-  void move_last(unsigned party, const Partition& partition);
-  // Takes every gang's home from these lists. Returns whether any has changed.
-  bool assign(std::span<const PartyList> lanes);
+  // Takes every gang's home from these lists.
+  void assign(std::span<const PartyList> lanes);
 
  private:
   ApplicationTable& applications_;

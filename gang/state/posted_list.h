@@ -1,71 +1,50 @@
-// The posted applications, kept in order: prime ones, then by priority, then by ticket, then by
-// arrival.
+// The posted applications. They stand in lines, by arrival: one for each rank, owner, and whether
+// they are short. queue/order.h merges the lines.
 #pragma once
 
-#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
 #include <vector>
 
-#include "gang/state/application.h"
+#include "gang/state/application_table.h"
+#include "gang/state/line.h"
 
 namespace psched::gang {
 
 class PostedList {
  public:
-  // A copy of what a pass over thousands of applications needs, so that it need not visit each.
-  struct Entry {
-    const Application* app = nullptr;
-    const UserTotals* user = nullptr;
-    const Sweep* sweep = nullptr;
-    Apid apid{};
-    Duration time{};  // Its --time, or the maximum if it gave none.
-    Bytes memory = 0;
-    int rank = 0;
-    unsigned cpus = 0;
-    bool eligible = false;  // It is not held, suspended or terminated.
-    bool in_reservation = false;
-    bool nested = false;
+  using Lines = std::map<std::tuple<int, UserId, bool>, Line>;
 
-    bool waits_for_sweep() const { return sweep != nullptr && sweep->full(); }
-  };
+  const Lines& lines() const { return lines_; }
+  std::size_t eligible() const { return by_arrival_.size(); }
+  // The first to arrive of those that are eligible, and the CPU seconds that later ones have had.
+  const Application* oldest() const;
+  double passed_oldest() const { return passed_oldest_; }
 
-  static bool precedes(const Application& left, const Application& right);
-  const std::vector<Entry>& entries() const { return entries_; }
-  unsigned eligible() const { return eligible_; }
-  // How many have ever been posted.
-  std::uint64_t arrivals() const { return arrivals_; }
+  // One user's or everyone's, in the order of their arrival.
+  std::vector<const Application*> of(std::optional<UserId> uid) const;
 
-  void add(Application& app, Ticket ticket);
+  void add(const Application& app);
   void remove(const Application& app);
-  // Calls `change`, which alters the application, and moves that to its new position.
-  void amend(const Application& app, const auto& change) {
-    remove(app);
-    change();
-    insert(app);
-  }
-  // Calls `change` with each application in order, which may give it another ticket.
-  void reorder(const auto& change) {
-    for (const Entry& entry : entries_) change(*entry.app);
-    std::ranges::sort(
-        entries_, precedes, [](const Entry& entry) -> auto& { return *entry.app; });
-  }
-  // Calls `change` with each application. It must leave their order as it is.
-  void amend_all(const auto& change) {
-    eligible_ = 0;
-    for (Entry& entry : entries_) {
-      change(*entry.app);
-      entry = entry_for(*entry.app);
-      eligible_ += entry.eligible ? 1 : 0;
-    }
-  }
+  // Calls `change` with each of the applications, given in that order, and puts them in their new
+  // lines.
+  void amend(Applications apps, const std::function<void(const Application&)>& change);
+  // An application that arrived as number `arrival` has ended.
+  void count_passing(std::uint64_t arrival, double cpu_seconds);
 
  private:
-  static Entry entry_for(const Application& app);
-  std::vector<Entry>::iterator position(const Application& app);
-  void insert(const Application& app);
+  struct Waiting {
+    const Application* app = nullptr;
+    double passed = 0;  // By those that arrived between it and the next.
+  };
 
-  std::vector<Entry> entries_;
-  unsigned eligible_ = 0;
-  std::uint64_t arrivals_ = 0;
+  void leave(const Application& app);
+  void note_eligibility(const Application& app, bool eligible);
+
+  Lines lines_;
+  std::map<std::uint64_t, Waiting> by_arrival_;
+  double passed_oldest_ = 0;
 };
 
 }  // namespace psched::gang

@@ -64,7 +64,7 @@ void ResourceLedger::add_reservation(ResId id, const Request& request, const Pla
       .limits_memory = request.declares_memory()};
   if (request.exclusive) record.cpu_use.exclusive = machine_.whole_nodes(record.cpu_use.slots);
   cpus_.add(record.cpu_use);
-  memory_.add(MemoryLedger::Account::reserved, record.unused_memory());
+  memory_.add(MemoryLedger::Holder::reserved, record.unused_memory());
   reservations_.emplace(id, std::move(record));
 }
 
@@ -74,7 +74,7 @@ void ResourceLedger::remove_reservation(ResId id) {
     throw Error("reservation {} still has applications; end them first", id);
   }
   cpus_.remove(record.cpu_use);
-  memory_.remove(MemoryLedger::Account::reserved, record.unused_memory());
+  memory_.remove(MemoryLedger::Holder::reserved, record.unused_memory());
   reservations_.erase(id);
 }
 
@@ -104,7 +104,7 @@ void ResourceLedger::update(Application& app) {
   if (app.request().exclusive && !app.posting.reservation) {
     use.exclusive = machine_.whole_nodes(use.slots);
   }
-  if (app.runnable() && !app.asleep && !app.standing.deferred) use.busy = use.slots;
+  if (app.competes() && !app.standing.deferred) use.busy = use.slots;
   if (app.moving()) use.busy = cpus_of(app.moving_to);
   set_cpu_use(app, std::move(use));
   update_memory(app);
@@ -137,15 +137,15 @@ void ResourceLedger::set_cpu_use(Application& app, CpuUse use) {
 }
 
 void ResourceLedger::set_charge(Application& app, MemoryUse charge) {
-  using Account = MemoryLedger::Account;
+  using Holder = MemoryLedger::Holder;
   if (ReservationRecord* record = reservation_of(app)) {
-    memory_.remove(Account::reserved, record->unused_memory());
+    memory_.remove(Holder::reserved, record->unused_memory());
     record->used_memory = less(record->used_memory, app.charge);
     add_to(record->used_memory, charge);
-    memory_.add(Account::reserved, record->unused_memory());
+    memory_.add(Holder::reserved, record->unused_memory());
   }
-  memory_.remove(Account::charged, app.charge);
-  memory_.add(Account::charged, charge);
+  memory_.remove(Holder::charged, app.charge);
+  memory_.add(Holder::charged, charge);
   app.charge = std::move(charge);
 }
 

@@ -13,7 +13,23 @@ State::State(const Hardware& hardware, const Settings& settings)
     : machine_(hardware, settings),
       site_(machine_, settings),
       resources_(machine_, site_),
-      parties_(applications_) {}
+      parties_(applications_),
+      pools_(machine_) {
+  pools_.configure(settings);
+}
+
+const Account& State::account(UserId uid) const {
+  static const Account kNewUser;
+  const auto found = accounts_.find(uid);
+  return found == accounts_.end() ? kNewUser : found->second;
+}
+
+Duration State::longest_short_time(const Application& app) const {
+  constexpr double kShort = 2.5;
+  const unsigned width = app.shape ? app.shape->cpus : std::max(app.cpus.size(), 1U);
+  return std::chrono::round<Duration>(site_.settings().young() * kShort * machine_.cpus().size() /
+                                      width);
+}
 
 void State::note_room_freed() {
   start_room_epoch();
@@ -52,12 +68,13 @@ void State::reshape(Application& app) {
 void State::reshape_posted() {
   shapes_.clear();
   earmarks_.clear();
-  posted_.amend_all([&](const Application& app) { reshape(edit(app)); });
+  posted_.amend(posted_.of({}), [&](const Application& app) { reshape(edit(app)); });
   note_room_freed();
 }
 
 void State::configure(const Settings& settings) {
   site_.configure(settings);
+  pools_.configure(settings);
   resources_.refresh();
   update_all_ledgers();
   reshape_posted();
@@ -87,21 +104,35 @@ void State::set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse&
   note_room_freed();
 }
 
-void State::set_weighted(bool weighted) {
-  shares_.set_weighted(weighted);
-  update_all_ledgers();
+void State::set_weight(UserId uid, double weight) {
+  Account& account = accounts_[uid];
+  const double before = std::exchange(account.weight, weight);
+  if (weight != before) set_share(uid, account.share / before * weight);
 }
 
-void State::set_weight(UserId uid, double weight) {
-  const double before = shares_.of(uid).weight;
-  if (weight == before) return;
-  shares_.set_weight(uid, weight);
-  set_share(uid, applications_.user(uid).share / before * weight);
+void State::charge(UserId uid, Duration cpu_time) {
+  Account& account = accounts_[uid];
+  account.cpu_time += to_seconds(cpu_time);
+  account.past_cpu_time += to_seconds(cpu_time);
+}
+
+// What was posted before anything was known of its kind has only a guess.
+void State::remember_run(UserId uid, const std::string& program, unsigned width, Duration time) {
+  if (accounts_[uid].history.add(program, width, time))
+    posted_.amend(posted_.of(uid), [&](const Application& app) { predict(edit(app)); });
+}
+
+void State::age_accounts(Duration span) {
+  const double left_of_use = left_after(span, site_.settings().half_life);
+  const double left_of_short_work = left_after(span, std::chrono::hours(1));
+  const double cpus_per_byte =
+      machine_.cpus().size() / static_cast<double>(site_.summary().memory.total);
+  for (auto& [uid, account] : accounts_)
+    account.age(span, left_of_use, left_of_short_work, cpus_per_byte);
 }
 
 void State::set_share(UserId uid, double share) {
-  if (applications_.user(uid).share == share) return;
-  applications_.set_share(uid, share);
+  if (std::exchange(accounts_[uid].share, share) == share) return;
   needs_regrouping_ = true;
   note_change();
 }
@@ -122,6 +153,7 @@ void State::release(ResId id) {
 }
 
 void State::begin_decision(Time now) {
+  if (now_ != Time() && now > now_) age_accounts(now - now_);
   now_ = now;
   if (site_.advance(now)) note_room_freed();
 }
@@ -136,13 +168,15 @@ std::vector<Action> State::take_actions() { return std::exchange(actions_, {}); 
 void State::update_blocked() {
   std::vector<const Application*> primes;
   CpuSet prime_cpus;
-  for (const Application* app : launched()) {
+  const Applications unusual = applications_.displaced_or_prime();
+  for (const Application* app : unusual) {
     if (!app->prime || app->suspended) continue;
     primes.push_back(app);
     prime_cpus |= app->cpus;
   }
   if (!prime_cpus.includes(prime_cpus_)) note_room_freed();
   prime_cpus_ = std::move(prime_cpus);
+  if (unusual.empty() && site_.bookings().empty()) return;
 
   for (Application* app : applications_.edit_launched()) {
     std::optional<Apid> by_prime;
@@ -158,31 +192,19 @@ void State::update_blocked() {
   }
 }
 
-void State::set_earmarks(std::vector<Earmark> earmarks) {
-  earmarks_ = std::move(earmarks);
-  std::erase_if(earmarks_, [&](const Earmark& earmark) {
-    return !applications_.contains(earmark.apid) || applications_.find(earmark.apid).launched;
-  });
-}
-
 void State::drop_earmark(const Application& app) {
   std::erase_if(earmarks_, [&](const Earmark& earmark) { return earmark.apid == app.apid(); });
 }
 
-void State::reissue_tickets(const std::function<Ticket(const Application&)>& ticket_for) {
-  posted_.reorder([&](const Application& app) { edit(app).ticket = ticket_for(app); });
+void State::set_next_in_line(std::vector<const Application*> gangs, std::vector<Apid> tokens) {
+  next_in_line_ = std::move(gangs);
+  needs_regrouping_ |= tokens != tokens_;
+  tokens_ = std::move(tokens);
 }
 
-void State::move_party_last(unsigned party, const Partition& partition) {
-  parties_.move_last(party, partition);
-  needs_regrouping_ = true;
-}
-
-bool State::set_parties(std::span<const PartyList> lanes) {
+void State::set_parties(std::span<const PartyList> lanes) {
   needs_regrouping_ = false;
-  const bool changed = parties_.assign(lanes);
-  if (changed) start_room_epoch();
-  return changed;
+  parties_.assign(lanes);
 }
 
 }  // namespace psched::gang

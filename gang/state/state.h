@@ -5,10 +5,12 @@
 // An Application that is passed to an operation must be one of this State's own records.
 #pragma once
 
-#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gang/api/action.h"
@@ -16,14 +18,22 @@
 #include "gang/state/application_table.h"
 #include "gang/state/earmark.h"
 #include "gang/state/party_ledger.h"
+#include "gang/state/pool_ledger.h"
 #include "gang/state/posted_list.h"
 #include "gang/state/resource_ledger.h"
-#include "gang/state/share_ledger.h"
 
 namespace psched::gang {
 
 class State {
  public:
+  struct GoesBefore {
+    bool operator()(const Application* left, const Application* right) const {
+      return std::pair(left->standing.age, left->apid()) <
+             std::pair(right->standing.age, right->apid());
+    }
+  };
+  using Deferred = std::set<const Application*, GoesBefore>;
+
   State(const Hardware& hardware, const Settings& settings);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -34,13 +44,20 @@ class State {
   const Site& site() const { return site_; }
   const ApplicationTable& applications() const { return applications_; }
   Applications launched() const { return applications_.launched(); }
-  Applications deferred() const { return deferred_; }  // The best ranked first.
+  Applications active() const { return applications_.active(); }
+  // By owner and priority.
+  const std::map<std::pair<UserId, int>, Deferred>& deferred() const { return deferred_; }
+  // The first of each, and those that have a token turn. Not to be read while needs_regrouping().
+  Applications next_in_line() const { return next_in_line_; }
+  const std::vector<Apid>& tokens() const { return tokens_; }
   const PostedList& posted() const { return posted_; }
   const ResourceLedger& resources() const { return resources_; }
   const CpuLedger& cpus() const { return resources_.cpus(); }
   const MemoryLedger& memory() const { return resources_.memory(); }
   const PartyLedger& parties() const { return parties_; }
-  const ShareLedger& shares() const { return shares_; }
+  const PoolLedger& pools() const { return pools_; }
+  const std::map<UserId, Account>& accounts() const { return accounts_; }
+  const Account& account(UserId uid) const;
   Earmarks earmarks() const { return earmarks_; }  // In the order of the posted list.
   const CpuSet& prime_cpus() const { return prime_cpus_; }
   // What the kernel can do, unless the site wants strict turns.
@@ -49,17 +66,24 @@ class State {
   bool lacks_weight(const Application& app) const {
     return app.unweighted && sharing() == Sharing::weighted;
   }
+  // An application is short until it has had 2.5 times /Gang/YoungSeconds of the whole machine.
+  Duration longest_short_time(const Application& app) const;
+  bool is_short(const Application& app) const {
+    return app.time_had() + app.predicted.time < longest_short_time(app);
+  }
 
   Placer placer() const { return {machine_, site_, cpus(), parties_.taken()}; }
   // These two throw if it could never be placed.
   std::shared_ptr<const Shape> shape_of(const Posting& posting) const;
   // The record that post() would make, for asking what would become of it.
-  Application preview(const Posting& posting, Ticket ticket) const;
+  Application preview(const Posting& posting, const Claim& claim) const;
 
   // What has changed, for those who keep results from one decision to the next.
   Time now() const { return now_; }
   bool needs_decision() const { return needs_decision_; }
   bool needs_regrouping() const { return needs_regrouping_; }
+  // No application can have used up its --time before then.
+  std::optional<Time> next_time_limit() const { return next_time_limit_; }
   // Counts the decisions that followed a change.
   std::uint64_t version() const { return version_; }
   // Counts the times that room may have come free. What does not fit will not until this changes.
@@ -76,20 +100,20 @@ class State {
   void release(ResId id);
 
   // Users.
-  void set_weighted(bool weighted);
   void set_weight(UserId uid, double weight);
-  void charge(UserId uid, Duration cpu_time) { shares_.charge(uid, to_seconds(cpu_time)); }
-  void remember(UserId uid, double cpu_seconds) { shares_.remember(uid, cpu_seconds); }
-  void fade_past_use() { shares_.fade(now_, site_.settings().half_life); }
+  void charge(UserId uid, Duration cpu_time);
+  void remember(UserId uid, double cpu_seconds) { accounts_[uid].past_cpu_time += cpu_seconds; }
+  void remember_run(UserId uid, const std::string& program, unsigned width, Duration time);
 
   // An application's life. launch() and terminate() send the action of that name.
-  const Application& post(const Posting& posting, Ticket ticket);
-  void adopt(Posting posting, Places places, Duration in_slices);
+  void post(const Posting& posting, const Claim& claim);
+  void adopt(Posting posting, const Claim& claim, Places places, Duration in_slices);
   void launch(const Application& app, Places places);
   void terminate(const Application& app, std::string reason);
   void remove(const Application& app);
 
   // Orders, for a posted or a launched application.
+  void set_claim(const Application& app, const Claim& claim);
   void set_hold(const Application& app, std::optional<std::string> reason);
   void set_suspended(const Application& app, bool suspended);
   void set_prime(const Application& app, bool prime);
@@ -116,28 +140,30 @@ class State {
   void begin_decision(Time now);
   void end_decision(bool complete);
   std::vector<Action> take_actions();
+  // Those whose place in the timetable may have changed, or that have gone. It may repeat one.
+  std::vector<Apid> take_changed_gangs() { return std::exchange(changed_gangs_, {}); }
 
   // What the policies decide.
   void set_preempted(const Application& app, bool preempted);
   void set_stopped_for_memory(const Application& app, bool stopped);
+  void set_outgrown_pool(const Application& app, const Pool* pool);
+  void count_overtaking(const Application& app) { ++edit(app).overtaken; }
   void set_standing(const Application& app, const Standing& standing);
-  void set_seniority(const Application& app, double seniority);
   void set_share(UserId uid, double share);
-  void set_deferred(std::vector<const Application*> ranked) { deferred_ = std::move(ranked); }
+  void set_next_in_line(std::vector<const Application*> gangs, std::vector<Apid> tokens);
+  void set_next_time_limit(std::optional<Time> when) { next_time_limit_ = when; }
   // Finds anew which gangs a prime application or a booking keeps from running.
   void update_blocked();
-  // It drops any whose application is no longer posted.
-  void set_earmarks(std::vector<Earmark> earmarks);
-  void reissue_tickets(const std::function<Ticket(const Application&)>& ticket_for);
-  void move_party_last(unsigned party, const Partition& partition);
-  // Returns whether any gang has changed its party.
-  bool set_parties(std::span<const PartyList> lanes);
+  void set_earmarks(std::vector<Earmark> earmarks) { earmarks_ = std::move(earmarks); }
+  void set_parties(std::span<const PartyList> lanes);
   void start_room_epoch() { ++room_epoch_; }
   void tell(const Application& app, std::string text);
 
  private:
   Application& edit(const Application& app) { return applications_.edit(app); }
-  Application& add(const Posting& posting);
+  Application& add(const Posting& posting, const Claim& claim, const CpuSet& eligible);
+  void predict(Application& app) const;
+  CpuSet eligible_cpus(const Posting& posting) const;
   std::shared_ptr<const Shape> cached_shape_of(const Posting& posting);
   void reshape(Application& app);
   void reshape_posted();
@@ -148,7 +174,8 @@ class State {
   void amend(const Application& app, const auto& change);
   void update_ledgers(Application& app);
   void update_all_ledgers();
-  void join_sweep(Application& app);
+  void list_deferred(const Application& app, bool listed);
+  void age_accounts(Duration span);
   void drop_earmark(const Application& app);
   void note_change() { needs_decision_ = true; }
   void note_room_freed();
@@ -159,9 +186,12 @@ class State {
   PostedList posted_;
   ResourceLedger resources_;
   PartyLedger parties_;
-  ShareLedger shares_;
-  SweepFinder sweeps_;
-  std::vector<const Application*> deferred_;
+  PoolLedger pools_;
+  std::map<UserId, Account> accounts_;
+  std::map<std::pair<UserId, int>, Deferred> deferred_;
+  std::vector<const Application*> next_in_line_;
+  std::vector<Apid> tokens_;
+  std::vector<Apid> changed_gangs_;
   std::vector<Earmark> earmarks_;
   CpuSet prime_cpus_;
   Sharing sharing_ = Sharing::none;
@@ -169,6 +199,8 @@ class State {
   std::vector<Action> actions_;
 
   Time now_;
+  std::optional<Time> next_time_limit_;
+  std::uint64_t arrivals_ = 0;
   bool needs_decision_ = true;
   bool needs_regrouping_ = true;
   std::uint64_t version_ = 1;

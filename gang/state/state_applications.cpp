@@ -1,9 +1,11 @@
 // State's operations on one application.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "config/error.h"
 #include "config/spelling.h"
+#include "gang/api/deadline.h"
 #include "gang/state/state.h"
 
 namespace psched::gang {
@@ -34,43 +36,74 @@ bool needs_turns(const Application& app) {
   return app.posting.spanning_job || (app.activity && app.activity->coupled);
 }
 
-void update_sweep(Application& app) {
-  if (!app.sweep) return;
-  using Kind = SweepPart::Kind;
-  SweepPart part{.kind = app.launched ? Kind::unmeasured : Kind::posted, .time = app.in_slices};
-  if (app.launched && (app.activity || app.asleep || app.suspended)) {
-    part.kind = Kind::measured;
-    part.load = app.load();
-  }
-  app.sweep->replace(app.sweep_part, part);
+void count_awake(Application& app, const CpuSet& cpus, Cpu cpu_limit) {
+  if (cpus == app.awake_on) return;
+  std::vector<int>& counts = app.user->gangs_by_cpu;
+  counts.resize(cpu_limit);
+  for (const Cpu cpu : std::exchange(app.awake_on, cpus)) --counts[cpu];
+  for (const Cpu cpu : cpus) ++counts[cpu];
 }
 
 }  // namespace
 
 void State::update_ledgers(Application& app) {
   app.independent = sharing() != Sharing::none && !needs_turns(app) && !lacks_weight(app);
+  if (app.standing.deferred &&
+      (app.independent || app.prime || !(app.competes() || app.moving()))) {
+    list_deferred(app, false);
+    app.standing = {};
+  }
   app.runnable() && !app.standing.deferred ? parties_.join(app) : parties_.leave(app);
+  applications_.relist(app);
   resources_.update(app);
-  update_sweep(app);
+  pools_.update(app);
+  count_awake(app, app.asleep ? CpuSet() : app.cpus, machine_.cpu_limit());
+  if (const auto left = app.time_left(); left && app.runnable() && !app.terminated)
+    bring_forward(next_time_limit_, now_ + *left);
+  changed_gangs_.push_back(app.apid());
   needs_regrouping_ = true;
   note_change();
 }
 
+void State::list_deferred(const Application& app, bool listed) {
+  const std::pair rivals(app.posting.uid, app.request().priority);
+  Deferred& deferred = deferred_[rivals];
+  listed ? void(deferred.insert(&app)) : void(deferred.erase(&app));
+  if (deferred.empty()) deferred_.erase(rivals);
+}
+
 void State::amend(const Application& app, const auto& change) {
   if (app.launched) {
+    if (app.standing.deferred) list_deferred(app, false);
     change(edit(app));
+    if (app.standing.deferred) list_deferred(app, true);
     update_ledgers(edit(app));
   } else {
-    posted_.amend(app, [&] { change(edit(app)); });
+    posted_.amend(std::array{&app}, [&](const Application& record) { change(edit(record)); });
   }
   note_room_freed();
 }
 
-Application& State::add(const Posting& posting) {
+void State::predict(Application& app) const {
+  app.predicted = app.user->history.predict(app.posting.program, app.request().width());
+  if (const auto& time = app.request().time) app.predicted = {*time, Prediction::Basis::time_limit};
+  app.is_short = is_short(app);
+}
+
+Application& State::add(const Posting& posting, const Claim& claim, const CpuSet& eligible) {
   Application& app = applications_.add(posting);
+  app.user = &accounts_[posting.uid];
+  app.arrival = arrivals_++;
   resources_.add(app);
+  pools_.add(app, claim, eligible);
   note_change();
   return app;
+}
+
+CpuSet State::eligible_cpus(const Posting& posting) const try {
+  return shape_of(posting)->options.front().cpus;
+} catch (const Error&) {
+  return machine_.cpus();  // It runs, though it would not be placed today.
 }
 
 void State::start(Application& app, Places places) {
@@ -88,38 +121,29 @@ void State::set_places(Application& app, Places places) {
   update_ledgers(app);
 }
 
-Application State::preview(const Posting& posting, Ticket ticket) const {
+Application State::preview(const Posting& posting, const Claim& claim) const {
   // A shape of its own, so that a question leaves no mark in the cache of those that are posted.
   auto shape = std::make_shared<Shape>(*shape_of(posting));
   shape->cache = {};
-  return {.posting = posting,
-          .user = &applications_.user(posting.uid),
-          .shape = std::move(shape),
-          .ticket = ticket,
-          .arrival = posted_.arrivals()};
-}
-
-const Application& State::post(const Posting& posting, Ticket ticket) {
-  auto shape = cached_shape_of(posting);
-  Application& app = add(posting);
-  app.shape = std::move(shape);
-  join_sweep(app);
-  posted_.add(app, ticket);
+  // Nothing is charged to an application that is only looked at.
+  Application app{.posting = posting,
+                  .user = const_cast<Account*>(&account(posting.uid)),
+                  .arrival = arrivals_,
+                  .shape = std::move(shape)};
+  pools_.preview(app, claim);
+  predict(app);
   return app;
 }
 
-// A batch system meters its own jobs, and a site that has set a factor has said how many may start.
-void State::join_sweep(Application& app) {
-  const Shape::Option& option = app.shape->options.front();
-  if (app.posting.program.empty() || app.posting.batch ||
-      site_.partitions()[option.partition].has_factor()) {
-    return;
-  }
-  app.sweep = sweeps_.join(app.posting, app.shape->cpus, option.cpus.size());
-  update_sweep(app);
+void State::post(const Posting& posting, const Claim& claim) {
+  auto shape = cached_shape_of(posting);
+  Application& app = add(posting, claim, shape->options.front().cpus);
+  app.shape = std::move(shape);
+  predict(app);
+  posted_.add(app);
 }
 
-void State::adopt(Posting posting, Places places, Duration in_slices) {
+void State::adopt(Posting posting, const Claim& claim, Places places, Duration in_slices) {
   const Request& request = posting.request;
   if (places.size() > request.pes() ||
       places.size() < (request.least_pes > 0 ? request.least_pes : request.pes())) {
@@ -129,10 +153,12 @@ void State::adopt(Posting posting, Places places, Duration in_slices) {
   if (posting.reservation && !resources_.reservations().contains(*posting.reservation)) {
     posting.reservation.reset();
   }
-  Application& app = add(posting);
+  Application& app = add(posting, claim, eligible_cpus(posting));
   app.in_slices = in_slices;
   start(app, std::move(places));
   app.started = posting.posted;
+  predict(app);
+  applications_.relist_end(app);
 }
 
 void State::launch(const Application& app, Places places) {
@@ -144,8 +170,8 @@ void State::launch(const Application& app, Places places) {
 }
 
 void State::terminate(const Application& app, std::string reason) {
-  const auto send = [&] { send_terminate(edit(app), std::move(reason)); };
-  app.launched ? send() : posted_.amend(app, send);
+  if (app.launched) return send_terminate(edit(app), std::move(reason));
+  amend(app, [&](Application& record) { send_terminate(record, std::move(reason)); });
 }
 
 void State::send_terminate(Application& app, std::string reason) {
@@ -160,16 +186,28 @@ void State::tell(const Application& app, std::string text) {
 void State::remove(const Application& app) {
   if (app.launched) {
     parties_.leave(edit(app));
-    std::erase(deferred_, &app);
+    if (app.standing.deferred) list_deferred(app, false);
+    count_awake(edit(app), {}, machine_.cpu_limit());
+    posted_.count_passing(app.arrival, to_seconds(app.in_slices) * app.cpus.size());
+    changed_gangs_.push_back(app.apid());
     needs_regrouping_ = true;
   } else {
     posted_.remove(app);
     drop_earmark(app);
   }
   resources_.remove(edit(app));
-  if (app.sweep) app.sweep->replace(edit(app).sweep_part, {});
+  pools_.remove(edit(app));
   applications_.erase(app);
   note_room_freed();
+}
+
+void State::set_claim(const Application& app, const Claim& claim) {
+  amend(app, [&](Application& record) {
+    record.outgrown_pool = nullptr;
+    pools_.remove(record);
+    pools_.add(record, claim, eligible_cpus(app.posting));
+  });
+  earmarks_.clear();
 }
 
 void State::set_hold(const Application& app, std::optional<std::string> reason) {
@@ -182,7 +220,7 @@ void State::set_suspended(const Application& app, bool suspended) {
 }
 
 void State::set_prime(const Application& app, bool prime) {
-  for (const Application* other : launched()) {
+  for (const Application* other : applications_.displaced_or_prime()) {
     if (!prime || other == &app || !other->prime || !other->cpus.intersects(app.cpus)) continue;
     throw Error("application {} is prime on some of the same CPUs; end that first", other->apid());
   }
@@ -219,6 +257,9 @@ void State::set_measured_memory(const Application& app, const MemoryUse& use) {
   const MemoryUse before = app.charge;
   edit(app).measured_memory = on_known_nodes(machine_, app.places, use);
   resources_.update_memory(edit(app));
+  const Amounts counted = app.counted;
+  pools_.update(edit(app));
+  if (app.counted != counted) note_change();
   if (app.charge == before) return;
   // Only then does memory limit the size of a party.
   needs_regrouping_ |= memory().oversubscribed();
@@ -226,8 +267,12 @@ void State::set_measured_memory(const Application& app, const MemoryUse& use) {
 }
 
 void State::set_time_in_slices(const Application& app, Duration in_slices) {
-  edit(app).in_slices = in_slices;
-  update_sweep(edit(app));
+  const Duration more = std::max(in_slices - std::exchange(edit(app).in_slices, in_slices), {});
+  applications_.relist_end(edit(app));
+  app.job->in_slices += more;
+  if (app.is_short && app.in_slices < longest_short_time(app))
+    app.user->past_short_work += to_seconds(more) * app.cpus.size();
+  if (app.time_left() == Duration::zero()) bring_forward(next_time_limit_, now_);
 }
 
 void State::charge(const Application& app, Duration cpu_time) {
@@ -239,25 +284,19 @@ void State::charge(const Application& app, Duration cpu_time) {
 }
 
 void State::set_standing(const Application& app, const Standing& standing) {
-  const Standing before = std::exchange(edit(app).standing, standing);
-  if (standing.deferred && !before.deferred &&
-      (!app.deferred_since ||
-       app.in_slices - app.in_slices_at_deferral >= site_.settings().young())) {
-    edit(app).deferred_since = now_;
-    edit(app).in_slices_at_deferral = app.in_slices;
-  }
-  if (before.deferred != standing.deferred) {
+  const Standing before = app.standing;
+  const bool moves = before.deferred != standing.deferred || before.age != standing.age;
+  if (moves && before.deferred) list_deferred(app, false);
+  edit(app).standing = standing;
+  if (moves && standing.deferred) list_deferred(app, true);
+  if (before.deferred != standing.deferred || before.weight != standing.weight ||
+      before.overdue != standing.overdue)
     update_ledgers(edit(app));
-  } else if (before.step != standing.step || before.behind_young != standing.behind_young) {
-    needs_regrouping_ = true;
-    note_change();
-  }
 }
 
-void State::set_seniority(const Application& app, double seniority) {
-  if (std::exchange(edit(app).seniority, seniority) == seniority) return;
-  needs_regrouping_ = true;
-  note_change();
+void State::set_outgrown_pool(const Application& app, const Pool* pool) {
+  edit(app).outgrown_pool = pool;
+  update_ledgers(edit(app));
 }
 
 void State::set_preempted(const Application& app, bool preempted) {

@@ -1,12 +1,13 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit>=3.1)
+find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)  # apstat is static.
 
 # The prompt stays out, so that only psmgr loads libedit. So do psview's inquiries: they look users
 # up, which the static apstat cannot link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "[/_](main|prompt|inquiries)\\.cpp$")
 psched_library(psched_commands SOURCES ${sources} USES psched_api psched_cli)
-target_link_libraries(psched_commands PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(psched_commands PRIVATE nlohmann_json::nlohmann_json ${UTF8PROC_LIBRARY})
 set_target_properties(psched_commands PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 psched_program(apkill SOURCES apkill/main.cpp USES psched_commands)

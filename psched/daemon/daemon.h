@@ -8,9 +8,9 @@
 
 #include "kernel_iface/backend.h"
 #include "psched/daemon/checkpoint/image_store.h"
+#include "psched/daemon/jobs/job_files.h"
 #include "psched/daemon/monitor/monitor_thread.h"
 #include "psched/daemon/outside/outside_thread.h"
-#include "psched/daemon/queue/job_files.h"
 #include "psched/daemon/recovery/directory_lock.h"
 #include "psched/daemon/recovery/watchdog.h"
 #include "psched/daemon/rpc/server.h"

@@ -17,16 +17,16 @@ std::optional<Time> earliest(std::initializer_list<std::optional<Time>> times) {
 
 }  // namespace
 
-Reconciler::Reconciler(Dependencies dependencies) : use_(dependencies), timer_(use_.loop) {
-  use_.changes.reconcile_ = [this] { reconcile(); };
+Reconciler::Reconciler(Dependencies dependencies) : deps_(dependencies), timer_(deps_.loop) {
+  deps_.changes.reconcile_ = [this] { reconcile(); };
 }
 
 void Reconciler::reconcile() {
-  Changes& changes = use_.changes;
+  Changes& changes = deps_.changes;
   if (!changes.pending_) return;
   decide();
   for (const Task& task : std::exchange(changes.after_decision_, {})) task();
-  const std::uint64_t order = use_.slicer.send_orders(!changes.after_applying_.empty());
+  const std::uint64_t order = deps_.slicer.send_orders(!changes.after_applying_.empty());
   for (Task& task : std::exchange(changes.after_applying_, {}))
     waiters_.push_back({order, std::move(task)});
   publish_if_allowed();
@@ -34,30 +34,30 @@ void Reconciler::reconcile() {
 
 // Acting on a decision can be a change in its turn.
 void Reconciler::decide() {
-  bool& pending = use_.changes.pending_;
+  bool& pending = deps_.changes.pending_;
   while (pending) {
-    use_.task_runs.post_more();
+    deps_.task_runs.post_more();
     pending = false;
-    use_.reservations.drop_expired();
-    const Time now = use_.loop.now();
-    for (const gang::Action& action : use_.scheduler.decide(now)) {
+    deps_.reservations.drop_expired();
+    const Time now = deps_.loop.now();
+    for (const gang::Action& action : deps_.scheduler.decide(now)) {
       Application* app =
-          use_.apps.find(std::visit([](const auto& any) { return any.apid; }, action));
+          deps_.apps.find(std::visit([](const auto& any) { return any.apid; }, action));
       if (app != nullptr && app->alive())
-        use_.lifecycle.guard(app->apid(), [&] { act(*app, action); });
+        deps_.lifecycle.guard(app->apid(), [&] { act(*app, action); });
     }
-    if (!pending) use_.moves.balance(now);
+    if (!pending) deps_.moves.balance(now);
   }
 }
 
 void Reconciler::act(Application& app, const gang::Action& action) {
   if (const auto* launch = std::get_if<gang::Launch>(&action)) {
-    use_.lifecycle.feed(app.apid(), Event::placed, {.places = launch->places});
+    deps_.lifecycle.feed(app.apid(), Event::placed, {.places = launch->places});
   } else if (const auto* adapt = std::get_if<gang::Adapt>(&action)) {
-    use_.resizing.adapt(app, adapt->places);
+    deps_.resizing.adapt(app, adapt->places);
   } else if (const auto* end = std::get_if<gang::Terminate>(&action)) {
     const Event event = app.record.is_stored() ? Event::not_restored : Event::told_to_end;
-    use_.lifecycle.feed(app.apid(), event, {.reason = end->reason});
+    deps_.lifecycle.feed(app.apid(), event, {.reason = end->reason});
   } else {
     const std::string& text = std::get<gang::Tell>(action).text;
     log::info("application {}: {}", app.apid(), text);
@@ -66,28 +66,28 @@ void Reconciler::act(Application& app, const gang::Action& action) {
 }
 
 void Reconciler::publish_if_allowed() {
-  const Time allowed = use_.publisher.next_allowed();
-  const bool too_soon = use_.loop.now() < allowed;
-  timer_.at(
-      earliest({use_.scheduler.next_decision(), use_.moves.next_look(),
-                use_.reservations.next_expiry(), too_soon ? std::optional(allowed) : std::nullopt}),
-      [this] { on_timer(); });
+  const Time allowed = deps_.publisher.next_allowed();
+  const bool too_soon = deps_.loop.now() < allowed;
+  timer_.at(earliest({deps_.scheduler.next_decision(), deps_.moves.next_look(),
+                      deps_.reservations.next_expiry(),
+                      too_soon ? std::optional(allowed) : std::nullopt}),
+            [this] { on_timer(); });
   if (too_soon) return;
-  use_.publisher.publish(use_.status);
-  while (!waiters_.empty() && use_.slicer.done(waiters_.front().order)) {
-    use_.loop.post(std::move(waiters_.front().task));
+  deps_.publisher.publish(deps_.status);
+  while (!waiters_.empty() && deps_.slicer.done(waiters_.front().order)) {
+    deps_.loop.post(std::move(waiters_.front().task));
     waiters_.pop_front();
   }
 }
 
 // The scheduler only estimates who has run for how long, and must not end anyone on an estimate.
 void Reconciler::on_timer() {
-  for (const gang::Timetable::Gang& gang : use_.scheduler.timetable().gangs) {
-    const Application* app = use_.apps.find_sliced(gang.apid);
+  for (const gang::Timetable::Gang& gang : deps_.scheduler.timetable().gangs) {
+    const Application* app = deps_.apps.find_sliced(gang.apid);
     if (app == nullptr) continue;
-    use_.scheduler.report_time(gang.apid, app->in_slices(use_.loop.now()));
+    deps_.scheduler.report_time(gang.apid, app->in_slices(deps_.loop.now()));
   }
-  use_.changes.note();
+  deps_.changes.note();
 }
 
 }  // namespace psched::daemon

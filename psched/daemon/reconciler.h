@@ -7,7 +7,7 @@
 #include "psched/daemon/handlers/moves.h"
 #include "psched/daemon/handlers/reservations.h"
 #include "psched/daemon/handlers/resizing.h"
-#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/jobs/task_runs.h"
 #include "psched/daemon/slicing/slicer_link.h"
 #include "psched/daemon/status/status_report.h"
 
@@ -46,7 +46,7 @@ class Reconciler {
   void publish_if_allowed();
   void on_timer();
 
-  Dependencies use_;
+  Dependencies deps_;
   std::deque<Waiter> waiters_;
   Timer timer_;
 };

@@ -40,44 +40,45 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       changes_(ports_.loop),
       saved_(ports_.storage, changes_, ports_.kernel.boot_id()),
       scheduler_(setup.hardware, settings_),
-      jobs_(setup.directory),
+      allocations_(setup.directory),
       apps_(ports_.loop, ports_.storage),
       followers_(ports_.loop),
       audit_(ports_.loop, ports_.storage, apps_),
-      accounts_({ports_.loop, ports_.storage, ports_.directory, changes_, scheduler_, jobs_}),
+      accounts_(
+          {ports_.loop, ports_.storage, ports_.directory, changes_, scheduler_, allocations_}),
       outside_(
           {setup, settings_, ports_.loop, ports_.outside, changes_, scheduler_, apps_, accounts_}),
       slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
       usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_, accounts_),
       binder_(ports_.kernel, apps_, setup.hardware),
       floater_(ports_.kernel, apps_, setup.hardware),
-      scheduler_link_(scheduler_, jobs_, apps_, changes_, accounts_),
+      scheduler_link_(scheduler_, allocations_, apps_, changes_, accounts_),
       suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
-      detached_(settings_, ports_.job_store),
-      gates_(ports_.loop, changes_, detached_),
-      task_runs_({setup, ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
-                  jobs_, scheduler_link_, apps_, usage_, lifecycle_, detached_, gates_}),
+      jobs_(settings_, ports_.job_store),
+      prerequisites_(ports_.loop, changes_, jobs_),
+      task_runs_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
+                  allocations_, apps_, lifecycle_, jobs_, prerequisites_}),
       dumps_({settings_, ports_.loop, ports_.images, changes_, apps_, lifecycle_, suspensions_,
               slice_requests_, floater_, usage_}),
       restarts_({setup, ports_.loop, ports_.kernel, ports_.images, ports_.job_store, changes_,
                  scheduler_, saved_.get().reservations, scheduler_link_, apps_, lifecycle_,
                  suspensions_, task_runs_}),
-      applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_, jobs_,
-                   saved_.get().reservations, suspensions_, apps_, ports_.images}),
+      applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_,
+                   allocations_, saved_.get().reservations, suspensions_, apps_, ports_.images}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
-      steps_({setup, settings_, ports_.loop, ports_.kernel, apps_, usage_, detached_, task_runs_}),
-      admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_, jobs_,
-                  scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_, steps_,
-                  ports_.job_store, task_runs_}),
+      steps_({setup, settings_, ports_.loop, ports_.kernel, apps_, usage_, jobs_, task_runs_}),
+      admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_,
+                  allocations_, scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_,
+                  steps_, ports_.job_store, task_runs_}),
       controls_({ports_.kernel, authority_, audit_, changes_, scheduler_, apps_, lifecycle_,
                  suspensions_, slice_requests_}),
       submissions_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, changes_,
-                    scheduler_, jobs_, applicants_, detached_, gates_}),
+                    scheduler_, allocations_, applicants_, jobs_, prerequisites_}),
       job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
-                     controls_, detached_, task_runs_}),
-      job_queries_({authority_, changes_, detached_, task_runs_}),
+                     controls_, jobs_, task_runs_}),
+      job_queries_({authority_, changes_, jobs_, task_runs_}),
       checkpoints_({ports_.kernel, authority_, audit_, changes_, scheduler_link_, apps_,
                     suspensions_, dumps_, restarts_}),
       checkpoint_policy_(
@@ -86,21 +87,21 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                  binder_, slice_requests_, followers_}),
       moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, audit_, changes_, scheduler_,
               apps_, lifecycle_, usage_, slice_log_, followers_, floater_}),
-      limits_({settings_, ports_.loop, ports_.directory, jobs_, scheduler_link_, lifecycle_,
-               accounts_}),
+      limits_({settings_, ports_.loop, ports_.directory, allocations_, scheduler_, scheduler_link_,
+               lifecycle_, accounts_}),
       parameters_({setup.configured, settings_, ports_.directory, authority_, audit_, changes_,
                    saved_, scheduler_, limits_, outside_}),
       nodes_({authority_, ports_.loop, audit_, saved_, scheduler_, apps_, moves_}),
       reservations_({ports_.loop, ports_.storage, ports_.directory, authority_, audit_, changes_,
-                     saved_, scheduler_, jobs_, apps_, lifecycle_, suspensions_}),
+                     saved_, scheduler_, allocations_, apps_, lifecycle_, suspensions_}),
       slicer_link_({settings_, ports_.loop, ports_.slicer, ports_.monitor, ports_.pager, changes_,
                     scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_,
                     outside_}),
       queries_({ports_.loop, ports_.storage, slicer_link_, slice_log_, apps_, usage_}),
-      enforcer_({ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, scheduler_link_,
-                 apps_, usage_, slice_requests_, lifecycle_, task_runs_}),
+      enforcer_({ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, apps_, usage_,
+                 slice_requests_, lifecycle_, task_runs_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
-               scheduler_, apps_, usage_, floater_, accounts_, outside_, detached_,
+               scheduler_, apps_, usage_, floater_, accounts_, outside_, jobs_,
                [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
                    task_runs_, resizing_, moves_, reservations_, slicer_link_, status_}) {
@@ -116,12 +117,13 @@ void Services::adopt(std::vector<AppRecord> records) {
   add_stored(records, ports_.images.load(), ports_.kernel, ports_.loop);
   for (AppRecord& record : records) {
     CheckpointRecord& checkpoint = record.checkpoint;
-    if (checkpoint.stored == Comeback::at_next_start) checkpoint.stored = Comeback::at_once;
+    if (checkpoint.stored == RestartWhen::at_next_start) checkpoint.stored = RestartWhen::at_once;
     if (checkpoint.image) dumps_.note_folder(record.posting.apid);
     if (checkpoint.image && record.account) ports_.images.erase(record.posting.apid);
     bool& suspended = record.suspension.batch;
-    suspended = jobs_.missed_suspension(record.terms.job).value_or(suspended);
-    if (suspended && !record.terms.job.empty()) suspensions_.set_job(record.terms.job, true);
+    suspended = allocations_.missed_suspension(record.constraints.job).value_or(suspended);
+    if (suspended && !record.constraints.job.empty())
+      suspensions_.set_job(record.constraints.job, true);
   }
   // Those that run come first, so that the posted ones find the machine as they left it.
   std::stable_partition(records.begin(), records.end(),
@@ -131,8 +133,7 @@ void Services::adopt(std::vector<AppRecord> records) {
 }
 
 bool Services::has_work() const {
-  return !apps_.all().empty() || !saved_.get().reservations.empty() ||
-         detached_.count_unfinished() > 0;
+  return !apps_.all().empty() || !saved_.get().reservations.empty() || jobs_.count_unfinished() > 0;
 }
 
 void Services::tick() {

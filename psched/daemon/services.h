@@ -49,7 +49,7 @@ class Services {
   const AppTable& applications() const { return apps_; }
   // Applications, reservations or detached jobs.
   bool has_work() const;
-  void forget_jobs_ended_before(WallTime when) { detached_.forget_ended_before(when); }
+  void forget_jobs_ended_before(WallTime when) { jobs_.forget_ended_before(when); }
 
   void reload_limits();
   // At the watchdog's beat: looks at the load outside psched, saves the past use, starts the
@@ -75,7 +75,7 @@ class Services {
   Changes changes_;
   SavedState saved_;
   gang::Scheduler scheduler_;
-  jobs::Jobs jobs_;
+  allocations::Allocations allocations_;
   AppTable apps_;
   Followers followers_;
   Audit audit_;
@@ -83,14 +83,14 @@ class Services {
   OutsideWork outside_;
   SliceLog slice_log_;
   SliceRequests slice_requests_;
-  Usage usage_;
+  UsageTable usage_;
   Binder binder_;
   Floater floater_;
   SchedulerLink scheduler_link_;
   Suspensions suspensions_;
   Lifecycle lifecycle_;
-  JobTable detached_;
-  Gates gates_;
+  JobTable jobs_;
+  Prerequisites prerequisites_;
   TaskRuns task_runs_;
   Dumps dumps_;
   Restarts restarts_;

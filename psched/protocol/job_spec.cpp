@@ -2,11 +2,10 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstring>
 
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/process.h"
 #include "psched/protocol/json_codec.h"
 
 namespace psched::protocol {
@@ -36,9 +35,8 @@ void each_text(JobSpec& spec, void (*change)(std::string&)) {
 }
 
 std::string short_host_name() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  return {host.data(), std::strcspn(host.data(), ".")};
+  const std::string host = kernel::host_name();
+  return host.substr(0, host.find('.'));
 }
 
 std::optional<std::string> value_for(char letter, unsigned width, const PatternValues& values) {

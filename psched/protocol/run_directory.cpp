@@ -43,10 +43,8 @@ std::string absolute(std::string path) {
 std::string personal_prefix() { return fmt::format("/tmp/psched-{}-", geteuid()); }
 
 std::string personal_directory() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
   const std::string confinement =
-      fmt::format("{} {} {} {}", host.data(), format_ids(kernel::affinity(0)),
+      fmt::format("{} {} {} {}", kernel::host_name(), format_ids(kernel::affinity(0)),
                   variable("PBS_JOBID"), variable("SLURM_JOB_ID"));
   return fmt::format("{}{:08x}", personal_prefix(), stable_hash(confinement) >> 32U);
 }

@@ -109,6 +109,14 @@ void declare_experiment(cli::Program& program, Options& options) {
           "--weight", "USER=N", [&](const std::string& text) { add_weight(scenario, text); },
           "Give a user of the trace this weight under the gang policy (default: 1)")
       .repeated();
+  program.option(
+      "--limits", "FILE",
+      [&](const std::string& path) {
+        scenario.limits = limits::Database::parse(read_unpacked(path), path);
+      },
+      "Keep to the users' weights and totals in this limits file under the gang policy");
+  program.option("--array-limit", "N", count_into(scenario.array_limit, 1, kMostCpus),
+                 "Run at most N tasks of an array at once under the gang policy");
   program.flag("--no-estimates", options.no_estimates, "Ignore the users' run time estimates");
   program.flag("--exact-estimates", options.exact_estimates,
                "Take each job's run time as its estimate");

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "config/text.h"
+#include "kernel_iface/process.h"
 
 namespace psched::slurm_commands {
 namespace {
@@ -35,14 +36,6 @@ std::vector<std::string> export_items(std::string_view choice) {
 bool says(std::string_view choice, std::string_view word) {
   return std::ranges::any_of(export_items(choice),
                              [word](const auto& item) { return same_letters(item, word); });
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 }  // namespace
@@ -112,7 +105,8 @@ Environment outside_job(Environment environment) {
 }
 
 void execute(const std::string& program, std::vector<std::string> words, Environment environment) {
-  execvpe(program.c_str(), pointers_to(words).data(), pointers_to(environment).data());
+  execvpe(program.c_str(), kernel::pointers_to(words).data(),
+          kernel::pointers_to(environment).data());
 }
 
 }  // namespace psched::slurm_commands

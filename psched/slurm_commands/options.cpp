@@ -1,11 +1,14 @@
 #include "psched/slurm_commands/options.h"
 
 #include <fmt/ranges.h>
+#include <getopt.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "kernel_iface/process.h"
 #include "psched/slurm_commands/environment.h"
 
 namespace psched::slurm_commands {
@@ -46,59 +49,42 @@ void record(const Named& named, std::string_view value, Arguments& arguments) {
   arguments.given.push_back({from_key.substr(0, from_key.find(' ')), std::string(value)});
 }
 
-class WordReader {
- public:
-  WordReader(std::span<const std::string> words, const Options& options)
-      : words_(words), options_(options) {}
+// getopt_long's tables. A long option's code is its index among the options, after kFirstLong.
+struct GetoptTables {
+  static constexpr int kFirstLong = 256;
 
-  Arguments read(Operands operands) {
-    while (!words_.empty()) {
-      const std::string_view word = take();
-      if (word == "--") break;
-      if (word.starts_with("--")) {
-        read_long(word);
-      } else if (word.size() > 1 && word[0] == '-') {
-        read_short(word.substr(1));
-      } else {
-        found_.operands.emplace_back(word);
-        if (operands == Operands::end_options) break;
+  GetoptTables(const Options& options, Operands operands)
+      : letters(operands == Operands::anywhere ? "-:" : "+:") {
+    for (int code = kFirstLong; const Option& each : options) {
+      const int argument = each.value.empty()            ? no_argument
+                           : each.value.starts_with('[') ? optional_argument
+                                                         : required_argument;
+      for (const std::string_view name : split_blanks(each.names)) {
+        if (name.starts_with("--")) {
+          long_options.push_back({names.emplace_back(name).c_str() + 2, argument, nullptr, code});
+        } else {
+          letters.append(name.substr(1)).append(argument, ':');
+        }
       }
+      ++code;
     }
-    found_.operands.insert(found_.operands.end(), words_.begin(), words_.end());
-    return std::move(found_);
+    long_options.emplace_back();
   }
 
- private:
-  std::string_view take() { return std::exchange(words_, words_.subspan(1))[0]; }
-
-  std::string_view take_value(const Named& named) {
-    if (!named.needs_value()) return "";
-    if (words_.empty())
-      throw UsageError("{0} needs a value, as in '{0} {1}'", named.name, named.option.value);
-    return take();
-  }
-
-  void read_long(std::string_view word) {
-    const std::size_t equals = word.find('=');
-    const Named named = option_named(word.substr(0, equals), options_);
-    if (equals == std::string_view::npos) return record(named, take_value(named), found_);
-    if (named.option.value.empty()) throw UsageError("{} takes no value", named.name);
-    record(named, word.substr(equals + 1), found_);
-  }
-
-  void read_short(std::string_view letters) {
-    while (!letters.empty()) {
-      const Named named = option_named(std::string{'-', letters[0]}, options_);
-      letters.remove_prefix(1);
-      if (!named.option.value.empty() && !letters.empty()) return record(named, letters, found_);
-      record(named, take_value(named), found_);
-    }
-  }
-
-  std::span<const std::string> words_;  // Those not yet read.
-  const Options& options_;
-  Arguments found_;
+  std::string letters;
+  std::deque<std::string> names;
+  std::vector<option> long_options;
 };
+
+// getopt_long has stopped at `word`, and says no more than that.
+[[noreturn]] void complain_of(std::string_view word, bool lacks_value, const Options& options) {
+  const bool is_letter = optopt != 0 && optopt < GetoptTables::kFirstLong;
+  const std::string typed(is_letter ? std::string{'-', static_cast<char>(optopt)}
+                                    : word.substr(0, word.find('=')));
+  const Named named = option_named(typed, options);
+  if (!lacks_value) throw UsageError("{} takes no value", named.name);
+  throw UsageError("{0} needs a value, as in '{0} {1}'", named.name, named.option.value);
+}
 
 std::string describe_option(const Option& option) {
   constexpr std::size_t kMargin = 30;
@@ -151,7 +137,27 @@ void Arguments::fall_back_on(const Arguments& defaults) {
 
 Arguments parse_arguments(std::span<const std::string> words, const Options& options,
                           Operands operands) {
-  return WordReader(words, options).read(operands);
+  const GetoptTables tables(options, operands);
+  Words line{""};
+  line.insert(line.end(), words.begin(), words.end());
+  const std::vector<char*> argv = kernel::pointers_to(line);
+  Arguments found;
+  optind = 0;
+  for (int code = 0, index = 0;
+       (code = getopt_long(static_cast<int>(line.size()), argv.data(), tables.letters.c_str(),
+                           tables.long_options.data(), &index)) != -1;) {
+    if (code == '?' || code == ':') complain_of(line[optind - 1], code == ':', options);
+    const std::string value = optarg != nullptr ? optarg : "";
+    if (code == 1) {
+      found.operands.push_back(value);
+    } else {
+      const std::string letter{'-', static_cast<char>(code)};
+      record(option_named(code < GetoptTables::kFirstLong ? letter : tables.names[index], options),
+             value, found);
+    }
+  }
+  found.operands.insert(found.operands.end(), line.begin() + optind, line.end());
+  return found;
 }
 
 Arguments parse_variables(const Words& environment, std::span<const OptionVariable> variables,

@@ -27,5 +27,12 @@ def run(report: Report) -> None:
             key = f"{event}_{which}_ms"
             report.figure(f"defaults_{key}", f"  {event}: {which}", defaults[key], "ms",
                           under=bound)
+    crowd = loads["crowd"]
+    report.figure("crowd_launched", "with 100,000 posted: coupled gangs", crowd["launched"])
+    for event in ("post", "exit"):
+        report.figure(f"crowd_{event}_median_ms", f"  {event}: median",
+                      crowd[f"{event}_median_ms"], "ms", under=1)
+        report.figure(f"crowd_{event}_worst_ms", f"  {event}: worst", crowd[f"{event}_worst_ms"],
+                      "ms")
     report.figure("publish_ms", "every posted application's reason, for the snapshot",
                   full["publish_ms"], "ms")

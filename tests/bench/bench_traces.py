@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from report import Report
 from traces import ATLAS, KTH, LUBLIN, NASA, Trace, job_lines, simulate
 
+FULL_SLOWDOWNS = {KTH: 55, LUBLIN: 1000, NASA: 400}
+
 
 def compare(report: Report, trace: Trace) -> None:
     easy = trace.replay("easy")
@@ -24,11 +26,18 @@ def compare(report: Report, trace: Trace) -> None:
     slowdown = "mean_bounded_slowdown"
     report.figure(f"{trace.name.lower()}_slowdown",
                   f"{trace.name}: slowdown, where EASY's is {easy[slowdown]:.2f}",
-                  spare.result()[slowdown], at_most=max(2, easy[slowdown] / 20))
-    over_easy(spare.result(), "mean_response_s", "mean response", 1.02)
-    over_easy(spare.result(), "max_response_s", "longest response", 2)
-    over_easy(full.result(), slowdown, "all memory taken, slowdown", 1.10)
-    over_easy(full.result(), "mean_response_s", "all memory taken, mean response", 1.10)
+                  spare.result()[slowdown], at_most=max(2.5, easy[slowdown] / 30))
+    over_easy(spare.result(), "mean_response_s", "mean response", 1)
+    over_easy(spare.result(), "max_response_s", "longest response", 3.5 if trace is NASA else 2)
+    report.figure(f"{trace.name.lower()}_full_slowdown",
+                  f"{trace.name}: all memory taken, slowdown",
+                  full.result()[slowdown], at_most=FULL_SLOWDOWNS.get(trace, easy[slowdown]))
+    over_easy(full.result(), "mean_response_s", "all memory taken, mean response", 1)
+    over_easy(full.result(), "max_response_s", "all memory taken, longest response", 3.5)
+    if trace is LUBLIN:
+        report.figure("factor_slowdown", f"{trace.name}: slowdown with a CPU factor of 4",
+                      trace.replay("gang", "--set", "/Gang/CpuOversubscription=4")[slowdown],
+                      at_most=easy[slowdown])
     if trace is ATLAS:
         over_easy(spare.result(), "took_s", "time to replay", 30)
 

@@ -3,7 +3,7 @@
 #include "pbsif/job_table.h"
 
 void psched::fuzz::exercise(std::string_view input) {
-  pbsif::JobTable table;
+  pbsif::AllocationTable table;
   pbsif::Resources& given = table["1"].resources;
   given.add(input);
   without_error([&] {

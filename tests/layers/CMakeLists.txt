@@ -15,7 +15,7 @@ function(must_not_see target header)
 endfunction()
 
 must_not_see(psched_gang kernel_iface/descriptor.h)
-must_not_see(psched_daemon psched/batch/job_verbs.h)
+must_not_see(psched_daemon psched/allocation_commands/job_verbs.h)
 must_not_see(psched_launch_options kernel_iface/descriptor.h)
 must_not_see(psched_launch_shepherd psched/client/connection.h)
 must_not_see(psched_simulator psched/protocol/messages.h)

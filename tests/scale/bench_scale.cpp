@@ -1,6 +1,7 @@
 // Times the scheduler's decisions on a made-up machine of 64 nodes and 4,096 CPUs, at full load
 // (1,000 launched and 10,000 posted applications) and at a tenth of it, where a factor limits what
-// is launched; and at full load with default settings, where memory does. Prints one JSON object.
+// is launched; and at full load with default settings, where memory does. The last load is
+// 11,000 coupled gangs, and 100,000 applications that wait for memory. Prints one JSON object.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace {
 constexpr unsigned kNodes = 64;
 constexpr unsigned kCpusPerNode = 64;
 constexpr unsigned kUsers = 50;
-constexpr int kRounds = 2000;
+constexpr int kRounds = 1000;
 
 Hardware big_machine() {
   Hardware hardware;
@@ -49,7 +50,7 @@ double quantile(std::vector<double> samples, double part) {
   return samples[static_cast<std::size_t>(part * static_cast<double>(samples.size() - 1))];
 }
 
-enum class Limit : unsigned char { factor, memory };
+enum class Limit : unsigned char { factor, memory, crowd };
 
 class Load {
  public:
@@ -99,7 +100,10 @@ class Load {
     if (roll(0, 3) == 0) request.parts.front().memory_per_pe = roll(1, 8) * 128 * kMiB;
     // On average a quarter of what a CPU has.
     if (limit_ == Limit::memory) request.parts.front().memory_per_pe = roll(1, 15) * 128 * kMiB;
-    scheduler_.post({.apid = Apid{++last_apid_}, .request = request, .uid = roll(1, kUsers)});
+    if (limit_ == Limit::crowd)
+      request.parts.front() = {.pes = roll(2, 14), .memory_per_pe = roll(1, 5) * 64 * kMiB};
+    scheduler_.post(
+        {.apid = Apid{++last_apid_}, .request = request, .uid = roll(1, kUsers), .posted = now_});
   }
 
   void exit() {
@@ -115,6 +119,7 @@ class Load {
     do {
       scheduler_.decide(now_);
     } while (scheduler_.next_decision() == now_);
+    changes_ = scheduler_.take_timetable_changes();
     move_ = balancer_.propose(scheduler_, now_);
   }
 
@@ -141,6 +146,7 @@ class Load {
   Time now_;
   std::mt19937 random_;
   // Kept, as the daemon would keep them.
+  gang::TimetableChanges changes_;
   std::optional<migrate::Move> move_;
   std::vector<std::string> reasons_;
   std::vector<gang::NodeStatus> nodes_;
@@ -156,7 +162,9 @@ int main() try {
   const std::string tenth = psched::Load(100, 1000, Limit::factor).measure();
   const std::string full = psched::Load(1000, 10'000, Limit::factor).measure();
   const std::string defaults = psched::Load(1000, 10'000, Limit::memory).measure();
-  fmt::print("{{\"tenth\": {}, \"full\": {}, \"defaults\": {}}}\n", tenth, full, defaults);
+  const std::string crowd = psched::Load(11'000, 100'000, Limit::crowd).measure();
+  fmt::print("{{\"tenth\": {}, \"full\": {}, \"defaults\": {}, \"crowd\": {}}}\n", tenth, full,
+             defaults, crowd);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_scale: %s\n", error.what());
   return 1;

@@ -57,7 +57,7 @@ class Calm {
       if (suspension.owner || suspension.administrator)
         users_.command(0, protocol::Suspend{apid, false});
       if (suspension.shutdown) users_.command(0, protocol::Restart{});
-      if (app.state() == State::stored && app.record.checkpoint.stored != Comeback::at_once)
+      if (app.state() == State::stored && app.record.checkpoint.stored != RestartWhen::at_once)
         users_.command(0, protocol::Restart{apid});
     }
     for (const gang::NodeStatus& node : host_.publisher.shown.nodes) {

@@ -22,7 +22,7 @@ void LaggingStorage::add(protocol::Account account) {
   write_soon();
 }
 
-void LaggingStorage::save(const store::PersistentState& state, Saved saved) {
+void LaggingStorage::save(const db::PersistentState& state, Saved saved) {
   thread_.post([this, state, saved = std::move(saved)] {
     FakeStorage::save(state, [&](const std::string& problem) {
       if (saved) daemon_.post([saved, problem] { saved(problem); });

@@ -20,7 +20,7 @@ class LaggingStorage final : public FakeStorage {
   using FakeStorage::save;
   bool save(AppRecord& record) override;
   void add(protocol::Account account) override;
-  void save(const store::PersistentState& state, Saved saved) override;
+  void save(const db::PersistentState& state, Saved saved) override;
   Apid last_apid() const override { return last_apid_; }
   void count_used(Apid apid) override;
 

@@ -45,12 +45,12 @@ std::vector<Apid> LaggingSlicer::take_in(std::vector<Order> orders) {
       maybe_running.push_back(gang->apid());
       members_.try_emplace(gang->apid(), Member{gang});
     }
-    if (order.timetable) {
-      std::erase_if(members_, [&](const auto& one) { return !order.timetable->find(one.first); });
-      for (const gang::Timetable::Gang& gang : order.timetable->gangs)
-        require(members_.contains(gang.apid), "the slicer was never given gang {}", gang.apid);
-      rotation_.follow(std::move(*order.timetable));
-    }
+    for (const Apid apid : order.changes.gone) members_.erase(apid);
+    for (const gang::Timetable::Gang& gang : order.changes.gangs)
+      require(members_.contains(gang.apid), "the slicer was never given gang {}", gang.apid);
+    if (!order.changes.empty()) rotation_.follow(order.changes);
+    require(members_.size() == rotation_.timetable().gangs.size(),
+            "the slicer has a gang that is not in its timetable");
     for (const Apid apid : order.wanting_slice_now) rotation_.request_slice(apid);
     ++report_.orders_done;
   }

@@ -32,7 +32,7 @@ std::string ending_note(TaskState state, int status, const std::string& ending) 
   return has_ended(state) && status != 0 ? fmt::format("exit status {}", status) : "";
 }
 
-std::string with_notes(const JobTable& rows) {
+std::string with_notes(const AnnotatedTable& rows) {
   Lines lines = rows.table.lines();
   for (std::size_t at = 0; at < rows.notes.size(); ++at) {
     if (!rows.notes[at].empty()) lines[at + 1] += ": " + rows.notes[at];
@@ -40,13 +40,13 @@ std::string with_notes(const JobTable& rows) {
   return text_of(lines);
 }
 
-JobTable task_table(const Jobs& jobs) {
-  JobTable rows{Table({{"Task", Align::right, 6},
-                       {"Apid", Align::right},
-                       {"Runs", Align::right},
-                       {"Started"},
-                       {"Elapsed", Align::right},
-                       {"State"}})};
+AnnotatedTable task_table(const Jobs& jobs) {
+  AnnotatedTable rows{Table({{"Task", Align::right, 6},
+                             {"Apid", Align::right},
+                             {"Runs", Align::right},
+                             {"Started"},
+                             {"Elapsed", Align::right},
+                             {"State"}})};
   for (const protocol::JobStatus& job : jobs) {
     for (const protocol::TaskStatus& task : job.tasks) {
       const std::string index = job.options.array.empty() ? "" : fmt::format("_{}", task.index);
@@ -63,13 +63,13 @@ JobTable task_table(const Jobs& jobs) {
 
 }  // namespace
 
-JobTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters) {
-  JobTable rows{Table({{.heading = "Map", .optional = true},
-                       {"Job", Align::right, 6},
-                       {"Name"},
-                       {"User"},
-                       {.heading = "Tasks", .optional = true},
-                       {"State"}})};
+AnnotatedTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters) {
+  AnnotatedTable rows{Table({{.heading = "Map", .optional = true},
+                             {"Job", Align::right, 6},
+                             {"Name"},
+                             {"User"},
+                             {.heading = "Tasks", .optional = true},
+                             {"State"}})};
   for (const protocol::JobStatus& job : jobs) {
     const bool held = job.state == TaskState::waiting && job.options.held;
     rows.table.add({letters ? letters(job.id) : "", std::to_string(number(job.id)),
@@ -88,7 +88,7 @@ std::string why_unlisted(const JobListing& listing) {
 std::string jobs_text(const JobListing& listing) {
   if (!listing.trouble.empty()) return fmt::format("{}\n  {}\n", kJobsTitle, why_unlisted(listing));
   if (listing.jobs.empty()) return "No detached jobs are present\n";
-  const JobTable tasks = task_table(listing.jobs);
+  const AnnotatedTable tasks = task_table(listing.jobs);
   return fmt::format("{}\n{}{}", kJobsTitle, with_notes(job_table(listing.jobs)),
                      tasks.table.empty() ? "" : "\n" + with_notes(tasks));
 }

@@ -10,12 +10,13 @@ namespace psched::commands {
 inline constexpr const char* kJobsTitle = "Detached jobs";
 
 // `notes` say, row by row, why a job waits or how it ended.
-struct JobTable {
+struct AnnotatedTable {
   Table table;
   Lines notes;
 };
 // `letters` may give a job's letters in the party map.
-JobTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters = {});
+AnnotatedTable job_table(const Jobs& jobs,
+                         const std::function<std::string(Apid job)>& letters = {});
 // The title, that table, and any tasks that the jobs have.
 std::string jobs_text(const JobListing& listing);
 // "not listed: ...", for a listing that has had trouble.

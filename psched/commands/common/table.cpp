@@ -1,6 +1,9 @@
 #include "psched/commands/common/table.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "config/text.h"
 
@@ -9,34 +12,44 @@ namespace {
 
 constexpr char kEscape = '\033';
 
-// The bytes of the colour sequence, or of the one character, that `text` begins with.
-std::size_t first_unit(std::string_view text) {
-  if (text.front() == kEscape) return std::min(text.find('m'), text.size() - 1) + 1;
-  std::size_t size = 1;
-  while (size < text.size() && (text[size] & 0xc0) == 0x80) ++size;
-  return size;
+// A colour sequence, or one character.
+struct Glyph {
+  std::string_view bytes;
+  std::size_t columns = 0;
+};
+
+Glyph take_glyph(std::string_view& text) {
+  const auto take = [&](std::size_t size) {
+    return std::exchange(text, text.substr(size)).substr(0, size);
+  };
+  if (text.front() == kEscape) return {take(std::min(text.find('m'), text.size() - 1) + 1)};
+  utf8proc_int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     std::ssize(text), &code);
+  return size > 0 ? Glyph{take(size), static_cast<std::size_t>(utf8proc_charwidth(code))}
+                  : Glyph{take(1), 1};
 }
 
 }  // namespace
 
 std::size_t width_of(std::string_view text) {
   std::size_t width = 0;
-  for (; !text.empty(); text.remove_prefix(first_unit(text))) {
-    if (text.front() != kEscape) ++width;
-  }
+  while (!text.empty()) width += take_glyph(text).columns;
   return width;
 }
 
 std::string clipped(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
   std::string kept;
-  for (std::size_t column = 0; !text.empty(); text.remove_prefix(first_unit(text))) {
+  for (std::size_t column = 0; !text.empty();) {
+    const auto [bytes, columns] = take_glyph(text);
     // Colour sequences past the cut stay, so that the colour ends.
-    if (text.front() == kEscape || ++column < width) {
-      kept += text.substr(0, first_unit(text));
-    } else if (column == width) {
+    if (bytes.front() == kEscape || column + columns < width) {
+      kept += bytes;
+    } else if (column < width) {
       kept += '~';
     }
+    column += columns;
   }
   return kept;
 }

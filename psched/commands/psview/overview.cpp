@@ -151,7 +151,7 @@ Section jobs_section(const gang::Snapshot& snapshot, const JobListing& listing,
     if (!is_in_array(app, listing.jobs)) continue;
     letters[app.task.value().job] += keys.draw(app.apid);
   }
-  const JobTable rows =
+  const AnnotatedTable rows =
       job_table(listing.jobs, [&](Apid job) { return clipped(letters[job], kMostLetters); });
   return section_of(kJobsTitle, rows.table, rows.notes, screen.width);
 }

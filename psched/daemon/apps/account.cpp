@@ -29,7 +29,7 @@ protocol::Account account_of(const Application& app, const Ending& ending) {
   protocol::Account account{.apid = app.apid(),
                             .uid = app.uid(),
                             .user = record.posting.user,
-                            .job = record.terms.job,
+                            .job = record.constraints.job,
                             .command = app.command(),
                             .pes = app.request().pes(),
                             .nodes = gang::nodes_of(places),
@@ -46,9 +46,10 @@ protocol::Account account_of(const Application& app, const Ending& ending) {
   account.group =
       record.posting.groups.empty() ? std::to_string(record.gid) : record.posting.groups.front();
   if (record.started) account.started = record.posted + (*record.started - record.posting.posted);
-  const bool held_nodes = app.request().exclusive && record.terms.cpus_held > 0 && account.started;
+  const bool held_nodes =
+      app.request().exclusive && record.constraints.cpus_held > 0 && account.started;
   account.reserved_seconds =
-      held_nodes ? record.terms.cpus_held * to_seconds(account.ended - *account.started)
+      held_nodes ? record.constraints.cpus_held * to_seconds(account.ended - *account.started)
                  : account.cpus.size() * to_seconds(account.in_slices);
   if (ending.report && reported_ending(*ending.report)) account.status = ending.report->status;
   return account;

@@ -93,11 +93,14 @@ Application& AppTable::add(AppRecord record) {
 }
 
 void AppTable::set_state(Application& app, State next) {
-  if (is_posted(std::exchange(app.state_, next)) == is_posted(next)) return;
+  app.state_ = next;
+  // Jobs have a cap of their own.
+  const bool counts = is_posted(next) && !app.record.task;
+  if (std::exchange(app.counts_as_posted_, counts) == counts) return;
   Posted& posted = posted_[app.uid()];
   const Bytes size = size_of(app.record);
-  posted = is_posted(next) ? Posted{posted.count + 1, posted.size + size}
-                           : Posted{posted.count - 1, posted.size - size};
+  posted = counts ? Posted{posted.count + 1, posted.size + size}
+                  : Posted{posted.count - 1, posted.size - size};
 }
 
 void AppTable::set_shepherd(Application& app, kernel::ProcessId shepherd) {

@@ -58,6 +58,7 @@ class Application {
  private:
   friend class AppTable;
   State state_ = State::arriving;
+  bool counts_as_posted_ = false;
 };
 
 // Tells an application under Slurm's rules that `victim` was killed for its memory.

@@ -25,7 +25,7 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
 bool can_start_unconfined(const Application& app) {
   const AppRecord& record = app.record;
   const gang::Request& request = app.request();
-  const bool limited = !record.terms.listed.empty() || record.terms.resident ||
+  const bool limited = !record.constraints.listed.empty() || record.constraints.resident ||
                        std::ranges::any_of(request.parts, &gang::Part::memory_per_pe);
   // Open MPI's own launcher binds by the cpuset that it finds at its start.
   const bool may_bind_by_cpuset = !record.floats && request.pes() == 1;

@@ -9,22 +9,27 @@ Floater::Floater(Kernel& kernel, AppTable& apps, const Hardware& hardware)
   apps.on_removal([this](Apid apid) { floated_.erase(apid); });
 }
 
-void Floater::follow(const gang::Timetable& timetable) {
+void Floater::follow(const gang::Timetable& timetable, const gang::TimetableChanges& changes) {
   if (described_) return;
-  for (const gang::Timetable::Gang& gang : timetable.gangs) {
-    if (gang.pool == pool_of(gang.apid)) continue;
-    Application* app = apps_.find_sliced(gang.apid);
-    if (app == nullptr || app->move || app->joining) continue;
+  for (const gang::Timetable::Gang& gang : changes.gangs) to_check_.insert(gang.apid);
+  std::erase_if(to_check_, [&](Apid apid) {
+    const gang::Timetable::Gang* gang = timetable.find(apid);
+    Application* app = apps_.find_sliced(apid);
+    if (gang == nullptr || app == nullptr || gang->pool == pool_of(apid)) return true;
     // Slurm has bound a step's tasks, and an OpenMP runtime would bind new threads by the pool.
     const AppRecord& record = app->record;
-    if (record.aprun && record.floats && !record.pins_itself && !record.pids.empty())
-      set_pool(*app, gang.pool, [] {});
-  }
+    if (record.aprun && record.floats && !record.pins_itself && !record.pids.empty() &&
+        !app->move && !app->joining) {
+      set_pool(*app, gang->pool, [] {});
+    }
+    return false;
+  });
 }
 
 void Floater::put_back(Apid apid, Task then) {
   Application* app = apps_.find_sliced(apid);
   if (app == nullptr || !floated_.contains(apid)) return then();
+  to_check_.insert(apid);
   set_pool(*app, {}, std::move(then));
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "config/hardware.h"
 #include "gang/api/timetable.h"
@@ -15,7 +16,8 @@ class Floater {
  public:
   Floater(Kernel& kernel, AppTable& apps, const Hardware& hardware);
 
-  void follow(const gang::Timetable& timetable);
+  // `timetable` has the changes in it already.
+  void follow(const gang::Timetable& timetable, const gang::TimetableChanges& changes);
   // Runs `then` once its threads are on their own places. For a move, which starts from those.
   void put_back(Apid apid, Task then);
   // Empty while it is on its own places.
@@ -33,6 +35,7 @@ class Floater {
   AppTable& apps_;
   bool described_;
   std::map<Apid, Floated> floated_;  // Those that have ever had a pool.
+  std::set<Apid> to_check_;          // Their pools may not be what the timetable says.
 };
 
 }  // namespace psched::daemon

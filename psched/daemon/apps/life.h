@@ -61,13 +61,13 @@ PSCHED_ENUM(Action, announce_post, plan_apteam, make_groups, invite_shepherd, re
             destroy_apteam, forget_gang, give_up_places, shelve, restore, take_restored,
             write_account);
 
-struct Step {
+struct Transition {
   State next;
   std::vector<Action> actions;  // In order, once the application is in `next`.
 };
 
 // An event that means nothing in a state leaves it as it is, with no actions.
-Step step(State state, Event event);
+Transition step(State state, Event event);
 
 constexpr bool is_alive(State state) { return state <= State::unmanaged; }
 constexpr bool is_posted(State state) { return state == State::posted || state == State::stalled; }

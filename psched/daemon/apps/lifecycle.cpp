@@ -11,11 +11,14 @@ namespace psched::daemon {
 Application& Lifecycle::post(AppRecord record) {
   const Apid apid = record.posting.apid;
   const std::size_t roots = std::max<std::size_t>(record.team.roots.size(), 1);
-  Runtime runtime(use_.loop, use_.descriptors.for_application(record.posting.uid, roots));
+  // A task has no process until it is placed.
+  Runtime runtime(deps_.loop, record.awaits_runner()
+                                  ? nullptr
+                                  : deps_.descriptors.for_application(record.posting.uid, roots));
   if (!watch_processes(record, runtime)) throw Error("the process that connected has ended");
-  use_.scheduler.post(record);
+  deps_.scheduler.post(record);
   runtimes_.emplace(apid, std::move(runtime));
-  Application& app = use_.apps.add(std::move(record));
+  Application& app = deps_.apps.add(std::move(record));
   feed(apid, Event::accepted);
   return app;
 }
@@ -25,13 +28,13 @@ void Lifecycle::feed(Apid apid, Event event, EventData data) {
   if (std::exchange(stepping_, true)) return;
   for (; !queue_.empty(); queue_.pop_front()) {
     const Pending& next = queue_.front();
-    if (Application* app = use_.apps.find(next.apid)) advance(*app, next.event, next.data);
+    if (Application* app = deps_.apps.find(next.apid)) advance(*app, next.event, next.data);
   }
   stepping_ = false;
 }
 
 void Lifecycle::fail(Apid apid, std::string reason) {
-  const Application* app = use_.apps.find(apid);
+  const Application* app = deps_.apps.find(apid);
   const bool stored = app != nullptr && app->record.is_stored();
   feed(apid, stored ? Event::not_restored : Event::failed, {.reason = std::move(reason)});
 }
@@ -44,7 +47,7 @@ void Lifecycle::guard(Apid apid, const Task& work) try {
 
 void Lifecycle::advance(Application& app, Event event, const EventData& data) {
   const auto [next, actions] = step(app.state(), event);
-  use_.apps.set_state(app, next);
+  deps_.apps.set_state(app, next);
   for (const Action action : actions) {
     try {
       perform(action, app, data);
@@ -57,21 +60,21 @@ void Lifecycle::advance(Application& app, Event event, const EventData& data) {
   if (next == State::awaiting_report && !runtime_of(app).aprun) feed(app.apid(), Event::aprun_gone);
   if (next != State::closed) return;
   runtimes_.erase(app.apid());
-  use_.apps.remove(app.apid());
-  use_.changes.note();
+  deps_.apps.remove(app.apid());
+  deps_.changes.note();
 }
 
 void Lifecycle::perform(Action action, Application& app, const EventData& data) {
   switch (action) {
     case Action::announce_post:
-      return use_.followers.announce(app.apid(), protocol::Change::posted);
+      return deps_.followers.announce(app.apid(), protocol::Change::posted);
     case Action::plan_apteam:
       return plan_apteam(app, data.places);
     case Action::make_groups:
       return make_groups(app);
     case Action::invite_shepherd:
       send_invitation(app);
-      return await_shepherd(app, use_.loop.now());
+      return await_shepherd(app, deps_.loop.now());
     case Action::repeat_invitation:
       return send_invitation(app);
     case Action::requeue:
@@ -79,13 +82,13 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::take_shepherd:
       return take_shepherd(app, data.shepherd);
     case Action::let_be_placed:
-      return use_.scheduler.release(app.apid());
+      return deps_.scheduler.release(app.apid());
     case Action::gather_roots:
       return gather_roots(app);
     case Action::hand_to_slicer:
       return hand_to_slicer(app, data.team);
     case Action::request_first_slice:
-      return use_.slices.request(app);
+      return deps_.slices.request(app);
     case Action::send_start:
       return send_start(app);
     case Action::record_pes:
@@ -117,7 +120,7 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
       return destroy_apteam(app, {});
     case Action::forget_gang:
       app.gang.reset();
-      return use_.usage.stop_measuring(app.apid());
+      return deps_.usage.stop_measuring(app.apid());
     case Action::give_up_places:
       return give_up_places(app, data.reason);
     case Action::shelve:
@@ -135,12 +138,12 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
 bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
   const Apid apid = record.posting.apid;
   if (record.aprun && !runtime.aprun) {
-    runtime.aprun = use_.kernel.watch(*record.aprun, [this, apid] {
+    runtime.aprun = deps_.kernel.watch(*record.aprun, [this, apid] {
       runtimes_.at(apid).aprun.reset();
-      Application& app = *use_.apps.find(apid);
+      Application& app = *deps_.apps.find(apid);
       if (!app.record.is_stored() || !app.alive()) return feed(apid, Event::aprun_gone);
       app.record.aprun.reset();
-      use_.apps.save(app);
+      deps_.apps.save(app);
       // No fg can follow now. It is posted again, without that suspension.
       if (app.record.suspension.terminal) feed(apid, Event::not_restored);
     });
@@ -150,7 +153,7 @@ bool Lifecycle::watch_processes(const AppRecord& record, Runtime& runtime) {
   if (!runtime.roots.empty() || record.awaits_shepherd() || record.awaits_runner()) return true;
   for (const kernel::ProcessId root : record.team.roots) {
     const auto listed = runtime.roots.emplace(runtime.roots.end());
-    *listed = use_.kernel.watch(root, [this, apid, listed] {
+    *listed = deps_.kernel.watch(root, [this, apid, listed] {
       auto& roots = runtimes_.at(apid).roots;
       roots.erase(listed);
       feed(apid, roots.empty() ? Event::over : Event::root_ended);

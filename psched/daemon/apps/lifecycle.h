@@ -65,12 +65,12 @@ class Lifecycle {
     AppTable& apps;
     SchedulerLink& scheduler;
     SliceRequests& slices;
-    Usage& usage;
+    UsageTable& usage;
     Binder& binder;
     Followers& followers;
   };
 
-  explicit Lifecycle(Dependencies dependencies) : use_(dependencies) {}
+  explicit Lifecycle(Dependencies dependencies) : deps_(dependencies) {}
   void set_task_owner(TaskOwner& owner) { task_owner_ = &owner; }
   void set_restorer(Restorer& restorer) { restorer_ = &restorer; }
 
@@ -160,10 +160,10 @@ class Lifecycle {
   void note_report(const Application& app, const protocol::Finished& report);
   void leave_lists(Application& app);
   void destroy_apteam(const Application& app, Duration pause);
-  void take_remains(Application& app, const Remains& remains, Duration pause);
+  void finish_teardown(Application& app, const Teardown& teardown, Duration pause);
   void write_account(Application& app);
 
-  Dependencies use_;
+  Dependencies deps_;
   TaskOwner* task_owner_ = nullptr;
   Restorer* restorer_ = nullptr;
   std::map<Apid, Runtime> runtimes_;

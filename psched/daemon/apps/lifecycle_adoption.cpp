@@ -10,15 +10,15 @@ namespace psched::daemon {
 
 void Lifecycle::adopt(AppRecord record) {
   const Apid apid = record.posting.apid;
-  use_.storage.count_used(apid);
-  if (record.account) return use_.storage.add(*record.account);
+  deps_.storage.count_used(apid);
+  if (record.account) return deps_.storage.add(*record.account);
 
   ApteamPtr team;
   bool lives = false;
   try {
-    if (!record.pids.empty() && !record.is_stored()) team = use_.kernel.open_apteam(record.team);
+    if (!record.pids.empty() && !record.is_stored()) team = deps_.kernel.open_apteam(record.team);
     const std::size_t roots = std::max<std::size_t>(record.team.roots.size(), 1);
-    Runtime runtime(use_.loop, use_.descriptors.for_adopted(record.posting.uid, roots));
+    Runtime runtime(deps_.loop, deps_.descriptors.for_adopted(record.posting.uid, roots));
     lives = watch_processes(record, runtime);
     runtimes_.emplace(apid, std::move(runtime));
   } catch (const std::exception& error) {
@@ -30,13 +30,13 @@ void Lifecycle::adopt(AppRecord record) {
 
   if (record.is_stored() && record.termination_reason.empty()) {
     if (!lives) record.aprun.reset();
-    use_.usage.count_cpu_time(use_.apps.add(std::move(record)), {});
+    deps_.usage.count_cpu_time(deps_.apps.add(std::move(record)), {});
     return feed(apid, Event::image_kept);
   }
   // A step's tasks post again unless they have been started.
   const bool abandoned = !record.aprun && record.pids.empty();
   const bool over = !lives || abandoned || record.ended || !record.termination_reason.empty();
-  Application& app = use_.apps.add(std::move(record));
+  Application& app = deps_.apps.add(std::move(record));
   if (team) app.gang = std::make_shared<Gang>(apid, team, app.record.in_slices);
   over ? feed(apid, Event::over) : take_over(app, team);
 }
@@ -45,7 +45,7 @@ void Lifecycle::adopt(AppRecord record) {
 void Lifecycle::take_over(Application& app, const ApteamPtr& team) {
   const bool was_placed = !app.record.places.empty();
   try {
-    was_placed ? use_.scheduler.adopt(app.record) : use_.scheduler.post(app.record);
+    was_placed ? deps_.scheduler.adopt(app.record) : deps_.scheduler.post(app.record);
   } catch (const std::exception& error) {
     return feed(app.apid(), team ? Event::found_outside : Event::failed, {.reason = error.what()});
   }

@@ -12,33 +12,33 @@ void Lifecycle::give_up_places(Application& app, const std::string& failure) {
   AppRecord& record = app.record;
   if (!failure.empty()) {
     record.checkpoint.failure = failure;
-    record.checkpoint.stored = Comeback::on_request;
+    record.checkpoint.stored = RestartWhen::on_request;
   }
   // A runner does not wait for a restart.
   if (record.task) {
     record.aprun.reset();
     runtime.aprun.reset();
   }
-  record.in_slices = app.in_slices(use_.loop.now());
+  record.in_slices = app.in_slices(deps_.loop.now());
   record.suspension.checkpoint = record.suspension.shutdown = false;
   record.places.clear();
   record.pids.clear();
   runtime.roots.clear();
   runtime.reaped_cpu_time.reset();
-  use_.usage.end_slices(app.apid());
-  use_.scheduler.remove(record);
+  deps_.usage.end_slices(app.apid());
+  deps_.scheduler.remove(record);
 }
 
 void Lifecycle::shelve(Application& app) {
   AppRecord& record = app.record;
-  record.checkpoint.earlier_cpu_time = use_.usage.of(app.apid()).cpu_time;
+  record.checkpoint.earlier_cpu_time = deps_.usage.of(app.apid()).cpu_time;
   record.needs_rebind = false;
-  use_.usage.set_memory(app.apid(), {});
-  use_.usage.set_asleep(app.apid(), false);
-  use_.apps.forget_team(app);
-  use_.apps.save(app);
-  use_.followers.announce(app.apid(), protocol::Change::suspended, describe_stored(record));
-  use_.changes.note();
+  deps_.usage.set_memory(app.apid(), {});
+  deps_.usage.set_asleep(app.apid(), false);
+  deps_.apps.forget_team(app);
+  deps_.apps.save(app);
+  deps_.followers.announce(app.apid(), protocol::Change::suspended, describe_stored(record));
+  deps_.changes.note();
   restorer_->take_stored(app);
 }
 
@@ -47,15 +47,15 @@ void Lifecycle::take_restored(Application& app, const ApteamPtr& team) {
   checkpoint.stored.reset();
   checkpoint.mark.clear();
   checkpoint.restored = true;
-  use_.apps.set_shepherd(app, team->record().roots.at(0));
-  use_.apps.save(app);
+  deps_.apps.set_shepherd(app, team->record().roots.at(0));
+  deps_.apps.save(app);
   release_holder(app);
-  use_.followers.announce(app.apid(), protocol::Change::resumed, "restarted from its image");
+  deps_.followers.announce(app.apid(), protocol::Change::resumed, "restarted from its image");
 }
 
 void Lifecycle::release_holder(Application& app) {
   const auto holder = std::exchange(app.record.checkpoint.holder, std::nullopt);
-  if (const auto process = holder ? use_.kernel.watch(*holder, [] {}) : nullptr)
+  if (const auto process = holder ? deps_.kernel.watch(*holder, [] {}) : nullptr)
     process->signal(SIGKILL);
 }
 

@@ -15,14 +15,14 @@ void Lifecycle::deliver_signal(const Application& app, int signal) {
     app.record.team.shepherd ? root->relay(signal) : root->signal(signal);
   }
   for (const kernel::ProcessId guest : app.record.team.guests) {
-    if (const auto shepherd = use_.kernel.watch(guest, [] {})) shepherd->relay(signal);
+    if (const auto shepherd = deps_.kernel.watch(guest, [] {})) shepherd->relay(signal);
   }
 }
 
 void Lifecycle::tell_reason(const Application& app, const std::string& reason) const {
   log::info("ending application {} of {}: {}", app.apid(), app.record.posting.user, reason);
   const std::optional<Duration>& limit = app.request().time;
-  const bool is_late = limit && app.in_slices(use_.loop.now()) >= *limit;
+  const bool is_late = limit && app.in_slices(deps_.loop.now()) >= *limit;
   app.tell(protocol::Notice{
       .text = reason,
       .fatal = true,
@@ -32,11 +32,11 @@ void Lifecycle::tell_reason(const Application& app, const std::string& reason) c
 void Lifecycle::begin_grace(Application& app, const std::string& reason) {
   Runtime& runtime = runtime_of(app);
   runtime.grace_reason = reason;
-  runtime.timer.after(app.grace(use_.settings),
+  runtime.timer.after(app.grace(deps_.settings),
                       [this, apid = app.apid()] { feed(apid, Event::over); });
   tell_reason(app, reason);
   deliver_signal(app, SIGTERM);
-  if (!app.suspended()) use_.slices.force(app);
+  if (!app.suspended()) deps_.slices.force(app);
 }
 
 void Lifecycle::note_report(const Application& app, const protocol::Finished& report) {
@@ -44,8 +44,8 @@ void Lifecycle::note_report(const Application& app, const protocol::Finished& re
   runtime.ending.report = report;
   // Where the apteam forgets the processes that have ended, their reaper still knows their time.
   if (!runtime.aprun || !runtime.reaped_cpu_time) return;
-  if (const auto aprun = use_.kernel.stat(app.record.aprun.value().pid)) {
-    use_.usage.count_cpu_time(app, aprun->children_cpu_time - *runtime.reaped_cpu_time);
+  if (const auto aprun = deps_.kernel.stat(app.record.aprun.value().pid)) {
+    deps_.usage.count_cpu_time(app, aprun->children_cpu_time - *runtime.reaped_cpu_time);
   }
 }
 
@@ -54,31 +54,31 @@ void Lifecycle::leave_lists(Application& app) {
   AppRecord& record = app.record;
   if (!record.places.empty()) ++exited_;
   if (record.termination_reason.empty()) record.termination_reason = runtime.grace_reason;
-  record.in_slices = app.in_slices(use_.loop.now());
-  runtime.ending.when = use_.loop.wall_now();
+  record.in_slices = app.in_slices(deps_.loop.now());
+  runtime.ending.when = deps_.loop.wall_now();
   runtime.roots.clear();
   runtime.timer.cancel();
   stop_joining(app);
   release_holder(app);
   if (app.move) app.move->progress->abandoned = true;
-  use_.usage.end_slices(app.apid());
-  use_.scheduler.remove(record);
+  deps_.usage.end_slices(app.apid());
+  deps_.scheduler.end(record);
 }
 
 // A process takes a moment to die, and one in uninterruptible sleep may take for ever, so this
 // tries again after ever longer pauses and never waits.
 void Lifecycle::destroy_apteam(const Application& app, Duration pause) {
-  use_.kernel.destroy(app.record.team, app.gang ? app.gang->shared_team() : nullptr,
-                      [this, apid = app.apid(), pause](const Remains& remains) {
-                        if (Application* same = use_.apps.find(apid))
-                          take_remains(*same, remains, pause);
-                      });
+  deps_.kernel.destroy(app.record.team, app.gang ? app.gang->shared_team() : nullptr,
+                       [this, apid = app.apid(), pause](const Teardown& teardown) {
+                         if (Application* same = deps_.apps.find(apid))
+                           finish_teardown(*same, teardown, pause);
+                       });
 }
 
-void Lifecycle::take_remains(Application& app, const Remains& remains, Duration pause) {
-  use_.usage.count_cpu_time(app, remains.cpu_time);
+void Lifecycle::finish_teardown(Application& app, const Teardown& teardown, Duration pause) {
+  deps_.usage.count_cpu_time(app, teardown.cpu_time);
   AppRecord& record = app.record;
-  if (remains.killed_at_memory_limit && !std::exchange(record.out_of_memory, true) &&
+  if (teardown.killed_at_memory_limit && !std::exchange(record.out_of_memory, true) &&
       record.slurm_rules) {
     app.tell(oom_notice("a process", app.claimed_memory()));
   }
@@ -88,23 +88,23 @@ void Lifecycle::take_remains(Application& app, const Remains& remains, Duration 
                          format_size(app.memory_claims().at(0)));
     app.tell(protocol::Notice{reason, true});
   }
-  if (remains.gone) return feed(app.apid(), Event::destroyed);
+  if (teardown.gone) return feed(app.apid(), Event::destroyed);
   const Duration next = std::clamp<Duration>(pause * 2, Duration(200), std::chrono::seconds(1));
   runtime_of(app).timer.after(next, [this, &app, next] { destroy_apteam(app, next); });
 }
 
 void Lifecycle::write_account(Application& app) {
   Ending& ending = runtime_of(app).ending;
-  ending.cpu_time = use_.usage.of(app.apid()).cpu_time;
+  ending.cpu_time = deps_.usage.of(app.apid()).cpu_time;
   const protocol::Account& account = app.record.account.emplace(account_of(app, ending));
   const protocol::Use reported = ending.report ? ending.report->use : protocol::Use{};
   if (app.record.in_job() && !task_owner_->take_result(app.record, reported)) {
-    use_.storage.erase(app.apid());
+    deps_.storage.erase(app.apid());
   } else if (!app.record.awaits_runner()) {
-    use_.apps.save(app);
-    use_.storage.add(account);
+    deps_.apps.save(app);
+    deps_.storage.add(account);
   }
-  use_.followers.announce(app.apid(), protocol::Change::ended, account.ending);
+  deps_.followers.announce(app.apid(), protocol::Change::ended, account.ending);
 }
 
 }  // namespace psched::daemon

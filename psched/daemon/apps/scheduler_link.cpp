@@ -6,148 +6,94 @@
 
 namespace psched::daemon {
 
-std::vector<limits::Quota> SchedulerLink::quotas_of(const AppRecord& record) const {
-  const gang::Posting& posting = record.posting;
-  return jobs_.database().quotas({posting.user, posting.groups, posting.uid});
-}
-
-limits::Demand SchedulerLink::demand_of(const AppRecord& record) const {
-  limits::Demand demand = jobs_.demand_of(record.posting.request, record.terms);
-  demand.nested = record.posting.nested();
-  return demand;
+gang::Claim SchedulerLink::claim_of(const AppRecord& record) const {
+  gang::Claim claim = allocations_.claim_of(record.posting, record.constraints);
+  claim.detached = record.task.has_value();
+  if (record.task && record.task->index) claim.array = record.task->job;
+  claim.most_at_once = record.most_at_once;
+  return claim;
 }
 
 void SchedulerLink::check_may_post(const AppRecord& record) const {
-  if (const auto why = totals_.why_not_posted(quotas_of(record)))
-    throw Rejection(protocol::Cause::busy, "{}", *why);
-}
-
-std::optional<std::string> SchedulerLink::obstacle_to(const AppRecord& record) {
-  const gang::Request& request = record.posting.request;
-  // Asking counts it against its job, so it is taken off again.
-  auto obstacle = jobs_.admit(Apid{}, request, record.terms);
-  jobs_.release(Apid{});
-  if (obstacle) return obstacle;
-  return totals_.why_wait(quotas_of(record), demand_of(record));
-}
-
-// Any parent of a posted application may be waiting for it, and all others are taken to end. So if
-// each newcomer fits beside all such parents, the latest can always start, and the rest in turn.
-std::optional<std::string> SchedulerLink::deadlock_of(const AppRecord& record) const {
-  const gang::Posting& posting = record.posting;
-  if (!posting.nested()) return std::nullopt;
-  std::set<Apid> staying(posting.parents.begin(), posting.parents.end());
-  for (const Apid apid : scheduler_.posted()) {
-    const gang::Posting& other = apps_.find(apid)->record.posting;
-    staying.insert(other.parents.begin(), other.parents.end());
-    // It may count against a limit already, while it waits for a parent's CPUs.
-    if (!other.nested()) staying.insert(apid);
+  for (const limits::Quota& quota : allocations_.quotas_of(record.posting)) {
+    if (const auto why = why_not_posted(quota, scheduler_.pool(quota.holder)))
+      throw Rejection(protocol::Cause::busy, "{}", *why);
   }
-  auto shortage = scheduler_.shortage_beside(posting, staying);
-  if (!shortage) shortage = jobs_.shortage_beside(posting.request, record.terms, staying);
-  if (!shortage) shortage = totals_.shortage_beside(quotas_of(record), demand_of(record), staying);
+}
+
+gang::FitResult SchedulerLink::assess(const AppRecord& record) const {
+  gang::FitResult result = scheduler_.assess(record.posting, claim_of(record));
+  if (result.fit == gang::Fit::never) return result;
+  if (auto deadlock = deadlock_of(record)) return {gang::Fit::never, *deadlock};
+  return result;
+}
+
+std::optional<std::string> SchedulerLink::deadlock_of(const AppRecord& record) const {
+  const auto shortage = scheduler_.deadlock_of(record.posting, claim_of(record));
   if (!shortage) return std::nullopt;
   return fmt::format(
       "it does not fit inside application {0}, and beside that and others that wait it might "
       "never get {1}; make application {0} large enough to hold it (-d, -m, -F), or start it from "
       "outside",
-      posting.parents.back(), *shortage);
+      record.posting.parents.back(), *shortage);
 }
 
 void SchedulerLink::post(AppRecord& record) {
+  // It may have been submitted, or checkpointed, before the limits changed.
+  allocations_.check_totals(record.posting, record.constraints);
   accounts_.introduce(record.posting);
-  scheduler_.post(record.posting);
+  scheduler_.post(record.posting, claim_of(record));
   enter(record);
-  add_to_totals(record);
-  check_limits(record);
 }
 
 void SchedulerLink::adopt(AppRecord& record) {
-  const Apid apid = record.posting.apid;
-  // It counts against its job even if it goes on unsliced.
-  jobs_.admit(apid, record.posting.request, record.terms, /*force=*/true);
-  scheduler_.adopt(record.posting, record.places, record.in_slices);
-  record.places = scheduler_.places(apid);
+  scheduler_.adopt(record.posting, record.places, record.in_slices, claim_of(record));
+  record.places = scheduler_.places(record.posting.apid);
   accounts_.introduce(record.posting);
+  note_launch(record);
   enter(record);
-  add_to_totals(record);
 }
 
 void SchedulerLink::requeue(AppRecord& record, const std::string& reason) {
-  scheduler_.exit(record.posting.apid);
-  listed_.erase(record.posting.apid);
-  scheduler_.post(record.posting);
-  enter(record);
+  remove(record);
+  post(record);
   scheduler_.hold(record.posting.apid, reason);
-  requeued_.insert(record.posting.apid);
-  totals_.mark_launched(record.posting.apid, false);
 }
 
 void SchedulerLink::release(Apid apid) {
-  requeued_.erase(apid);
   scheduler_.hold(apid, std::nullopt);
   changes_.note();
 }
 
-void SchedulerLink::report_memory(Apid apid, const gang::MemoryUse& use) {
-  scheduler_.report_memory(apid, use);
-  Bytes all = 0;
-  for (const auto& [numa, bytes] : use) all += bytes;
-  totals_.set_measured(apid, all);
-  follow_totals();
+void SchedulerLink::remove(const AppRecord& record) {
+  if (listed_.erase(record.posting.apid) > 0) scheduler_.exit(record.posting.apid);
+  changes_.note();
 }
 
-void SchedulerLink::remove(const AppRecord& record) {
-  const Apid apid = record.posting.apid;
-  if (listed_.erase(apid) > 0) scheduler_.exit(apid);
-  requeued_.erase(apid);
-  jobs_.release(apid);
-  totals_.remove(apid);
-  follow_totals();
-  changes_.note();
-  if (const auto waiting = waiting_for_job_.extract(record.terms.job)) recheck(waiting.mapped());
+void SchedulerLink::end(const AppRecord& record) {
+  const gang::Posting& posting = record.posting;
+  const bool has_run = record.started && !record.places.empty() && listed_.contains(posting.apid);
+  if (has_run) scheduler_.report_time(posting.apid, record.in_slices);
+  remove(record);
+  if (has_run)
+    scheduler_.remember_run(posting.uid, posting.program, posting.request.width(),
+                            record.in_slices);
 }
 
 std::map<Apid, std::string> SchedulerLink::recheck_limits() {
   accounts_.reweigh();
-  totals_ = {};
-  waiting_for_job_.clear();
-  std::set<Apid> posted;
   std::map<Apid, std::string> hopeless;
   for (const Apid apid : listed_) {
     const AppRecord& record = apps_.find(apid)->record;
-    add_to_totals(record);
-    if (requeued_.contains(apid)) {
-      totals_.mark_launched(apid, false);
-    } else if (!record.places.empty()) {
-      scheduler_.hold(apid, std::nullopt);
-    } else {
-      posted.insert(apid);
-      try {
-        check_within(quotas_of(record), jobs_.demand_of(record.posting.request, record.terms));
-      } catch (const Error& error) {
-        hopeless[apid] = fmt::format("the limits have changed: {}", error.what());
-      }
+    scheduler_.set_claim(apid, claim_of(record));
+    try {
+      if (record.places.empty()) allocations_.check_totals(record.posting, record.constraints);
+    } catch (const Error& error) {
+      hopeless[apid] = fmt::format("the limits have changed: {}", error.what());
     }
   }
-  recheck(posted);
   changes_.note();
   return hopeless;
-}
-
-void SchedulerLink::add_to_totals(const AppRecord& record) {
-  const gang::Posting& posting = record.posting;
-  totals_.add(posting.apid, posting.uid, quotas_of(record), demand_of(record));
-  if (!record.places.empty()) totals_.mark_launched(posting.apid, true);
-}
-
-void SchedulerLink::follow_totals() {
-  for (auto& [apid, reason] : totals_.review()) {
-    const Application* app = apps_.find(apid);
-    if (reason && app != nullptr && has_started(app->state()))
-      app->tell(protocol::Notice{fmt::format("application {} is stopped: {}", apid, *reason)});
-    scheduler_.hold(apid, std::move(reason));
-  }
 }
 
 // Tells the scheduler what a posting does not.
@@ -162,23 +108,6 @@ void SchedulerLink::enter(AppRecord& record) {
   } catch (const Error& error) {
     record.prime = false;
     log::warning("application {} is no longer prime: {}", apid, error.what());
-  }
-}
-
-// Its job first. Were it counted against both at once, two could each hold what the other waits
-// for.
-void SchedulerLink::check_limits(const AppRecord& record) {
-  const Apid apid = record.posting.apid;
-  const auto obstacle = jobs_.admit(apid, record.posting.request, record.terms);
-  scheduler_.hold(apid, obstacle);
-  if (obstacle) waiting_for_job_[record.terms.job].insert(apid);
-  if (!obstacle) totals_.ask(apid);
-  follow_totals();
-}
-
-void SchedulerLink::recheck(const std::set<Apid>& waiting) {
-  for (const Apid apid : waiting) {
-    if (listed_.contains(apid)) check_limits(apps_.find(apid)->record);
   }
 }
 

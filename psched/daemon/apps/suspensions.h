@@ -48,7 +48,7 @@ class Suspensions {
 
   void tell_scheduler(const Application& app);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::set<std::string> jobs_;
   std::map<Apid, Grace> graces_;
 };

@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "gang/policy/eviction.h"
+#include "gang/queue/eviction.h"
 
 namespace psched::daemon {
 
-CheckpointPolicy::CheckpointPolicy(Dependencies dependencies) : use_(dependencies) {
-  use_.apps.on_removal([this](Apid apid) {
+CheckpointPolicy::CheckpointPolicy(Dependencies dependencies) : deps_(dependencies) {
+  deps_.apps.on_removal([this](Apid apid) {
     periodic_.erase(apid);
     spared_until_.erase(apid);
   });
@@ -15,43 +15,43 @@ CheckpointPolicy::CheckpointPolicy(Dependencies dependencies) : use_(dependencie
 
 void CheckpointPolicy::look() {
   std::vector<Apid> abandoned;
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     const CheckpointRecord& checkpoint = app.record.checkpoint;
     if (checkpoint.every) take_if_due(app);
     if (app.state() == State::stored && !checkpoint.mark.empty() &&
-        use_.images.is_gone(checkpoint.mark)) {
+        deps_.images.is_gone(checkpoint.mark)) {
       abandoned.push_back(apid);
     }
   }
   for (const Apid apid : abandoned)
-    use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has been deleted"});
-  if (use_.settings.checkpoint_to_preempt && evicting_.empty()) evict();
+    deps_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has been deleted"});
+  if (deps_.settings.checkpoint_to_preempt && evicting_.empty()) evict();
 }
 
 // The period runs from the end of the last try, so that a slow dump never takes all its time.
 void CheckpointPolicy::take_if_due(const Application& app) {
   const Apid apid = app.apid();
-  const Time now = use_.loop.now();
-  if (app.state() != State::running || use_.dumps.count_pending(apid) > 0) {
+  const Time now = deps_.loop.now();
+  if (app.state() != State::running || deps_.dumps.count_pending(apid) > 0) {
     if (periodic_.contains(apid)) periodic_[apid].tried = now;
     return;
   }
   // A daemon that is restarted often must not put it off for ever.
   const std::optional<Image>& image = app.record.checkpoint.image;
   const Time last =
-      image ? now - (use_.loop.wall_now() - image->taken) : app.record.started.value_or(now);
+      image ? now - (deps_.loop.wall_now() - image->taken) : app.record.started.value_or(now);
   History& history = periodic_.try_emplace(apid, History{last}).first->second;
   if (now - history.tried < app.record.checkpoint.every.value() ||
       app.in_slices(now) == history.in_slices)
     return;
-  use_.dumps.request(
+  deps_.dumps.request(
       {.apid = apid,
        .observer = {.on_result = [this, apid](bool succeeded, const std::string& text) {
-         const Application* same = use_.apps.find_sliced(apid);
+         const Application* same = deps_.apps.find_sliced(apid);
          if (same == nullptr) return;
          History& now_known = periodic_[apid];
-         now_known.tried = use_.loop.now();
-         now_known.in_slices = same->in_slices(use_.loop.now());
+         now_known.tried = deps_.loop.now();
+         now_known.in_slices = same->in_slices(deps_.loop.now());
          const std::string told = std::exchange(now_known.failure, succeeded ? "" : text);
          if (!succeeded && told.empty()) same->tell(protocol::Notice{.text = text, .urgent = true});
        }}});
@@ -61,19 +61,19 @@ void CheckpointPolicy::evict() {
   constexpr auto kPauseAfterFailure = std::chrono::minutes(10);
   const auto can_go = [this](Apid apid) {
     const auto spared = spared_until_.find(apid);
-    return (spared == spared_until_.end() || spared->second <= use_.loop.now()) &&
-           use_.dumps.count_pending(apid) == 0 &&
-           use_.dumps.obstacle_to(*use_.apps.find(apid)).empty();
+    return (spared == spared_until_.end() || spared->second <= deps_.loop.now()) &&
+           deps_.dumps.count_pending(apid) == 0 &&
+           deps_.dumps.obstacle_to(*deps_.apps.find(apid)).empty();
   };
-  for (const Apid apid : gang::choose_evictions(use_.scheduler.state(), can_go)) {
+  for (const Apid apid : gang::choose_evictions(deps_.scheduler.state(), can_go)) {
     evicting_.insert(apid);
-    use_.dumps.request({.apid = apid,
-                        .stop = Comeback::at_once,
-                        .observer = {.on_result = [=, this](bool succeeded, const std::string&) {
-                          evicting_.erase(apid);
-                          if (!succeeded && use_.apps.find(apid) != nullptr)
-                            spared_until_[apid] = use_.loop.now() + kPauseAfterFailure;
-                        }}});
+    deps_.dumps.request({.apid = apid,
+                         .stop = RestartWhen::at_once,
+                         .observer = {.on_result = [=, this](bool succeeded, const std::string&) {
+                           evicting_.erase(apid);
+                           if (!succeeded && deps_.apps.find(apid) != nullptr)
+                             spared_until_[apid] = deps_.loop.now() + kPauseAfterFailure;
+                         }}});
   }
 }
 

@@ -35,7 +35,7 @@ class CheckpointPolicy {
   void take_if_due(const Application& app);
   void evict();
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<Apid, History> periodic_;
   std::set<Apid> evicting_;
   std::map<Apid, Time> spared_until_;  // Their eviction has failed.

@@ -25,11 +25,11 @@ class Dumps {
     Suspensions& suspensions;
     SliceRequests& slices;
     Floater& floater;
-    const Usage& usage;
+    const UsageTable& usage;
   };
   struct Request {
     Apid apid{};
-    std::optional<Comeback> stop;  // None lets it go on.
+    std::optional<RestartWhen> stop;  // None lets it go on.
     std::string mark;
     Observer observer;
   };
@@ -71,7 +71,7 @@ class Dumps {
   void finish(Dump& dump, bool succeeded, const std::string& text);
   void fail(Dump& dump, const std::string& cause);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::list<Dump> dumps_;
   std::set<Apid> with_folder_;  // In the store, whether or not they have an image.
   Timer next_look_;

@@ -11,7 +11,7 @@
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/ownership.h"
 #include "psched/daemon/checkpoint/criu_process.h"
-#include "psched/daemon/queue/job_files.h"
+#include "psched/daemon/jobs/job_files.h"
 #include "psched/daemon/runtime/log.h"
 #include "psched/daemon/storage/durable.h"
 #include "psched/protocol/json_codec.h"

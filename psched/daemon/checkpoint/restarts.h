@@ -8,7 +8,7 @@
 #include "psched/daemon/apps/suspensions.h"
 #include "psched/daemon/checkpoint/images.h"
 #include "psched/daemon/checkpoint/observer.h"
-#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/jobs/task_runs.h"
 
 namespace psched::daemon {
 
@@ -47,7 +47,7 @@ class Restarts final : public Restorer {
   void report_progress(Apid apid, const std::string& text);
   void report_result(Apid apid, bool succeeded, const std::string& text);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<Apid, std::vector<Observer>> observers_;
   std::map<Apid, std::unique_ptr<CriuRun>> runs_;
 };

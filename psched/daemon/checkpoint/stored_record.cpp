@@ -17,10 +17,10 @@ void move_to_this_boot(AppRecord& record, const Kernel& kernel, const Loop& loop
 
 }  // namespace
 
-AppRecord stored_record(AppRecord record, std::optional<Comeback> stop) {
+AppRecord stored_record(AppRecord record, std::optional<RestartWhen> stop) {
   // Whether a batch job runs again is for its batch system to say.
   record.checkpoint.stored =
-      record.posting.batch ? Comeback::on_request : stop.value_or(Comeback::at_once);
+      record.posting.batch ? RestartWhen::on_request : stop.value_or(RestartWhen::at_once);
   record.checkpoint.holder.reset();
   record.aprun.reset();
   record.suspension.terminal = false;

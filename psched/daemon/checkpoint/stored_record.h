@@ -10,7 +10,7 @@
 namespace psched::daemon {
 
 // What is to become of it if its processes are lost. `stop` is none while they go on.
-AppRecord stored_record(AppRecord record, std::optional<Comeback> stop);
+AppRecord stored_record(AppRecord record, std::optional<RestartWhen> stop);
 
 // Adds to the journal's records the applications of which only the store knows, as after a reboot.
 void add_stored(std::vector<AppRecord>& journal, std::vector<AppRecord> stored, Kernel& kernel,

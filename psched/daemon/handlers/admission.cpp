@@ -26,42 +26,33 @@ bool has_memory_for(const Application& outer, const gang::Request& request) {
 
 void Admission::check_sender(const Client& client) const {
   const Peer& peer = client.peer();
-  if (client.apid && use_.apps.find(*client.apid) != nullptr) {
+  if (client.apid && deps_.apps.find(*client.apid) != nullptr) {
     throw Error("this connection already has an application; open another");
   }
-  use_.applicants.check_may_launch(peer);
+  deps_.applicants.check_may_launch(peer);
 }
 
 void Admission::check_posted_list(const AppRecord& record) const {
-  const AppTable::Posted posted = use_.apps.posted(record.posting.uid);
-  if (posted.count >= use_.settings.posted_per_user) {
+  const AppTable::Posted posted = deps_.apps.posted(record.posting.uid);
+  if (posted.count >= deps_.settings.posted_per_user) {
     throw Rejection(protocol::Cause::busy,
                     "you have {} applications posted, the most that /Global/PostedPerUser allows; "
                     "wait for some to start",
                     posted.count);
   }
   // Each is small, but thousands of the largest would make every snapshot take seconds.
-  if (posted.size >= kMiB + use_.settings.posted_per_user * kKiB / 2) {
+  if (posted.size >= kMiB + deps_.settings.posted_per_user * kKiB / 2) {
     throw Rejection(protocol::Cause::busy,
                     "the programs, lists and labels of your posted applications take {}, the most "
                     "that /Global/PostedPerUser allows; wait for some to start",
                     describe_size(posted.size));
   }
-  use_.link.check_may_post(record);
+  deps_.link.check_may_post(record);
 }
 
 Application* Admission::outer_of(const Ancestry& ancestry) {
-  const auto outer = use_.apps.enclosing(ancestry);
-  return outer ? use_.apps.find(*outer) : nullptr;
-}
-
-gang::FitResult Admission::assess(const AppRecord& record) {
-  gang::FitResult result = use_.scheduler.assess(record.posting);
-  if (result.fit == gang::Fit::never) return result;
-  if (auto deadlock = use_.link.deadlock_of(record)) return {gang::Fit::never, *deadlock};
-  auto obstacle = result.fit == gang::Fit::now ? use_.link.obstacle_to(record) : std::nullopt;
-  if (obstacle) return {gang::Fit::later, std::move(*obstacle), std::move(result.places)};
-  return result;
+  const auto outer = deps_.apps.enclosing(ancestry);
+  return outer ? deps_.apps.find(*outer) : nullptr;
 }
 
 std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
@@ -73,19 +64,19 @@ std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
     return std::nullopt;
   if (record.checkpoint.every)
     throw Error("--checkpoint: this is inside application {}; give that the option", outer.apid());
-  const StepTable table = use_.steps.table_of(outer, ancestry);
-  auto offer = table.place(ancestry, request, use_.scheduler);
+  const StepTable table = deps_.steps.table_of(outer, ancestry);
+  auto offer = table.place(ancestry, request, deps_.scheduler);
   if (outer.record.slurm_rules)
     return offer || !post.oversubscribe ? offer : table.crowd(ancestry, request);
   if (!offer) return std::nullopt;
   // Only an application has memory set aside, or is resized.
   if (!has_memory_for(outer, request) || request.least_pes > 0) {
-    if (assess(record).fit != gang::Fit::never) return std::nullopt;
+    if (deps_.link.assess(record).fit != gang::Fit::never) return std::nullopt;
   } else if (offer->shared) {
     // It never waits: the running steps may be waiting for it, as in a pipeline.
     try {
       check_posted_list(record);
-      if (assess(record).fit == gang::Fit::now) return std::nullopt;
+      if (deps_.link.assess(record).fit == gang::Fit::now) return std::nullopt;
     } catch (const Rejection&) {
       // A step is not posted.
     }
@@ -95,23 +86,24 @@ std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
 
 void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   const Peer& peer = client->peer();
-  const kernel::ProcessId sender = use_.kernel.process_of(peer);
+  const kernel::ProcessId sender = deps_.kernel.process_of(peer);
   if (const auto apid = posted_before(sender)) {
-    return use_.aprun_messages.handle(client, protocol::Reattach{*apid});
+    return deps_.aprun_messages.handle(client, protocol::Reattach{*apid});
   }
-  const Ancestry ancestry = use_.kernel.ancestry(peer.pid);
+  const Ancestry ancestry = deps_.kernel.ancestry(peer.pid);
   check_sender(*client);
-  if (post.step) return use_.steps.request(client, ancestry, post);
-  AppRecord record = use_.applicants.draft(*client, ancestry, post);
+  if (post.step) return deps_.steps.request(client, ancestry, post);
+  AppRecord record = deps_.applicants.draft(*client, ancestry, post);
   if (Application* outer = outer_of(ancestry)) {
     if (post.task) throw Error("this task is in application {} already", outer->apid());
     nest_in(*outer, record.posting);
     if (auto offer =
             post.may_be_step ? offer_as_step(*outer, ancestry, record, post) : std::nullopt) {
       outer->record.pins_itself |= post.pins_itself;
-      return use_.steps.start(*client, *outer, ancestry, std::move(*offer), record.terms.limits);
+      return deps_.steps.start(*client, *outer, ancestry, std::move(*offer),
+                               record.constraints.limits);
     }
-    if (const auto deadlock = use_.link.deadlock_of(record)) throw Error("{}", *deadlock);
+    if (const auto deadlock = deps_.link.deadlock_of(record)) throw Error("{}", *deadlock);
   }
   check_posted_list(record);
   if (post.task) return add_task(client, std::move(record), *post.task, sender);
@@ -155,42 +147,42 @@ void Admission::add_task(const ClientPtr& client, AppRecord record, const protoc
 
 void Admission::post_for(const std::vector<ClientPtr>& clients, AppRecord record,
                          const std::optional<protocol::Listing>& listing) {
-  if (listing) use_.storage.count_used(use_.job_store.last_id());
-  const Apid apid = record.posting.apid = use_.storage.next_apid();
+  if (listing) deps_.storage.count_used(deps_.job_store.last_id());
+  const Apid apid = record.posting.apid = deps_.storage.next_apid();
   record.listed = listing.has_value();
   record.numbered_steps = listing && listing->is_step ? 1 : 0;
-  const auto post = [&] { use_.lifecycle.post(std::move(record)); };
-  listing ? use_.runs.list(record, *listing, post) : post();
-  use_.storage.count_used(apid);
-  Application& app = *use_.apps.find(apid);
+  const auto post = [&] { deps_.lifecycle.post(std::move(record)); };
+  listing ? deps_.runs.list(record, *listing, post) : post();
+  deps_.storage.count_used(apid);
+  Application& app = *deps_.apps.find(apid);
   for (const ClientPtr& client : clients) {
     client->apid = apid;
     app.clients.push_back(client);
   }
-  use_.changes.when_decided([this, apid, clients] { answer_post(apid, clients); });
+  deps_.changes.when_decided([this, apid, clients] { answer_post(apid, clients); });
 }
 
 void Admission::answer_post(Apid apid, const std::vector<ClientPtr>& clients) {
-  Application* app = use_.apps.find(apid);
+  Application* app = deps_.apps.find(apid);
   // One that was launched at once is in the journal already.
   const bool waits = app != nullptr && is_posted(app->state());
-  if (waits) use_.apps.save(*app);
+  if (waits) deps_.apps.save(*app);
   for (const ClientPtr& client : clients)
-    client->reply(protocol::Posted{apid, use_.setup.personal});
+    client->reply(protocol::Posted{apid, deps_.setup.personal});
   if (!waits) return;
-  auto [reason, sentence] = use_.scheduler.explain_wait(apid);
-  app->tell(protocol::Waiting{std::move(reason), std::move(sentence)});
+  const gang::Wait wait = deps_.scheduler.explain_wait(apid);
+  app->tell(protocol::Waiting{wait.reason(), wait.sentence()});
 }
 
 void Admission::expect_repeated_posts() {
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (app.record.awaits_shepherd()) adopted_by_aprun_[app.record.aprun->pid] = apid;
   }
 }
 
 std::optional<Apid> Admission::posted_before(kernel::ProcessId aprun) {
   const auto adopted = adopted_by_aprun_.extract(aprun.pid);
-  const Application* app = adopted ? use_.apps.find(adopted.mapped()) : nullptr;
+  const Application* app = adopted ? deps_.apps.find(adopted.mapped()) : nullptr;
   if (app == nullptr || app->record.aprun != aprun || !app->clients.empty()) return std::nullopt;
   return app->apid();
 }
@@ -198,13 +190,14 @@ std::optional<Apid> Admission::posted_before(kernel::ProcessId aprun) {
 void Admission::handle(const ClientPtr& client, const protocol::DryRun& request) {
   gang::FitResult result;
   try {
-    const Ancestry ancestry = use_.kernel.ancestry(client->peer().pid);
+    const Ancestry ancestry = deps_.kernel.ancestry(client->peer().pid);
     const protocol::Post post{.request = request.request, .oversubscribe = request.oversubscribe};
-    AppRecord record = use_.applicants.draft(*client, ancestry, post);
+    AppRecord record = deps_.applicants.draft(*client, ancestry, post);
     Application* outer = outer_of(ancestry);
     if (outer != nullptr) nest_in(*outer, record.posting);
     auto offer = outer != nullptr ? offer_as_step(*outer, ancestry, record, post) : std::nullopt;
-    result = offer ? gang::FitResult{.places = std::move(offer->places)} : assess(record);
+    result =
+        offer ? gang::FitResult{.places = std::move(offer->places)} : deps_.link.assess(record);
   } catch (const Error& error) {
     const auto* rejection = dynamic_cast<const Rejection*>(&error);
     if (rejection != nullptr && rejection->cause() == protocol::Cause::busy) throw;
@@ -214,11 +207,12 @@ void Admission::handle(const ClientPtr& client, const protocol::DryRun& request)
 }
 
 void Admission::handle(const ClientPtr& client, const protocol::QueryJob& query) {
-  const Ancestry ancestry = use_.kernel.ancestry(client->peer().pid);
+  const Ancestry ancestry = deps_.kernel.ancestry(client->peer().pid);
   const auto* reservation = query.job.empty()
-                                ? use_.applicants.reservation_of(client->peer().uid, ancestry, "")
+                                ? deps_.applicants.reservation_of(client->peer().uid, ancestry, "")
                                 : nullptr;
-  if (reservation == nullptr) return client->reply(use_.jobs.report(query.job, ancestry));
+  if (reservation == nullptr)
+    return client->reply(deps_.allocations.report(query.job, ancestry, deps_.scheduler));
   client->reply(
       protocol::JobReport{.job = reservation->job, .shape = reservation->request.parts.at(0)});
 }

@@ -21,7 +21,7 @@ class Admission {
     Storage& storage;
     Changes& changes;
     const gang::Scheduler& scheduler;
-    const jobs::Jobs& jobs;
+    const allocations::Allocations& allocations;
     SchedulerLink& link;
     AppTable& apps;
     const Applicants& applicants;
@@ -32,7 +32,7 @@ class Admission {
     TaskRuns& runs;
   };
 
-  explicit Admission(Dependencies dependencies) : use_(dependencies) {}
+  explicit Admission(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::Post& post);
   void handle(const ClientPtr& client, const protocol::DryRun& request);
@@ -50,7 +50,6 @@ class Admission {
   void check_posted_list(const AppRecord& record) const;
   // Null unless the sender is inside an application.
   Application* outer_of(const Ancestry& ancestry);
-  gang::FitResult assess(const AppRecord& record);
   // None if it is to be an application of its own.
   std::optional<StepTable::Offer> offer_as_step(Application& outer, const Ancestry& ancestry,
                                                 const AppRecord& record,
@@ -61,7 +60,7 @@ class Admission {
                 const std::optional<protocol::Listing>& listing = std::nullopt);
   void answer_post(Apid apid, const std::vector<ClientPtr>& clients);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<std::pair<UserId, std::string>, Tasks> steps_;
   std::map<pid_t, Apid> adopted_by_aprun_;
 };

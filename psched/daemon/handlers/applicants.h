@@ -27,14 +27,14 @@ class Applicants {
     const Kernel& kernel;
     const Authority& authority;
     const gang::Scheduler& scheduler;
-    const jobs::Jobs& jobs;
+    const allocations::Allocations& allocations;
     const std::map<ResId, gang::Reservation>& reservations;
     const Suspensions& suspensions;
     const AppTable& apps;
     const Images& images;
   };
 
-  explicit Applicants(Dependencies dependencies) : use_(dependencies) {}
+  explicit Applicants(Dependencies dependencies) : deps_(dependencies) {}
 
   // Throws if this is another user's personal daemon.
   void check_may_launch(const Peer& peer) const;
@@ -51,7 +51,7 @@ class Applicants {
   void keep_near_memory(gang::Posting& posting, const NumaSet& allowed) const;
   std::optional<CpuSet> cpus_of_job(pid_t pid) const;
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

@@ -28,7 +28,7 @@ class AprunMessages {
  private:
   std::vector<int> our_pids(const Application& app, std::vector<int> theirs) const;
 
-  Dependencies use_;
+  Dependencies deps_;
   // Those that have sent `finished`, and are answered when the application is gone.
   std::multimap<Apid, ClientPtr> finishing_;
 };

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "config/text.h"
-#include "psched/daemon/queue/job_status.h"
+#include "psched/daemon/jobs/job_status.h"
 
 namespace psched::daemon {
 namespace {
@@ -46,15 +46,16 @@ class GroupReply : public std::enable_shared_from_this<GroupReply> {
 std::vector<Application*> Checkpoints::select(const Client& client, std::optional<Apid> apid,
                                               const std::string& job) {
   if (apid) {
-    Application& app = use_.apps.living(*apid);
-    use_.authority.require_owner(client.peer(), app.record.posting);
+    Application& app = deps_.apps.living(*apid);
+    deps_.authority.require_owner(client.peer(), app.record.posting);
     return {&app};
   }
-  use_.authority.require_administrator(client.peer(), "checkpoint or restart others' applications");
+  deps_.authority.require_administrator(client.peer(),
+                                        "checkpoint or restart others' applications");
   std::vector<Application*> selected;
-  for (const auto& [each, app] : use_.apps.all()) {
-    if (app.alive() && (job.empty() || app.record.terms.job == job))
-      selected.push_back(use_.apps.find(each));
+  for (const auto& [each, app] : deps_.apps.all()) {
+    if (app.alive() && (job.empty() || app.record.constraints.job == job))
+      selected.push_back(deps_.apps.find(each));
   }
   // Its batch system would take an empty checkpoint for a whole one.
   if (selected.empty() && !job.empty()) throw Error("job {} has no application", printable(job));
@@ -63,24 +64,24 @@ std::vector<Application*> Checkpoints::select(const Client& client, std::optiona
 
 // What falls free before a shutdown must not go to others.
 void Checkpoints::hold_posted(bool on) {
-  use_.link.close(on);
-  for (const auto& [apid, app] : use_.apps.all()) {
+  deps_.link.close(on);
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (is_posted(app.state()))
-      use_.suspensions.pause(*use_.apps.find(apid), &Suspension::shutdown, on);
+      deps_.suspensions.pause(*deps_.apps.find(apid), &Suspension::shutdown, on);
   }
 }
 
 void Checkpoints::handle(const ClientPtr& client, const protocol::Checkpoint& request) {
   const std::vector<Application*> selected = select(*client, request.apid, request.job);
   const bool all = !request.apid && request.job.empty();
-  std::optional<Comeback> stop;
-  if (request.stop || all) stop = all ? Comeback::at_next_start : Comeback::on_request;
-  if (request.apid && use_.dumps.count_pending(*request.apid) >= kMostPending) {
+  std::optional<RestartWhen> stop;
+  if (request.stop || all) stop = all ? RestartWhen::at_next_start : RestartWhen::on_request;
+  if (request.apid && deps_.dumps.count_pending(*request.apid) >= kMostPending) {
     throw Rejection(protocol::Cause::busy, "application {} is being checkpointed already",
                     *request.apid);
   }
   if (all) {
-    use_.audit.record(*client, "checkpointed everything for a shutdown", request.reason);
+    deps_.audit.record(*client, "checkpointed everything for a shutdown", request.reason);
     hold_posted(true);
   }
   const auto reply = std::make_shared<GroupReply>(client, [all] {
@@ -91,11 +92,11 @@ void Checkpoints::handle(const ClientPtr& client, const protocol::Checkpoint& re
     // These two outlast a reboot as they are.
     const bool waits_in_queue = app->record.task && app->record.places.empty();
     if (!request.apid && (app->record.is_stored() || waits_in_queue)) continue;
-    use_.audit.record(
+    deps_.audit.record(
         *client, *app,
         fmt::format("checkpointed {}application {}", stop ? "and stopped " : "", app->apid()),
         request.reason);
-    use_.dumps.request(
+    deps_.dumps.request(
         {app->apid(), stop, request.job.empty() ? "" : request.mark, reply->observer()});
   }
   reply->count_one();
@@ -104,7 +105,7 @@ void Checkpoints::handle(const ClientPtr& client, const protocol::Checkpoint& re
 protocol::Restarted Checkpoints::restarted(const std::vector<Apid>& apids) const {
   protocol::Restarted reply;
   for (const Apid apid : apids) {
-    const Application* app = use_.apps.find(apid);
+    const Application* app = deps_.apps.find(apid);
     if (app == nullptr) {
       reply.detached.push_back({apid});
     } else if (const auto& task = app->record.task) {
@@ -121,26 +122,26 @@ void Checkpoints::handle(const ClientPtr& client, const protocol::Restart& reque
   std::vector<Apid> apids;
   std::ranges::transform(selected, std::back_inserter(apids), &Application::apid);
   std::erase_if(selected, [all](const Application* app) {
-    return all ? app->record.checkpoint.stored != Comeback::at_next_start
+    return all ? app->record.checkpoint.stored != RestartWhen::at_next_start
                : !app->record.is_stored();
   });
   if (request.apid && selected.empty()) {
     throw Error("application {0} is not stopped; 'checkpoint {0} stop' stops it", *request.apid);
   }
   if (request.apid && !selected.front()->record.checkpoint.mark.empty())
-    use_.authority.require_administrator(client->peer(), "restart what a batch system holds");
+    deps_.authority.require_administrator(client->peer(), "restart what a batch system holds");
   if (all) {
-    use_.audit.record(*client, "called off the shutdown", request.reason);
+    deps_.audit.record(*client, "called off the shutdown", request.reason);
     hold_posted(false);
   }
   const auto reply =
       std::make_shared<GroupReply>(client, [this, apids] { return restarted(apids); });
   for (Application* app : selected) {
-    use_.audit.record(*client, *app, fmt::format("restarted application {}", app->apid()),
-                      request.reason);
+    deps_.audit.record(*client, *app, fmt::format("restarted application {}", app->apid()),
+                       request.reason);
     // Its batch job has new cgroups, which this process is in.
-    if (!request.job.empty()) app->record.origin = use_.kernel.origin_of(client->peer().pid);
-    use_.restarts.request(*app, reply->observer());
+    if (!request.job.empty()) app->record.origin = deps_.kernel.origin_of(client->peer().pid);
+    deps_.restarts.request(*app, reply->observer());
   }
   reply->count_one();
 }

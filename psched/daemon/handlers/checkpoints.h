@@ -22,7 +22,7 @@ class Checkpoints {
     Restarts& restarts;
   };
 
-  explicit Checkpoints(Dependencies dependencies) : use_(dependencies) {}
+  explicit Checkpoints(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::Checkpoint& request);
   void handle(const ClientPtr& client, const protocol::Restart& request);
@@ -33,7 +33,7 @@ class Checkpoints {
   void hold_posted(bool on);
   protocol::Restarted restarted(const std::vector<Apid>& apids) const;
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

@@ -41,8 +41,8 @@ std::string signal_name(int signal) {
 }
 
 Application& Controls::owned(const Client& client, Apid apid) const {
-  Application& app = use_.apps.living(apid);
-  use_.authority.require_owner(client.peer(), app.record.posting);
+  Application& app = deps_.apps.living(apid);
+  deps_.authority.require_owner(client.peer(), app.record.posting);
   return app;
 }
 
@@ -62,7 +62,7 @@ void Controls::signal(const Client& client, const protocol::Signal& request) {
                 app.apid(), signal_name(signal));
   }
   record_signal(client, app, request);
-  use_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
+  deps_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
   if (has_started(app.state())) give_time_to_handle(app, signal, client.peer());
 }
 
@@ -78,16 +78,16 @@ bool Controls::signal_part(const Client& client, Apid apid, const protocol::Stee
         targets.push_back(step.aprun);
     }
   } else if (const auto script =
-                 use_.kernel.child_of(record.team.roots.at(0), record.pids[0], app.uid())) {
+                 deps_.kernel.child_of(record.team.roots.at(0), record.pids[0], app.uid())) {
     targets.push_back(*script);
   }
   if (targets.empty()) return false;
-  use_.audit.record(client, app,
-                    fmt::format("sent {} to the {} of application {}", signal_name(request.signal),
-                                name_of(request.recipients), apid),
-                    request.reason);
+  deps_.audit.record(client, app,
+                     fmt::format("sent {} to the {} of application {}", signal_name(request.signal),
+                                 name_of(request.recipients), apid),
+                     request.reason);
   for (const kernel::ProcessId target : targets) {
-    if (const auto process = use_.kernel.watch(target, [] {}))
+    if (const auto process = deps_.kernel.watch(target, [] {}))
       to_script ? process->signal(request.signal) : process->relay(request.signal);
   }
   give_time_to_handle(app, request.signal, client.peer());
@@ -98,15 +98,15 @@ void Controls::record_signal(const Client& client, Application& app,
                              const protocol::Signal& request) const {
   const std::string sent = "sent " + signal_name(request.signal);
   const bool fatal = fatal_by_default(request.signal);
-  use_.audit.record(client, app, fmt::format("{} to application {}", sent, app.apid()),
-                    request.reason, fatal ? Audit::Weight::ends_it : Audit::Weight::ordinary);
+  deps_.audit.record(client, app, fmt::format("{} to application {}", sent, app.apid()),
+                     request.reason, fatal ? Audit::Weight::ends_it : Audit::Weight::ordinary);
   if (!fatal || client.peer().uid == app.uid()) return;
   app.record.signalled = Audit::sentence(client, sent, request.reason);
-  use_.apps.save(app);
+  deps_.apps.save(app);
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Wake& news) {
-  give_time_to_handle(use_.apps.posted_by(*client), news.signal, client->peer());
+  give_time_to_handle(deps_.apps.posted_by(*client), news.signal, client->peer());
 }
 
 // Signals wait until a suspended application is resumed, except those that ask it to end.
@@ -116,24 +116,24 @@ void Controls::give_time_to_handle(Application& app, int signal, const Peer& sen
     app.signalled_in_dump |= fatal_by_default(signal);
     return;
   }
-  const bool is_administrator = use_.authority.is_administrator(sender);
+  const bool is_administrator = deps_.authority.is_administrator(sender);
   if (app.suspended() &&
-      !(asks_to_end(signal) && use_.suspensions.grant_signal_grace(app, is_administrator))) {
+      !(asks_to_end(signal) && deps_.suspensions.grant_signal_grace(app, is_administrator))) {
     return;
   }
-  use_.slices.request_for_signal(app, fatal_by_default(signal), sender.uid, is_administrator);
+  deps_.slices.request_for_signal(app, fatal_by_default(signal), sender.uid, is_administrator);
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Suspend& request) {
   Application& app = owned(*client, request.apid);
   if (app.joining) {
-    return use_.lifecycle.after_joining(
+    return deps_.lifecycle.after_joining(
         app, [=, this] { client->serve([&] { handle(client, request); }); });
   }
   Suspension suspension = app.record.suspension;
   if (request.by_terminal) {
     suspension.terminal = request.on;
-  } else if (use_.authority.is_administrator(client->peer())) {
+  } else if (deps_.authority.is_administrator(client->peer())) {
     suspension.administrator = request.on;
     suspension.owner = suspension.owner && request.on;
   } else if (!request.on && suspension.imposed()) {
@@ -145,32 +145,32 @@ void Controls::handle(const ClientPtr& client, const protocol::Suspend& request)
     suspension.owner = request.on;
   }
   if (request.on) require_scheduled(app);
-  use_.audit.record(
+  deps_.audit.record(
       *client, app,
       fmt::format("{} application {}", request.on ? "suspended" : "resumed", app.apid()),
       request.reason);
-  use_.suspensions.set(app, suspension);
+  deps_.suspensions.set(app, suspension);
 
   protocol::Done done;
   if (!request.on && !request.by_terminal && suspension.any()) {
     done.text = fmt::format("application {} is still {}", app.apid(), describe(suspension));
   }
-  use_.changes.reply_when_applied(client, done);
+  deps_.changes.reply_when_applied(client, done);
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Prime& request) {
-  use_.authority.require_administrator(client->peer(), "make an application prime");
-  Application& app = use_.apps.living(request.apid);
+  deps_.authority.require_administrator(client->peer(), "make an application prime");
+  Application& app = deps_.apps.living(request.apid);
   require_scheduled(app);
-  use_.scheduler.prime(app.apid(), request.on);
+  deps_.scheduler.prime(app.apid(), request.on);
   app.record.prime = request.on;
-  use_.apps.save(app);
+  deps_.apps.save(app);
   log::info("application {} is {} prime", app.apid(), request.on ? "now" : "no longer");
-  use_.audit.record(
+  deps_.audit.record(
       *client, app,
       fmt::format("made application {} {}", app.apid(), request.on ? "prime" : "no longer prime"),
       request.reason, Audit::Weight::affects_others);
-  use_.changes.reply_when_applied(client);
+  deps_.changes.reply_when_applied(client);
 }
 
 void Controls::handle(const ClientPtr& client, const protocol::Prioritize& request) {
@@ -178,15 +178,15 @@ void Controls::handle(const ClientPtr& client, const protocol::Prioritize& reque
   require_scheduled(app);
   int& priority = app.record.posting.request.priority;
   if (request.priority > priority)
-    use_.authority.require_administrator(client->peer(), "raise a priority");
-  use_.scheduler.prioritize(app.apid(), request.priority);
-  use_.audit.record(
+    deps_.authority.require_administrator(client->peer(), "raise a priority");
+  deps_.scheduler.prioritize(app.apid(), request.priority);
+  deps_.audit.record(
       *client, app, fmt::format("gave application {} priority {}", app.apid(), request.priority),
       request.reason,
       request.priority > priority ? Audit::Weight::affects_others : Audit::Weight::ordinary);
   priority = request.priority;
-  use_.apps.save(app);
-  use_.changes.reply_when_applied(client);
+  deps_.apps.save(app);
+  deps_.changes.reply_when_applied(client);
 }
 
 }  // namespace psched::daemon

@@ -26,7 +26,7 @@ class Controls {
     SliceRequests& slices;
   };
 
-  explicit Controls(Dependencies dependencies) : use_(dependencies) {}
+  explicit Controls(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::Signal& request);
   void handle(const ClientPtr& client, const protocol::Wake& news);
@@ -43,7 +43,7 @@ class Controls {
   void record_signal(const Client& client, Application& app, const protocol::Signal& request) const;
   void give_time_to_handle(Application& app, int signal, const Peer& sender);
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

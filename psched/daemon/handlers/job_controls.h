@@ -2,7 +2,7 @@
 #pragma once
 
 #include "psched/daemon/handlers/controls.h"
-#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/jobs/task_runs.h"
 
 namespace psched::daemon {
 
@@ -21,7 +21,7 @@ class JobControls {
     const TaskRuns& runs;
   };
 
-  explicit JobControls(Dependencies dependencies) : use_(dependencies) {}
+  explicit JobControls(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::SteerJob& request);
   // The same order for a job, if that is what the signal's apid names.
@@ -36,7 +36,7 @@ class JobControls {
                 const protocol::SteerJob& request);
   std::vector<Apid> running(const Job& job, const Positions& positions) const;
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

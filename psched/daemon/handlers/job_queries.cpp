@@ -4,7 +4,7 @@
 #include <set>
 
 #include "kernel_iface/kernel_text.h"
-#include "psched/daemon/queue/job_status.h"
+#include "psched/daemon/jobs/job_status.h"
 
 namespace psched::daemon {
 namespace {
@@ -29,8 +29,8 @@ bool is_wanted(TaskState state, protocol::TaskDetail detail) {
 
 }  // namespace
 
-JobQueries::JobQueries(Dependencies dependencies) : use_(dependencies) {
-  use_.jobs.observe([this](const Job& job) {
+JobQueries::JobQueries(Dependencies dependencies) : deps_(dependencies) {
+  deps_.jobs.observe([this](const Job& job, const Positions& /*changed*/) {
     for (auto [waiter, end] = waiters_.equal_range(job.id()); waiter != end;)
       waiter = answer_if_ended(job, waiter->second) ? waiters_.erase(waiter) : std::next(waiter);
   });
@@ -38,17 +38,17 @@ JobQueries::JobQueries(Dependencies dependencies) : use_(dependencies) {
 
 // An ending may name the job's files.
 bool JobQueries::may_see_all(const Client& client, const Job& job) const {
-  return client.peer().uid == job.uid() || use_.authority.is_administrator(client.peer());
+  return client.peer().uid == job.uid() || deps_.authority.is_administrator(client.peer());
 }
 
 protocol::JobStatus JobQueries::show(const Client& client, const Job& job) const {
   protocol::JobStatus shown = status_of(job);
   if (job.count(TaskState::waiting) > 0) {
-    auto [what, reason] = use_.runs.wait_of(job);
+    auto [what, reason] = deps_.runs.wait_of(job);
     shown.waits_for = what;
     shown.reason = std::move(reason);
   }
-  if (const std::string stored = use_.runs.describe_checkpointed(job); !stored.empty())
+  if (const std::string stored = deps_.runs.describe_checkpointed(job); !stored.empty())
     shown.reason += (shown.reason.empty() ? "" : "; ") + stored;
   may_see_all(client, job) ? void(shown.details = job.record().details) : shown.ending.clear();
   return shown;
@@ -76,11 +76,11 @@ void JobQueries::handle(const ClientPtr& client, const protocol::QueryQueue& que
   const protocol::TaskRef from = query.from.value_or(protocol::TaskRef{});
   std::set<Apid> named;
   for (const Apid id : query.filter.ids) {
-    if (const Job* job = use_.jobs.owner_of(id)) named.insert(job->id());
+    if (const Job* job = deps_.jobs.owner_of(id)) named.insert(job->id());
   }
   protocol::Queue page;
   std::size_t room = kRoomOfPage;
-  const auto& all = use_.jobs.all();
+  const auto& all = deps_.jobs.all();
   for (auto next = all.lower_bound(from.job); next != all.end() && !page.next; ++next) {
     const auto& [id, job] = *next;
     if (!matches(job, query.filter) || !(query.filter.ids.empty() || named.contains(id))) continue;
@@ -102,14 +102,14 @@ bool JobQueries::answer_if_ended(const Job& job, const Waiter& waiter) const {
   if (job.has_any_until(TaskState::running, waiter.tasks)) return false;
   protocol::JobEnded ended = summarize(job, waiter.tasks);
   if (!may_see_all(*waiter.client, job)) ended.ending.clear();
-  use_.changes.reply_when_applied(waiter.client, std::move(ended));
+  deps_.changes.reply_when_applied(waiter.client, std::move(ended));
   return true;
 }
 
 void JobQueries::handle(const ClientPtr& client, const protocol::AwaitJob& request) {
-  Waiter waiter{client, use_.jobs.select(request.tasks)};
+  Waiter waiter{client, deps_.jobs.select(request.tasks)};
   const Apid id = waiter.tasks.job;
-  if (answer_if_ended(*use_.jobs.find(id), waiter)) return;
+  if (answer_if_ended(*deps_.jobs.find(id), waiter)) return;
   waiters_.emplace(id, std::move(waiter));
   client->on_hangup([this, gone = client.get()] {
     std::erase_if(waiters_, [&](const auto& entry) { return entry.second.client.get() == gone; });

@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/jobs/task_runs.h"
 #include "psched/daemon/rpc/authority.h"
 
 namespace psched::daemon {
@@ -26,7 +26,7 @@ class JobQueries {
  private:
   struct Waiter {
     ClientPtr client;
-    Selection tasks;
+    TaskSet tasks;
   };
 
   bool may_see_all(const Client& client, const Job& job) const;
@@ -37,7 +37,7 @@ class JobQueries {
                                     std::size_t& room, protocol::JobStatus& shown) const;
   bool answer_if_ended(const Job& job, const Waiter& waiter) const;
 
-  Dependencies use_;
+  Dependencies deps_;
   std::multimap<Apid, Waiter> waiters_;  // By job.
 };
 

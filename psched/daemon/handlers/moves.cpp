@@ -51,48 +51,48 @@ std::string describe_outcome(const Application& app, const migrate::Outcome& out
 
 }  // namespace
 
-Moves::Moves(Dependencies dependencies) : use_(dependencies) {
-  use_.apps.on_removal([this](Apid apid) { balancer_.forget(apid); });
+Moves::Moves(Dependencies dependencies) : deps_(dependencies) {
+  deps_.apps.on_removal([this](Apid apid) { balancer_.forget(apid); });
 }
 
 void Moves::handle(const ClientPtr& client, const protocol::Migrate& request) {
-  use_.authority.require_administrator(client->peer(), "migrate an application");
-  Application& app = use_.apps.living(request.apid);
+  deps_.authority.require_administrator(client->peer(), "migrate an application");
+  Application& app = deps_.apps.living(request.apid);
   if (app.record.places.empty()) {
     throw Rejection(protocol::Cause::busy, "application {} is {}, and has no place to move from",
                     app.apid(), app.record.is_stored() ? "checkpointed" : "posted");
   }
   if (app.joining) {
-    return use_.lifecycle.after_joining(
+    return deps_.lifecycle.after_joining(
         app, [=, this] { client->serve([&] { handle(client, request); }); });
   }
-  if (!can_move(app, use_.loop.now())) {
+  if (!can_move(app, deps_.loop.now())) {
     const char* doing = app.in_dump ? "being checkpointed" : "starting";
     throw Rejection(protocol::Cause::busy, "application {} is {}; try again in a moment",
                     app.apid(), app.move ? "being moved already" : doing);
   }
-  const gang::Places to = use_.scheduler.plan_move(app.apid(), request.nodes);
+  const gang::Places to = deps_.scheduler.plan_move(app.apid(), request.nodes);
   if (to == app.record.places) {
     return client->reply(
         protocol::Done{fmt::format("application {} is on {} already", app.apid(), where(to))});
   }
   begin(app, to, fmt::format("{} asked for it", client->user_name()), client);
-  use_.audit.record(*client, app, fmt::format("moved application {} to {}", app.apid(), where(to)),
-                    request.reason, Audit::Weight::affects_others);
+  deps_.audit.record(*client, app, fmt::format("moved application {} to {}", app.apid(), where(to)),
+                     request.reason, Audit::Weight::affects_others);
 }
 
 // One at a time: the balancer prices each move by how the last ones went.
 void Moves::balance(Time now) {
   postponed_ = false;
   if (balancer_is_moving()) return;
-  if (const auto move = balancer_.propose(use_.scheduler, now)) {
-    Application& app = use_.apps.living(move->apid);
+  if (const auto move = balancer_.propose(deps_.scheduler, now)) {
+    Application& app = deps_.apps.living(move->apid);
     postponed_ = !can_move(app, now);
     if (postponed_) return;
-    use_.lifecycle.guard(app.apid(), [&] { begin(app, move->to, move->why, nullptr); });
+    deps_.lifecycle.guard(app.apid(), [&] { begin(app, move->to, move->why, nullptr); });
   }
   if (!under_way_.empty()) return;
-  for (Task& task : std::exchange(when_idle_, {})) use_.changes.when_applied(std::move(task));
+  for (Task& task : std::exchange(when_idle_, {})) deps_.changes.when_applied(std::move(task));
 }
 
 bool Moves::balancer_is_moving() const {
@@ -104,34 +104,34 @@ std::optional<Time> Moves::next_look() const {
   constexpr auto kProgressPeriod = std::chrono::milliseconds(100);
   const auto balancers = balancer_is_moving() || postponed_ ? std::nullopt : balancer_.next_look();
   if (under_way_.empty()) return balancers;
-  return std::min(use_.loop.now() + kProgressPeriod, balancers.value_or(Time::max()));
+  return std::min(deps_.loop.now() + kProgressPeriod, balancers.value_or(Time::max()));
 }
 
 void Moves::when_idle(Task task) {
   when_idle_.push_back(std::move(task));
-  use_.changes.note();
+  deps_.changes.note();
 }
 
 void Moves::begin(Application& app, const gang::Places& to, const std::string& why,
                   ClientPtr asker) {
   const Apid apid = app.apid();
-  use_.scheduler.begin_move(apid, to);
+  deps_.scheduler.begin_move(apid, to);
   log::info("moving application {} from {} to {}: {}", apid, where(app.record.places), where(to),
             why);
   app.move = {to, std::make_shared<migrate::Progress>()};
   app.record.needs_rebind = true;
-  use_.apps.save(app);
-  use_.usage.measure(app);
-  under_way_[apid] = {std::move(asker), use_.loop.now()};
-  use_.changes.when_applied(
-      [this, apid] { use_.floater.put_back(apid, [this, apid] { carry_out(apid); }); });
+  deps_.apps.save(app);
+  deps_.usage.measure(app);
+  under_way_[apid] = {std::move(asker), deps_.loop.now()};
+  deps_.changes.when_applied(
+      [this, apid] { deps_.floater.put_back(apid, [this, apid] { carry_out(apid); }); });
 }
 
 // The slicer has frozen it by now, unless it runs while it moves.
 void Moves::carry_out(Apid apid) {
-  const Application* app = use_.apps.find_sliced(apid);
+  const Application* app = deps_.apps.find_sliced(apid);
   if (app == nullptr) return finish(apid, {});
-  if (use_.hardware.described) return finish(apid, {.arrived = true});
+  if (deps_.hardware.described) return finish(apid, {.arrived = true});
 
   const AppRecord& record = app->record;
   // An OpenMP runtime aborts if it cannot bind a new thread where it planned to at start-up.
@@ -139,7 +139,7 @@ void Moves::carry_out(Apid apid) {
                                ? gang::cpus_of(record.first_places)
                                : CpuSet();
   try {
-    use_.kernel.move(
+    deps_.kernel.move(
         app->gang->shared_team(),
         {record.places, app->move.value().to, record.pids, app->request().strict_memory, tolerated},
         app->move.value().progress,
@@ -152,28 +152,28 @@ void Moves::carry_out(Apid apid) {
 void Moves::finish(Apid apid, const migrate::Outcome& outcome) {
   const auto ended = under_way_.extract(apid);
   const UnderWay& move = ended.mapped();
-  use_.changes.note();
+  deps_.changes.note();
 
-  Application* app = use_.apps.find(apid);
+  Application* app = deps_.apps.find(apid);
   const bool alive = app != nullptr && app->alive();
-  const Duration took = use_.loop.now() - move.began;
-  if (alive) use_.lifecycle.guard(apid, [&] { record_outcome(*app, outcome, move.began); });
+  const Duration took = deps_.loop.now() - move.began;
+  if (alive) deps_.lifecycle.guard(apid, [&] { record_outcome(*app, outcome, move.began); });
   const std::string text = alive
                                ? describe_outcome(*app, outcome, took)
                                : fmt::format("application {} ended while it was being moved", apid);
   const bool whole = alive && outcome.arrived && outcome.after.local_share() >= kLocalEnough;
   log::write(whole || !alive ? LogLevel::info : LogLevel::warning, text);
-  if (alive && outcome.arrived) use_.followers.announce(apid, protocol::Change::migrated, text);
+  if (alive && outcome.arrived) deps_.followers.announce(apid, protocol::Change::migrated, text);
   if (!move.asker) return;
-  use_.changes.reply_when_applied(move.asker, whole
-                                                  ? protocol::FromDaemon(protocol::Done{text})
-                                                  : protocol::Failure{protocol::Cause::busy, text});
+  deps_.changes.reply_when_applied(move.asker,
+                                   whole ? protocol::FromDaemon(protocol::Done{text})
+                                         : protocol::Failure{protocol::Cause::busy, text});
 }
 
 void Moves::record_outcome(Application& app, const migrate::Outcome& outcome, Time began) {
-  const Time now = use_.loop.now();
+  const Time now = deps_.loop.now();
   AppRecord& record = app.record;
-  use_.scheduler.end_move(app.apid(), outcome.arrived);
+  deps_.scheduler.end_move(app.apid(), outcome.arrived);
   balancer_.report(app.apid(), outcome.arrived, outcome.moved, now - began, now);
   gang::Places to = std::exchange(app.move, std::nullopt).value().to;
   record.needs_rebind = false;
@@ -182,12 +182,12 @@ void Moves::record_outcome(Application& app, const migrate::Outcome& outcome, Ti
     if (!has_started(app.state())) record.first_places = record.places;
     ++record.migrations;
     ++done_;
-    use_.slices.add_move(app.apid(), gang::cpus_of(record.places), began, now);
+    deps_.slices.add_move(app.apid(), gang::cpus_of(record.places), began, now);
     if (outcome.after.total > 0)
-      use_.usage.set_local_share(app.apid(), outcome.after.local_share());
+      deps_.usage.set_local_share(app.apid(), outcome.after.local_share());
   }
-  use_.apps.save(app);
-  use_.usage.measure(app);
+  deps_.apps.save(app);
+  deps_.usage.measure(app);
 }
 
 }  // namespace psched::daemon

@@ -24,7 +24,7 @@ class Moves {
     gang::Scheduler& scheduler;
     AppTable& apps;
     Lifecycle& lifecycle;
-    Usage& usage;
+    UsageTable& usage;
     SliceLog& slices;
     Followers& followers;
     Floater& floater;
@@ -55,7 +55,7 @@ class Moves {
   void record_outcome(Application& app, const migrate::Outcome& outcome, Time began);
   bool balancer_is_moving() const;
 
-  Dependencies use_;
+  Dependencies deps_;
   migrate::Balancer balancer_;
   std::map<Apid, UnderWay> under_way_;
   std::vector<Task> when_idle_;

@@ -22,38 +22,38 @@ bool is_on(const Application& app, const NodeSet& nodes) {
 
 }  // namespace
 
-Nodes::Nodes(Dependencies dependencies) : use_(dependencies) {
-  for (const gang::NodeStatus& node : use_.scheduler.nodes()) {
-    const auto kept = use_.saved.nodes().find(node.nid);
-    if (kept != use_.saved.nodes().end())
-      use_.scheduler.set_node_attributes(node.nid, kept->second);
+Nodes::Nodes(Dependencies dependencies) : deps_(dependencies) {
+  for (const gang::NodeStatus& node : deps_.scheduler.nodes()) {
+    const auto kept = deps_.saved.nodes().find(node.nid);
+    if (kept != deps_.saved.nodes().end())
+      deps_.scheduler.set_node_attributes(node.nid, kept->second);
   }
 }
 
 void Nodes::handle(const ClientPtr& client, const protocol::SetNodes& request) {
-  use_.authority.require_administrator(client->peer(), "change nodes");
+  deps_.authority.require_administrator(client->peer(), "change nodes");
   for (const auto& [index, label] : request.labels) check_label(index, label);
   std::map<Nid, gang::NodeAttributes> changed;
   for (const Nid nid : request.nodes) {
-    gang::NodeAttributes& node = changed[nid] = use_.scheduler.node_attributes(nid);
+    gang::NodeAttributes& node = changed[nid] = deps_.scheduler.node_attributes(nid);
     node.state = request.state.value_or(node.state);
     node.role = request.role.value_or(node.role);
     for (const auto& [index, label] : request.labels) node.labels.at(index) = label;
   }
   for (const auto& [nid, attributes] : changed) {
-    use_.scheduler.set_node_attributes(nid, attributes);
-    use_.saved.nodes()[nid] = attributes;
+    deps_.scheduler.set_node_attributes(nid, attributes);
+    deps_.saved.nodes()[nid] = attributes;
   }
   record(*client, request);
-  if (request.state != gang::NodeState::admindown) return use_.saved.save_and_reply(client);
-  use_.moves.when_idle([this, client, nodes = request.nodes] { report_drain(client, nodes); });
+  if (request.state != gang::NodeState::admindown) return deps_.saved.save_and_reply(client);
+  deps_.moves.when_idle([this, client, nodes = request.nodes] { report_drain(client, nodes); });
 }
 
 void Nodes::record(const Client& client, const protocol::SetNodes& request) {
   const std::string nodes =
       fmt::format("node{} {}", request.nodes.size() == 1 ? "" : "s", format_ids(request.nodes));
   const auto note = [&](const std::string& action) {
-    use_.audit.record(client, action, request.reason);
+    deps_.audit.record(client, action, request.reason);
   };
   if (request.role) note(fmt::format("set the mode of {} to {}", nodes, name_of(*request.role)));
   for (const auto& [index, label] : request.labels)
@@ -63,26 +63,26 @@ void Nodes::record(const Client& client, const protocol::SetNodes& request) {
   const bool drains = request.state == gang::NodeState::admindown;
   note(drains ? "drained " + nodes : fmt::format("brought {} up", nodes));
   for (const Nid nid : request.nodes) {
-    use_.saved.drains().erase(nid);
+    deps_.saved.drains().erase(nid);
     if (drains)
-      use_.saved.drains()[nid] = {Audit::who(client), printable(request.reason),
-                                  use_.loop.wall_now()};
+      deps_.saved.drains()[nid] = {Audit::who(client), printable(request.reason),
+                                   deps_.loop.wall_now()};
   }
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (!drains || !is_on(app, request.nodes)) continue;
-    use_.audit.record(client, app, fmt::format("drained {} under application {}", nodes, apid),
-                      request.reason, Audit::Weight::affects_others);
+    deps_.audit.record(client, app, fmt::format("drained {} under application {}", nodes, apid),
+                       request.reason, Audit::Weight::affects_others);
   }
 }
 
 void Nodes::report_drain(const ClientPtr& client, const NodeSet& nodes) {
   std::string remaining;
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (is_on(app, nodes)) {
       remaining += fmt::format("{}{}", remaining.empty() ? "" : ", ", apid);
     }
   }
-  use_.saved.save_and_reply(
+  deps_.saved.save_and_reply(
       client,
       protocol::Done{remaining.empty()
                          ? ""

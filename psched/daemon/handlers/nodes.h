@@ -30,7 +30,7 @@ class Nodes {
   void record(const Client& client, const protocol::SetNodes& request);
   void report_drain(const ClientPtr& client, const NodeSet& nodes);
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

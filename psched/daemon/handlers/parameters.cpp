@@ -29,7 +29,7 @@ std::string folder_of(const std::string& path) { return lowered(path.substr(0, p
 limits::Database check_references(const Settings& settings) {
   if (!settings.admin_group.empty()) id_of_admin_group(look_up_group(settings.admin_group));
   check_not_open_to_all(settings.limits_file);
-  return jobs::load_limits(settings.limits_file);
+  return allocations::load_limits(settings.limits_file);
 }
 
 void check_not_open_to_all(const std::string& file) {
@@ -40,35 +40,35 @@ void check_not_open_to_all(const std::string& file) {
   }
 }
 
-Parameters::Parameters(Dependencies dependencies) : use_(dependencies) {
-  use_.limits.load(use_.settings);
-  std::vector<store::Override> overrides = use_.saved.overrides();
-  std::erase_if(overrides, [this](const store::Override& kept) {
+Parameters::Parameters(Dependencies dependencies) : deps_(dependencies) {
+  deps_.limits.load(deps_.settings);
+  std::vector<db::Override> overrides = deps_.saved.overrides();
+  std::erase_if(overrides, [this](const db::Override& kept) {
     return configured_value(kept.path) != kept.configured;
   });
   // No client is waiting yet, so these lookups may block.
   const auto look_up = [this](const std::string& group) {
-    if (!group.empty()) groups_[group] = use_.directory.group_now(group);
+    if (!group.empty()) groups_[group] = deps_.directory.group_now(group);
   };
-  look_up(use_.settings.admin_group);
-  for (const store::Override& kept : overrides) {
+  look_up(deps_.settings.admin_group);
+  for (const db::Override& kept : overrides) {
     if (same_letters(kept.path, kAdminGroup)) look_up(std::string(trim(kept.value)));
   }
   restore(overrides);
-  for (const store::Override& kept : use_.saved.overrides()) {
+  for (const db::Override& kept : deps_.saved.overrides()) {
     log::info("{} is {}, as it was set at run time; psmgr unset undoes that", kept.path,
               kept.value);
   }
-  use_.limits.find_warnings([](const Warnings& /*logged*/) {});
+  deps_.limits.find_warnings([](const Warnings& /*logged*/) {});
 }
 
 // One that no longer holds, as when its file or its node has gone, must not take the rest with it.
-void Parameters::restore(const std::vector<store::Override>& overrides) try {
+void Parameters::restore(const std::vector<db::Override>& overrides) try {
   put_in_force(overrides);
 } catch (const std::exception&) {
   put_in_force({});
-  for (const store::Override& one : overrides) {
-    std::vector<store::Override> with_it = use_.saved.overrides();
+  for (const db::Override& one : overrides) {
+    std::vector<db::Override> with_it = deps_.saved.overrides();
     with_it.push_back(one);
     try {
       put_in_force(with_it);
@@ -81,7 +81,7 @@ void Parameters::restore(const std::vector<store::Override>& overrides) try {
 
 // Empty for a partition that only exists since it was set at run time.
 std::string Parameters::configured_value(const std::string& path) const {
-  for (const Parameter& parameter : list_parameters(use_.configured)) {
+  for (const Parameter& parameter : list_parameters(deps_.configured)) {
     if (same_letters(parameter.path, path)) return parameter.value;
   }
   return {};
@@ -95,59 +95,59 @@ std::optional<gid_t> Parameters::administrators_in(const Settings& settings) con
 }
 
 // If it throws, nothing has changed.
-void Parameters::put_in_force(const std::vector<store::Override>& overrides) {
-  Settings settings = use_.configured;
-  for (const store::Override& one : overrides) set_parameter(settings, one.path, one.value);
+void Parameters::put_in_force(const std::vector<db::Override>& overrides) {
+  Settings settings = deps_.configured;
+  for (const db::Override& one : overrides) set_parameter(settings, one.path, one.value);
   const std::optional<gid_t> administrators = administrators_in(settings);
-  use_.scheduler.configure(settings);
+  deps_.scheduler.configure(settings);
   // An unrelated change must not fail over, or half pick up, a limits file that is being edited.
-  const bool limits_changed = settings.limits_file != use_.settings.limits_file ||
-                              settings.use_queue_limits != use_.settings.use_queue_limits;
+  const bool limits_changed = settings.limits_file != deps_.settings.limits_file ||
+                              settings.use_queue_limits != deps_.settings.use_queue_limits;
   try {
-    if (limits_changed) use_.limits.load(settings);
+    if (limits_changed) deps_.limits.load(settings);
   } catch (const std::exception&) {
-    use_.scheduler.configure(use_.settings);
+    deps_.scheduler.configure(deps_.settings);
     throw;
   }
-  use_.settings = std::move(settings);
-  use_.authority.set_admin_group(administrators);
-  use_.saved.overrides() = overrides;
-  log::set_level(use_.settings.log_level);
-  use_.changes.note();
+  deps_.settings = std::move(settings);
+  deps_.authority.set_admin_group(administrators);
+  deps_.saved.overrides() = overrides;
+  log::set_level(deps_.settings.log_level);
+  deps_.changes.note();
 }
 
 void Parameters::reload_limits(std::function<void(Warnings)> then) {
-  use_.limits.load(use_.settings);
+  deps_.limits.load(deps_.settings);
   log::info("the limits file has been read again");
-  use_.limits.find_warnings(std::move(then));
+  deps_.limits.find_warnings(std::move(then));
 }
 
 void Parameters::handle(const ClientPtr& client, const protocol::ListParameters& query) {
   client->reply(protocol::Parameters{
-      query.exact ? std::vector{get_parameter(use_.settings, query.path)}
-                  : list_parameters(use_.settings, query.path.empty() ? "/" : query.path)});
+      query.exact ? std::vector{get_parameter(deps_.settings, query.path)}
+                  : list_parameters(deps_.settings, query.path.empty() ? "/" : query.path)});
 }
 
 void Parameters::handle(const ClientPtr& client, const protocol::SetParameter& request) {
-  use_.authority.require_administrator(client->peer(), "set parameters");
-  Settings trial = use_.settings;
+  deps_.authority.require_administrator(client->peer(), "set parameters");
+  Settings trial = deps_.settings;
   if (request.value) set_parameter(trial, request.path, *request.value, request.value_type);
-  if (trial.admin_group.empty() || trial.admin_group == use_.settings.admin_group) {
+  if (trial.admin_group.empty() || trial.admin_group == deps_.settings.admin_group) {
     return set(client, request);
   }
-  use_.directory.find_group(trial.admin_group, kNameNeeded,
-                            [this, client, request, name = trial.admin_group](const auto& found) {
-                              client->serve([&] {
-                                groups_[name] = answered(found);
-                                set(client, request);
-                              });
-                            });
+  deps_.directory.find_group(trial.admin_group, kNameNeeded,
+                             [this, client, request, name = trial.admin_group](const auto& found) {
+                               client->serve([&] {
+                                 groups_[name] = answered(found);
+                                 set(client, request);
+                               });
+                             });
 }
 
 void Parameters::set(const ClientPtr& client, const protocol::SetParameter& request) {
-  Settings trial = use_.settings;
+  Settings trial = deps_.settings;
   if (request.value) set_parameter(trial, request.path, *request.value, request.value_type);
-  const bool removes_partition = trial.partitions.size() < use_.settings.partitions.size();
+  const bool removes_partition = trial.partitions.size() < deps_.settings.partitions.size();
   if (!lowered(request.path).starts_with("/partition/")) {
     const Parameter parameter = get_parameter(trial, request.path);
     if (!parameter.changes_at_run_time) {
@@ -156,8 +156,8 @@ void Parameters::set(const ClientPtr& client, const protocol::SetParameter& requ
     }
   }
 
-  std::vector<store::Override> overrides = use_.saved.overrides();
-  std::erase_if(overrides, [&](const store::Override& old) {
+  std::vector<db::Override> overrides = deps_.saved.overrides();
+  std::erase_if(overrides, [&](const db::Override& old) {
     return same_letters(old.path, request.path) ||
            (removes_partition && folder_of(old.path) == folder_of(request.path));
   });
@@ -165,15 +165,16 @@ void Parameters::set(const ClientPtr& client, const protocol::SetParameter& requ
     overrides.push_back({request.path, *request.value, configured_value(request.path)});
   put_in_force(overrides);
   const auto finish = [this, client, request](Warnings warnings) {
-    use_.audit.record(*client,
-                      fmt::format("set {} to {}", request.path,
-                                  request.value.value_or("what the configuration says")),
-                      request.reason);
-    use_.saved.save_and_reply(client, protocol::Done{.warnings = std::move(warnings)});
+    deps_.audit.record(*client,
+                       fmt::format("set {} to {}", request.path,
+                                   request.value.value_or("what the configuration says")),
+                       request.reason);
+    deps_.saved.save_and_reply(client, protocol::Done{.warnings = std::move(warnings)});
   };
   if (request.value && same_letters(request.path, "/Global/LimitsFile"))
     return reload_limits(finish);
-  const std::string problem = folder_of(request.path) == "/outside" ? use_.outside.configure() : "";
+  const std::string problem =
+      folder_of(request.path) == "/outside" ? deps_.outside.configure() : "";
   finish(problem.empty() ? Warnings{} : Warnings{problem});
 }
 

@@ -46,11 +46,11 @@ class Parameters {
  private:
   void set(const ClientPtr& client, const protocol::SetParameter& request);
   std::optional<gid_t> administrators_in(const Settings& settings) const;
-  void restore(const std::vector<store::Override>& overrides);
-  void put_in_force(const std::vector<store::Override>& overrides);
+  void restore(const std::vector<db::Override>& overrides);
+  void put_in_force(const std::vector<db::Override>& overrides);
   std::string configured_value(const std::string& path) const;
 
-  Dependencies use_;
+  Dependencies deps_;
   // What the directory said of the groups that /Global/AdminGroup has named.
   std::map<std::string, DirectoryEntry> groups_;
 };

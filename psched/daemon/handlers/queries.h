@@ -15,10 +15,10 @@ class Queries {
     SlicerLink& slicer;
     const SliceLog& slices;
     const AppTable& apps;
-    const Usage& usage;
+    const UsageTable& usage;
   };
 
-  explicit Queries(Dependencies dependencies) : use_(dependencies) {}
+  explicit Queries(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::QueryHistory& query);
   void handle(const ClientPtr& client, const protocol::QueryAudit& query);
@@ -28,7 +28,7 @@ class Queries {
  private:
   void ask(const ClientPtr& client, Storage::Query query) const;
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

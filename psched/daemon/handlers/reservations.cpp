@@ -27,7 +27,7 @@ gang::Posting posting_for(const gang::Reservation& reservation, const DirectoryE
 
 }  // namespace
 
-Reservations::Reservations(Dependencies dependencies) : use_(dependencies) {
+Reservations::Reservations(Dependencies dependencies) : deps_(dependencies) {
   const auto lost = [](ResId id, const Task& restore) {
     try {
       restore();
@@ -38,22 +38,22 @@ Reservations::Reservations(Dependencies dependencies) : use_(dependencies) {
       return true;
     }
   };
-  std::erase_if(use_.saved.reservations(), [&](const auto& kept) {
+  std::erase_if(deps_.saved.reservations(), [&](const auto& kept) {
     return lost(kept.first, [&] {
       // No client is waiting yet, so this lookup may block.
-      const DirectoryEntry user = use_.directory.user_now(std::to_string(kept.second.uid));
-      use_.scheduler.reserve(kept.first, posting_for(kept.second, user, use_.loop.now()),
-                             kept.second.places);
+      const DirectoryEntry user = deps_.directory.user_now(std::to_string(kept.second.uid));
+      deps_.scheduler.reserve(kept.first, posting_for(kept.second, user, deps_.loop.now()),
+                              kept.second.places);
     });
   });
-  std::erase_if(use_.saved.bookings(), [&](const auto& kept) {
-    return kept.second.end <= use_.loop.wall_now() || lost(kept.first, [&] { book(kept.second); });
+  std::erase_if(deps_.saved.bookings(), [&](const auto& kept) {
+    return kept.second.end <= deps_.loop.wall_now() || lost(kept.first, [&] { book(kept.second); });
   });
 }
 
 gang::Reservation& Reservations::reservation(ResId id) {
-  const auto found = use_.saved.reservations().find(id);
-  if (found == use_.saved.reservations().end()) {
+  const auto found = deps_.saved.reservations().find(id);
+  if (found == deps_.saved.reservations().end()) {
     throw Rejection(Cause::unknown, "there is no reservation {}; apstat -r lists them", id);
   }
   return found->second;
@@ -61,50 +61,50 @@ gang::Reservation& Reservations::reservation(ResId id) {
 
 std::vector<Application*> Reservations::applications_in(ResId id) {
   std::vector<Application*> members;
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (may_have_processes(app.state()) && app.record.posting.reservation == id)
-      members.push_back(use_.apps.find(apid));
+      members.push_back(deps_.apps.find(apid));
   }
   return members;
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::Reserve& request) {
-  use_.authority.require_administrator(client->peer(), "make a reservation");
+  deps_.authority.require_administrator(client->peer(), "make a reservation");
   const std::string name = request.user.empty() ? std::to_string(client->peer().uid) : request.user;
-  use_.directory.find_user(name, kNameNeeded, [this, client, request](const auto& user) {
+  deps_.directory.find_user(name, kNameNeeded, [this, client, request](const auto& user) {
     client->serve([&] { reserve(client, request, answered(user)); });
   });
 }
 
 void Reservations::reserve(const ClientPtr& client, const protocol::Reserve& request,
                            const DirectoryEntry& user) {
-  gang::Reservation made{.apid = use_.storage.next_apid(),
+  gang::Reservation made{.apid = deps_.storage.next_apid(),
                          .uid = user.id.value_or(kUnknownUser),
                          .user = user.name,
                          .account = as_label(request.account),
                          .job = as_label(request.job),
                          .request = request.request,
-                         .made = use_.loop.wall_now()};
+                         .made = deps_.loop.wall_now()};
   made.id = ResId(number(made.apid));
   if (request.promise_for) {
     made.promised_until = made.made + *request.promise_for;
     drop_promise(made.job);
   }
 
-  const gang::Posting posting = posting_for(made, user, use_.loop.now());
-  const gang::FitResult result = use_.scheduler.assess(posting);
+  const gang::Posting posting = posting_for(made, user, deps_.loop.now());
+  const gang::FitResult result = deps_.scheduler.assess(posting);
   if (result.fit != gang::Fit::now) {
     throw Rejection(result.fit == gang::Fit::later ? Cause::busy : Cause::refused, "{}",
                     result.reason);
   }
-  made.places = use_.scheduler.reserve(made.id, posting);
-  use_.storage.count_used(made.apid);
-  use_.saved.reservations()[made.id] = made;
-  use_.saved.save_and_reply(client, protocol::Reserved{made.id, gang::nodes_of(made.places)});
+  made.places = deps_.scheduler.reserve(made.id, posting);
+  deps_.storage.count_used(made.apid);
+  deps_.saved.reservations()[made.id] = made;
+  deps_.saved.save_and_reply(client, protocol::Reserved{made.id, gang::nodes_of(made.places)});
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::Confirm& request) {
-  use_.authority.require_administrator(client->peer(), "confirm a reservation");
+  deps_.authority.require_administrator(client->peer(), "confirm a reservation");
   gang::Reservation& confirmed = reservation(request.id);
   if (confirmed.session.value_or(request.session) != request.session) {
     throw Error("reservation {} is confirmed already, for session {}", request.id,
@@ -112,90 +112,90 @@ void Reservations::handle(const ClientPtr& client, const protocol::Confirm& requ
   }
   if (!std::exchange(confirmed.session, request.session)) ++confirmed_;
   if (confirmed.job.empty()) confirmed.job = as_label(request.job);
-  use_.saved.save_and_reply(client);
+  deps_.saved.save_and_reply(client);
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::Release& request) {
-  use_.authority.require_administrator(client->peer(), "release a reservation");
+  deps_.authority.require_administrator(client->peer(), "release a reservation");
   std::vector<Application*> members;
-  if (use_.saved.bookings().erase(request.id) > 0) {
-    use_.scheduler.release(request.id);
-    use_.audit.record(*client, fmt::format("released reservation {}", request.id), request.reason);
+  if (deps_.saved.bookings().erase(request.id) > 0) {
+    deps_.scheduler.release(request.id);
+    deps_.audit.record(*client, fmt::format("released reservation {}", request.id), request.reason);
   } else {
     reservation(request.id).released = true;
     members = applications_in(request.id);
     for (Application* app : members) {
-      use_.audit.record(
+      deps_.audit.record(
           *client, *app,
           fmt::format("released reservation {} under application {}", request.id, app->apid()),
           request.reason, Audit::Weight::ends_it);
-      use_.lifecycle.fail(app->apid(),
-                          fmt::format("its reservation, {}, was released", request.id));
+      deps_.lifecycle.fail(app->apid(),
+                           fmt::format("its reservation, {}, was released", request.id));
     }
     drop_expired();
   }
-  use_.saved.save_and_reply(client, protocol::Released{static_cast<unsigned>(members.size())});
+  deps_.saved.save_and_reply(client, protocol::Released{static_cast<unsigned>(members.size())});
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::Switch& request) {
-  use_.authority.require_administrator(client->peer(), "switch a reservation");
+  deps_.authority.require_administrator(client->peer(), "switch a reservation");
   reservation(request.id).switched_out = request.out;
   for (Application* app : applications_in(request.id)) {
     record_suspension(*client, *app, request.out);
-    use_.suspensions.set_by_batch_system(*app, request.out);
+    deps_.suspensions.set_by_batch_system(*app, request.out);
   }
-  use_.saved.save_and_reply(client);
+  deps_.saved.save_and_reply(client);
 }
 
 // They have no aprun for the batch system to kill.
 void Reservations::end_restored(const std::string& job) {
   std::vector<Apid> restored;
-  for (const auto& [apid, app] : use_.apps.all()) {
-    if (app.record.terms.job == job && app.record.task && !app.record.is_stored())
+  for (const auto& [apid, app] : deps_.apps.all()) {
+    if (app.record.constraints.job == job && app.record.task && !app.record.is_stored())
       restored.push_back(apid);
   }
   for (const Apid apid : restored)
-    use_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has ended"});
+    deps_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has ended"});
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::JobChanged& news) {
-  use_.authority.require_administrator(client->peer(), "speak for a batch job");
+  deps_.authority.require_administrator(client->peer(), "speak for a batch job");
   if (news.job.empty()) throw Error("a job's id cannot be empty");
-  use_.jobs.read_table();
+  deps_.allocations.read_table();
   using protocol::JobNews;
   if (news.news == JobNews::published || news.news == JobNews::withdrawn)
     drop_promise(as_label(news.job));
   if (news.news == JobNews::withdrawn) end_restored(news.job);
   if (news.news != JobNews::published) {
     const bool suspends = news.news == JobNews::suspended;
-    for (const auto& [apid, app] : use_.apps.all()) {
-      if (app.record.terms.job == news.job) record_suspension(*client, app, suspends);
+    for (const auto& [apid, app] : deps_.apps.all()) {
+      if (app.record.constraints.job == news.job) record_suspension(*client, app, suspends);
     }
-    use_.suspensions.set_job(news.job, suspends);
+    deps_.suspensions.set_job(news.job, suspends);
   }
-  use_.changes.reply_when_applied(client);
+  deps_.changes.reply_when_applied(client);
 }
 
 void Reservations::record_suspension(const Client& client, const Application& app, bool on) const {
   if (!app.alive() || app.record.suspension.batch == on) return;
-  use_.audit.record(client, app,
-                    fmt::format("{} application {}", on ? "suspended" : "resumed", app.apid()),
-                    "for its batch system");
+  deps_.audit.record(client, app,
+                     fmt::format("{} application {}", on ? "suspended" : "resumed", app.apid()),
+                     "for its batch system");
 }
 
 void Reservations::drop_promise(const std::string& job) {
-  for (auto& [id, kept] : use_.saved.reservations()) {
+  for (auto& [id, kept] : deps_.saved.reservations()) {
     if (kept.promised_until && kept.job == job) kept.released = true;
   }
   drop_expired();
 }
 
 void Reservations::handle(const ClientPtr& client, const protocol::Book& request) {
-  use_.authority.require_administrator(client->peer(), "reserve nodes");
-  if (request.end <= std::max(request.start, use_.loop.wall_now())) {
+  deps_.authority.require_administrator(client->peer(), "reserve nodes");
+  if (request.end <= std::max(request.start, deps_.loop.wall_now())) {
     throw Error("the reservation would be over before it began; give a later start or a length");
   }
-  use_.directory.find_user(request.user, kNameNeeded, [this, client, request](const auto& user) {
+  deps_.directory.find_user(request.user, kNameNeeded, [this, client, request](const auto& user) {
     client->serve([&] { book(client, request, answered(user)); });
   });
 }
@@ -205,54 +205,54 @@ void Reservations::book(const ClientPtr& client, const protocol::Book& request,
   if (!user.id) {
     throw Error("there is no user '{}'; give one that exists, or a number", excerpt(request.user));
   }
-  gang::Booking booking{.id = ResId(number(use_.storage.next_apid())),
+  gang::Booking booking{.id = ResId(number(deps_.storage.next_apid())),
                         .uid = *user.id,
                         .user = user.name,
                         .nodes = request.nodes,
                         .start = request.start,
                         .end = request.end};
   book(booking);
-  use_.storage.count_used(Apid(number(booking.id)));
-  use_.saved.bookings()[booking.id] = booking;
-  use_.audit.record(*client,
-                    fmt::format("made reservation {}, of nodes {} for {}", booking.id,
-                                format_ids(booking.nodes), booking.user),
-                    request.reason);
-  use_.saved.save_and_reply(client, protocol::Reserved{booking.id, booking.nodes});
+  deps_.storage.count_used(Apid(number(booking.id)));
+  deps_.saved.bookings()[booking.id] = booking;
+  deps_.audit.record(*client,
+                     fmt::format("made reservation {}, of nodes {} for {}", booking.id,
+                                 format_ids(booking.nodes), booking.user),
+                     request.reason);
+  deps_.saved.save_and_reply(client, protocol::Reserved{booking.id, booking.nodes});
 }
 
 void Reservations::book(const gang::Booking& booking) {
-  use_.scheduler.book(booking.id, booking.uid, booking.nodes, on_steady_clock(booking.start),
-                      on_steady_clock(booking.end));
+  deps_.scheduler.book(booking.id, booking.uid, booking.nodes, on_steady_clock(booking.start),
+                       on_steady_clock(booking.end));
 }
 
 void Reservations::drop_expired() {
-  const WallTime now = use_.loop.wall_now();
+  const WallTime now = deps_.loop.wall_now();
   const auto drop = [this](ResId id) {
-    use_.scheduler.release(id);
+    deps_.scheduler.release(id);
     return true;
   };
   const std::size_t dropped =
       std::erase_if(
-          use_.saved.reservations(),
+          deps_.saved.reservations(),
           [&](const auto& kept) {
             const auto& [id, reservation] = kept;
             const bool lapsed = reservation.promised_until.value_or(WallTime::max()) <= now;
             return (lapsed || reservation.released) && applications_in(id).empty() && drop(id);
           }) +
-      std::erase_if(use_.saved.bookings(),
+      std::erase_if(deps_.saved.bookings(),
                     [&](const auto& kept) { return kept.second.end <= now && drop(kept.first); });
   if (dropped == 0) return;
-  use_.saved.save();
-  use_.changes.note();
+  deps_.saved.save();
+  deps_.changes.note();
 }
 
 std::optional<Time> Reservations::next_expiry() const {
   WallTime first = WallTime::max();
-  for (const auto& [id, kept] : use_.saved.reservations()) {
+  for (const auto& [id, kept] : deps_.saved.reservations()) {
     first = std::min(first, kept.promised_until.value_or(first));
   }
-  for (const auto& [id, kept] : use_.saved.bookings()) first = std::min(first, kept.end);
+  for (const auto& [id, kept] : deps_.saved.bookings()) first = std::min(first, kept.end);
   return first == WallTime::max() ? std::nullopt : std::optional(on_steady_clock(first));
 }
 

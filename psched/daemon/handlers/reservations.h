@@ -25,7 +25,7 @@ class Reservations {
     Changes& changes;
     SavedState& saved;
     gang::Scheduler& scheduler;
-    jobs::Jobs& jobs;
+    allocations::Allocations& allocations;
     AppTable& apps;
     Lifecycle& lifecycle;
     Suspensions& suspensions;
@@ -58,10 +58,10 @@ class Reservations {
   void record_suspension(const Client& client, const Application& app, bool on) const;
   void drop_promise(const std::string& job);
   Time on_steady_clock(WallTime time) const {
-    return use_.loop.now() + (time - use_.loop.wall_now());
+    return deps_.loop.now() + (time - deps_.loop.wall_now());
   }
 
-  Dependencies use_;
+  Dependencies deps_;
   std::uint64_t confirmed_ = 0;
 };
 

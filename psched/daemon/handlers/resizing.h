@@ -22,7 +22,7 @@ class Resizing {
     Changes& changes;
     gang::Scheduler& scheduler;
     AppTable& apps;
-    Usage& usage;
+    UsageTable& usage;
     Binder& binder;
     SliceRequests& slices;
     Followers& followers;
@@ -49,7 +49,7 @@ class Resizing {
   void take_places(Application& app, const gang::Places& places, Task then);
   void answer(Apid apid, const protocol::FromDaemon& reply);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<Apid, Asker> askers_;
   std::map<Apid, unsigned> widths_;  // The PEs that each last said were at work.
 };

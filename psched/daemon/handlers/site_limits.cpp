@@ -46,13 +46,13 @@ Warnings warnings_about(const limits::Database& database) {
 
 void SiteLimits::load(const Settings& settings) {
   check_not_open_to_all(settings.limits_file);
-  use_.jobs.configure(settings);
-  for (auto& [apid, reason] : use_.link.recheck_limits())
-    use_.lifecycle.fail(apid, std::move(reason));
+  deps_.allocations.configure(settings);
+  for (auto& [apid, reason] : deps_.link.recheck_limits())
+    deps_.lifecycle.fail(apid, std::move(reason));
 }
 
 void SiteLimits::find_warnings(std::function<void(Warnings)> then) {
-  const limits::Database& database = use_.jobs.database();
+  const limits::Database& database = deps_.allocations.database();
   check_next(
       std::make_shared<Check>(Check{{database.mentions().rbegin(), database.mentions().rend()},
                                     database.loopholes(),
@@ -73,19 +73,19 @@ void SiteLimits::check_next(const std::shared_ptr<Check>& check) {
           "the directory of users does not answer, so the names in the limits file are unchecked");
       check->left.clear();
     }
-    use_.loop.post([this, check] { check_next(check); });
+    deps_.loop.post([this, check] { check_next(check); });
   };
   const limits::Database::Mention next = check->left.back();
-  next.is_group ? use_.directory.find_group(next.name, kNameWanted, take)
-                : use_.directory.find_user(next.name, kNameWanted, take);
+  next.is_group ? deps_.directory.find_group(next.name, kNameWanted, take)
+                : deps_.directory.find_user(next.name, kNameWanted, take);
 }
 
 void SiteLimits::handle(const ClientPtr& client, const protocol::QueryLimits& query) {
   const auto answer = [this, client](const std::optional<DirectoryEntry>& user) {
     client->serve([&] { client->reply(report(answered(user))); });
   };
-  query.user.empty() ? use_.directory.identify(client->peer(), kNameNeeded, answer)
-                     : use_.directory.find_user(query.user, kNameNeeded, answer);
+  query.user.empty() ? deps_.directory.identify(client->peer(), kNameNeeded, answer)
+                     : deps_.directory.find_user(query.user, kNameNeeded, answer);
 }
 
 protocol::UserLimits SiteLimits::report(const DirectoryEntry& user) const {
@@ -95,12 +95,12 @@ protocol::UserLimits SiteLimits::report(const DirectoryEntry& user) const {
     throw Rejection(protocol::Cause::unknown,
                     "there is no user '{}'; give one that exists, or a number", excerpt(user.name));
   }
-  const limits::Database& database = use_.jobs.database();
+  const limits::Database& database = deps_.allocations.database();
   const limits::Person person{user.name, user.groups, user.id};
-  protocol::UserLimits shown{.file = use_.settings.limits_file,
+  protocol::UserLimits shown{.file = deps_.settings.limits_file,
                              .share = {.uid = *user.id, .user = user.name},
-                             .half_life = use_.settings.half_life};
-  for (const gang::UserStatus& known : use_.accounts.status()) {
+                             .half_life = deps_.settings.half_life};
+  for (const gang::UserStatus& known : deps_.accounts.status()) {
     if (known.uid == *user.id) shown.share = known;
   }
   shown.share.weight = database.weight(person);
@@ -111,7 +111,7 @@ protocol::UserLimits SiteLimits::report(const DirectoryEntry& user) const {
                            : LimitRow{"weight", "1", "the user", "", "psched's default"});
   for (const limits::Quota& quota : database.quotas(person)) {
     for (const auto& [total, limit] : quota.totals) {
-      const std::uint64_t used = use_.link.totals().in_use(quota.holder, measure_of(total));
+      const std::uint64_t used = in_use(total, deps_.scheduler.pool(quota.holder));
       LimitRow& row = shown.rows.emplace_back(
           row_for(total, limit, is_group_total(total) ? quota.holder : "the user"));
       row.in_use =

@@ -21,13 +21,14 @@ class SiteLimits {
     const Settings& settings;
     Loop& loop;
     Directory& directory;
-    jobs::Jobs& jobs;
+    allocations::Allocations& allocations;
+    const gang::Scheduler& scheduler;
     SchedulerLink& link;
     Lifecycle& lifecycle;
     const UserAccounts& accounts;
   };
 
-  explicit SiteLimits(Dependencies dependencies) : use_(dependencies) {}
+  explicit SiteLimits(Dependencies dependencies) : deps_(dependencies) {}
 
   // Reads the file that these settings name, and holds the applications to it. If it throws, the
   // old limits stay.
@@ -47,7 +48,7 @@ class SiteLimits {
   void check_next(const std::shared_ptr<Check>& check);
   protocol::UserLimits report(const DirectoryEntry& user) const;
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

@@ -33,8 +33,8 @@ void check_fits(const Application& app, const StepTable& table, const protocol::
 
 }  // namespace
 
-Steps::Steps(Dependencies dependencies) : use_(dependencies) {
-  use_.apps.on_removal([this](Apid apid) {
+Steps::Steps(Dependencies dependencies) : deps_(dependencies) {
+  deps_.apps.on_removal([this](Apid apid) {
     const auto waiting = waiters_.extract(apid);
     if (!waiting) return;
     for (const Waiter& waiter : waiting.mapped())
@@ -44,7 +44,7 @@ Steps::Steps(Dependencies dependencies) : use_(dependencies) {
 
 StepTable Steps::table_of(Application& app, const Ancestry& caller) {
   forget_dead(app, caller.at(0).id);
-  return {app.record, use_.setup.hardware};
+  return {app.record, deps_.setup.hardware};
 }
 
 protocol::StepPlaced Steps::placement(const Application& app, gang::Places places) const {
@@ -53,15 +53,15 @@ protocol::StepPlaced Steps::placement(const Application& app, gang::Places place
                         gang::cpus_of(places) == gang::cpus_of(record.places);
   return {.apid = app.apid(),
           .start = {.places = std::move(places),
-                    .bind = !use_.setup.hardware.described,
-                    .limits = record.terms.limits,
+                    .bind = !deps_.setup.hardware.described,
+                    .limits = record.constraints.limits,
                     .confined = confined},
-          .grace = app.grace(use_.settings)};
+          .grace = app.grace(deps_.settings)};
 }
 
 void Steps::start(Client& client, Application& app, const Ancestry& caller, StepTable::Offer offer,
                   const protocol::ProcessLimits& limits) {
-  const StepTable table(app.record, use_.setup.hardware);
+  const StepTable table(app.record, deps_.setup.hardware);
   // Leaving one out only makes its CPUs look less used.
   if (!is_full(app, table))
     app.record.steps.push_back({caller[0].id, table.enclosing(caller), std::move(offer.slots)});
@@ -71,15 +71,15 @@ void Steps::start(Client& client, Application& app, const Ancestry& caller, Step
 }
 
 Application& Steps::running_job(Apid id, UserId uid) {
-  const Job* job = use_.jobs.owner_of(id);
+  const Job* job = deps_.jobs.owner_of(id);
   if (job == nullptr)
     throw Rejection(protocol::Cause::unknown, "Invalid job id specified: psched has no such job");
   if (job->uid() != uid)
     throw Rejection(protocol::Cause::denied, "permission denied: the job is another user's");
   const unsigned position =
-      job->positions(use_.jobs.select({id == job->id() ? job->last_id() : id})).back();
+      job->positions(deps_.jobs.select({id == job->id() ? job->last_id() : id})).back();
   const TaskRecord& task = job->task(position);
-  Application* app = task.state == TaskState::running ? use_.apps.find_sliced(task.apid) : nullptr;
+  Application* app = task.state == TaskState::running ? deps_.apps.find_sliced(task.apid) : nullptr;
   if (app == nullptr || app->state() == State::terminating) {
     const bool is_over = has_ended(task.state) || app != nullptr;
     throw Error("{}", is_over ? "the job has ended, or is ending" : "the job does not run yet");
@@ -95,7 +95,7 @@ void Steps::request(const ClientPtr& client, const Ancestry& caller, const proto
   const Waiter waiter{.client = client,
                       .aprun = caller[0].id,
                       .within = table.enclosing(caller),
-                      .is_guest = use_.apps.enclosing(caller) != app.apid(),
+                      .is_guest = deps_.apps.enclosing(caller) != app.apid(),
                       .request = post.request,
                       .wish = *post.step};
   // Those that wait go first, if a step has just died.
@@ -111,21 +111,21 @@ void Steps::request(const ClientPtr& client, const Ancestry& caller, const proto
 
 bool Steps::try_start(Application& app, const Waiter& waiter) {
   const protocol::StepRequest& wish = waiter.wish;
-  const StepTable table(app.record, use_.setup.hardware);
+  const StepTable table(app.record, deps_.setup.hardware);
   auto offer = is_full(app, table) ? std::nullopt : table.hold(waiter.within, waiter.request, wish);
   if (!offer) return false;
   AppRecord& record = app.record;
   const unsigned number = record.numbered_steps++;
-  use_.runs.add_step(record, {.number = number,
-                              .name = printable(wish.name),
-                              .pes = waiter.request.pes(),
-                              .cpus = static_cast<unsigned>(offer->slots.size()),
-                              .pid = waiter.aprun.pid,
-                              .started = use_.loop.wall_now()});
+  deps_.runs.add_step(record, {.number = number,
+                               .name = printable(wish.name),
+                               .pes = waiter.request.pes(),
+                               .cpus = static_cast<unsigned>(offer->slots.size()),
+                               .pid = waiter.aprun.pid,
+                               .started = deps_.loop.wall_now()});
   record.steps.push_back(
       {waiter.aprun, waiter.within, std::move(offer->slots), number, !wish.overlap, wish.memory});
-  use_.apps.save(app);
-  if (wish.memory > 0) use_.usage.measure(app);
+  deps_.apps.save(app);
+  if (wish.memory > 0) deps_.usage.measure(app);
   protocol::StepPlaced placed = placement(app, std::move(offer->places));
   placed.number = number;
   placed.is_guest = waiter.is_guest;
@@ -137,7 +137,7 @@ bool Steps::try_start(Application& app, const Waiter& waiter) {
 void Steps::start_waiting(Application& app) {
   const auto waiting = waiters_.find(app.apid());
   if (waiting == waiters_.end() || app.state() == State::terminating) return;
-  const StepTable table(app.record, use_.setup.hardware);
+  const StepTable table(app.record, deps_.setup.hardware);
   std::size_t unheld = table.count_unheld();
   waiting->second.remove_if([&](const Waiter& waiter) {
     // A loop may have left thousands waiting, and this spares them the search.
@@ -151,38 +151,39 @@ void Steps::start_waiting(Application& app) {
 }
 
 void Steps::handle(const ClientPtr& client, const protocol::JoinStep& request) {
-  Application* app = use_.apps.find_sliced(request.apid);
+  Application* app = deps_.apps.find_sliced(request.apid);
   if (app == nullptr) throw Error("the job has ended");
-  const kernel::ProcessId sender = use_.kernel.process_of(client->peer());
+  const kernel::ProcessId sender = deps_.kernel.process_of(client->peer());
   const auto step = std::ranges::find(app->record.steps, sender, &RunningStep::aprun);
-  const auto shepherd = use_.kernel.child_of(sender, request.shepherd, app->uid());
+  const auto shepherd = deps_.kernel.child_of(sender, request.shepherd, app->uid());
   if (step == app->record.steps.end() || !step->number || step->guest || !shepherd)
     throw Error("process {} is not the shepherd of a new step", request.shepherd);
   // It would take what it runs out of that application's limits.
-  if (use_.apps.enclosing(use_.kernel.ancestry(sender.pid)))
+  if (deps_.apps.enclosing(deps_.kernel.ancestry(sender.pid)))
     throw Error("a step of one job cannot be started from inside another, or from an application");
   step->guest = shepherd;
-  use_.apps.add_guest(*app, *shepherd);
+  deps_.apps.add_guest(*app, *shepherd);
   // Nothing may be frozen that the guardian would not know to thaw.
-  if (!use_.apps.save(*app))
-    throw Error("the daemon cannot write to {}", use_.setup.directory.path());
-  use_.usage.measure(*app);
-  use_.kernel.take_guest(app->gang->shared_team(), *shepherd, [client](const std::string& failure) {
-    failure.empty() ? client->reply(protocol::Done{})
-                    : client->reply(protocol::Failure{.text = failure});
-  });
+  if (!deps_.apps.save(*app))
+    throw Error("the daemon cannot write to {}", deps_.setup.directory.path());
+  deps_.usage.measure(*app);
+  deps_.kernel.take_guest(app->gang->shared_team(), *shepherd,
+                          [client](const std::string& failure) {
+                            failure.empty() ? client->reply(protocol::Done{})
+                                            : client->reply(protocol::Failure{.text = failure});
+                          });
 }
 
 // After a restart from an image its sender is another process, so the step goes by its number.
 void Steps::handle(const ClientPtr& client, const protocol::StepEnded& report) {
-  Application* app = use_.apps.find(report.apid);
+  Application* app = deps_.apps.find(report.apid);
   if (app == nullptr || app->uid() != client->peer().uid || !has_ended(report.state))
     throw Rejection(protocol::Cause::unknown, "you have no application {}", report.apid);
   const auto step =
       std::ranges::find(app->record.steps, std::optional(report.number), &RunningStep::number);
   if (step != app->record.steps.end()) forget(*app, *step);
-  use_.runs.edit_step(app->record, report.number, [&](protocol::StepStatus& ended) {
-    ended.ended = use_.loop.wall_now();
+  deps_.runs.edit_step(app->record, report.number, [&](protocol::StepStatus& ended) {
+    ended.ended = deps_.loop.wall_now();
     ended.state = report.state;
     ended.status = std::clamp(report.status, 0, UINT8_MAX);
     ended.use = report.use;
@@ -192,10 +193,10 @@ void Steps::handle(const ClientPtr& client, const protocol::StepEnded& report) {
 }
 
 void Steps::review() {
-  for (const auto& [apid, listed] : use_.apps.all()) {
+  for (const auto& [apid, listed] : deps_.apps.all()) {
     if (!is_sliced(listed.state()) || std::ranges::none_of(listed.record.steps, is_numbered))
       continue;
-    Application& app = *use_.apps.find(apid);
+    Application& app = *deps_.apps.find(apid);
     forget_dead(app);
     start_waiting(app);
   }
@@ -203,12 +204,12 @@ void Steps::review() {
 
 void Steps::forget_dead(Application& app, kernel::ProcessId also) {
   for (const RunningStep& step : std::vector(app.record.steps)) {
-    const auto aprun = use_.kernel.stat(step.aprun.pid);
+    const auto aprun = deps_.kernel.stat(step.aprun.pid);
     if (aprun && aprun->id == step.aprun && aprun->state != 'Z' && step.aprun != also) continue;
     forget(app, step);
     if (!step.number) continue;
-    use_.runs.edit_step(app.record, *step.number, [&](protocol::StepStatus& lost) {
-      lost.ended = use_.loop.wall_now();
+    deps_.runs.edit_step(app.record, *step.number, [&](protocol::StepStatus& lost) {
+      lost.ended = deps_.loop.wall_now();
       lost.state = TaskState::cancelled;
       lost.status = 128 + SIGKILL;
     });
@@ -219,10 +220,10 @@ void Steps::forget(Application& app, const RunningStep& step) {
   const RunningStep gone = step;
   std::erase_if(app.record.steps,
                 [&](const RunningStep& each) { return each.aprun == gone.aprun; });
-  if (gone.guest) use_.apps.remove_guest(app, *gone.guest);
+  if (gone.guest) deps_.apps.remove_guest(app, *gone.guest);
   if (!gone.number || !is_sliced(app.state())) return;
-  use_.apps.save(app);
-  if (gone.memory > 0) use_.usage.measure(app);
+  deps_.apps.save(app);
+  if (gone.memory > 0) deps_.usage.measure(app);
 }
 
 }  // namespace psched::daemon

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "psched/daemon/handlers/step_table.h"
-#include "psched/daemon/queue/task_runs.h"
+#include "psched/daemon/jobs/task_runs.h"
 
 namespace psched::daemon {
 
@@ -18,7 +18,7 @@ class Steps {
     const Loop& loop;
     Kernel& kernel;
     AppTable& apps;
-    Usage& usage;
+    UsageTable& usage;
     const JobTable& jobs;
     TaskRuns& runs;
   };
@@ -55,7 +55,7 @@ class Steps {
   void forget_dead(Application& app, kernel::ProcessId also = {});
   void forget(Application& app, const RunningStep& step);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<Apid, std::list<Waiter>> waiters_;  // In the order in which they came.
 };
 

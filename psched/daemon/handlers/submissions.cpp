@@ -2,18 +2,18 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
-#include "psched/daemon/queue/run_outcome.h"
+#include "psched/daemon/jobs/run_outcome.h"
 #include "psched/protocol/task_names.h"
 
 namespace psched::daemon {
 
 AppRecord Submissions::draft_application(const Client& client, const protocol::Post& post) const {
-  use_.applicants.check_may_launch(client.peer());
+  deps_.applicants.check_may_launch(client.peer());
   if (post.task || post.step) throw Error("a Slurm step cannot be detached");
-  Ancestry ancestry = use_.kernel.ancestry(client.peer().pid);
+  Ancestry ancestry = deps_.kernel.ancestry(client.peer().pid);
   // Its limits are those of a command in the background.
   if (!ancestry.empty()) ancestry.front().group = 0;
-  AppRecord record = use_.applicants.draft(client, ancestry, post);
+  AppRecord record = deps_.applicants.draft(client, ancestry, post);
   gang::Posting& posting = record.posting;
   if (posting.batch) {
     throw Error(
@@ -21,15 +21,13 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
         "from a login, or leave out --detach");
   }
   // If its submitter's limits cannot be kept, that is said now and not at each task.
-  use_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon);
-  std::optional<protocol::ProcessLimit>& resident = record.terms.resident;
+  deps_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon);
+  std::optional<protocol::ProcessLimit>& resident = record.constraints.resident;
   if (const auto most = record.origin.legacy_memory_limit();
       most && (!resident || *most < resident->value)) {
     resident = {*most, fmt::format("{} from its submitter's cgroup", format_size(*most))};
   }
-  // TaskRuns meters the tasks, so the scheduler need not take them for a sweep.
-  posting.program.clear();
-  if (const auto result = use_.scheduler.assess(posting); result.fit == gang::Fit::never)
+  if (const auto result = deps_.scheduler.assess(posting); result.fit == gang::Fit::never)
     throw Error("{}", result.reason);
   return record;
 }
@@ -43,28 +41,28 @@ Bytes Submissions::check_dependencies(const protocol::JobOptions& options) const
       named += protocol::parse_array(dependency.of.indices).indices.size();
     if (named > protocol::kMostTasks)
       throw Error("its dependencies name over {} tasks; name whole jobs", protocol::kMostTasks);
-    use_.jobs.select(dependency.of);
+    deps_.jobs.select(dependency.of);
   }
   return named * sizeof(unsigned) + 4 * options.dependencies.size() * sizeof(protocol::Dependency);
 }
 
 void Submissions::handle(const ClientPtr& client, const protocol::Submit& request) {
-  use_.storage.count_used(use_.store.last_id());
-  const Apid id = use_.storage.next_apid();
+  deps_.storage.count_used(deps_.store.last_id());
+  const Apid id = deps_.storage.next_apid();
   JobRecord record{.id = id,
                    .application = draft_application(*client, request.post),
                    .options = request.options,
                    .details = request.details,
-                   .owner = use_.store.identity_of(client->peer())};
+                   .owner = deps_.store.identity_of(client->peer())};
   // Asked last: while it lives, what was read by its pid was its own.
-  use_.kernel.process_of(client->peer());
+  deps_.kernel.process_of(client->peer());
   AppRecord& application = record.application;
   application.posting.apid = id;
   std::string& name = record.options.name;
   name = name.empty() ? application.programs.at(0) : printable(name);
   record.options.queue = printable(record.options.queue);
-  record.cpus = static_cast<unsigned>(
-      use_.batch_jobs.demand_of(application.posting.request, application.terms).cpus);
+  record.cpus = static_cast<unsigned>(deps_.allocations.amounts_of(
+      application.posting.request, application.constraints)[gang::Resource::cpus]);
   record.size = request.spec.size() + size_of(application) + record.options.array.size() +
                 check_dependencies(record.options);
   for (const auto& [key, value] : record.details) record.size += key.size() + value.size();
@@ -72,35 +70,35 @@ void Submissions::handle(const ClientPtr& client, const protocol::Submit& reques
   Job job(std::move(record));
   // So that none of them is forgotten to make that room, or while it is being stored.
   for (const auto& [after, of] : job.options().dependencies)
-    use_.jobs.pin(use_.jobs.owner_of(of.job)->id(), true);
+    deps_.jobs.pin(deps_.jobs.owner_of(of.job)->id(), true);
   const auto unpin = [this, dependencies = job.options().dependencies] {
     for (const auto& [after, of] : dependencies)
-      use_.jobs.pin(use_.jobs.owner_of(of.job)->id(), false);
+      deps_.jobs.pin(deps_.jobs.owner_of(of.job)->id(), false);
   };
   try {
-    use_.jobs.make_room_for(job);
+    deps_.jobs.make_room_for(job);
   } catch (const Error&) {
     unpin();
     throw;
   }
-  use_.storage.count_used(job.last_id());
-  use_.store.create(use_.jobs.add(std::move(job)).record(), request.spec,
-                    [this, client, id, unpin](const std::string& problem) {
-                      acknowledge(client, id, problem);
-                      unpin();
-                    });
+  deps_.storage.count_used(job.last_id());
+  deps_.store.create(deps_.jobs.add(std::move(job)).record(), request.spec,
+                     [this, client, id, unpin](const std::string& problem) {
+                       acknowledge(client, id, problem);
+                       unpin();
+                     });
 }
 
 void Submissions::acknowledge(const ClientPtr& client, Apid id, const std::string& problem) {
-  Job* job = use_.jobs.find(id);
+  Job* job = deps_.jobs.find(id);
   if (problem.empty()) {
-    if (job != nullptr) use_.gates.admit(*job);
-    return use_.changes.reply_when_applied(client, protocol::Submitted{id});
+    if (job != nullptr) deps_.prerequisites.admit(*job);
+    return deps_.changes.reply_when_applied(client, protocol::Submitted{id});
   }
   const std::string why = "it could not be stored: " + problem;
   if (job != nullptr) {
-    use_.jobs.update(*job, job->positions({}),
-                     [&](TaskRecord& task) { cancel(task, why, use_.loop.wall_now()); });
+    deps_.jobs.update(*job, job->positions({}),
+                      [&](TaskRecord& task) { cancel(task, why, deps_.loop.wall_now()); });
   }
   client->reply(protocol::Failure{.text = "the job is refused, since " + why});
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "psched/daemon/handlers/applicants.h"
-#include "psched/daemon/queue/gates.h"
+#include "psched/daemon/jobs/prerequisites.h"
 
 namespace psched::daemon {
 
@@ -15,13 +15,13 @@ class Submissions {
     JobStore& store;
     Changes& changes;
     const gang::Scheduler& scheduler;
-    const jobs::Jobs& batch_jobs;
+    const allocations::Allocations& allocations;
     const Applicants& applicants;
     JobTable& jobs;
-    Gates& gates;
+    Prerequisites& prerequisites;
   };
 
-  explicit Submissions(Dependencies dependencies) : use_(dependencies) {}
+  explicit Submissions(Dependencies dependencies) : deps_(dependencies) {}
 
   void handle(const ClientPtr& client, const protocol::Submit& request);
 
@@ -30,7 +30,7 @@ class Submissions {
   Bytes check_dependencies(const protocol::JobOptions& options) const;
   void acknowledge(const ClientPtr& client, Apid id, const std::string& problem);
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

@@ -14,13 +14,14 @@ constexpr int kReadingsToFallAsleep = 2;
 
 }  // namespace
 
-bool ActivityGauge::read(const MonitoredGang& target, const Company* company, Measurements& news) {
+bool ActivityGauge::read(const MonitoredGang& target, const Contention* contention,
+                         Measurements& news) {
   Gang& gang = *target.gang;
-  const bool sleep_matters = company != nullptr && company->sleep_matters;
+  const bool sleep_matters = contention != nullptr && contention->sleep_matters;
   if (!sleep_matters) quiet_readings_ = 0;
-  estimator_.set_takes_turns(company != nullptr && !company->shares_cpus);
+  estimator_.set_takes_turns(contention != nullptr && !contention->shares_cpus);
   const bool measured = sample(gang, gang::cpus_of(target.places).size(), sleep_matters);
-  const bool shares_cpus = company != nullptr && company->shares_cpus;
+  const bool shares_cpus = contention != nullptr && contention->shares_cpus;
   gang.set_pace(shares_cpus ? std::optional(estimator_.pace()) : std::nullopt, kernel::now());
 
   const bool asleep = quiet_readings_ >= kReadingsToFallAsleep;

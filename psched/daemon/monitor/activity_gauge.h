@@ -12,8 +12,8 @@ namespace psched::daemon {
 class ActivityGauge {
  public:
   // Adds what has changed to `news`, and returns whether that calls for another look soon.
-  // `company` is null if the gang has its CPUs to itself.
-  bool read(const MonitoredGang& target, const Company* company, Measurements& news);
+  // `contention` is null if the gang has its CPUs to itself.
+  bool read(const MonitoredGang& target, const Contention* contention, Measurements& news);
 
  private:
   bool sample(Gang& gang, unsigned width, bool sleep_matters);

@@ -9,75 +9,75 @@
 
 namespace psched::daemon {
 
-Enforcer::Enforcer(Dependencies dependencies) : use_(dependencies) {
-  use_.monitor.on_measurements([this](const Measurements& measurements) { take(measurements); });
+Enforcer::Enforcer(Dependencies dependencies) : deps_(dependencies) {
+  deps_.monitor.on_measurements([this](const Measurements& measurements) { take(measurements); });
 }
 
 void Enforcer::measure_outside_load() {
-  if (const auto load = use_.usage.read_outside_load()) {
-    use_.scheduler.report_outside(*load);
-    use_.changes.note();
+  if (const auto load = deps_.usage.read_outside_load()) {
+    deps_.scheduler.report_outside(*load);
+    deps_.changes.note();
   }
 }
 
 void Enforcer::take(const Measurements& measurements) {
   for (const auto& change : measurements.asleep) {
-    if (const Application* app = use_.apps.find_sliced(change.first)) {
-      use_.lifecycle.guard(app->apid(), [&] { take_sleep(*app, change.second); });
+    if (const Application* app = deps_.apps.find_sliced(change.first)) {
+      deps_.lifecycle.guard(app->apid(), [&] { take_sleep(*app, change.second); });
     }
   }
   for (const auto& [apid, activity] : measurements.activity) {
-    if (use_.apps.find_sliced(apid) == nullptr) continue;
+    if (deps_.apps.find_sliced(apid) == nullptr) continue;
     log::debug("application {} is {}{}, with a load of {:.2f}", apid,
                activity.coupled ? "coupled" : "independent", activity.busy ? " and busy" : "",
                activity.load);
-    use_.usage.set_load(apid, activity.load);
-    use_.scheduler.report_activity(apid, activity);
+    deps_.usage.set_load(apid, activity.load);
+    deps_.scheduler.report_activity(apid, activity);
   }
   for (const auto& reading : measurements.memory) {
-    if (Application* app = use_.apps.find_sliced(reading.first)) {
+    if (Application* app = deps_.apps.find_sliced(reading.first)) {
       const Duration cpu_time = measurements.cpu_time.at(app->apid());
-      use_.lifecycle.guard(app->apid(), [&] { take_reading(*app, reading.second, cpu_time); });
+      deps_.lifecycle.guard(app->apid(), [&] { take_reading(*app, reading.second, cpu_time); });
     }
   }
   for (const Apid apid : measurements.with_strays) {
-    if (Application* app = use_.apps.find_sliced(apid)) use_.lifecycle.bring_back_strays(*app);
+    if (Application* app = deps_.apps.find_sliced(apid)) deps_.lifecycle.bring_back_strays(*app);
   }
-  use_.changes.note();
+  deps_.changes.note();
 }
 
 void Enforcer::take_sleep(const Application& app, bool asleep) {
-  use_.usage.set_asleep(app.apid(), asleep);
-  use_.scheduler.report_asleep(app.apid(), asleep);
-  if (!asleep && app.gang->running()) use_.slices.request(app);
+  deps_.usage.set_asleep(app.apid(), asleep);
+  deps_.scheduler.report_asleep(app.apid(), asleep);
+  if (!asleep && app.gang->running()) deps_.slices.request(app);
 }
 
 void Enforcer::take_reading(Application& app, const MemoryReading& reading, Duration cpu_time) {
   if (app.move || reading.migrations != app.record.migrations) return;
-  use_.usage.set_memory(app.apid(), reading);
-  use_.usage.count_cpu_time(app, cpu_time);
-  use_.usage.update_share(app);
+  deps_.usage.set_memory(app.apid(), reading);
+  deps_.usage.count_cpu_time(app, cpu_time);
+  deps_.usage.update_share(app);
   app.record.peak_memory = std::max(app.record.peak_memory, reading.resident);
-  const Duration in_slices = app.in_slices(use_.loop.now());
-  use_.link.report_memory(app.apid(), reading.use);
-  use_.scheduler.report_time(app.apid(), in_slices);
+  const Duration in_slices = app.in_slices(deps_.loop.now());
+  deps_.scheduler.report_memory(app.apid(), reading.use);
+  deps_.scheduler.report_time(app.apid(), in_slices);
 
   // How far a crash may set back its time in slices. With no time limit only its account would
   // miss that, and can bear more.
   const auto unsaved = std::chrono::seconds(app.request().time ? 2 : 60);
-  if (in_slices - app.record.in_slices > unsaved) use_.apps.save(app);
-  if (!reading.violation.empty()) use_.lifecycle.fail(app.apid(), reading.violation);
+  if (in_slices - app.record.in_slices > unsaved) deps_.apps.save(app);
+  if (!reading.violation.empty()) deps_.lifecycle.fail(app.apid(), reading.violation);
   if (reading.victim && reading.violation.empty()) kill_for_memory(app, *reading.victim);
 }
 
 void Enforcer::kill_for_memory(Application& app, const Victim& victim) {
   const kernel::ProcessId id = victim.process.id;
-  const auto process = use_.kernel.watch(id, [] {});
+  const auto process = deps_.kernel.watch(id, [] {});
   if (!process || std::exchange(app.last_victim, id) == id) return;
   if (victim.step) {
-    use_.runs.edit_step(app.record, *victim.step, [](auto& step) { step.out_of_memory = true; });
+    deps_.runs.edit_step(app.record, *victim.step, [](auto& step) { step.out_of_memory = true; });
   } else if (!std::exchange(app.record.out_of_memory, true)) {
-    use_.apps.save(app);
+    deps_.apps.save(app);
   }
   app.tell(oom_notice(fmt::format("process {} ({})", id.pid, printable(victim.process.name)),
                       victim.limit));

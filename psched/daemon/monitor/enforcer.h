@@ -2,8 +2,8 @@
 #pragma once
 
 #include "psched/daemon/apps/lifecycle.h"
+#include "psched/daemon/jobs/task_runs.h"
 #include "psched/daemon/monitor/usage.h"
-#include "psched/daemon/queue/task_runs.h"
 
 namespace psched::daemon {
 
@@ -15,9 +15,8 @@ class Enforcer {
     Monitor& monitor;
     Changes& changes;
     gang::Scheduler& scheduler;
-    SchedulerLink& link;
     AppTable& apps;
-    Usage& usage;
+    UsageTable& usage;
     SliceRequests& slices;
     Lifecycle& lifecycle;
     TaskRuns& runs;
@@ -34,7 +33,7 @@ class Enforcer {
   void take_reading(Application& app, const MemoryReading& reading, Duration cpu_time);
   void kill_for_memory(Application& app, const Victim& victim);
 
-  Dependencies use_;
+  Dependencies deps_;
 };
 
 }  // namespace psched::daemon

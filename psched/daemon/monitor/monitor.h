@@ -40,12 +40,12 @@ struct MonitoredGang {
 };
 
 // What follows for a gang from having others on its CPUs.
-struct Company {
+struct Contention {
   bool takes_turns = false;  // Some there do, so a change of phase has to be seen soon.
   bool shares_cpus = false;  // It is charged only for the part of the time that it gets.
   bool sleep_matters = false;
 
-  bool operator==(const Company&) const = default;
+  bool operator==(const Contention&) const = default;
 };
 
 // The process that is to go, so that the rest keep within a limit.
@@ -83,7 +83,7 @@ class Monitor : public Interface {
   virtual void watch(MonitoredGang target) = 0;
   virtual void forget(Apid apid) = 0;
   // The gangs that are left out keep nobody from running, and are looked at seldom.
-  virtual void set_company(std::map<Apid, Company> company) = 0;
+  virtual void set_contention(std::map<Apid, std::optional<Contention>> changed) = 0;
 };
 
 }  // namespace psched::daemon

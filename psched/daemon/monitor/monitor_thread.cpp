@@ -29,11 +29,11 @@ Time next_multiple(Duration period, Time now) {
   return now + period - now.time_since_epoch() % period;
 }
 
-Duration sample_period(const std::optional<Company>& company, Duration unchanged) {
-  if (!company) return kMemoryPeriod;
+Duration sample_period(const std::optional<Contention>& contention, Duration unchanged) {
+  if (!contention) return kMemoryPeriod;
   const auto steps =
       static_cast<std::uint64_t>(unchanged / (kShortestSamplePeriod * kSamplesPerDoubling));
-  const int most = company->takes_turns ? kMostDoublingsAmidTurns : kMostDoublings;
+  const int most = contention->takes_turns ? kMostDoublingsAmidTurns : kMostDoublings;
   return kShortestSamplePeriod * (1 << std::min(static_cast<int>(std::bit_width(steps)), most));
 }
 
@@ -55,7 +55,7 @@ void MonitorThread::watch(MonitoredGang target) {
     watched.next_reading = is_new ? due : std::min(due, watched.next_reading);
     if (is_new) watched.next_sample = kernel::now() + kMemoryPeriod;
     look_by(std::min(watched.next_reading, watched.next_sample));
-    update_company(watched);
+    update_contention(watched);
   });
 }
 
@@ -63,17 +63,20 @@ void MonitorThread::forget(Apid apid) {
   worker_.post([this, apid] { watched_.erase(apid); });
 }
 
-void MonitorThread::set_company(std::map<Apid, Company> company) {
-  worker_.post([this, company = std::move(company)] {
-    company_ = company;
-    for (auto& [apid, watched] : watched_) update_company(watched);
+void MonitorThread::set_contention(std::map<Apid, std::optional<Contention>> changed) {
+  worker_.post([this, changed = std::move(changed)] {
+    for (const auto& [apid, contention] : changed) {
+      contention ? void(contention_[apid] = *contention) : void(contention_.erase(apid));
+      if (const auto found = watched_.find(apid); found != watched_.end())
+        update_contention(found->second);
+    }
   });
 }
 
-void MonitorThread::update_company(Watched& watched) {
-  const auto found = company_.find(watched.target.gang->apid());
-  const auto company = found == company_.end() ? std::nullopt : std::optional(found->second);
-  if (std::exchange(watched.company, company) == company) return;
+void MonitorThread::update_contention(Watched& watched) {
+  const auto found = contention_.find(watched.target.gang->apid());
+  const auto contention = found == contention_.end() ? std::nullopt : std::optional(found->second);
+  if (std::exchange(watched.contention, contention) == contention) return;
   watched.last_change = kernel::now();
   watched.next_sample = next_multiple(kShortestSamplePeriod, watched.last_change);
   look_by(watched.next_sample);
@@ -108,11 +111,11 @@ void MonitorThread::look() {
 }
 
 void MonitorThread::sample_activity(Watched& watched, Time now, Measurements& measurements) {
-  const Company* company = watched.company ? &*watched.company : nullptr;
-  const bool changed_phase = watched.activity.read(watched.target, company, measurements);
-  if (changed_phase && company != nullptr && company->takes_turns) watched.last_change = now;
+  const Contention* contention = watched.contention ? &*watched.contention : nullptr;
+  const bool changed_phase = watched.activity.read(watched.target, contention, measurements);
+  if (changed_phase && contention != nullptr && contention->takes_turns) watched.last_change = now;
   watched.next_sample =
-      next_multiple(sample_period(watched.company, now - watched.last_change), now);
+      next_multiple(sample_period(watched.contention, now - watched.last_change), now);
 }
 
 void MonitorThread::read_memory(Watched& watched, Time now, Measurements& measurements) const {

@@ -22,14 +22,14 @@ class MonitorThread final : public Monitor {
   }
   void watch(MonitoredGang target) override;
   void forget(Apid apid) override;
-  void set_company(std::map<Apid, Company> company) override;
+  void set_contention(std::map<Apid, std::optional<Contention>> changed) override;
 
  private:
   struct Watched {
     MonitoredGang target;
-    std::optional<Company> company;
+    std::optional<Contention> contention;
     ActivityGauge activity;
-    Time last_change;  // Of its phase or its company.
+    Time last_change;  // Of its phase or its contention.
     Time next_sample;
     MemoryGauge memory;
     Time next_reading;
@@ -41,7 +41,7 @@ class MonitorThread final : public Monitor {
   static void sample_activity(Watched& watched, Time now, Measurements& measurements);
   void read_memory(Watched& watched, Time now, Measurements& measurements) const;
   static void search_for_strays(Watched& watched, Measurements& measurements);
-  void update_company(Watched& watched);
+  void update_contention(Watched& watched);
   void look_by(Time when);
 
   Loop& control_;
@@ -54,7 +54,7 @@ class MonitorThread final : public Monitor {
   Time next_look_ = Time::max();
   Time earliest_look_;
   std::map<Apid, Watched> watched_;
-  std::map<Apid, Company> company_;
+  std::map<Apid, Contention> contention_;
 };
 
 }  // namespace psched::daemon

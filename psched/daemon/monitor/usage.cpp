@@ -5,8 +5,8 @@
 
 namespace psched::daemon {
 
-Usage::Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices,
-             AppTable& apps, UserAccounts& accounts)
+UsageTable::UsageTable(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices,
+                       AppTable& apps, UserAccounts& accounts)
     : described_(hardware.described),
       loop_(loop),
       monitor_(monitor),
@@ -19,7 +19,7 @@ Usage::Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& s
   });
 }
 
-void Usage::measure(const Application& app) {
+void UsageTable::measure(const Application& app) {
   const AppRecord& record = app.record;
   slices_.describe(app.apid(), app.command(), record.posting.user, gang::cpus_of(record.places),
                    loop_.now());
@@ -38,19 +38,19 @@ void Usage::measure(const Application& app) {
                   .claims = app.memory_claims(),
                   .pools_claims = record.slurm_rules,
                   .step_limits = std::move(step_limits),
-                  .resident_limit = record.terms.resident,
-                  .limits = record.terms.limits,
+                  .resident_limit = record.constraints.resident,
+                  .limits = record.constraints.limits,
                   .first_places = pins_to_old_cpus ? record.first_places : gang::Places(),
                   .migrations = record.migrations});
 }
 
-const Usage::Measured& Usage::of(Apid apid) const {
+const UsageTable::Measured& UsageTable::of(Apid apid) const {
   static const Measured kNothing;
   const auto found = measured_.find(apid);
   return found == measured_.end() ? kNothing : found->second;
 }
 
-void Usage::count_cpu_time(const Application& app, Duration total) {
+void UsageTable::count_cpu_time(const Application& app, Duration total) {
   Measured& measured = measured_[app.apid()];
   measured.uid = app.uid();
   total += app.record.checkpoint.earlier_cpu_time;
@@ -61,7 +61,7 @@ void Usage::count_cpu_time(const Application& app, Duration total) {
   outside_.count(gang::cpus_of(app.record.places), measured.cpu_time - before);
 }
 
-void Usage::update_share(const Application& app) {
+void UsageTable::update_share(const Application& app) {
   constexpr Duration kSmoothing = std::chrono::seconds(1);
   Measured& measured = measured_[app.apid()];
   const Time now = loop_.now();
@@ -75,7 +75,7 @@ void Usage::update_share(const Application& app) {
       std::min(1.0, earlier + (recent - earlier) * elapsed / (elapsed + to_seconds(kSmoothing)));
 }
 
-std::optional<gang::OutsideLoad> Usage::read_outside_load() {
+std::optional<gang::OutsideLoad> UsageTable::read_outside_load() {
   if (described_) return std::nullopt;
   gang::MemoryUse ours;
   for (const auto& [apid, app] : apps_.all()) {

@@ -12,7 +12,7 @@
 
 namespace psched::daemon {
 
-class Usage {
+class UsageTable {
  public:
   struct Measured {
     UserId uid = 0;
@@ -25,8 +25,8 @@ class Usage {
     std::optional<std::pair<Time, Duration>> share_taken;  // When, and at what CPU time.
   };
 
-  Usage(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices, AppTable& apps,
-        UserAccounts& accounts);
+  UsageTable(const Hardware& hardware, Loop& loop, Monitor& monitor, SliceLog& slices,
+             AppTable& apps, UserAccounts& accounts);
 
   // Has the monitor and the log of slices follow it. Again after a change to its places or pids.
   void measure(const Application& app);

@@ -5,21 +5,25 @@
 namespace psched::daemon {
 
 void UserAccounts::restore() {
-  const store::PastUse& past = use_.storage.past_use();
+  const db::PastUse& past = deps_.storage.past_use();
   for (const auto& [uid, cpu_seconds] : past.cpu_seconds) {
-    use_.scheduler.remember(uid, cpu_seconds, use_.loop.wall_now() - past.as_of);
+    deps_.scheduler.remember(uid, cpu_seconds, deps_.loop.wall_now() - past.as_of);
     look_up(uid, [] {});
+  }
+  for (const protocol::Account& run : deps_.storage.take_recent_runs()) {
+    if (run.started)
+      deps_.scheduler.remember_run(run.uid, run.command, run.cpus.size(), run.in_slices);
   }
 }
 
 void UserAccounts::save() {
   constexpr double kForgotten = 0.1;
   if (!std::exchange(unsaved_, false)) return;
-  store::PastUse past{.as_of = use_.loop.wall_now()};
-  for (const gang::UserStatus& user : use_.scheduler.users()) {
+  db::PastUse past{.as_of = deps_.loop.wall_now()};
+  for (const gang::UserStatus& user : deps_.scheduler.users()) {
     if (user.past_use_seconds > kForgotten) past.cpu_seconds[user.uid] = user.past_use_seconds;
   }
-  use_.storage.save(std::move(past));
+  deps_.storage.save(std::move(past));
 }
 
 void UserAccounts::introduce(const gang::Posting& posting) {
@@ -28,31 +32,30 @@ void UserAccounts::introduce(const gang::Posting& posting) {
 
 void UserAccounts::know(limits::Person person) {
   const UserId uid = person.uid.value_or(kUnknownUser);
-  use_.scheduler.set_weight(uid, use_.jobs.database().weight(person));
+  deps_.scheduler.set_weight(uid, deps_.allocations.database().weight(person));
   users_[uid].person = std::move(person);
 }
 
 void UserAccounts::look_up(UserId uid, Task then) {
   if (users_[uid].person.uid) return then();
-  use_.directory.find_user(std::to_string(uid), kNameNeeded,
-                           [this, uid, then = std::move(then)](const auto& found) {
-                             if (found && !users_[uid].person.uid) {
-                               know({found->name, found->groups, uid});
-                               use_.changes.note();
-                             }
-                             then();
-                           });
+  deps_.directory.find_user(std::to_string(uid), kNameNeeded,
+                            [this, uid, then = std::move(then)](const auto& found) {
+                              if (found && !users_[uid].person.uid) {
+                                know({found->name, found->groups, uid});
+                                deps_.changes.note();
+                              }
+                              then();
+                            });
 }
 
 void UserAccounts::reweigh() {
-  use_.scheduler.set_weighted(use_.jobs.database().has_weights());
   for (const auto& [uid, user] : users_)
-    use_.scheduler.set_weight(uid, use_.jobs.database().weight(user.person));
+    deps_.scheduler.set_weight(uid, deps_.allocations.database().weight(user.person));
 }
 
 void UserAccounts::count(const Application& app, Duration cpu_time) {
-  is_sliced(app.state()) ? use_.scheduler.charge(app.apid(), cpu_time)
-                         : use_.scheduler.charge_user(app.uid(), cpu_time);
+  is_sliced(app.state()) ? deps_.scheduler.charge(app.apid(), cpu_time)
+                         : deps_.scheduler.charge_user(app.uid(), cpu_time);
   users_[app.uid()].used += cpu_time;
   unsaved_ |= cpu_time > Duration() || app.request().exclusive;
 }
@@ -61,13 +64,13 @@ void UserAccounts::count_outside(UserId uid, Duration cpu_time) {
   using Quarters = std::chrono::duration<std::int64_t, std::ratio<900>>;
   users_[uid].used_outside += cpu_time;
   unsaved_ = true;
-  look_up(uid, [this, uid, cpu_time, now = use_.loop.wall_now()] {
+  look_up(uid, [this, uid, cpu_time, now = deps_.loop.wall_now()] {
     const std::vector<std::string>& groups = users_[uid].person.groups;
-    use_.storage.add(protocol::OutsideUse{.uid = uid,
-                                          .user = name_of(uid),
-                                          .group = groups.empty() ? "" : groups.front(),
-                                          .from = std::chrono::floor<Quarters>(now),
-                                          .cpu_seconds = to_seconds(cpu_time)});
+    deps_.storage.add(protocol::OutsideUse{.uid = uid,
+                                           .user = name_of(uid),
+                                           .group = groups.empty() ? "" : groups.front(),
+                                           .from = std::chrono::floor<Quarters>(now),
+                                           .cpu_seconds = to_seconds(cpu_time)});
   });
 }
 
@@ -84,7 +87,7 @@ std::string UserAccounts::name_of(UserId uid) const {
 }
 
 std::vector<gang::UserStatus> UserAccounts::status() const {
-  const std::vector<gang::UserStatus> scheduled = use_.scheduler.users();
+  const std::vector<gang::UserStatus> scheduled = deps_.scheduler.users();
   std::vector<gang::UserStatus> all;
   all.reserve(users_.size());
   for (const auto& [uid, user] : users_) {

@@ -21,10 +21,10 @@ class UserAccounts {
     Directory& directory;
     Changes& changes;
     gang::Scheduler& scheduler;
-    const jobs::Jobs& jobs;
+    const allocations::Allocations& allocations;
   };
 
-  explicit UserAccounts(Dependencies dependencies) : use_(dependencies) {}
+  explicit UserAccounts(Dependencies dependencies) : deps_(dependencies) {}
 
   // What an earlier daemon remembered. The settings must be in force.
   void restore();
@@ -55,7 +55,7 @@ class UserAccounts {
   void know(limits::Person person);
   void look_up(UserId uid, Task then);
 
-  Dependencies use_;
+  Dependencies deps_;
   std::map<UserId, User> users_;
   std::function<void(UserId, Duration)> on_ended_;
   bool unsaved_ = false;

@@ -43,8 +43,8 @@ bool is_heavy(const BusyProcess& process) {
 }  // namespace
 
 OutsideWork::OutsideWork(Dependencies dependencies)
-    : use_(dependencies), tally_(cpus_in(use_.setup.hardware)), next_scan_(use_.loop) {
-  use_.accounts.on_ended([this](UserId uid, Duration used) { tally_.note_ended(uid, used); });
+    : deps_(dependencies), tally_(cpus_in(deps_.setup.hardware)), next_scan_(deps_.loop) {
+  deps_.accounts.on_ended([this](UserId uid, Duration used) { tally_.note_ended(uid, used); });
 }
 
 void OutsideWork::look(double outside_load) {
@@ -59,27 +59,27 @@ std::string OutsideWork::configure() {
 }
 
 void OutsideWork::check_control() {
-  const Settings& settings = use_.settings;
+  const Settings& settings = deps_.settings;
   const std::string obstacle =
-      settings.outside_control ? use_.port.obstacle(settings.outside_cgroup) : "";
+      settings.outside_control ? deps_.port.obstacle(settings.outside_cgroup) : "";
   const std::string problem = obstacle.empty() ? "" : "/Outside/Control has no effect: " + obstacle;
   if (std::exchange(problem_, problem) != problem) {
     if (!problem.empty()) log::warning("{}", problem);
-    use_.changes.note();
+    deps_.changes.note();
   }
   if (controls() || !gang_) return;
   control({});
-  use_.changes.note();
+  deps_.changes.note();
 }
 
 void OutsideWork::scan() {
-  if (use_.setup.hardware.described || scanning_) return;
-  if (use_.loop.now() < earliest_scan_) return next_scan_.at(earliest_scan_, [this] { scan(); });
+  if (deps_.setup.hardware.described || scanning_) return;
+  if (deps_.loop.now() < earliest_scan_) return next_scan_.at(earliest_scan_, [this] { scan(); });
   scanning_ = true;
   // An application may start or end while the scan is under way.
   std::set<pid_t> ours{getpid()};
   add_own_processes(ours);
-  use_.port.scan([this, ours](const ProcessScan& found) mutable {
+  deps_.port.scan([this, ours](const ProcessScan& found) mutable {
     scanning_ = false;
     add_own_processes(ours);
     take(found, ours);
@@ -87,7 +87,7 @@ void OutsideWork::scan() {
 }
 
 void OutsideWork::add_own_processes(std::set<pid_t>& pids) const {
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (app.record.aprun) pids.insert(app.record.aprun->pid);
     for (const kernel::ProcessId root : app.record.team.roots) pids.insert(root.pid);
   }
@@ -97,7 +97,7 @@ void OutsideWork::take(const ProcessScan& found, const std::set<pid_t>& ours) {
   std::vector<BusyProcess> busy = tally_.add(found, ours);
   std::map<UserId, Duration> used;
   for (const BusyProcess& process : busy) used[process.sample.uid] += process.used;
-  for (const auto& [uid, cpu_time] : used) use_.accounts.count_outside(uid, cpu_time);
+  for (const auto& [uid, cpu_time] : used) deps_.accounts.count_outside(uid, cpu_time);
 
   const bool had_any = !heaviest_.empty() || gang_;
   std::ranges::sort(busy, std::greater(), &BusyProcess::load);
@@ -111,7 +111,7 @@ void OutsideWork::take(const ProcessScan& found, const std::set<pid_t>& ours) {
                          .controlled = process.sample.controlled && controls()});
   }
   if (controls()) control(busy);
-  if (had_any || !heaviest_.empty()) use_.changes.note();
+  if (had_any || !heaviest_.empty()) deps_.changes.note();
 
   const std::optional<Time> before = std::exchange(last_scan_, found.taken);
   const Duration rest = found.cost * kRestPerScan;
@@ -120,7 +120,7 @@ void OutsideWork::take(const ProcessScan& found, const std::set<pid_t>& ours) {
 }
 
 void OutsideWork::control(const std::vector<BusyProcess>& busy) {
-  const double thawed = use_.scheduler.outside_turn().value_or(gang::OutsideTurn{.part = 1}).part;
+  const double thawed = deps_.scheduler.outside_turn().value_or(gang::OutsideTurn{.part = 1}).part;
   std::map<UserId, double> heavy;
   std::map<UserId, double> controlled;
   for (const BusyProcess& process : busy) {
@@ -130,7 +130,7 @@ void OutsideWork::control(const std::vector<BusyProcess>& busy) {
     heavy[sample.uid] += wanted;
     if (!sample.controlled) continue;
     controlled[sample.uid] += wanted;
-    use_.scheduler.charge_user(sample.uid, process.used);
+    deps_.scheduler.charge_user(sample.uid, process.used);
   }
   std::vector<kernel::ProcessId> chosen;
   for (const BusyProcess& process : busy) {
@@ -139,15 +139,15 @@ void OutsideWork::control(const std::vector<BusyProcess>& busy) {
       chosen.push_back(sample.stat.id);
   }
   if (chosen.empty()) controlled.clear();
-  if (gang_ || !chosen.empty()) use_.port.control(chosen, use_.settings.outside_cgroup);
-  use_.scheduler.report_outside_work(std::move(controlled));
-  if (chosen.empty() == (gang_ != nullptr)) gang_ = gang_ ? nullptr : use_.port.make_gang();
+  if (gang_ || !chosen.empty()) deps_.port.control(chosen, deps_.settings.outside_cgroup);
+  deps_.scheduler.report_outside_work(std::move(controlled));
+  if (chosen.empty() == (gang_ != nullptr)) gang_ = gang_ ? nullptr : deps_.port.make_gang();
 }
 
 std::vector<gang::OutsideProcess> OutsideWork::heaviest() const {
   std::vector<gang::OutsideProcess> named = heaviest_;
   for (gang::OutsideProcess& process : named) {
-    process.user = use_.accounts.name_of(process.uid);
+    process.user = deps_.accounts.name_of(process.uid);
     process.controlled = process.controlled && gang_;
   }
   return named;

@@ -39,14 +39,14 @@ class OutsideWork {
   const GangPtr& gang() const { return gang_; }
 
  private:
-  bool controls() const { return use_.settings.outside_control && problem_.empty(); }
+  bool controls() const { return deps_.settings.outside_control && problem_.empty(); }
   void check_control();
   void scan();
   void add_own_processes(std::set<pid_t>& pids) const;
   void take(const ProcessScan& found, const std::set<pid_t>& ours);
   void control(const std::vector<BusyProcess>& busy);
 
-  Dependencies use_;
+  Dependencies deps_;
   OutsideTally tally_;
   std::vector<gang::OutsideProcess> heaviest_;
   GangPtr gang_;

@@ -32,7 +32,7 @@ class WatchedProcess : public Interface {
 };
 
 // What one attempt to destroy an apteam found.
-struct Remains {
+struct Teardown {
   bool gone = false;
   Duration cpu_time{};
   bool killed_at_memory_limit = false;
@@ -87,7 +87,7 @@ class Kernel : public Interface {
   // Kills what is left, and removes the cgroups if that is all gone. `team` is null if none is
   // open.
   virtual void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
-                       std::function<void(const Remains&)> then) = 0;
+                       std::function<void(const Teardown&)> then) = 0;
   // Unlike the others, each move has a thread of its own.
   virtual void move(const ApteamPtr& team, const migrate::Relocation& relocation,
                     const std::shared_ptr<migrate::Progress>& progress,

@@ -173,17 +173,17 @@ void LinuxKernel::set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
 }
 
 void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
-                          std::function<void(const Remains&)> then) {
+                          std::function<void(const Teardown&)> then) {
   cgroup_worker_.post([this, record, team, then = std::move(then)] {
-    Remains remains;
+    Teardown teardown;
     const std::string failure = failure_of([&] {
       const ApteamPtr opened = team ? team : std::make_shared<kernel::Apteam>(record);
-      remains.cpu_time = opened->freezer().cpu_time();
-      remains.killed_at_memory_limit = opened->killed_at_memory_limit();
-      remains.gone = opened->destroy();
+      teardown.cpu_time = opened->freezer().cpu_time();
+      teardown.killed_at_memory_limit = opened->killed_at_memory_limit();
+      teardown.gone = opened->destroy();
     });
     if (!failure.empty()) log::debug("an application could not be cleared up yet: {}", failure);
-    loop_.post([then, remains] { then(remains); });
+    loop_.post([then, teardown] { then(teardown); });
   });
 }
 

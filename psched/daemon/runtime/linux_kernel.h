@@ -57,7 +57,7 @@ class LinuxKernel final : public Kernel {
                 const CpuSet& pool, const std::shared_ptr<migrate::Floating>& threads,
                 Task then) override;
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
-               std::function<void(const Remains&)> then) override;
+               std::function<void(const Teardown&)> then) override;
   void move(const ApteamPtr& team, const migrate::Relocation& relocation,
             const std::shared_ptr<migrate::Progress>& progress,
             std::function<void(const migrate::Outcome&)> then) override;

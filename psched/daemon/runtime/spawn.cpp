@@ -8,17 +8,9 @@
 #include <cstring>
 
 #include "config/error.h"
+#include "kernel_iface/process.h"
 
 namespace psched::daemon {
-namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
-}  // namespace
 
 pid_t spawn(Child child) {
   posix_spawn_file_actions_t files;
@@ -44,8 +36,8 @@ pid_t spawn(Child child) {
 
   pid_t pid = 0;
   const int failure = posix_spawn(
-      &pid, child.program.c_str(), &files, &attributes, pointers_to(child.arguments).data(),
-      child.environment ? pointers_to(*child.environment).data() : environ);
+      &pid, child.program.c_str(), &files, &attributes, kernel::pointers_to(child.arguments).data(),
+      child.environment ? kernel::pointers_to(*child.environment).data() : environ);
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   if (failure == 0) return pid;

@@ -14,7 +14,7 @@ namespace psched::daemon {
 class Slicer : public Interface {
  public:
   struct Order {
-    std::optional<gang::Timetable> timetable;
+    gang::TimetableChanges changes;  // To its timetable.
     // Gangs that are new to it, or have processes that it has not stopped.
     std::vector<GangPtr> maybe_running;
     std::vector<Apid> wanting_slice_now;

@@ -1,7 +1,8 @@
-// The control thread's side of the slicer: it sends the timetable, and follows what came of it.
+// The control thread's side of the slicer: it sends the timetable's changes, and follows what came
+// of them.
 #pragma once
 
-#include <map>
+#include <set>
 
 #include "psched/daemon/apps/floater.h"
 #include "psched/daemon/apps/lifecycle.h"
@@ -41,18 +42,22 @@ class SlicerLink {
   void catch_up();
 
  private:
-  gang::Timetable timetable_of_ready_gangs() const;
+  gang::TimetableChanges take_changes();
+  std::vector<gang::Timetable::Lane> lanes_of_ready_gangs() const;
+  void start_thawed(const gang::TimetableChanges& changes);
   void start_if_ready(Apid apid);
-  bool follow_outside(Slicer::Order& order);
-  void direct_monitor();
+  void follow_outside(Slicer::Order& order);
+  void direct_monitor(const gang::TimetableChanges& changes);
   void report_costs(const Slicer::Handover& handover);
   void direct_pager() const;
 
-  Dependencies use_;
+  Dependencies deps_;
   gang::Timetable sent_;  // Without the gang of outside processes, which these two describe.
   GangPtr outside_gang_;
   std::optional<gang::OutsideTurn> outside_turn_;
-  std::map<Apid, Company> company_;
+  std::set<Apid> unsent_;
+  std::set<Apid> unstarted_;
+  Contention common_contention_;  // What holds for every gang.
   SwitchCosts costs_;
   std::uint64_t orders_sent_ = 0;
   std::uint64_t orders_done_ = 0;

@@ -94,14 +94,11 @@ std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
       maybe_running.push_back(gang->apid());
       members_.try_emplace(maybe_running.back(), std::move(gang), weights_);
     }
-    if (order.timetable) {
-      std::erase_if(members_,
-                    [&](const auto& member) { return !order.timetable->find(member.first); });
-      for (const gang::Timetable::Gang& gang : order.timetable->gangs) {
-        if (throttle_of(gang.apid).follow(gang)) maybe_running.push_back(gang.apid);
-      }
-      rotation_.follow(std::move(*order.timetable));
+    for (const Apid apid : order.changes.gone) members_.erase(apid);
+    for (const gang::Timetable::Gang& gang : order.changes.gangs) {
+      if (throttle_of(gang.apid).follow(gang)) maybe_running.push_back(gang.apid);
     }
+    if (!order.changes.empty()) rotation_.follow(order.changes);
     for (const Apid apid : order.wanting_slice_now) {
       if (members_.contains(apid)) rotation_.request_slice(apid);
     }

@@ -8,32 +8,32 @@
 namespace psched::daemon {
 
 gang::Snapshot StatusReport::snapshot() const {
-  const Time now = use_.loop.now();
+  const Time now = deps_.loop.now();
   gang::Snapshot shown{.version = std::string(version()),
-                       .host = use_.setup.hardware.host,
-                       .backend = use_.kernel.backend_name(),
+                       .host = deps_.setup.hardware.host,
+                       .backend = deps_.kernel.backend_name(),
                        .caveats = caveats(),
-                       .personal = use_.setup.personal,
+                       .personal = deps_.setup.personal,
                        .daemon_pid = getpid(),
-                       .last_apid = use_.storage.last_apid(),
+                       .last_apid = deps_.storage.last_apid(),
                        .up_since = up_since_,
                        .taken = now,
-                       .taken_wall = use_.loop.wall_now(),
-                       .slice = use_.settings.slice(),
-                       .nodes = use_.scheduler.nodes(),
-                       .parties = use_.scheduler.parties(),
-                       .counters = use_.counters(),
-                       .users = use_.accounts.status(),
-                       .outside = use_.outside.heaviest(),
-                       .jobs = use_.detached.count_unfinished()};
-  const std::vector<Apid> posted = use_.scheduler.posted();
+                       .taken_wall = deps_.loop.wall_now(),
+                       .slice = deps_.settings.slice(),
+                       .nodes = deps_.scheduler.nodes(),
+                       .parties = deps_.scheduler.parties(),
+                       .counters = deps_.counters(),
+                       .users = deps_.accounts.status(),
+                       .outside = deps_.outside.heaviest(),
+                       .jobs = deps_.detached.count_unfinished()};
+  const std::vector<Apid> posted = deps_.scheduler.posted();
   shown.posted.reserve(posted.size());
-  for (const Apid apid : posted) shown.posted.push_back(status_of(use_.apps.all().at(apid), now));
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const Apid apid : posted) shown.posted.push_back(status_of(deps_.apps.all().at(apid), now));
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (!app.alive() || is_posted(app.state())) continue;
     (app.record.places.empty() ? shown.posted : shown.launched).push_back(status_of(app, now));
   }
-  const std::map<Apid, gang::Estimate> estimates = use_.scheduler.estimates();
+  const std::map<Apid, gang::Estimate>& estimates = deps_.scheduler.estimates();
   for (auto* list : {&shown.posted, &shown.launched}) {
     for (gang::AppStatus& app : *list) {
       if (const auto found = estimates.find(app.apid); found != estimates.end())
@@ -41,62 +41,62 @@ gang::Snapshot StatusReport::snapshot() const {
     }
   }
   for (gang::NodeStatus& node : shown.nodes) {
-    const auto found = use_.saved.drains.find(node.nid);
-    if (found != use_.saved.drains.end() && node.attributes.state != gang::NodeState::up)
+    const auto found = deps_.saved.drains.find(node.nid);
+    if (found != deps_.saved.drains.end() && node.attributes.state != gang::NodeState::up)
       node.drain = found->second;
   }
-  for (const gang::Timetable::Lane& lane : use_.scheduler.timetable().lanes) {
+  for (const gang::Timetable::Lane& lane : deps_.scheduler.timetable().lanes) {
     if (!lane.name.empty()) continue;
     shown.slice = lane.slice;
     shown.slice_is_tuned = lane.tuned;
   }
-  for (const auto& [id, one] : use_.saved.reservations) shown.reservations.push_back(one);
-  for (const auto& [id, one] : use_.saved.bookings) shown.bookings.push_back(one);
+  for (const auto& [id, one] : deps_.saved.reservations) shown.reservations.push_back(one);
+  for (const auto& [id, one] : deps_.saved.bookings) shown.bookings.push_back(one);
   return shown;
 }
 
 std::vector<std::string> StatusReport::caveats() const {
-  std::vector<std::string> sentences = use_.kernel.caveats();
-  if (use_.setup.personal) {
+  std::vector<std::string> sentences = deps_.kernel.caveats();
+  if (deps_.setup.personal) {
     sentences.emplace_back(
         "This is a personal daemon: it cannot coordinate with other users' applications.");
   }
-  if (use_.setup.hardware.described) {
+  if (deps_.setup.hardware.described) {
     sentences.emplace_back("The machine is only described: processes are sliced, but not bound.");
   }
   std::vector<Apid> unweighted;
-  for (const auto& [apid, app] : use_.apps.all()) {
+  for (const auto& [apid, app] : deps_.apps.all()) {
     if (is_sliced(app.state()) && app.record.team.cpu.empty()) unweighted.push_back(apid);
   }
-  if (!unweighted.empty() && use_.kernel.sharing() == gang::Sharing::weighted) {
+  if (!unweighted.empty() && deps_.kernel.sharing() == gang::Sharing::weighted) {
     sentences.push_back(fmt::format(
         "Application {}{} takes turns, since a CPU weight would cost it a limit of its "
         "submitter's.",
         unweighted.front(),
         unweighted.size() > 1 ? fmt::format(", like {} more,", unweighted.size() - 1) : ""));
   }
-  if (!use_.outside.problem().empty()) sentences.push_back(use_.outside.problem() + '.');
-  if (!use_.storage.problem().empty()) {
+  if (!deps_.outside.problem().empty()) sentences.push_back(deps_.outside.problem() + '.');
+  if (!deps_.storage.problem().empty()) {
     sentences.push_back(
-        printable(fmt::format("Nothing is being stored: {}.", use_.storage.problem())));
+        printable(fmt::format("Nothing is being stored: {}.", deps_.storage.problem())));
   }
   return sentences;
 }
 
 gang::AppStatus StatusReport::status_of(const Application& app, Time now) const {
   const AppRecord& record = app.record;
-  const MemoryReading& memory = use_.usage.of(app.apid()).memory;
+  const MemoryReading& memory = deps_.usage.of(app.apid()).memory;
   gang::AppStatus status{
       .apid = app.apid(),
       .uid = app.uid(),
       .gid = record.gid,
       .user = record.posting.user,
-      .domain = record.terms.domain,
-      .limits = record.terms.listed,
-      .job = printable(record.terms.job),
+      .domain = record.constraints.domain,
+      .limits = record.constraints.listed,
+      .job = printable(record.constraints.job),
       .session = record.session,
       .resid = record.posting.reservation.value_or(ResId(number(app.apid()))),
-      .partition = is_scheduled(app.state()) ? use_.scheduler.partition(app.apid()) : "",
+      .partition = is_scheduled(app.state()) ? deps_.scheduler.partition(app.apid()) : "",
       .priority = app.request().priority,
       .prime = record.prime,
       .places = record.places,
@@ -125,9 +125,9 @@ gang::AppStatus StatusReport::status_of(const Application& app, Time now) const 
 }
 
 gang::Treatment StatusReport::treatment_of(const Application& app) const {
-  gang::Treatment treatment = use_.scheduler.treatment(app.apid());
-  treatment.share = use_.usage.of(app.apid()).share;
-  treatment.pool = use_.floater.pool_of(app.apid());
+  gang::Treatment treatment = deps_.scheduler.treatment(app.apid());
+  treatment.share = deps_.usage.of(app.apid()).share;
+  treatment.pool = deps_.floater.pool_of(app.apid());
   return treatment;
 }
 
@@ -141,11 +141,11 @@ std::pair<gang::AppState, std::string> StatusReport::state_of(const Application&
   if (app.state() == State::unmanaged) {
     return {AppState::running, "it is not sliced, as its CPUs are no longer in /Machine/Cpus"};
   }
-  std::string reason = printable(use_.scheduler.reason(app.apid()));
+  std::string reason = printable(deps_.scheduler.reason(app.apid()));
   if (is_posted(app.state())) return {AppState::posted, std::move(reason)};
   if (app.gang && app.gang->running()) {
     return {AppState::running,
-            use_.usage.of(app.apid()).asleep ? "asleep, so others run beside it" : ""};
+            deps_.usage.of(app.apid()).asleep ? "asleep, so others run beside it" : ""};
   }
   if (reason.empty() && app.gang && app.gang->mode() == gang::Mode::filling) {
     reason = "waiting for its slice, and meanwhile using the time that others leave";

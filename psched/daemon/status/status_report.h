@@ -9,9 +9,9 @@
 #include "gang/api/scheduler.h"
 #include "psched/daemon/apps/app_table.h"
 #include "psched/daemon/apps/floater.h"
+#include "psched/daemon/jobs/job_table.h"
 #include "psched/daemon/monitor/usage.h"
 #include "psched/daemon/outside/outside_work.h"
-#include "psched/daemon/queue/job_table.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
 
@@ -25,10 +25,10 @@ class StatusReport {
     const Loop& loop;
     const Kernel& kernel;
     const Storage& storage;
-    const store::PersistentState& saved;
+    const db::PersistentState& saved;
     const gang::Scheduler& scheduler;
     const AppTable& apps;
-    const Usage& usage;
+    const UsageTable& usage;
     const Floater& floater;
     const UserAccounts& accounts;
     const OutsideWork& outside;
@@ -37,11 +37,11 @@ class StatusReport {
   };
 
   explicit StatusReport(Dependencies dependencies)
-      : use_(std::move(dependencies)), up_since_(use_.loop.now()) {}
+      : deps_(std::move(dependencies)), up_since_(deps_.loop.now()) {}
 
   // The scheduler must have decided.
   gang::Snapshot snapshot() const;
-  gang::Capacity capacity() const { return use_.scheduler.capacity(); }
+  gang::Capacity capacity() const { return deps_.scheduler.capacity(); }
 
  private:
   gang::AppStatus status_of(const Application& app, Time now) const;
@@ -49,7 +49,7 @@ class StatusReport {
   std::pair<gang::AppState, std::string> state_of(const Application& app) const;
   std::vector<std::string> caveats() const;
 
-  Dependencies use_;
+  Dependencies deps_;
   Time up_since_;
 };
 

@@ -41,7 +41,7 @@ std::string describe_stored(const AppRecord& record) {
   const CheckpointRecord& checkpoint = record.checkpoint;
   if (!checkpoint.failure.empty())
     return fmt::format("checkpointed, and its restart failed: {}", checkpoint.failure);
-  if (checkpoint.stored == Comeback::at_next_start)
+  if (checkpoint.stored == RestartWhen::at_next_start)
     return "checkpointed, until the next start or psmgr restart";
   return checkpoint.mark.empty() ? "checkpointed, until psmgr restart"
                                  : "checkpointed, until its batch job is released";

@@ -7,8 +7,8 @@
 
 #include "gang/api/request.h"
 #include "kernel_iface/apteam.h"
+#include "psched/allocations/allocations.h"
 #include "psched/daemon/storage/checkpoint_record.h"
-#include "psched/jobs/jobs.h"
 #include "psched/protocol/records.h"
 
 namespace psched::daemon {
@@ -50,7 +50,7 @@ struct AppRecord {
   unsigned version = 0;  // Counts the times that it has been saved.
   std::string boot;
   gang::Posting posting;
-  jobs::Terms terms;
+  allocations::Constraints constraints;
   std::vector<std::string> programs;
   std::uint32_t gid = 0;
   int session = 0;
@@ -61,6 +61,7 @@ struct AppRecord {
   kernel::Origin origin;
 
   std::optional<gang::TaskOf> task;  // Of a detached job.
+  unsigned most_at_once = 0;         // That job's %N, if it has one.
   bool listed = false;               // It is an attached job, whose id is its apid.
   // None for a Slurm step, or for a detached job's task until it is placed.
   std::optional<kernel::ProcessId> aprun;
@@ -104,7 +105,7 @@ struct AppRecord {
     visit("edition", self.version);
     visit("boot", self.boot);
     visit("posting", self.posting);
-    visit("terms", self.terms);
+    visit("terms", self.constraints);
     visit("programs", self.programs);
     visit("gid", self.gid);
     visit("session", self.session);
@@ -114,6 +115,7 @@ struct AppRecord {
     visit("posted", self.posted);
     visit("origin", self.origin);
     visit("task", self.task);
+    visit("most_at_once", self.most_at_once);
     visit("listed", self.listed);
     visit("aprun", self.aprun);
     visit("team", self.team);

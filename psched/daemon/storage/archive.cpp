@@ -22,6 +22,9 @@ constexpr auto kSlowBatchDelay = std::chrono::seconds(10);
 constexpr std::size_t kMostUnwritten = 10'000;
 constexpr std::size_t kMostJournaled = 500;
 
+// Reading them takes some milliseconds of the start.
+constexpr unsigned kRunsForPredictions = 10'000;
+
 // The one fact that must survive the database itself, so that no apid is ever used twice.
 std::string apid_file(const std::string& database) { return database + ".last-apid"; }
 
@@ -51,16 +54,19 @@ Archive::Archive(Loop& control, std::string path, const AppJournal& journal)
       slow_batch_(control) {
   mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0755);
   last_apid_ = Apid(kernel::leading_number(kernel::try_read_file(apid_file(path_)).value_or("")));
-  const auto inherit = [this](store::Database& database) {
+  const auto inherit = [this](db::Database& database) {
     inherited_ = database.persistent_state();
     last_apid_ = std::max(last_apid_, database.last_apid());
     past_use_ = database.past_use();
   };
-  note(attempt(inherit));
+  note(attempt([&](db::Database& database) {
+    inherit(database);
+    recent_runs_ = database.latest_history(kRunsForPredictions);
+  }));
   if (problem_.empty()) return;
   try {
     database_.reset();
-    store::Database readable_on_a_full_disk(path_, /*alone=*/true);
+    db::Database readable_on_a_full_disk(path_, /*alone=*/true);
     inherit(readable_on_a_full_disk);
   } catch (const Error&) {
     // The first problem is the one to report.
@@ -94,7 +100,7 @@ void Archive::count_used(Apid apid) {
   write_soon();
 }
 
-void Archive::save(const store::PersistentState& state, Saved saved) {
+void Archive::save(const db::PersistentState& state, Saved saved) {
   gathered_.state = state;
   write_now(std::move(saved));
 }
@@ -117,7 +123,7 @@ void Archive::add(protocol::OutsideUse use) {
   write_later();
 }
 
-void Archive::save(store::PastUse past) {
+void Archive::save(db::PastUse past) {
   gathered_.past_use = std::move(past);
   write_later();
 }
@@ -131,8 +137,7 @@ void Archive::find(Query query, Found found) {
   if (batch_.pending() || slow_batch_.pending()) write_now();
   worker_.post([this, query = std::move(query), found = std::move(found)]() mutable {
     protocol::FromDaemon answer;
-    const std::string problem =
-        attempt([&](store::Database& database) { answer = query(database); });
+    const std::string problem = attempt([&](db::Database& database) { answer = query(database); });
     control_.post([found = std::move(found), answer = std::move(answer), problem]() mutable {
       found(std::move(answer), problem);
     });
@@ -174,7 +179,7 @@ void Archive::note(const std::string& problem) {
              problem);
 }
 
-std::string Archive::attempt(const std::function<void(store::Database&)>& work) {
+std::string Archive::attempt(const std::function<void(db::Database&)>& work) {
   for (bool replaced = false;; replaced = true) {
     try {
       if (database_ && access(path_.c_str(), F_OK) != 0) {
@@ -190,7 +195,7 @@ std::string Archive::attempt(const std::function<void(store::Database&)>& work) 
       }
       work(database_ ? *database_ : database_.emplace(path_));
       return {};
-    } catch (const store::Damaged& damage) {
+    } catch (const db::Damaged& damage) {
       if (replaced) return fmt::format("the database {} is damaged: {}", path_, damage.what());
       set_aside(damage);
     } catch (const Error& error) {
@@ -199,7 +204,7 @@ std::string Archive::attempt(const std::function<void(store::Database&)>& work) 
   }
 }
 
-std::string Archive::write(store::Changes changes) {
+std::string Archive::write(db::Changes changes) {
   if (geteuid() != 0 || !kernel::foreign_writer_along(path_))
     note_last_apid(path_, changes.last_apid);
   unwritten_.last_apid = changes.last_apid;
@@ -211,7 +216,7 @@ std::string Archive::write(store::Changes changes) {
   drop_oldest(unwritten_.audit);
   drop_oldest(unwritten_.outside);
   if (changes.past_use) unwritten_.past_use = std::move(changes.past_use);
-  return attempt([this](store::Database& database) {
+  return attempt([this](db::Database& database) {
     database.write(unwritten_);
     for (const protocol::Account& account : unwritten_.accounts) journal_.erase(account.apid);
     unwritten_ = {};
@@ -220,7 +225,7 @@ std::string Archive::write(store::Changes changes) {
   });
 }
 
-void Archive::set_aside(const store::Damaged& damage) {
+void Archive::set_aside(const db::Damaged& damage) {
   database_.reset();
   const std::string kept =
       fmt::format("{}.damaged-{}", path_, kernel::wall_now().time_since_epoch().count());

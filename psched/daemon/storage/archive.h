@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "psched/daemon/runtime/event_loop.h"
 #include "psched/daemon/storage/app_journal.h"
@@ -27,10 +28,13 @@ class Archive final : public Storage {
   void add(protocol::AuditEntry entry) override;
   void find(Query query, Found found) override;
   void add(protocol::OutsideUse use) override;
-  void save(store::PastUse past) override;
-  const store::PastUse& past_use() const override { return past_use_; }
-  const store::PersistentState& inherited() const override { return inherited_; }
-  void save(const store::PersistentState& state, Saved saved) override;
+  void save(db::PastUse past) override;
+  const db::PastUse& past_use() const override { return past_use_; }
+  std::vector<protocol::Account> take_recent_runs() override {
+    return std::exchange(recent_runs_, {});
+  }
+  const db::PersistentState& inherited() const override { return inherited_; }
+  void save(const db::PersistentState& state, Saved saved) override;
   Apid last_apid() const override { return last_apid_; }
   void count_used(Apid apid) override;
   const std::string& problem() const override { return problem_; }
@@ -50,17 +54,18 @@ class Archive final : public Storage {
   void note(const std::string& problem);
 
   // These run on the worker, and in the constructor before it has any work.
-  std::string attempt(const std::function<void(store::Database&)>& work);
-  std::string write(store::Changes changes);
-  void set_aside(const store::Damaged& damage);
+  std::string attempt(const std::function<void(db::Database&)>& work);
+  std::string write(db::Changes changes);
+  void set_aside(const db::Damaged& damage);
 
   Loop& control_;
   const std::string path_;
   const AppJournal& journal_;
-  store::PersistentState inherited_;
-  store::PastUse past_use_;
+  db::PersistentState inherited_;
+  db::PastUse past_use_;
+  std::vector<protocol::Account> recent_runs_;
   Apid last_apid_{};
-  store::Changes gathered_;
+  db::Changes gathered_;
   std::string problem_;
   unsigned writes_under_way_ = 0;
   std::atomic<std::size_t> dropped_ = 0;  // Records, since the last write that worked.
@@ -68,10 +73,10 @@ class Archive final : public Storage {
   Timer slow_batch_;
 
   // The worker's own.
-  std::optional<store::Database> database_;
-  store::Changes unwritten_;
+  std::optional<db::Database> database_;
+  db::Changes unwritten_;
   // For a database that replaces a damaged one.
-  std::optional<store::PersistentState> newest_state_;
+  std::optional<db::PersistentState> newest_state_;
 
   Worker worker_{"archive"};
 };

@@ -10,7 +10,7 @@
 namespace psched::daemon {
 
 // When an application that has only its image left is posted again.
-PSCHED_ENUM(Comeback, at_once, on_request, at_next_start);
+PSCHED_ENUM(RestartWhen, at_once, on_request, at_next_start);
 
 struct Image {
   unsigned number = 0;  // Each of an application's is higher than the last.
@@ -30,7 +30,7 @@ struct CheckpointRecord {
   std::optional<Image> image;  // The last whole one.
 
   // Set from when its processes are to be killed until they have been restored.
-  std::optional<Comeback> stored;
+  std::optional<RestartWhen> stored;
   std::optional<kernel::ProcessId> holder;  // Of the streams that it shares with its aprun.
   std::string mark;                         // See protocol::Checkpoint.
   std::string failure;                      // Of the last restart.

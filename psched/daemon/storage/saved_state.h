@@ -15,8 +15,8 @@ class SavedState {
   // Reservations are for sessions, so those of another boot are dropped.
   SavedState(Storage& storage, Changes& changes, const std::string& boot);
 
-  const store::PersistentState& get() const { return state_; }
-  std::vector<store::Override>& overrides() { return state_.overrides; }
+  const db::PersistentState& get() const { return state_; }
+  std::vector<db::Override>& overrides() { return state_.overrides; }
   std::map<Nid, gang::NodeAttributes>& nodes() { return state_.nodes; }
   std::map<Nid, gang::Drain>& drains() { return state_.drains; }
   std::map<ResId, gang::Reservation>& reservations() { return state_.reservations; }
@@ -29,7 +29,7 @@ class SavedState {
  private:
   Storage& storage_;
   Changes& changes_;
-  store::PersistentState state_;
+  db::PersistentState state_;
 };
 
 }  // namespace psched::daemon

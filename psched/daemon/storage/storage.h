@@ -8,7 +8,7 @@
 
 #include "psched/daemon/runtime/interface.h"
 #include "psched/daemon/storage/app_record.h"
-#include "psched/store/database.h"
+#include "psched/database/database.h"
 
 namespace psched::daemon {
 
@@ -16,7 +16,7 @@ class Storage : public Interface {
  public:
   using Saved = std::function<void(const std::string& problem)>;
   // A question to the database. It is asked on another thread, once all so far has been written.
-  using Query = std::function<protocol::FromDaemon(const store::Database&)>;
+  using Query = std::function<protocol::FromDaemon(const db::Database&)>;
   using Found = std::function<void(protocol::FromDaemon, const std::string& problem)>;
 
   // It is in the journal on return. False if it could not be written.
@@ -30,12 +30,14 @@ class Storage : public Interface {
 
   // A crash may lose the last seconds of these two.
   virtual void add(protocol::OutsideUse use) = 0;
-  virtual void save(store::PastUse past) = 0;
+  virtual void save(db::PastUse past) = 0;
 
   // As an earlier daemon left them.
-  virtual const store::PersistentState& inherited() const = 0;
-  virtual const store::PastUse& past_use() const = 0;
-  virtual void save(const store::PersistentState& state, Saved saved) = 0;
+  virtual const db::PersistentState& inherited() const = 0;
+  virtual const db::PastUse& past_use() const = 0;
+  // The last of the history, oldest first. Only the first call has them.
+  virtual std::vector<protocol::Account> take_recent_runs() = 0;
+  virtual void save(const db::PersistentState& state, Saved saved) = 0;
 
   // Reservations and bookings are numbered among the applications.
   virtual Apid last_apid() const = 0;

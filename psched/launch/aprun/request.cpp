@@ -3,14 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <set>
 
 #include "config/error.h"
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/descriptor.h"
+#include "kernel_iface/process.h"
 #include "psched/client/connection.h"
 #include "psched/launch/options/cpu_list.h"
 #include "psched/launch/options/node_list.h"
@@ -52,13 +51,11 @@ std::string_view short_name(std::string_view host) { return host.substr(0, host.
 
 // A host's name stands for all its nodes.
 NodeSet nodes_named(const std::string& name, const gang::Snapshot& machine) {
-  std::array<char, HOST_NAME_MAX + 1> own{};
-  gethostname(own.data(), own.size() - 1);
   const auto is_called = [&](std::string_view host) {
     return same_letters(short_name(name), short_name(host));
   };
   const bool whole_host =
-      is_called("localhost") || is_called(machine.host) || is_called(own.data());
+      is_called("localhost") || is_called(machine.host) || is_called(kernel::host_name());
   NodeSet nids;
   for (const gang::NodeStatus& node : machine.nodes) {
     if (whole_host || same_letters(name, node.name)) nids.insert(node.nid);

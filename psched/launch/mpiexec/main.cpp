@@ -2,8 +2,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "config/error.h"
@@ -27,11 +25,9 @@ int print_and_succeed(const std::string& text) {
 }
 
 Surroundings surroundings() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
   return {.getenv = [](const char* name) { return std::getenv(name); },
           .read_file = [](const std::string& path) { return kernel::read_file(path); },
-          .host = host.data()};
+          .host = kernel::host_name()};
 }
 
 void read_nothing() {

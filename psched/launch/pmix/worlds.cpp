@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <climits>
 #include <memory>
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "kernel_iface/process.h"
 #include "psched/launch/common/warn.h"
 #include "psched/launch/pmix/info_list.h"
 
@@ -24,8 +24,7 @@ void add_map(InfoList& job, const char* key, Generator generate, const std::stri
 }
 
 void describe_host(InfoList& job, std::uint32_t size) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
+  const std::string host = kernel::host_name();
   std::string ranks = "0";
   for (std::uint32_t rank = 1; rank < size; ++rank) ranks += fmt::format(",{}", rank);
   add_map(job, PMIX_NODE_MAP, PMIx_generate_regex, host.data());

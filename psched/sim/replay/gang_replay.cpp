@@ -1,10 +1,12 @@
 // Plays the daemon's part: posts each job when it was submitted, carries out the scheduler's
 // actions and the balancer's moves, one move at a time, and reports what a daemon would measure.
+#include <deque>
 #include <map>
 #include <utility>
 
 #include "config/error.h"
 #include "gang/api/scheduler.h"
+#include "limits/totals.h"
 #include "migrate/balancer.h"
 #include "psched/sim/replay/replay.h"
 #include "psched/sim/replay/slices.h"
@@ -22,6 +24,9 @@ Settings settings_for(const Scenario& scenario) {
   return settings;
 }
 
+// To the scheduler, applications with no name are never a loop.
+std::string program_of(const Job& job) { return "job " + job.program; }
+
 class GangReplay {
  public:
   GangReplay(const Workload& workload, const Scenario& scenario, Progress& progress)
@@ -32,7 +37,6 @@ class GangReplay {
         scheduler_(hardware_for(scenario), settings_for(scenario)),
         slices_(costs_.gang_switch) {
     outcome_.ended.resize(jobs_.size());
-    scheduler_.set_weighted(!scenario.weights.empty());
     add_users();
   }
 
@@ -63,6 +67,12 @@ class GangReplay {
     double due_cpus = 0;
     double wanted_cpus = 0;  // By their jobs, posted or launched.
     double contended_seconds = 0;
+    std::vector<limits::Quota> quotas;
+  };
+
+  struct Array {
+    Apid id{};
+    std::deque<Apid> waiting;  // Only the first is posted.
   };
 
   void add_users() {
@@ -73,7 +83,9 @@ class GangReplay {
       owners_.push_back(&user->second);
       if (!is_new) continue;
       const auto given = scenario_.weights.find(job.user);
-      const double weight = given == scenario_.weights.end() ? 1 : given->second;
+      const double weight =
+          given == scenario_.weights.end() ? scenario_.limits.weight({job.user}) : given->second;
+      user->second.quotas = scenario_.limits.quotas({job.user});
       scheduler_.set_weight(user->second.uid, weight);
       user->second.due_cpus = weight * scenario_.cpus;
       weights += weight;
@@ -100,7 +112,8 @@ class GangReplay {
 
   void take_events() {
     std::vector<Apid> done;
-    for (Slices::Runner& runner : slices_.runners()) {
+    for (Slices::Runner* each : slices_.taking_turns()) {
+      Slices::Runner& runner = *each;
       if (runner.done()) done.push_back(runner.apid);
       charge(runner.apid, std::exchange(runner.uncharged, 0));
       scheduler_.report_time(runner.apid, std::chrono::floor<Duration>(
@@ -112,7 +125,8 @@ class GangReplay {
       balancer_.report(moving_->apid, true, moving_->bytes, moving_->takes, now_);
       moving_.reset();
     }
-    while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_) post(Apid{posted_++});
+    while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_)
+      submit(Apid{posted_++});
   }
 
   void charge(Apid apid, double cpu_seconds) {
@@ -123,10 +137,37 @@ class GangReplay {
   }
 
   void note_estimates(std::size_t first_new) {
+    if (!jobs_[first_new].estimate) return;
     for (const auto& [apid, estimate] : scheduler_.estimates()) {
       if (number(apid) >= first_new && estimate.finish)
         outcome_.estimated_ends[number(apid)] = estimate.finish->time_since_epoch();
     }
+  }
+
+  Array* array_of(const Job& job) {
+    if (job.array().empty()) return nullptr;
+    return &arrays_.try_emplace(job.array(), Array{Apid{arrays_.size() + 1}}).first->second;
+  }
+
+  void submit(Apid apid) {
+    count_wanted(apid, 1);
+    Array* array = array_of(job_of(apid));
+    if (array != nullptr) array->waiting.push_back(apid);
+    if (array == nullptr || array->waiting.size() == 1) post(apid);
+  }
+
+  gang::Claim claim_of(Apid apid, const gang::Part& part) {
+    const std::vector<limits::Quota>& quotas = owners_[number(apid)]->quotas;
+    gang::Claim claim{.pools = limits::pools_of(quotas)};
+    claim.amounts[gang::Resource::cpus] = part.pes;
+    claim.amounts[gang::Resource::memory] = part.pes * part.memory_per_pe;
+    limits::check_within(quotas, claim.amounts, "leave it out of the trace");
+    if (const Array* array = array_of(job_of(apid))) {
+      claim.detached = true;
+      claim.array = array->id;
+      claim.most_at_once = scenario_.array_limit;
+    }
+    return claim;
   }
 
   void post(Apid apid) {
@@ -139,14 +180,14 @@ class GangReplay {
       request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
       request.time.reset();  // It holds only for the width that it was given for.
     }
-    count_wanted(apid, 1);
     try {
       scheduler_.post({.apid = apid,
                        .request = request,
                        .uid = owners_[number(apid)]->uid,
                        .user = job.user,
                        .posted = now_,
-                       .program = "job " + job.program});
+                       .program = program_of(job)},
+                      claim_of(apid, request.parts.front()));
     } catch (const Error& error) {
       throw Error("job {} would be refused with these settings: {}", job.id, error.what());
     }
@@ -155,6 +196,8 @@ class GangReplay {
   void finish(Apid apid) {
     if (moving_ && moving_->apid == apid) moving_.reset();
     scheduler_.exit(apid);
+    const Job& job = job_of(apid);
+    scheduler_.remember_run(owners_[number(apid)]->uid, program_of(job), job.cpus, job.run);
     count_wanted(apid, -1);
     balancer_.forget(apid);
     slices_.remove(apid);
@@ -170,7 +213,7 @@ class GangReplay {
         std::visit([&](const auto& one) { act(one); }, action);
       acted = !actions.empty() || scheduler_.next_decision() == now_ || start_move();
     }
-    if (std::exchange(version_, scheduler_.version()) == scheduler_.version()) return;
+    if (scheduler_.take_timetable_changes().empty()) return;
     slices_.follow(scheduler_.timetable(), now_);
     outcome_.use.push_back({now_.time_since_epoch(), slices_.busy_cpus()});
   }
@@ -178,6 +221,10 @@ class GangReplay {
   void act(const gang::Launch& launch) {
     slices_.add({.apid = launch.apid, .work = to_seconds(job_of(launch.apid).run)});
     take_places(launch.apid, launch.places);
+    if (Array* array = array_of(job_of(launch.apid))) {
+      array->waiting.pop_front();
+      if (!array->waiting.empty()) post(array->waiting.front());
+    }
   }
 
   void act(const gang::Adapt& adapt) {
@@ -190,7 +237,7 @@ class GangReplay {
   void act(const gang::Terminate&) {}
   void act(const gang::Tell&) {}
 
-  void take_places(Apid apid, const gang::Places& places) {
+  void take_places(Apid apid, const gang::Places& places) try {
     const Job& job = job_of(apid);
     Slices::Runner& runner = slices_.runner(apid);
     runner.cpus = static_cast<unsigned>(places.size());
@@ -204,6 +251,8 @@ class GangReplay {
     if (!scenario_.memory.per_cpu) each = each * job.cpus / runner.cpus;
     for (const gang::Place& place : places) use[place.numa] += each;
     scheduler_.report_memory(apid, use);
+  } catch (const Error& error) {
+    throw Error("job {} would be ended with these settings: {}", job_of(apid).id, error.what());
   }
 
   double speed_up(const Job& job, unsigned cpus) const {
@@ -233,13 +282,13 @@ class GangReplay {
   migrate::Balancer balancer_;
   Slices slices_;
   std::map<std::string, User> users_;
+  std::map<std::string, Array> arrays_;
   std::vector<User*> owners_;      // By job.
   std::size_t users_wanting_ = 0;  // All the CPUs that they are due.
   std::optional<Moving> moving_;
   Time now_;
   std::size_t posted_ = 0;
   std::size_t ended_ = 0;
-  std::uint64_t version_ = 0;
   Outcome outcome_;
 };
 

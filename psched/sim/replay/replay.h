@@ -7,6 +7,7 @@
 
 #include "config/hardware.h"
 #include "config/settings.h"
+#include "limits/database.h"
 #include "psched/sim/replay/memory_model.h"
 #include "psched/sim/traces/workload.h"
 
@@ -33,7 +34,10 @@ struct Scenario {
   Settings settings;
   Costs costs;
   MemoryModel memory;
-  std::map<std::string, double> weights;  // By user; any other's is 1.
+  // The rest is for the gang policy alone.
+  limits::Database limits;
+  std::map<std::string, double> weights;  // By user, in place of the limits file's.
+  unsigned array_limit = 0;               // Every array's %N, if it has one.
 };
 
 // A level of use that holds from this time until the next step's.

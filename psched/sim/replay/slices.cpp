@@ -31,24 +31,29 @@ void give_time(Slices::Runner& runner, double seconds) {
 bool Slices::Runner::done() const { return work < kNoWork; }
 
 void Slices::add(const Runner& runner) {
-  runners_.insert(std::ranges::upper_bound(runners_, runner.apid, {}, &Runner::apid), runner);
+  runners_.emplace(runner.apid, runner);
   fresh_.push_back(runner.apid);
 }
 
 void Slices::remove(Apid apid) {
-  runners_.erase(std::ranges::lower_bound(runners_, apid, {}, &Runner::apid));
+  std::erase(taking_turns_, &runner(apid));
+  runners_.erase(apid);
 }
 
-Slices::Runner& Slices::runner(Apid apid) {
-  return *std::ranges::lower_bound(runners_, apid, {}, &Runner::apid);
-}
+Slices::Runner& Slices::runner(Apid apid) { return runners_.at(apid); }
 
 void Slices::follow(const gang::Timetable& timetable, Time now) {
-  for (Runner& each : runners_) each.share = each.thaws_per_second = 0;
+  const std::vector<Runner*> before = std::exchange(taking_turns_, {});
+  for (Runner* each : before) each->share = each->thaws_per_second = 0;
   period_ = {};
   switches_per_second_ = 0;
   for (const gang::Timetable::Lane& lane : timetable.lanes) measure_shares(lane);
-  rotation_.follow(timetable);
+  for (Runner* each : before) each->thawed &= each->share > 0;
+  // The rotation need not hear of those that stay frozen, which may be most.
+  std::ranges::sort(taking_turns_, {}, &Runner::apid);
+  gang::Timetable turns{.lanes = timetable.lanes};
+  for (const Runner* each : taking_turns_) turns.gangs.push_back(*timetable.find(each->apid));
+  rotation_.follow(std::move(turns));
   for (const Apid apid : std::exchange(fresh_, {})) {
     rotation_.request_slice(apid);
     steady_from_ = now + period_;
@@ -73,6 +78,7 @@ void Slices::measure_shares(const gang::Timetable::Lane& lane) {
     const std::vector<Apid>& before = lane.parties[(at + count - 1) % count].gangs;
     for (const Apid apid : lane.parties[at].gangs) {
       Runner& each = runner(apid);
+      if (each.share == 0) taking_turns_.push_back(&each);
       each.share += to_seconds(lane.parties[at].slice) / to_seconds(period);
       if (std::ranges::find(before, apid) == before.end())
         each.thaws_per_second += 1 / to_seconds(period);
@@ -92,7 +98,7 @@ void Slices::switch_gangs(Time now) {
 }
 
 Time Slices::run(Time now, Time limit) {
-  while (now < limit && std::ranges::none_of(runners_, &Runner::done)) {
+  while (now < limit && std::ranges::none_of(taking_turns_, &Runner::done)) {
     const std::optional<Time> next = rotation_.next_switch();
     if (next && now >= steady_from_) now += fast_forward(limit - now);
     const Time switch_at = next ? *next + skipped_ : Time::max();
@@ -110,13 +116,11 @@ double Slices::mean_speed(const Runner& runner) const {
 // Stops a rotation short of the first ending, which is then found slice by slice.
 Duration Slices::fast_forward(Duration most) {
   Duration span = most;
-  for (const Runner& each : runners_) {
-    if (each.share == 0) continue;
-    span = at_most(span,
-                   (each.pause + each.work / each.speed) / mean_speed(each) - to_seconds(period_));
+  for (const Runner* each : taking_turns_) {
+    span = at_most(span, each->time_needed() / mean_speed(*each) - to_seconds(period_));
   }
   if (span < period_) return {};
-  for (Runner& each : runners_) give_time(each, to_seconds(span) * mean_speed(each));
+  for (Runner* each : taking_turns_) give_time(*each, to_seconds(span) * mean_speed(*each));
   switches_ += to_seconds(span) * switches_per_second_;
   skipped_ += span;
   return span;
@@ -124,18 +128,18 @@ Duration Slices::fast_forward(Duration most) {
 
 Duration Slices::step(Duration most) {
   Duration span = most;
-  for (const Runner& each : runners_) {
-    if (each.thawed) span = at_most(span, each.pause + each.work / each.speed);
+  for (const Runner* each : taking_turns_) {
+    if (each->thawed) span = at_most(span, each->time_needed());
   }
-  for (Runner& each : runners_) {
-    if (each.thawed) give_time(each, to_seconds(span));
+  for (Runner* each : taking_turns_) {
+    if (each->thawed) give_time(*each, to_seconds(span));
   }
   return span;
 }
 
 double Slices::busy_cpus() const {
   double busy = 0;
-  for (const Runner& each : runners_) busy += each.cpus * mean_speed(each);
+  for (const Runner* each : taking_turns_) busy += each->cpus * mean_speed(*each);
   return busy;
 }
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "gang/rotation/rotation.h"
@@ -25,6 +26,7 @@ class Slices {
     double thaws_per_second = 0;
 
     bool done() const;
+    double time_needed() const { return pause + work / speed; }
   };
 
   explicit Slices(Duration switch_cost) : switch_cost_(to_seconds(switch_cost)) {}
@@ -32,7 +34,8 @@ class Slices {
   void add(const Runner& runner);
   void remove(Apid apid);
   Runner& runner(Apid apid);
-  std::span<Runner> runners() { return runners_; }
+  // Those that are in some party.
+  std::span<Runner* const> taking_turns() const { return taking_turns_; }
 
   // After every decision that changed it.
   void follow(const gang::Timetable& timetable, Time now);
@@ -50,7 +53,8 @@ class Slices {
   Duration step(Duration most);
 
   double switch_cost_;
-  std::vector<Runner> runners_;  // By apid.
+  std::unordered_map<Apid, Runner> runners_;
+  std::vector<Runner*> taking_turns_;
   std::vector<Apid> fresh_;
   gang::Rotation rotation_;
   Duration skipped_{};  // The rotation's clock stands still during a fast-forward.

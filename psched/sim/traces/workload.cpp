@@ -18,35 +18,6 @@ namespace {
 constexpr Bytes kLargestTrace = 512 * kMiB;
 
 // zlib passes a file that is not compressed through as it is.
-std::string read_unpacked(const std::string& path) {
-  constexpr unsigned kChunk = 1U << 20;
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
-      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), &gzclose);
-  if (!file) throw_errno("cannot open {}", printable(path));
-  std::string content;
-  std::string chunk(kChunk, 0);
-  for (int got = 0; (got = gzread(file.get(), chunk.data(), kChunk)) > 0;) {
-    const std::string_view fresh(chunk.data(), got);
-    // A history in JSON is one line, but of many objects.
-    if (got == kChunk && fresh.find_first_of("\r\n{") == std::string_view::npos) {
-      throw Error("{} has a line of over {}, so it is not a trace", printable(path),
-                  describe_size(kChunk));
-    }
-    if (content.size() + fresh.size() > kLargestTrace) {
-      throw Error(
-          "{} holds over {} of text; replay a shorter period, or write fewer columns with {}",
-          printable(path), describe_size(kLargestTrace), kGoodSacct);
-    }
-    content += fresh;
-  }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) throw_errno("cannot read {}", printable(path));
-  if (status != Z_OK)
-    throw Error("{} is a damaged or cut-off gzip file; get it again", printable(path));
-  return content;
-}
-
 // The first line that is not a title or a comment tells the format.
 Workload parse_by_content(std::string_view text, const std::string& name) {
   constexpr int kLinesSearched = 1000;
@@ -107,7 +78,7 @@ unsigned Workload::skipped_count() const {
 }
 
 Workload parse_workload(std::string_view content, const std::string& name) {
-  std::string text = as_plain_utf8(content);
+  std::string text = as_plain_utf8(content, name);
   for (std::size_t at = 0; (at = text.find(kNoBreakSpace, at)) != std::string::npos;)
     text.replace(at, kNoBreakSpace.size(), "  ");
   Workload workload = parse_by_content(text, name);
@@ -115,6 +86,35 @@ Workload parse_workload(std::string_view content, const std::string& name) {
   const Duration first = workload.jobs.empty() ? Duration{} : workload.jobs.front().submitted;
   for (Job& job : workload.jobs) job.submitted -= first;
   return workload;
+}
+
+std::string read_unpacked(const std::string& path) {
+  constexpr unsigned kChunk = 1U << 20;
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
+      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), &gzclose);
+  if (!file) throw_errno("cannot open {}", printable(path));
+  std::string content;
+  std::string chunk(kChunk, 0);
+  for (int got = 0; (got = gzread(file.get(), chunk.data(), kChunk)) > 0;) {
+    const std::string_view fresh(chunk.data(), got);
+    // A history in JSON is one line, but of many objects.
+    if (got == kChunk && fresh.find_first_of("\r\n{") == std::string_view::npos) {
+      throw Error("{} has a line of over {}, so it is not a trace", printable(path),
+                  describe_size(kChunk));
+    }
+    if (content.size() + fresh.size() > kLargestTrace) {
+      throw Error(
+          "{} holds over {} of text; replay a shorter period, or write fewer columns with {}",
+          printable(path), describe_size(kLargestTrace), kGoodSacct);
+    }
+    content += fresh;
+  }
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  if (status == Z_ERRNO) throw_errno("cannot read {}", printable(path));
+  if (status != Z_OK)
+    throw Error("{} is a damaged or cut-off gzip file; get it again", printable(path));
+  return content;
 }
 
 Workload read_workload(const std::string& path) {

@@ -23,6 +23,10 @@ struct Job {
   std::optional<Bytes> memory_per_cpu;
   std::string program;
 
+  // The array that it is a task of, if any. sacct names a task as in 123_4.
+  std::string array() const {
+    return id.find('_') == std::string::npos ? "" : id.substr(0, id.find('_'));
+  }
   bool operator==(const Job&) const = default;
 };
 
@@ -43,7 +47,8 @@ struct Workload {
 // their content. A bad line throws "NAME:LINE: ...".
 Workload parse_workload(std::string_view content, const std::string& name);
 
-// Any of those, plain or gzipped; "-" is standard input. It refuses more than 512 MB.
+// A plain or gzipped file; "-" is standard input. It refuses more than 512 MB.
+std::string read_unpacked(const std::string& path);
 Workload read_workload(const std::string& path);
 
 }  // namespace psched::sim

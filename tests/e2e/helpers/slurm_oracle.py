@@ -88,7 +88,8 @@ def answer(slurm: Slurm, seed: int) -> str:
     user = slurm.lines("id", "-un")[0]
     first = int(found[1]) if (found := re.search(r"^id (\d+)", text, re.M)) else -100
     for own, name in (
-            (re.escape(str(folder)) + r"(/\.(?=/))?", "DIR"), (re.escape(f"{BUILD}/tests/bin"), "BIN"),
+            (re.escape(str(folder)) + r"(/\.(?=/))?", "DIR"),
+            (re.escape(f"{BUILD}/tests/bin"), "BIN"),
             (r"CANCELLED by \d+", "CANCELLED"), (r"(?<=CLUSTER_NAME=)\w+", "CLUSTER"),
             (r"(?<=TASK_PID=)\d+", "PID"), (r"(?<=_[UG]ID=)\d+|(?<=\()\d+(?=\))", "ID"),
             (r"(?<=PRIO_PROCESS=)-?\d+", "NICE"), (r"(?<=UMASK=)\d+", "MASK"),

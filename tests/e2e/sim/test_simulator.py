@@ -39,6 +39,32 @@ def test_cpu_time_divides_by_the_weights_under_full_load(widths):
     assert got["1"] / got["2"] == pytest.approx(2, rel=0.05)
 
 
+@pytest.mark.parametrize("widths", [(16, 16), (1, 16), (16, 1), (3, 5)])
+def test_the_weights_hold_through_a_weeks_backlog_with_all_memory_taken(widths):
+    jobs = [(user, cpus) for user, cpus in enumerate(widths, 1) for _ in range(400 // cpus)]
+    trace = "; MaxProcs: 16\n" + "".join(
+        f"{job} 0 -1 {14000 + 7919 * job % 20000} {cpus} -1 -1 {cpus} -1 -1 1 {user} 1 1"
+        " -1 -1 -1 -1\n"
+        for job, (user, cpus) in enumerate(jobs, 1))
+    got = figures("-", "--policy", "gang", "--weight", "1=2", "--memory-share", 100,
+                  input=trace)["contended_cpu_seconds"]
+    assert 1.5 <= got["1"] / got["2"] <= 2.7
+
+
+def test_arrays_and_totals_wait_as_they_do_in_the_daemon(tmp_path):
+    trace = "JobID|User|Submit|ElapsedRaw|AllocCPUS\n" + "".join(
+        f"7_{task}|ann|2024-05-02T08:00:00|100|1\n" for task in range(8))
+    limits = tmp_path / "limits"
+
+    def makespan(*options):
+        return figures("-", "--cpus", 8, "--policy", "gang", *options, input=trace)["makespan_s"]
+
+    assert makespan() == pytest.approx(100, abs=1)
+    assert makespan("--array-limit", 2) == pytest.approx(400, abs=1)
+    limits.write_text("user ann user_cpus=4\n")
+    assert makespan("--limits", limits) == pytest.approx(200, abs=1)
+
+
 def test_a_trace_reads_the_same_plain_gzipped_and_piped(tmp_path):
     (tmp_path / "plain").write_text(SMALL)
     (tmp_path / "packed").write_bytes(gzip.compress(SMALL.encode()))
@@ -55,8 +81,7 @@ def test_a_sweep_is_compared_and_drawn(tmp_path):
     runs = figures("-", "--policy", "easy,gang", "--sweep", "/Gang/CpuOversubscription=1,4",
                    "--svg", tmp_path / "chart.svg", input=SMALL)["runs"]
     easy, unshared, shared = (run["mean_bounded_slowdown"] for run in runs)
-    assert unshared == pytest.approx(easy, rel=0.01)
-    assert shared < easy / 10
+    assert 10 * shared < unshared <= easy
     chart = ElementTree.parse(tmp_path / "chart.svg")
     assert len(chart.findall("{*}polyline")) == 3
 

@@ -16,9 +16,9 @@ TEST(Text, ANoBreakSpaceSeparatesWordsOnlyOutsideQuotes) {
 }
 
 TEST(Text, Utf16IsConvertedWholeOrRefused) {
-  EXPECT_EQ(as_plain_utf8("\xff\xfe/\0\x3d\xd8\x00\xde"s), "/\U0001f600");
-  EXPECT_EQ(as_plain_utf8("\xfe\xff\0/"s), "/");
-  EXPECT_THROW(as_plain_utf8("\xff\xfe/\0\x3d\xd8"s), Error);
+  EXPECT_EQ(as_plain_utf8("\xff\xfe/\0\x3d\xd8\x00\xde"s, "f"), "/\U0001f600");
+  EXPECT_EQ(as_plain_utf8("\xfe\xff\0/"s, "f"), "/");
+  EXPECT_THROW(as_plain_utf8("\xff\xfe/\0\x3d\xd8"s, "f"), Error);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fake_kernel.h"
-#include "psched/daemon/queue/job_store.h"
+#include "psched/daemon/jobs/job_store.h"
 
 namespace psched::daemon {
 

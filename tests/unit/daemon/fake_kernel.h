@@ -153,14 +153,14 @@ class FakeKernel final : public Kernel {
     });
   }
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,
-               std::function<void(const Remains&)> then) override {
+               std::function<void(const Teardown&)> then) override {
     on_cgroup_thread([=, this] {
       if (record.joins_late) admit_roots(record);
       if (const auto group =
               unkillable ? decltype(groups)::node_type() : groups.extract(record.freezer)) {
         for (const pid_t pid : group.mapped().members) end(pid);
       }
-      answer(then, Remains{.gone = !unkillable, .cpu_time = cpu_time});
+      answer(then, Teardown{.gone = !unkillable, .cpu_time = cpu_time});
     });
   }
   void move(const ApteamPtr& /*team*/, const migrate::Relocation& /*relocation*/,

@@ -19,7 +19,7 @@ class FakeSlicer final : public Slicer {
       gangs_[gang->apid()] = gang;
       if (!gangs_.at(gang->apid())->running()) gang->team().freezer().freeze();
     }
-    if (order.timetable) rotation_.follow(*order.timetable);
+    if (!order.changes.empty()) rotation_.follow(order.changes);
     for (const Apid apid : order.wanting_slice_now) rotation_.request_slice(apid);
     ++report_.orders_done;
     advance();
@@ -67,10 +67,11 @@ class FakeStorage : public Storage {
   void add(protocol::AuditEntry entry) override { audit.push_back(std::move(entry)); }
   void add(protocol::OutsideUse use) override { outside_seconds[use.uid] += use.cpu_seconds; }
   void find(Query /*query*/, Found found) override { found({}, "there is no database"); }
-  void save(store::PastUse past) override { past_use_ = std::move(past); }
-  const store::PastUse& past_use() const override { return past_use_; }
-  const store::PersistentState& inherited() const override { return state_; }
-  void save(const store::PersistentState& state, Saved saved) override {
+  void save(db::PastUse past) override { past_use_ = std::move(past); }
+  const db::PastUse& past_use() const override { return past_use_; }
+  std::vector<protocol::Account> take_recent_runs() override { return {}; }
+  const db::PersistentState& inherited() const override { return state_; }
+  void save(const db::PersistentState& state, Saved saved) override {
     if (!full) state_ = state;
     if (saved) saved(full ? "the disk is full" : "");
   }
@@ -85,8 +86,8 @@ class FakeStorage : public Storage {
   std::map<UserId, double> outside_seconds;
 
  private:
-  store::PersistentState state_;
-  store::PastUse past_use_;
+  db::PersistentState state_;
+  db::PastUse past_use_;
   Apid last_apid_{};
   std::string problem_;
 };
@@ -116,7 +117,7 @@ class FakeMonitor final : public Monitor {
   }
   void watch(MonitoredGang target) override { watched[target.gang->apid()] = target; }
   void forget(Apid apid) override { watched.erase(apid); }
-  void set_company(std::map<Apid, Company> /*company*/) override {}
+  void set_contention(std::map<Apid, std::optional<Contention>> /*changed*/) override {}
 
   std::function<void(const Measurements&)> report;
   std::map<Apid, MonitoredGang> watched;

@@ -112,10 +112,11 @@ class Rig {
     return {.apid = Apid{++last_apid_},
             .request = request,
             .uid = uid,
-            .user = fmt::format("u{}", uid)};
+            .user = fmt::format("u{}", uid),
+            .posted = now};
   }
-  Apid post(const Posting& posting) {
-    scheduler.post(posting);
+  Apid post(const Posting& posting, const Claim& claim = {}) {
+    scheduler.post(posting, claim);
     decide();
     return posting.apid;
   }

@@ -13,8 +13,8 @@
 namespace psched::pbsif {
 namespace {
 
-JobTable two_jobs() {
-  JobTable table;
+AllocationTable two_jobs() {
+  AllocationTable table;
   table["5.sdb"] = {.interactive = true,
                     .domain = limits::Domain::IC,
                     .published = Time(Duration(77)),
@@ -28,10 +28,10 @@ JobTable two_jobs() {
   return table;
 }
 
-TEST(JobTable, ReadsBackWhatWasWritten) {
-  const JobTable table = decode_table(encode_table(two_jobs()));
+TEST(AllocationTable, ReadsBackWhatWasWritten) {
+  const AllocationTable table = decode_table(encode_table(two_jobs()));
   ASSERT_EQ(table.size(), 2U);
-  const Job& job = table.at("5.sdb");
+  const Allocation& job = table.at("5.sdb");
   EXPECT_TRUE(job.interactive);
   EXPECT_EQ(job.domain, limits::Domain::IC);
   EXPECT_EQ(job.published, Time(Duration(77)));
@@ -45,10 +45,10 @@ TEST(JobTable, ReadsBackWhatWasWritten) {
 }
 
 // Every later release has to pass this too, with the fixture as it is.
-TEST(JobTable, ReadsVersion1Whole) {
+TEST(AllocationTable, ReadsVersion1Whole) {
   std::ifstream file(PSCHED_SOURCE_DIR "/tests/fixtures/jobs-1");
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
-  JobTable expected;
+  AllocationTable expected;
   expected["5.sdb"] = {.published = Time(Duration(799426027)),
                        .sessions = {{10376, 79919, 11}, {10377, 79920, 13}}};
   expected["5.sdb"].resources.add("mppe=4,pmppmem=1gb,mppnodes=\"1,2\"");
@@ -59,17 +59,17 @@ TEST(JobTable, ReadsVersion1Whole) {
   EXPECT_EQ(encode_table(decode_table(bytes)), encode_table(expected));
 }
 
-TEST(JobTable, DecodingTheChangesGivesTheSameAsDecodingAll) {
-  JobTable later = two_jobs();
+TEST(AllocationTable, DecodingTheChangesGivesTheSameAsDecodingAll) {
+  AllocationTable later = two_jobs();
   later["5.sdb"].ncpus = 1;
   later["5"] = later["7.sdb"] = {};
   later.erase("6[1].sdb");
-  JobTable table = two_jobs();
+  AllocationTable table = two_jobs();
   decode_changes(table, encode_table(two_jobs()), encode_table(later));
   EXPECT_EQ(encode_table(table), encode_table(later));
 }
 
-TEST(JobTable, AStepIsNamedByItsJobsNumberAndItsOwn) {
+TEST(AllocationTable, AStepIsNamedByItsJobsNumberAndItsOwn) {
   EXPECT_EQ(slurm_job_of("17.0", "17"), 17U);
   for (const char* step : {"", "17", "17.", "17.x", "17.0.0", "1.0", "170.0", "17.0:1"}) {
     EXPECT_EQ(slurm_job_of(step, "17"), std::nullopt) << step;
@@ -77,7 +77,7 @@ TEST(JobTable, AStepIsNamedByItsJobsNumberAndItsOwn) {
   EXPECT_EQ(slurm_job_of("5.sdb.0", "5.sdb"), std::nullopt);
 }
 
-TEST(JobTable, NoticesEveryCutAndEveryChangedByte) {
+TEST(AllocationTable, NoticesEveryCutAndEveryChangedByte) {
   const std::string whole = encode_table(two_jobs());
   for (std::size_t at = 0; at < whole.size(); ++at) {
     EXPECT_THROW(decode_table(whole.substr(0, at)), Error) << at;
@@ -107,7 +107,7 @@ class JobTableFile : public testing::Test {
   void TearDown() override { std::filesystem::remove_all(directory_); }
 
   std::optional<std::string> add(const std::string& id) const {
-    return update_table(path_, [&](JobTable& table) { table[id] = {}; });
+    return update_table(path_, [&](AllocationTable& table) { table[id] = {}; });
   }
 
   std::string directory_ = testing::TempDir() + "psched-jobs.XXXXXX";
@@ -115,11 +115,11 @@ class JobTableFile : public testing::Test {
 };
 
 TEST_F(JobTableFile, AReaderSeesEachChange) {
-  JobTableReader reader(path_);
+  AllocationReader reader(path_);
   EXPECT_TRUE(reader.read().empty());
   for (int round = 100; round < 150; ++round) {
     for (const int id : {round + 100, round}) {
-      update_table(path_, [&](JobTable& table) { table = {{std::to_string(id), {}}}; });
+      update_table(path_, [&](AllocationTable& table) { table = {{std::to_string(id), {}}}; });
     }
     EXPECT_TRUE(reader.read().contains(std::to_string(round)));
   }
@@ -128,16 +128,16 @@ TEST_F(JobTableFile, AReaderSeesEachChange) {
 
 TEST_F(JobTableFile, AWriterKilledUnderTheLockBlocksNobody) {
   add("1");
-  EXPECT_EXIT(update_table(path_, [](JobTable&) { raise(SIGKILL); }),
+  EXPECT_EXIT(update_table(path_, [](AllocationTable&) { raise(SIGKILL); }),
               testing::KilledBySignal(SIGKILL), "");
   std::ofstream(path_ + ".new") << "psched-jobs 1 half";
   EXPECT_EQ(add("2"), std::nullopt);
-  EXPECT_EQ(JobTableReader(path_).read().size(), 2U);
+  EXPECT_EQ(AllocationReader(path_).read().size(), 2U);
 }
 
 TEST_F(JobTableFile, DamageLeavesTheLastTableAndIsSetAsideByTheNextWriter) {
   add("1");
-  JobTableReader reader(path_);
+  AllocationReader reader(path_);
   reader.read();
   std::ofstream(path_) << "rubbish";
   EXPECT_TRUE(reader.read().contains("1"));
@@ -151,7 +151,7 @@ TEST_F(JobTableFile, DamageLeavesTheLastTableAndIsSetAsideByTheNextWriter) {
 TEST_F(JobTableFile, TrustsNothingButAFileThatOnlyItsOwnerCanWrite) {
   add("1");
   ASSERT_EQ(chmod(path_.c_str(), 0666), 0);
-  JobTableReader reader(path_);
+  AllocationReader reader(path_);
   EXPECT_TRUE(reader.read().empty());
   EXPECT_THAT(reader.problem(), testing::HasSubstr("could have written"));
 

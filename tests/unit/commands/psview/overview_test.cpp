@@ -130,6 +130,8 @@ TEST(Table, CountsCharactersNotBytes) {
   table.add({"\033[1mab\033[m", "", "2"});
   EXPECT_EQ(table.text(), "Name   N\nseñor 10\n\033[1mab\033[m     2\n");
   EXPECT_EQ(clipped("\033[1mseñorita\033[m", 4), "\033[1mseñ~\033[m");
+  EXPECT_EQ(width_of("計算e\u0301"), 5);
+  EXPECT_EQ(clipped("計算機", 4), "計~");
 }
 
 TEST(Overview, ShowsUsersOutsideWorkAndDrains) {

@@ -77,7 +77,7 @@ std::vector<Enum> every() {
   return values;
 }
 
-std::string spelt(const Step& taken) {
+std::string spelt(const Transition& taken) {
   std::string text(name_of(taken.next));
   for (const Action action : taken.actions) text += " " + std::string(name_of(action));
   return text;

@@ -103,7 +103,7 @@ using Endings = DaemonTest;
 TEST_F(Endings, AtItsTimeLimitItGetsSigtermAndThenItsGrace) {
   gang::Request request = wide();
   request.time = seconds(10);
-  const Aprun aprun = launch(kAnn, request);
+  const Aprun aprun = start(kAnn, request);
   loop.run(seconds(10));
   EXPECT_THAT(kernel.processes.at(aprun.shepherd).signals, ElementsAre(SIGTERM));
   send_as(kAnn, protocol::Prioritize{aprun.apid, -1});  // Anything that saves the record.

@@ -30,7 +30,7 @@ TEST(AppRecords, Version1BesideAnImageIsRead) {
   const AppRecord record = decode_stored_record(
       kernel::read_file(PSCHED_SOURCE_DIR "/tests/fixtures/image-1/application.json"));
   EXPECT_EQ(record.task.value().job, Apid{1});
-  EXPECT_EQ(record.checkpoint.stored, Comeback::on_request);
+  EXPECT_EQ(record.checkpoint.stored, RestartWhen::on_request);
   EXPECT_EQ(record.checkpoint.links.value().reports, 11);
   const Image& image = record.checkpoint.image.value();
   EXPECT_EQ(std::tie(image.number, image.size, image.memory),

@@ -29,7 +29,7 @@ TEST(Archive, KeepsOnlyTheNewestAccountsWhileItCannotWrite) {
 
   std::filesystem::remove(directory.database());
   archive.reset();
-  const auto history = store::Database(directory.database()).history({}, kEnded);
+  const auto history = db::Database(directory.database()).history({}, kEnded);
   EXPECT_THAT(history.size(), testing::AllOf(testing::Ge(9000U), testing::Le(10'000U)));
   EXPECT_EQ(history.back().apid, Apid(kEnded));
   EXPECT_THAT(kernel::list_directory(directory.apteams()), testing::IsEmpty());

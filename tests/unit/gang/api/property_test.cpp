@@ -78,10 +78,8 @@ class History {
     live[rig.post(posting)] = {request};
     if (result.fit == Fit::now) {
       require(rig->places(posting.apid) == result.places, "it is not where assess() said");
-    } else if (rig.launched(posting.apid)) {
-      // Its earmark reorders the parties, and that can merge two of them.
-      require(result.reason.find("in one party") != std::string::npos,
-              "it was launched, yet assess() said: " + result.reason);
+    } else {
+      require(!rig.launched(posting.apid), "it was launched, yet assess() said: " + result.reason);
     }
   }
 
@@ -221,7 +219,9 @@ void check_parties_and_factor(History& history) {
 // Follows each timetable that it is given for one rotation.
 class RotationChecker {
  public:
-  void check(const Timetable& timetable) {
+  void check(Scheduler& scheduler) {
+    const Timetable& timetable = scheduler.timetable();
+    const TimetableChanges changes = scheduler.take_timetable_changes();
     std::map<Apid, const Timetable::Gang*> gangs;
     for (const Timetable::Gang& gang : timetable.gangs) gangs[gang.apid] = &gang;
     std::erase_if(running_, [&](Apid apid) { return !gangs.contains(apid); });
@@ -231,7 +231,8 @@ class RotationChecker {
       waiting.insert(party.gangs.begin(), party.gangs.end());
     }
 
-    rotation_.follow(timetable);
+    rotation_.follow(changes);
+    require(rotation_.timetable() == timetable, "the changes do not add up to the timetable");
     for (std::size_t turn = 0; turn <= parties.size(); ++turn) {
       const Switch change = rotation_.advance(clock_, {});
       for (const Apid apid : change.freeze) running_.erase(apid);
@@ -278,7 +279,7 @@ TEST(Properties, HoldThroughEveryHistoryAndNothingIsLeftOver) {
     for (const Event& event : *any_events()) {
       history.play(event);
       check_parties_and_factor(history);
-      rotation.check(history.rig->timetable());
+      rotation.check(history.rig.scheduler);
     }
     check_all_finish_and_leave_nothing(history);
   }));
@@ -299,7 +300,7 @@ TEST(Properties, HoldWhileGangsAreDeferredAndNoneStarves) {
       for (const Terminate& ended : rig.take<Terminate>()) {
         if (history.live.erase(ended.apid) > 0) rig.exit(ended.apid);
       }
-      rotation.check(rig->timetable());
+      rotation.check(rig.scheduler);
       deferrals += rig->state().deferred().size();
       for (const auto& [apid, known] : history.live) {
         require(rig.share(apid) > 0 || !rig->reason(apid).empty() ||
@@ -308,17 +309,19 @@ TEST(Properties, HoldWhileGangsAreDeferredAndNoneStarves) {
       }
     }
     std::map<Apid, Duration> deferred;
-    for (const Application* app : rig->state().deferred()) deferred[app->apid()] = app->in_slices;
-    rig.run(minutes(2 + deferred.size()));
+    for (const auto& [rivals, gangs] : rig->state().deferred()) {
+      for (const Application* app : gangs) deferred[app->apid()] = app->in_slices;
+    }
+    rig.run(seconds(5 * (1 + deferred.size())));
     for (const auto& [apid, had] : deferred) require(rig.in_slices(apid) > had, "it starves");
     check_all_finish_and_leave_nothing(history);
   }));
   EXPECT_GT(deferrals, 0);
 }
 
-// Others keep the machine full, each for a while, and ever new users have the better tickets.
+// Others keep the machine full, each for a while, and ever new users have used less.
 TEST(Properties, AWideApplicationNeverStarves) {
-  constexpr UserId kPatience = 1000;
+  constexpr UserId kLastNewcomer = 500;
   EXPECT_TRUE(always([] {
     Rig rig(uniform(4, 4), (*any_setup()).settings);
     // The churn takes its choices from this list, round and round.
@@ -331,23 +334,23 @@ TEST(Properties, AWideApplicationNeverStarves) {
     const auto churn = [&](UserId newcomer) {
       while (rig->posted().size() < 5) {
         Request request = wide(1 + draw(4));
-        if (draw(2) == 1) request.time = seconds(1 + draw(100));
+        if (draw(2) == 1) request.time = hours(1 + draw(100));
         rig.post(request, draw(2) == 1 ? newcomer : 1);
       }
       for (const Application* app : rig->state().launched()) {
-        rig->report_time(app->apid(), app->in_slices + seconds(1));
+        rig->report_time(app->apid(), app->in_slices + hours(1));
       }
       // Any may end next, but none runs for ever.
       const auto& gangs = rig->timetable().gangs;
       require(!gangs.empty(), "nothing has been launched");
       rig.exit(gangs[newcomer % 4 == 0 ? 0 : draw(gangs.size())].apid);
-      rig.wait(seconds(1));
+      rig.wait(hours(1));
       rig.balance();
     };
     for (UserId uid = 2; uid < 20; ++uid) churn(uid);
     const Apid whole = rig.post(wide(16));
     const auto waits = [&] { return std::ranges::count(rig->posted(), whole) > 0; };
-    for (UserId uid = 20; uid < kPatience && waits(); ++uid) churn(uid);
+    for (UserId uid = 20; uid < kLastNewcomer && waits(); ++uid) churn(uid);
     require(!waits(), "it is still posted");
   }));
 }
@@ -357,6 +360,9 @@ TEST(Properties, TheFitProbeAgreesWithTheScheduler) {
   unsigned questions = 0;
   EXPECT_TRUE(always([&] {
     History history(*any_setup());
+    // The probe does not know whose job it is, and takes it to be last in the order.
+    history.rig->remember(9, 1e9, {});
+    history.rig->remember_run(9, "", 1, hours(1000));
     const auto requests = *rc::gen::container<std::vector<Request>>(4, rc::gen::exec(roll_request));
     for (const Event& event : *any_events()) {
       history.play(event);

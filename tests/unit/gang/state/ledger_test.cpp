@@ -1,7 +1,6 @@
-// The ledgers keep their invariants whatever a policy asks of them.
+// The ledgers keep their invariants.
 #include <type_traits>
 
-#include "gang/policy/admission_policy.h"
 #include "gang/state/party.h"
 #include "gang/state/state.h"
 #include "rig.h"
@@ -13,8 +12,8 @@ namespace {
 using ConstState = const State&;
 static_assert(
     std::is_same_v<decltype(*std::declval<ConstState>().launched()[0]), const Application&>);
-static_assert(std::is_same_v<decltype(*std::declval<ConstState>().posted().entries()[0].app),
-                             const Application&>);
+static_assert(
+    std::is_same_v<decltype(*std::declval<ConstState>().posted().oldest()), const Application&>);
 static_assert(std::is_same_v<decltype(std::declval<ConstState>().applications().find({})),
                              const Application&>);
 
@@ -43,52 +42,38 @@ TEST(Party, KeepsWithinItsMemoryUnlessOneGangAloneIsLarger) {
 class Ledgers : public testing::Test {
  protected:
   const Application& post(std::uint64_t apid) {
-    return state.post({.apid = Apid{apid}, .request = one({.memory_per_pe = kGiB})}, 0);
+    state.post({.apid = Apid{apid}, .request = one({.memory_per_pe = kGiB})}, {});
+    return state.applications().find(Apid{apid});
   }
 
   State state{uniform(1, 2), Settings{}};
-  AdmissionControls controls{state};
   const Places on_cpu_0{{.cpus = {0}}};
 };
 
 TEST_F(Ledgers, AllFollowALaunchAPreemptionAndAnExit) {
   const Application& app = post(1);
   const Bytes free = state.memory().room().total;
-  controls.set_earmarks({{.apid = app.apid(), .cpus = {0}}});
-  controls.launch(app, on_cpu_0);
-  EXPECT_THAT(state.posted().entries(), IsEmpty());
+  state.set_earmarks({{.apid = app.apid(), .cpus = {0}}});
+  state.launch(app, on_cpu_0);
+  EXPECT_THAT(state.posted().lines(), IsEmpty());
   EXPECT_TRUE(state.earmarks().empty());
-  EXPECT_EQ(state.applications().user(0).launched, 1);
+  EXPECT_EQ(state.account(0).launched(), 1);
   EXPECT_EQ(state.cpus().idle(), CpuSet{1});
   EXPECT_EQ(state.memory().room().total, free - kGiB);
   EXPECT_THAT(state.parties().taken(), ElementsAre(CpuSet{0}));
   EXPECT_THAT(state.take_actions(), SizeIs(1));
 
   state.end_decision(true);
-  controls.preempt(app);
+  state.set_preempted(app, true);
   EXPECT_TRUE(state.needs_decision());
   EXPECT_EQ(state.cpus().idle(), state.machine().cpus());
   EXPECT_EQ(state.cpus().unoccupied(), CpuSet{1});
   EXPECT_THAT(state.parties().taken(), ElementsAre(CpuSet{}));
 
   state.remove(app);
-  EXPECT_EQ(state.applications().user(0).launched, 0);
+  EXPECT_EQ(state.account(0).launched(), 0);
   EXPECT_EQ(state.cpus().unoccupied(), state.machine().cpus());
   EXPECT_EQ(state.memory().room().total, free);
-}
-
-TEST_F(Ledgers, RefuseWhatNoPolicyMayDo) {
-  const Application& app = post(1);
-  EXPECT_THROW(controls.preempt(app), std::logic_error);
-  EXPECT_THROW(controls.launch(app, {}), std::logic_error);
-  EXPECT_THROW(controls.launch(app, {{.cpus = {7}}}), std::logic_error);
-  EXPECT_THAT(state.posted().entries(), SizeIs(1));
-
-  controls.launch(app, on_cpu_0);
-  EXPECT_THROW(controls.launch(app, on_cpu_0), std::logic_error);
-  EXPECT_EQ(state.cpus().occupants(0), 1);
-  controls.set_earmarks({{.apid = app.apid()}, {.apid = Apid{9}}});
-  EXPECT_TRUE(state.earmarks().empty());
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ TEST(Replay, JobsWaitForMemory) {
 
 TEST(Replay, TheSchedulerDoesNotKnowHowLongAJobWillRun) {
   const auto end_of_second = [](int run_of_first) {
-    const std::string trace = swf_line(1, 0, run_of_first, 2) + swf_line(2, 1, 300, 2);
+    const std::string trace = swf_line(1, 0, run_of_first, 2) + swf_line(2, 1, 100, 2);
     return endings(parse_workload(trace, ""), {.cpus = 2, .cpus_per_node = 2}).at(1);
   };
   EXPECT_NEAR(end_of_second(2000), end_of_second(2'000'000), 0.001);

@@ -1,0 +1,143 @@
+#include "gang/queue/earmarking.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gang/moves/resizing.h"
+#include "gang/queue/order.h"
+#include "gang/state/room.h"
+
+namespace psched::gang {
+namespace {
+
+// The launched applications by their expected ends, but with those of `last` after all others.
+class Exits {
+ public:
+  Exits(const State& state, const Account* last)
+      : all_(state.applications().by_end()), last_(last), now_(state.now()) {}
+
+  // The next that is `in_the_way`, which the earmark then waits for too.
+  const Application* await_next(Earmark& earmark, const auto& in_the_way) {
+    for (;; ++next_) {
+      if (next_ == all_.end() && last_ != nullptr && !std::exchange(at_last_, true))
+        next_ = all_.begin();
+      if (next_ == all_.end()) return nullptr;
+      if ((next_->second->user == last_) == at_last_ && in_the_way(*next_->second)) break;
+    }
+    const Application* app = next_++->second;
+    // Its time is reported late. Were that taken for none, its like could renew the wait for ever.
+    const bool is_unreported = app->in_slices == Duration() && app->started < now_;
+    earmark.wait = std::max(earmark.wait, app->expected_left() - Duration(is_unreported ? 1 : 0));
+    earmark.certain &= app->runnable() && app->predicted.basis == Prediction::Basis::time_limit;
+    return app;
+  }
+
+ private:
+  const ApplicationTable::ByEnd& all_;
+  ApplicationTable::ByEnd::const_iterator next_ = all_.begin();
+  const Account* last_;
+  Time now_;
+  bool at_last_ = false;
+};
+
+// The machine's CPUs and memory, as applications leave it.
+class Vacancies {
+ public:
+  Vacancies(const State& state, const Application& app)
+      : state_(state),
+        app_(app),
+        permitted_(permitted_cpus(state, app.posting) & app.shape->options.front().cpus),
+        reclaimable_(reclaimable_cpus(state, app.shape->cpus)),
+        cpus_(state.cpus()),
+        free_memory_(state.memory().room().total) {}
+
+  void remove(const Application& other) {
+    cpus_.remove(other.cpu_use);
+    add_to(returned_, other.charge);
+    free_memory_ += total_of(other.charge);
+  }
+  const MemoryUse& returned() const { return returned_; }
+
+  bool may_suffice() const {
+    return free_memory_ >= app_.shape->memory && open().size() >= app_.shape->cpus;
+  }
+  std::optional<Places> place() const { return place({open(), state_.memory().room(returned_)}); }
+  std::optional<Places> place_without_reservations() const {
+    return place({permitted_, state_.memory().room_when_empty()});
+  }
+
+ private:
+  CpuSet open() const {
+    if (!app_.request().exclusive) return (cpus_.open() | reclaimable_) & permitted_;
+    return permitted_ - state_.machine().whole_nodes(state_.machine().cpus() - cpus_.unoccupied());
+  }
+  std::optional<Places> place(const Room& room) const {
+    return Placer(state_.machine(), state_.site(), cpus_, {}).place(*app_.shape, room);
+  }
+
+  const State& state_;
+  const Application& app_;
+  CpuSet permitted_;
+  CpuSet reclaimable_;  // A malleable application gives these up before anything ends.
+  CpuLedger cpus_;
+  MemoryUse returned_;
+  Bytes free_memory_;
+};
+
+}  // namespace
+
+Earmark earmark_in(const State& state, const Pool& pool, const Application& app) {
+  Earmark earmark{.apid = app.apid(), .pool = pool.name, .used_then = pool.used};
+  Exits exits(state, nullptr);
+  const auto is_member = [&](const Application& other) {
+    return pool.launched.contains(other.apid());
+  };
+  while (pool.refuses(earmark.used_then, app.demand) != nullptr) {
+    const Application* other = exits.await_next(earmark, is_member);
+    if (other == nullptr) break;
+    earmark.used_then -= other->counted;
+  }
+  earmark.used_then += app.demand;
+  return earmark;
+}
+
+std::optional<Earmark> earmark_places(const State& state, const Application& app) {
+  Earmark earmark{.apid = app.apid(),
+                  .partition = app.shape->options.front().partition,
+                  .exclusive = app.request().exclusive};
+  // A user who only ever took their own places again would never gain on the others.
+  const bool is_owed_more = std::ranges::any_of(state.accounts(), [&](const auto& other) {
+    return other.second.launched() > 0 && is_past_weight(other.second, *app.user);
+  });
+  Exits exits(state, is_owed_more ? app.user : nullptr);
+  // An exit from a reservation returns the room to that, and frees none.
+  const auto frees_room = [](const Application& other) { return !other.posting.reservation; };
+
+  Vacancies vacancies(state, app);
+  std::optional<Places> places;
+  // A search is dear, so ever more exits pass between two of them.
+  for (std::size_t ended = 0, next_search = 0, searches = 0; !places; ++ended) {
+    if (ended >= next_search && vacancies.may_suffice()) {
+      if ((places = vacancies.place())) break;
+      next_search = ended + (std::size_t{1} << (searches++ / 2));
+    }
+    const Application* other = exits.await_next(earmark, frees_room);
+    if (other == nullptr) break;
+    vacancies.remove(*other);
+  }
+  if (!places) places = vacancies.place();
+  if (!places) {
+    places = vacancies.place_without_reservations();
+    earmark.wait = Duration::max();
+    earmark.certain = false;
+  }
+  if (!places) return std::nullopt;
+
+  earmark.cpus = cpus_of(*places);
+  if (earmark.exclusive) earmark.cpus = state.machine().whole_nodes(earmark.cpus);
+  earmark.memory =
+      less(expected_memory(state.site().summary(), app.request(), *places), vacancies.returned());
+  return earmark;
+}
+
+}  // namespace psched::gang

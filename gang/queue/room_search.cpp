@@ -1,0 +1,68 @@
+#include "gang/queue/room_search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gang/moves/resizing.h"
+#include "gang/state/room.h"
+
+namespace psched::gang {
+namespace {
+
+// Off the nodes that another user has booked from before its --time is up, if that slows nobody.
+std::optional<Places> place_clear_of_bookings(const State& state, const Application& app,
+                                              const Room& room) {
+  const std::optional<Duration>& time = app.request().time;
+  if (!time) return std::nullopt;
+  const CpuSet booked =
+      state.site().booked_before(app.posting.uid, state.now(), state.now() + *time);
+  if (!booked.intersects(room.cpus)) return std::nullopt;
+  Room clear = room;
+  clear.cpus -= booked;
+  // Where the booked nodes are as busy as the rest, it takes turns either way.
+  if ((room.cpus & state.cpus().idle()).size() >= app.shape->cpus)
+    clear.cpus &= state.cpus().idle();
+  return state.placer().place(*app.shape, clear);
+}
+
+// If it has to share CPUs, then with other users. Weights cannot divide time between those who have
+// no CPU in common.
+std::optional<Places> place_clear_of_own(const State& state, const Application& app, Room room) {
+  const std::vector<int>& own = app.user->gangs_by_cpu;
+  if (own.empty() || (room.cpus & state.cpus().idle()).size() >= app.shape->cpus)
+    return std::nullopt;
+  std::vector<int> depths;
+  for (const Cpu cpu : room.cpus) depths.push_back(own[cpu]);
+  const auto deepest_needed = depths.begin() + app.shape->cpus - 1;
+  std::ranges::nth_element(depths, deepest_needed);
+  room.cpus = room.cpus.where([&](Cpu cpu) { return own[cpu] <= *deepest_needed; });
+  return state.placer().place(*app.shape, room);
+}
+
+}  // namespace
+
+std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, Earmarks respected) {
+  const Shape& shape = *app.shape;
+  // A prime application shares its shape with ordinary ones, but not their limits.
+  if (shape.failed(how, state_.room_epoch()) && !app.prime) return std::nullopt;
+  auto places = search(app, how, respected);
+  if (!places) shape.note_failure(how, state_.room_epoch());
+  return places;
+}
+
+std::optional<Places> RoomSearch::search(const Application& app, Attempt how, Earmarks respected) {
+  const Shape& shape = *app.shape;
+  if (state_.memory().shortfall() > 0) return std::nullopt;
+  ++searches_;
+  Room room = room_for(state_, app.posting, respected);
+  if (how == Attempt::preempting && !preemption_.widen(app, room)) return std::nullopt;
+  if (room.cpus.size() < shape.cpus) return std::nullopt;
+  room.reclaimable = reclaimable_cpus(state_, shape.cpus);
+  auto places = place_clear_of_bookings(state_, app, room);
+  if (!places) places = place_clear_of_own(state_, app, room);
+  if (!places) places = state_.placer().place(shape, room);
+  if (places && app.request().least_pes > 0) widen_into_idle(state_, app, room, *places);
+  return places;
+}
+
+}  // namespace psched::gang

@@ -1,0 +1,1 @@
+psched_library(psched_allocations USES psched_job_table psched_protocol)

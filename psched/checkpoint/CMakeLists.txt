@@ -1,3 +1,0 @@
-psched_library(psched_checkpoint USES psched_launch_aprun psched_mover)
-set_target_properties(psched_checkpoint PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-psched_program(psched_criu SOURCES main.cpp USES psched_checkpoint)

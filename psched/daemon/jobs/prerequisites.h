@@ -1,0 +1,69 @@
+// Decides which detached jobs may have tasks posted: those that are not held, whose dependencies
+// are met, and whose time has come. A job whose dependency can never be met is cancelled.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "psched/daemon/jobs/job_table.h"
+#include "psched/daemon/runtime/changes.h"
+
+namespace psched::daemon {
+
+class Prerequisites {
+ public:
+  struct Wait {
+    protocol::JobWait what = protocol::JobWait::nothing;
+    std::string reason;
+  };
+
+  Prerequisites(Loop& loop, Changes& changes, JobTable& jobs);
+
+  // Once it is stored. Throws if a job that it depends on is missing.
+  void admit(const Job& job);
+  // Something is wrong that may pass. It is tried again after a while.
+  void pause(const Job& job, std::string reason);
+  // The same, for longer each time: trying costs processes, and a disk can stay full for days.
+  void back_off(const Job& job, std::string reason);
+  void look_again(Apid id);
+
+  // A job that has changed, and has waiting tasks and nothing else to wait for.
+  std::optional<Apid> take_ready();
+  std::optional<Wait> wait_of(const Job& job) const;
+
+ private:
+  // What a dependency is next looked at for: a change to one task of a job, or the moment when
+  // none of its tasks is any longer in a state this early.
+  using Trigger = std::pair<Apid, std::variant<unsigned, TaskState>>;
+  struct Unmet {
+    protocol::Dependency dependency;
+    TaskSet tasks;
+  };
+  struct Waiting {
+    std::vector<Apid> pinned;  // Until it ends, since a restart looks at them all again.
+    std::vector<Unmet> unmet;
+    WallTime paused_until;
+    Duration pause_length{};
+    std::string pause_reason;
+  };
+
+  void pause(Apid id, Waiting& waiting, Duration length, std::string reason);
+  void fire(const Trigger& trigger);
+  bool review(Apid id);
+  bool is_settled(Job& job, const Unmet& unmet);
+  void set_timer();
+
+  Loop& loop_;
+  Changes& changes_;
+  JobTable& jobs_;
+  std::map<Apid, Waiting> waiting_;  // Of the admitted jobs that have not ended.
+  std::map<Trigger, std::set<Apid>> dependents_;
+  std::set<Apid> changed_;
+  std::set<std::pair<WallTime, Apid>> wakeups_;
+  Timer timer_;
+};
+
+}  // namespace psched::daemon

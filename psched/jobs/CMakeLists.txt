@@ -1,1 +1,0 @@
-psched_library(psched_jobs USES psched_job_table psched_protocol)

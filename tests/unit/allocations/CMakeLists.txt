@@ -1,0 +1,1 @@
+psched_unit_tests(allocations psched_allocations)

@@ -1,0 +1,1 @@
+psched_unit_tests(criu psched_criu_driver)

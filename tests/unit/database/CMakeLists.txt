@@ -1,0 +1,1 @@
+psched_unit_tests(database psched_database)

@@ -1,1 +1,0 @@
-psched_unit_tests(jobs psched_jobs)
