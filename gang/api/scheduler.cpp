@@ -62,7 +62,7 @@ struct Scheduler::Impl {
   void decide(Time now) {
     state.begin_decision(now);
     estimates.reset();
-    const bool changed = state.needs_decision();
+    const bool changed = state.needs_decision() || (next_overdue && next_overdue <= now);
     bool complete = true;
     if (changed) {
       resume_preempted(state);
@@ -71,6 +71,10 @@ struct Scheduler::Impl {
       const CpuSet prime_before = state.prime_cpus();
       complete = admit(state);
       if (state.prime_cpus() != prime_before) state.update_blocked();
+      next_overdue.reset();
+      for (const Earmark& earmark : state.earmarks()) {
+        if (earmark.since + kOverdue > now) bring_forward(next_overdue, earmark.since + kOverdue);
+      }
     }
     if (changed || (resizer.next_review() && resizer.next_review() <= now)) resizer.review(state);
     slice(now);
@@ -79,6 +83,7 @@ struct Scheduler::Impl {
 
     next_decision = complete ? resizer.next_review() : now;
     bring_forward(next_decision, next_review);
+    bring_forward(next_decision, next_overdue);
     bring_forward(next_decision, state.next_time_limit());
     bring_forward(next_decision, state.site().next_change(now));
   }
@@ -122,6 +127,7 @@ struct Scheduler::Impl {
   std::optional<std::map<Apid, Estimate>> estimates;  // Made when they are first asked for.
   std::size_t unreviewed = 0;
   Time last_review;
+  std::optional<Time> next_overdue;  // Of an earmark.
   std::optional<Time> next_ranking;
   std::optional<Time> next_review;
   std::optional<Time> next_decision;

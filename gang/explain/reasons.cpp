@@ -157,6 +157,14 @@ Wait cause_of_wait(const State& state, const Shape& shape, const Tally& tally, B
                         describe_size(shape.memory)),
             advice_on_memory(shape.memory, "the nodes that have its CPUs have less free")};
   }
+  const unsigned factor = state.site().partitions()[shape.options.front().partition].cpu_factor;
+  if (factor > 1 && state.parties().taken().size() >= factor && !shape.posting.request.exclusive) {
+    const std::string cpus = counted(shape.cpus, "CPU");
+    return {
+        fmt::format("waiting for {} in one party, of at most {}", cpus, factor),
+        fmt::format("it needs {} that are free at the same moments; with fewer it may start now",
+                    cpus)};
+  }
   return wait_for_shape(shape);
 }
 

@@ -58,7 +58,10 @@ std::optional<Found> find_places(RoomSearch& search, const State& state, const A
   });
   if (auto places = overtakes ? search.attempt(app, Attempt::anywhere, {}) : std::nullopt)
     return Found{std::move(*places), /*overtakes=*/true};
-  if (!search.preemption().is_open_to(app.rank(), *app.user)) return std::nullopt;
+  const auto is_overdue = [&](const Earmark& each) { return state.now() - each.since >= kOverdue; };
+  if (!search.preemption().is_open_to(app.rank(), *app.user) ||
+      std::ranges::any_of(ahead, is_overdue))
+    return std::nullopt;
   auto places = search.attempt(app, Attempt::preempting, ahead);
   if (!places) return std::nullopt;
   return Found{.places = std::move(*places), .preempts = true};

@@ -29,8 +29,13 @@ std::optional<Places> place_clear_of_bookings(const State& state, const Applicat
 // no CPU in common.
 std::optional<Places> place_clear_of_own(const State& state, const Application& app, Room room) {
   const std::vector<int>& own = app.user->gangs_by_cpu;
-  if (own.empty() || (room.cpus & state.cpus().idle()).size() >= app.shape->cpus)
+  const auto has_other_weight = [&](const auto& other) {
+    return other.second.launched() > 0 && other.second.weight != app.user->weight;
+  };
+  if (own.empty() || (room.cpus & state.cpus().idle()).size() >= app.shape->cpus ||
+      std::ranges::none_of(state.accounts(), has_other_weight)) {
     return std::nullopt;
+  }
   std::vector<int> depths;
   for (const Cpu cpu : room.cpus) depths.push_back(own[cpu]);
   const auto deepest_needed = depths.begin() + app.shape->cpus - 1;
@@ -39,13 +44,36 @@ std::optional<Places> place_clear_of_own(const State& state, const Application& 
   return state.placer().place(*app.shape, room);
 }
 
+// Slots alone would let the parties multiply, each of them half empty.
+bool adds_too_many_parties(const State& state, const Places& places) {
+  const CpuSet cpus = cpus_of(places);
+  const auto is_in_the_way = [&](const CpuSet& taken) { return taken.intersects(cpus); };
+  const unsigned factor = state.site().partition_of(*cpus.begin()).cpu_factor;
+  const std::vector<CpuSet>& parties = state.parties().taken();
+  return parties.size() >= factor && !state.cpus().idle().includes(cpus) &&
+         std::cmp_greater_equal(std::ranges::count_if(parties, is_in_the_way), factor);
+}
+
+// An earmark keeps slots, and not a gap in a party.
+bool may_add_party(const State& state, const Application& app) {
+  return app.prime || std::ranges::any_of(state.earmarks(), [&](const Earmark& earmark) {
+           return earmark.apid == app.apid() && state.now() - earmark.since >= kOverdue;
+         });
+}
+
 }  // namespace
 
 std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, Earmarks respected) {
   const Shape& shape = *app.shape;
-  // A prime application shares its shape with ordinary ones, but not their limits.
-  if (shape.failed(how, state_.room_epoch()) && !app.prime) return std::nullopt;
+  // It shares its shape with others, but perhaps not their limits.
+  const bool is_exempt = may_add_party(state_, app);
+  if (shape.failed(how, state_.room_epoch()) && !is_exempt) return std::nullopt;
   auto places = search(app, how, respected);
+  // A batch system has been promised slots, and a preemption makes its own gap.
+  if (places && !is_exempt && !app.posting.batch && how != Attempt::preempting &&
+      adds_too_many_parties(state_, *places)) {
+    places.reset();
+  }
   if (!places) shape.note_failure(how, state_.room_epoch());
   return places;
 }

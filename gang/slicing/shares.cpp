@@ -31,14 +31,14 @@ Duration shortest_period(const Timetable& timetable) {
 
 // Only one who wants all that they are due. To give a narrow gang as much CPU time as a wide one,
 // the machine would have to stand mostly idle.
-bool is_held_to_share(const State& state, const Shares::User& user) {
+bool wants_whole_share(const State& state, const Shares::User& user) {
   constexpr double kNearly = 0.9;
   return user.load >= kNearly * user.due * state.machine().cpus().size();
 }
 
 double share_of(const State& state, UserId uid, const Shares::User& user) {
   const double share = state.account(uid).weight * user.past_use_factor;
-  if (!is_held_to_share(state, user)) return share;
+  if (!user.is_held) return share;
   // One who fills half of the machine needs twice the time. Measuring has to find only the rest.
   const double narrowness = std::max(1.0, state.machine().cpus().size() / user.load);
   return share * std::exp(std::min(std::log(narrowness) + user.log_correction, kMostLogCorrection));
@@ -64,8 +64,8 @@ void Shares::review(State& state, const Timetable& timetable) {
   // The longer that nothing has changed, the less there is left to correct.
   next_review_.reset();
   const Time last = last_review_.value_or(now);
-  const auto held = std::ranges::count_if(
-      users_, [&](const auto& user) { return is_held_to_share(state, user.second); });
+  const auto held =
+      std::ranges::count_if(users_, [](const auto& user) { return user.second.is_held; });
   if (held > 1) next_review_ = last + std::max(period, (last - steady_since_) / 2);
 }
 
@@ -104,7 +104,14 @@ void Shares::weigh_past_use(const State& state) {
         std::exp2(std::clamp(steps, -kMostSteps, kMostSteps) / kStepsPerDoubling);
     claims += user.due = account.weight * user.past_use_factor * user.priority;
   }
-  for (auto& [uid, user] : users_) user.due /= claims;
+  // Exact shares cost idle CPUs. Between equals, equal turns are fair enough.
+  const bool weights_differ = std::ranges::any_of(users_, [&](const auto& user) {
+    return state.account(user.first).weight != state.account(users_.begin()->first).weight;
+  });
+  for (auto& [uid, user] : users_) {
+    user.due /= claims;
+    user.is_held = weights_differ && wants_whole_share(state, user);
+  }
 }
 
 void Shares::correct(const State& state) {
@@ -114,7 +121,7 @@ void Shares::correct(const State& state) {
   for (auto& [uid, user] : users_) {
     const double charged = state.account(uid).cpu_time;
     const double used = charged - std::exchange(user.charged, charged).value_or(charged);
-    if (!is_held_to_share(state, user)) {
+    if (!user.is_held) {
       user.log_correction = 0;
     } else if (used > 0) {
       compared.emplace_back(&user, used);

@@ -3,9 +3,9 @@
 //
 // - their weight;
 // - a bounded factor for their past use, against that of the others who want the machine now;
-// - a correction. Turns alone favour whoever has the wider gangs, so
-//   it grows for as long as a user gets less CPU time than the first two make due, and shrinks
-//   while they get more.
+// - while users of different weights compete, a correction. Turns alone favour whoever has the
+//   wider gangs, so it grows for as long as a user gets less CPU time than the first two make due,
+//   and shrinks while they get more.
 #pragma once
 
 #include <map>
@@ -23,8 +23,9 @@ class Shares {
     double past_use_factor = 1;
     double due = 0;  // Of the machine, from 0 to 1.
 
-    double load = 0;      // The CPUs that their applications could keep busy.
-    double priority = 0;  // The largest factor that any of those has for it.
+    double load = 0;       // The CPUs that their applications could keep busy.
+    double priority = 0;   // The largest factor that any of those has for it.
+    bool is_held = false;  // To that part of the CPU time, by the next.
     double log_correction = 0;
     std::optional<double> charged;  // By the last correction.
   };

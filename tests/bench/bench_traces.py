@@ -34,8 +34,9 @@ def compare(report: Report, trace: Trace) -> None:
                   full.result()[slowdown], at_most=FULL_SLOWDOWNS.get(trace, easy[slowdown]))
     over_easy(full.result(), "mean_response_s", "all memory taken, mean response", 1)
     over_easy(full.result(), "max_response_s", "all memory taken, longest response", 3.5)
-    if trace is LUBLIN:
-        report.figure("factor_slowdown", f"{trace.name}: slowdown with a CPU factor of 4",
+    if trace in (KTH, LUBLIN):
+        report.figure(f"{trace.name.lower()}_factor_slowdown",
+                      f"{trace.name}: slowdown with a CPU factor of 4",
                       trace.replay("gang", "--set", "/Gang/CpuOversubscription=4")[slowdown],
                       at_most=easy[slowdown])
     if trace is ATLAS:

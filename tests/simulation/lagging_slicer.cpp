@@ -38,9 +38,9 @@ void LaggingSlicer::make_round() {
   thread_.post([this] { hand_in_report(); });
 }
 
-std::vector<Apid> LaggingSlicer::take_in(std::vector<Order> orders) {
+std::vector<Apid> LaggingSlicer::take_in(const std::vector<Order>& orders) {
   std::vector<Apid> maybe_running;
-  for (Order& order : orders) {
+  for (const Order& order : orders) {
     for (const GangPtr& gang : order.maybe_running) {
       maybe_running.push_back(gang->apid());
       members_.try_emplace(gang->apid(), Member{gang});

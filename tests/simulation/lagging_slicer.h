@@ -25,7 +25,7 @@ class LaggingSlicer final : public Slicer {
 
   void wake();
   void make_round();
-  std::vector<Apid> take_in(std::vector<Order> orders);
+  std::vector<Apid> take_in(const std::vector<Order>& orders);
   void set_mode(Apid apid, gang::Mode mode);
   void hand_in_report();
 

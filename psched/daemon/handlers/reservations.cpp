@@ -97,7 +97,12 @@ void Reservations::reserve(const ClientPtr& client, const protocol::Reserve& req
     throw Rejection(result.fit == gang::Fit::later ? Cause::busy : Cause::refused, "{}",
                     result.reason);
   }
-  made.places = deps_.scheduler.reserve(made.id, posting);
+  try {
+    made.places = deps_.scheduler.reserve(made.id, posting);
+  } catch (const Error& error) {
+    // An application could start, but only by going ahead of others or preempting them.
+    throw Rejection(Cause::busy, "{}", error.what());
+  }
   deps_.storage.count_used(made.apid);
   deps_.saved.reservations()[made.id] = made;
   deps_.saved.save_and_reply(client, protocol::Reserved{made.id, gang::nodes_of(made.places)});

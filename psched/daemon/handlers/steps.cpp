@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -33,7 +34,7 @@ void check_fits(const Application& app, const StepTable& table, const protocol::
 
 }  // namespace
 
-Steps::Steps(Dependencies dependencies) : deps_(dependencies) {
+Steps::Steps(Dependencies dependencies) : deps_(dependencies), retry_(deps_.loop) {
   deps_.apps.on_removal([this](Apid apid) {
     const auto waiting = waiters_.extract(apid);
     if (!waiting) return;
@@ -79,7 +80,9 @@ Application& Steps::running_job(Apid id, UserId uid) {
   const unsigned position =
       job->positions(deps_.jobs.select({id == job->id() ? job->last_id() : id})).back();
   const TaskRecord& task = job->task(position);
-  Application* app = task.state == TaskState::running ? deps_.apps.find_sliced(task.apid) : nullptr;
+  Application* app = task.state == TaskState::running ? deps_.apps.find(task.apid) : nullptr;
+  if (app != nullptr && app->state() == State::restoring) return *app;
+  if (app != nullptr && !is_sliced(app->state())) app = nullptr;
   if (app == nullptr || app->state() == State::terminating) {
     const bool is_over = has_ended(task.state) || app != nullptr;
     throw Error("{}", is_over ? "the job has ended, or is ending" : "the job does not run yet");
@@ -89,6 +92,8 @@ Application& Steps::running_job(Apid id, UserId uid) {
 
 void Steps::request(const ClientPtr& client, const Ancestry& caller, const protocol::Post& post) {
   Application& app = running_job(post.step.value().job, client->peer().uid);
+  // Restored processes run for a moment before the daemon hears of them.
+  if (app.state() == State::restoring) return request_later(client, caller, post);
   const StepTable table = table_of(app, caller);
   check_fits(app, table, post);
   app.record.pins_itself |= post.pins_itself;
@@ -107,6 +112,15 @@ void Steps::request(const ClientPtr& client, const Ancestry& caller, const proto
       waiting->second.remove_if([&](const Waiter& each) { return each.client.get() == gone; });
   });
   client->tell(protocol::Waiting{.sentence = "other steps have the job's CPUs"});
+}
+
+void Steps::request_later(const ClientPtr& client, const Ancestry& caller,
+                          const protocol::Post& post) {
+  early_.emplace_back([=, this] { client->serve([&] { request(client, caller, post); }); });
+  if (retry_.pending()) return;
+  retry_.after(std::chrono::milliseconds(20), [this] {
+    for (const Task& task : std::exchange(early_, {})) task();
+  });
 }
 
 bool Steps::try_start(Application& app, const Waiter& waiter) {
@@ -217,13 +231,14 @@ void Steps::forget_dead(Application& app, kernel::ProcessId also) {
 }
 
 void Steps::forget(Application& app, const RunningStep& step) {
-  const RunningStep gone = step;
+  if (step.guest) deps_.apps.remove_guest(app, *step.guest);
+  const bool is_kept = step.number && is_sliced(app.state());
+  const bool had_limit = step.memory > 0;
+  // `step` may be among those that this moves.
   std::erase_if(app.record.steps,
-                [&](const RunningStep& each) { return each.aprun == gone.aprun; });
-  if (gone.guest) deps_.apps.remove_guest(app, *gone.guest);
-  if (!gone.number || !is_sliced(app.state())) return;
-  deps_.apps.save(app);
-  if (gone.memory > 0) deps_.usage.measure(app);
+                [aprun = step.aprun](const RunningStep& each) { return each.aprun == aprun; });
+  if (is_kept) deps_.apps.save(app);
+  if (is_kept && had_limit) deps_.usage.measure(app);
 }
 
 }  // namespace psched::daemon

@@ -15,7 +15,7 @@ class Steps {
   struct Dependencies {
     const Setup& setup;
     const Settings& settings;
-    const Loop& loop;
+    Loop& loop;
     Kernel& kernel;
     AppTable& apps;
     UsageTable& usage;
@@ -50,6 +50,7 @@ class Steps {
 
   Application& running_job(Apid id, UserId uid);
   protocol::StepPlaced placement(const Application& app, gang::Places places) const;
+  void request_later(const ClientPtr& client, const Ancestry& caller, const protocol::Post& post);
   bool try_start(Application& app, const Waiter& waiter);
   void start_waiting(Application& app);
   void forget_dead(Application& app, kernel::ProcessId also = {});
@@ -57,6 +58,8 @@ class Steps {
 
   Dependencies deps_;
   std::map<Apid, std::list<Waiter>> waiters_;  // In the order in which they came.
+  std::vector<Task> early_;                    // Requests from jobs that are being restored.
+  Timer retry_;
 };
 
 }  // namespace psched::daemon

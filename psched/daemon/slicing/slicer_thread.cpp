@@ -74,7 +74,7 @@ void SlicerThread::run() {
       orders.swap(inbox_);
     }
     const bool awaited = std::ranges::any_of(orders, &Order::awaited);
-    const std::vector<Apid> maybe_running = take_in(std::move(orders));
+    const std::vector<Apid> maybe_running = take_in(orders);
     gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
     complete(change, maybe_running);
     carry_out(change);
@@ -86,13 +86,13 @@ void SlicerThread::run() {
 }
 
 // Returns the gangs that may be running, as far as they are in the timetable.
-std::vector<Apid> SlicerThread::take_in(std::vector<Order> orders) {
+std::vector<Apid> SlicerThread::take_in(const std::vector<Order>& orders) {
   std::vector<Apid> maybe_running;
-  for (Order& order : orders) {
+  for (const Order& order : orders) {
     freeze_deadline_ = order.freeze_deadline;
-    for (GangPtr& gang : order.maybe_running) {
+    for (const GangPtr& gang : order.maybe_running) {
       maybe_running.push_back(gang->apid());
-      members_.try_emplace(maybe_running.back(), std::move(gang), weights_);
+      members_.try_emplace(maybe_running.back(), gang, weights_);
     }
     for (const Apid apid : order.changes.gone) members_.erase(apid);
     for (const gang::Timetable::Gang& gang : order.changes.gangs) {

@@ -41,7 +41,7 @@ class SlicerThread final : public Slicer {
   void run();
   std::optional<Time> next_switch() const;
   void sleep_until(std::optional<Time> when);
-  std::vector<Apid> take_in(std::vector<Order> orders);
+  std::vector<Apid> take_in(const std::vector<Order>& orders);
   void complete(gang::Switch& change, const std::vector<Apid>& maybe_running);
   void carry_out(const gang::Switch& change);
   void weigh(const std::vector<Apid>& gangs, gang::Mode mode);

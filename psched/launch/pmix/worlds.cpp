@@ -27,7 +27,7 @@ void describe_host(InfoList& job, std::uint32_t size) {
   const std::string host = kernel::host_name();
   std::string ranks = "0";
   for (std::uint32_t rank = 1; rank < size; ++rank) ranks += fmt::format(",{}", rank);
-  add_map(job, PMIX_NODE_MAP, PMIx_generate_regex, host.data());
+  add_map(job, PMIX_NODE_MAP, PMIx_generate_regex, host);
   add_map(job, PMIX_PROC_MAP, PMIx_generate_ppn, ranks);
 }
 

@@ -56,7 +56,7 @@ def test_use_is_summed_over_the_jobs_sessions_and_the_excess_waits(wide):
     first.output("aprun -n 1 true")  # The second MSP has room for one more SSP.
 
     late = first.launch("-n 2")
-    assert "job 1.sdb's other applications" in wide.wait_state(late, "posted")["reason"]
+    assert "the applications of job 1.sdb" in wide.wait_state(late, "posted")["reason"]
     # It holds up nobody outside its job.
     wide.aprun("-n", 8, "true")
     assert wide.run("psched_fit", "-l", "mppssp=1").returncode == 0

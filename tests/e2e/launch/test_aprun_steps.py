@@ -102,7 +102,7 @@ def test_an_inner_application_stays_in_the_batch_job(make_daemon, tmp_path):
     job = Session(daemon).publish("5.sdb", "mppssp=3")
     job.output("aprun -q setsid -w aprun -q -n 2 true")
     status, out = job.run("aprun -q setsid -w aprun -q -n 3 true")
-    assert status == 1 and "job 5.sdb's limit" in out
+    assert status == 1 and "the limit of job 5.sdb" in out
 
 
 @pytest.mark.parametrize("settings, limits", [(ONE_TO_A_CPU, ""), ({}, "default user_cpus=4")])

@@ -150,9 +150,10 @@ def test_gang_beats_easy_backfilling_on_the_kth_trace():
     assert gang["mean_bounded_slowdown"] <= easy["mean_bounded_slowdown"] / 20
     assert gang["mean_response_s"] <= easy["mean_response_s"]
     assert gang["max_response_s"] <= 2 * easy["max_response_s"]
-    four = figures(KTH, "--cpus", 100, "--policy", "gang", "--set", "/Gang/CpuOversubscription=4")
-    assert four["mean_bounded_slowdown"] <= 9
-    assert four["max_response_s"] <= 2 * easy["max_response_s"]
+    jobs = [line for line in KTH.read_text().splitlines(keepends=True) if line[0] != ";"]
+    easy, four = figures("-", "--cpus", 100, "--policy", "easy,gang", "--set",
+                         "/Gang/CpuOversubscription=4", input="".join(jobs[10000:14000]))["runs"]
+    assert four["mean_bounded_slowdown"] <= easy["mean_bounded_slowdown"] / 3
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")

@@ -122,6 +122,20 @@ TEST_F(CheckpointTest, ItsTerminalSuspensionEndsWithItsAprunThoughItIsPosted) {
   EXPECT_EQ(state(aprun), "restoring");
 }
 
+TEST_F(CheckpointTest, AnSrunThatRunsBeforeItsRestoreIsCompleteWaitsForThat) {
+  const Aprun aprun = stored();
+  end(aprun.pid());
+  send_as(kAnn, protocol::Restart{aprun.apid});
+  ASSERT_EQ(state(aprun), "restoring");
+  const FakeClientPtr srun = send_as(
+      kAnn, protocol::Post{.request = wide(1), .step = protocol::StepRequest{.job = aprun.apid}});
+  loop.run(seconds(1));
+  EXPECT_FALSE(srun->take<protocol::Failure>());
+  finish_restore();
+  loop.run(seconds(1));
+  EXPECT_TRUE(srun->take<protocol::StepPlaced>());
+}
+
 TEST_F(CheckpointTest, ItIsOnRecordAsStoredUntilItsRestoreHasConsent) {
   const Aprun aprun = stored();
   send_as(kAnn, protocol::Restart{aprun.apid});

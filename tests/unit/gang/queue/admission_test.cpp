@@ -84,6 +84,7 @@ TEST(FairAdmission, OneUserCannotHoldEverySlotAgainstAnother) {
   Rig rig(uniform(1, 2));
   for (int count = 0; count < 10; ++count) rig.post(wide(2), 1);
   EXPECT_NEAR(rig.share(rig.post(wide(2), 2)), 0.5, 1e-3);
+  EXPECT_THAT(rig->parties(), SizeIs(4));
 }
 
 TEST(Prime, RunsUnslicedWhileThoseOnItsCpusMoveOrWait) {

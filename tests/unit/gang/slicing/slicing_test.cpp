@@ -53,6 +53,16 @@ TEST(Parties, MergeWhenGangsExit) {
   EXPECT_THAT(rig->parties(), ElementsAre(ElementsAre(left, right)));
 }
 
+TEST(Parties, AreNoMoreThanTheFactorUntilAnEarmarkIsOverdue) {
+  Rig rig(uniform(3, 1), {"/Gang/CpuOversubscription=2", "/Gang/StrictTurns=true"});
+  rig.post(on({0, 1}, 2));
+  rig.post(on({1, 2}, 2));
+  const Apid third = rig.post(on({0, 2}, 2));
+  EXPECT_THAT(rig->reason(third), HasSubstr("in one party"));
+  rig.wait(hours(24));
+  EXPECT_TRUE(rig.launched(third));
+}
+
 TEST(Parties, ASuspendedGangKeepsItsPlacesButNoSlices) {
   Rig rig(uniform(1, 2));
   const Apid stopped = rig.post(wide(2));
@@ -91,7 +101,7 @@ TEST(Shares, AStepOfPriorityDoublesOne) {
   EXPECT_NEAR(rig.share(rig.post(wide(2, {.priority = 1}))), 2.0 / 3, 1e-3);
 }
 
-TEST(Shares, GiveEachUserTheSameCpuTime) {
+TEST(Shares, AreEqualAmongUsersAndTheFactorLimitsTheParties) {
   constexpr UserId kCat = 3;
   Rig rig(uniform(1, 4));
   std::vector<Apid> apids;
@@ -104,7 +114,7 @@ TEST(Shares, GiveEachUserTheSameCpuTime) {
   };
   EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(12));
   EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(6, 6));
-  EXPECT_THAT(shares_after(kBob, 2), ElementsAre(2, 2, 8));
+  EXPECT_THAT(shares_after(kBob, 2), ElementsAre(3, 3, 6));
   EXPECT_THAT(shares_after(kBob, 2), ElementsAre(3, 3, 6, 6));
   EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(2, 2, 6, 6, 2));
   EXPECT_THAT(shares_after(kAnn, 4), ElementsAre(2, 2, 6, 6, 2, 0));
