@@ -98,7 +98,7 @@ def time_run(argv: Argv, env: Environment) -> float:
     words = [str(word) for word in argv]
     path = shutil.which(words[0], path=env["PATH"])
     assert path, f"{words[0]} is not in PATH"
-    silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
+    silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
     start = time.perf_counter()
     _, status = os.waitpid(os.posix_spawn(path, words, env, file_actions=silence), 0)
     seconds = time.perf_counter() - start

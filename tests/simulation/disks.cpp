@@ -66,6 +66,8 @@ std::vector<Job> LaggingJobStore::load() {
 
 void LaggingJobStore::create(const JobRecord& record, std::string spec, Storage::Saved saved) {
   thread_.post([this, record, spec = std::move(spec), saved = std::move(saved)] {
+    // The daemon tries again if only the sync of an attached job has failed.
+    if (jobs.contains(record.id) && Job(record).began_attached()) return sync(record.id, saved);
     require(!jobs.contains(record.id), "two jobs have the id {}", record.id);
     FakeJobStore::create(record, spec, saved);
   });
