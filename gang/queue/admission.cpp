@@ -180,12 +180,19 @@ class Pass {
   void add(Earmark made) {
     const auto own = std::ranges::find(state_.earmarks(), made.apid, &Earmark::apid);
     made.since = own != state_.earmarks().end() ? own->since : state_.now();
+    // It stays where it is until room comes free, so that the fit probe's answers hold until then.
+    if (own != state_.earmarks().end() && own->pool == made.pool &&
+        own->room_epoch == state_.room_epoch()) {
+      made.cpus = own->cpus;
+      if (total_of(own->memory) == total_of(made.memory)) made.memory = own->memory;
+    }
     const auto last = std::ranges::find_if(state_.earmarks(), [&](const Earmark& other) {
       return other.pool == made.pool && other.partition == made.partition;
     });
     // What did not fit beside the last earmark may fit beside this one.
     if (last != state_.earmarks().end() && (last->cpus != made.cpus || last->memory != made.memory))
       state_.start_room_epoch();
+    made.room_epoch = state_.room_epoch();
     earmarks_.push_back(std::move(made));
   }
 

@@ -25,7 +25,8 @@ struct Earmark {
   unsigned partition = 0;
   CpuSet cpus;
   bool exclusive = false;
-  MemoryUse memory;  // What it needs beyond that which will have come free by then.
+  std::uint64_t room_epoch = 0;  // In which those were chosen.
+  MemoryUse memory;              // What it needs beyond that which will have come free by then.
 
   bool is_in(unsigned index) const { return pool.empty() && partition == index; }
 };

@@ -39,6 +39,19 @@ TEST(Backfill, WithoutTimesOnlyAFewOvertakeAWideApplication) {
   EXPECT_LE(overtakes, 2 * Settings::kUsualOvertakes);
 }
 
+TEST(Backfill, AnEarmarkStaysWhereItIsUntilRoomComesFree) {
+  Rig rig(uniform(1, 3), {kSpaceSharing});
+  rig.post(wide(1));
+  rig.post(wide(1));
+  const Apid last = rig.post(wide(1));
+  rig.post(wide(2));
+  const CpuSet kept = rig->state().earmarks()[0].cpus;
+  ASSERT_FALSE(kept.intersects(rig.cpus(last)));
+  rig->report_time(last, minutes(9));
+  rig.post(wide(3));
+  EXPECT_EQ(rig->state().earmarks()[0].cpus, kept);
+}
+
 TEST(Backfill, WhatWaitsForADrainedNodeHoldsNobodyUp) {
   Rig rig(uniform(2, 1), {kSpaceSharing, "/Gang/Overtakes=0"});
   rig->set_node_attributes(1, {.state = NodeState::admindown});
