@@ -204,7 +204,7 @@ const std::vector<Declaration<Settings>>& global_declarations() {
       declare("/Checkpoint/PerUserMB", &S::checkpoint_mb_per_user, 0, 1000 * kMillion,
               "Most that one user's images may take; 0 allows none"),
       declare("/Checkpoint/Preempt", &S::checkpoint_to_preempt,
-              "When memory is short, checkpoint and stop the applications that must yield"),
+              "Without swap, checkpoint long applications to make room for short or urgent ones"),
       declare("/Outside/Control", &S::outside_control,
               "Make users' heavy processes that bypass aprun take turns, out of their shares"),
       declare("/Outside/Cgroup", &S::outside_cgroup,

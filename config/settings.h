@@ -93,6 +93,8 @@ struct Settings {
   // The length that is set, or else the one that holds wherever none is tuned.
   Duration slice() const { return std::chrono::milliseconds(slice_ms.value_or(kUsualSliceMs)); }
   Duration young() const { return std::chrono::seconds(young_seconds); }
+  // Work that takes less of the whole machine than this is short.
+  Duration short_work() const { return young() * 5 / 2; }
   bool operator==(const Settings&) const = default;
 };
 

@@ -19,6 +19,9 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 using WallTime = std::chrono::sys_time<Duration>;
 
 constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
+constexpr Duration span_of(double seconds) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
 
 using Cpu = unsigned;     // As Linux numbers them.
 using Nid = unsigned;     // A unit of placement; see /Machine/NodeType.

@@ -242,6 +242,11 @@ std::optional<Hierarchy> Backend::unified_hierarchy() const {
   return freezer_->hierarchy;
 }
 
+std::optional<MemoryControl> Backend::memory() const {
+  if (!freezer_ || !controls_memory_) return std::nullopt;
+  return MemoryControl(freezer_->group);
+}
+
 std::vector<std::string> Backend::caveats() const {
   std::vector<std::string> sentences;
   if (kind_ == BackendKind::signals) {

@@ -43,7 +43,8 @@ class Backend {
   std::string name() const { return std::string(name_of(kind_)); }
   const CgroupTrees& trees() const { return trees_; }
   bool has_cgroups() const { return kind_ != BackendKind::signals; }
-  bool controls_memory() const { return controls_memory_; }
+  // Of all the apteams together.
+  std::optional<MemoryControl> memory() const;
   // Whether it can weigh apteams against one another, and give one only what the others leave.
   bool controls_cpu_time() const { return cpu_.has_value(); }
   // The hierarchy in which a group can be frozen wherever it lies, if it uses that.

@@ -1,6 +1,11 @@
 #include "kernel_iface/memory_control.h"
 
+#include <fcntl.h>
+
+#include <algorithm>
+
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/usage.h"
 
 namespace psched::kernel {
 
@@ -11,8 +16,39 @@ void MemoryControl::limit(Bytes most, bool kills_whole) const {
 }
 
 bool MemoryControl::killed_at_limit() const {
-  const std::string events = group_.read("memory.events");
-  return keyed_number(events, "oom ") > 0 && keyed_number(events, "oom_kill ") > 0;
+  return keyed_number(group_.read("memory.events"), "oom ") > 0 && lost_a_process();
+}
+
+bool MemoryControl::lost_a_process() const {
+  return keyed_number(group_.read("memory.events"), "oom_kill ") > 0;
+}
+
+// memory.high and not memory.max, at which the kernel would kill. The scheduler stops them a little
+// earlier, so this holds only those that grow faster than it looks.
+void MemoryControl::leave_free(Bytes reserve, Bytes promised) const {
+  const auto less = [](Bytes from, Bytes taken) { return from - std::min(from, taken); };
+  const std::string counts = group_.read("memory.stat");
+  const Bytes cache = keyed_number(counts, "active_file ") +
+                      keyed_number(counts, "inactive_file ") +
+                      keyed_number(counts, "slab_reclaimable ");
+  const MachineMemory machine = MachineMemory::read();
+  const Bytes obtainable = less(resident(), cache) + less(machine.total, machine.total_in_use());
+  const Bytes slack = std::min(reserve / 2, machine.total / 64);
+  const Bytes line = std::max(less(obtainable + slack, reserve),
+                              std::min(promised + slack, less(obtainable, slack)));
+  // Room for a shepherd, whatever outsiders have taken.
+  group_.try_write("memory.high", std::to_string(std::max(line, machine.total / 16)));
+}
+
+Descriptor MemoryControl::open_events() const { return group_.open("memory.events", O_RDONLY); }
+
+// A tenth of two seconds, the shortest window that the kernel gives an ordinary user. It wants the
+// terminating zero too.
+Descriptor MemoryControl::open_pressure() const {
+  using std::string_view_literals::operator""sv;
+  Descriptor trigger(open(group_.child("memory.pressure").path().c_str(), O_RDWR | O_CLOEXEC));
+  if (trigger && !write_all(trigger.get(), "some 200000 2000000\0"sv)) trigger.close();
+  return trigger;
 }
 
 // A kernel without swap accounting has no such file, and nothing to lock against.
@@ -27,13 +63,17 @@ void MemoryControl::page_out(Bytes amount) const {
 
 Bytes MemoryControl::held() const {
   const std::string counts = group_.read("memory.stat");
-  const Bytes in_swap = swapped();
-  return keyed_number(counts, "anon ") + keyed_number(counts, "shmem ") + in_swap -
-         std::min(in_swap, keyed_number(counts, "swapcached "));
+  return keyed_number(counts, "anon ") + keyed_number(counts, "shmem ") + only_in_swap();
 }
 
 Bytes MemoryControl::resident() const { return leading_number(group_.read("memory.current")); }
 
 Bytes MemoryControl::swapped() const { return leading_number(group_.read("memory.swap.current")); }
+
+Bytes MemoryControl::only_in_swap() const {
+  const Bytes all = swapped();
+  return all == 0 ? 0
+                  : all - std::min(all, keyed_number(group_.read("memory.stat"), "swapcached "));
+}
 
 }  // namespace psched::kernel

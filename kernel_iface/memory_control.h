@@ -1,4 +1,4 @@
-// An apteam's group under cgroup v2's memory controller.
+// An apteam's group, or the one that holds them all, under cgroup v2's memory controller.
 #pragma once
 
 #include "config/units.h"
@@ -14,6 +14,15 @@ class MemoryControl {
   // or it would only swap.
   void limit(Bytes most, bool kills_whole) const;
   bool killed_at_limit() const;
+  // For whatever limit, the machine's own too.
+  bool lost_a_process() const;
+  // Has the kernel slow its members down before they take the machine's last `reserve`, though not
+  // below `promised` while there is that much. It blocks while their cache is given up.
+  void leave_free(Bytes reserve, Bytes promised) const;
+  // Each polls with POLLPRI: when the group meets a limit, until it is read; and when its members
+  // stall for memory. The second is empty if the kernel does not measure that.
+  Descriptor open_events() const;
+  Descriptor open_pressure() const;
   // While it is locked in, none of its pages go to swap.
   void lock_in(bool locked) const;
   // Blocks until about so much has gone to swap, or nothing more will.
@@ -23,6 +32,8 @@ class MemoryControl {
   Bytes held() const;
   Bytes resident() const;
   Bytes swapped() const;
+  // Without the pages that have come back, and still have their copy there.
+  Bytes only_in_swap() const;
 
  private:
   Cgroup group_;

@@ -50,6 +50,11 @@ bool Origin::has_device_rules() const {
   });
 }
 
+bool Origin::limits_swap() const {
+  return std::ranges::any_of(
+      limited, [](const LimitedGroup& group) { return group.limits.contains("memory.swap.max"); });
+}
+
 std::optional<Bytes> Origin::legacy_memory_limit() const {
   std::optional<Bytes> tightest;
   for (const LimitedGroup& group : limited) {

@@ -46,6 +46,7 @@ struct Origin {
   // Slurm gives each task a cgroup, whose devices are not those of the other tasks in its apteam.
   void widen_to_step();
   bool has_device_rules() const;
+  bool limits_swap() const;
   // The tightest in the v1 memory hierarchy, to which psched never writes.
   std::optional<Bytes> legacy_memory_limit() const;
 

@@ -1,6 +1,7 @@
 #include "kernel_iface/realtime.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -46,6 +47,8 @@ void run_eagerly() {
 }
 
 void run_ordinarily() { schedule_as({}); }
+
+void stay_resident() { mlockall(MCL_CURRENT | MCL_ONFAULT); }
 
 InheritingMutex::InheritingMutex() {
   pthread_mutexattr_t attributes;

@@ -12,6 +12,10 @@ void run_eagerly();
 // Undoes that, for long work that should share the CPUs like any other.
 void run_ordinarily();
 
+// Keeps the code that this process has used in memory, if it may. Under pressure it would otherwise
+// wait for the disk just when it is needed.
+void stay_resident();
+
 // Whoever holds it runs at the priority of whoever waits for it.
 class InheritingMutex {
  public:

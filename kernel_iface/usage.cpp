@@ -24,6 +24,17 @@ Bytes sum_of_kib(std::string_view text, std::string_view prefix,
   return total * kKiB;
 }
 
+std::string meminfo() { return try_read_file("/proc/meminfo").value_or(""); }
+
+bool is_in_memory(const char* path) {
+  struct statfs system {};
+  return statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+Bytes allocated_size(const struct stat& file) {
+  return static_cast<Bytes>(file.st_blocks) * S_BLKSIZE;
+}
+
 constexpr std::string_view kDeleted = " (deleted)";
 
 // `heading` is a mapping's first line in smaps: addresses, mode, offset, device, inode and path.
@@ -55,7 +66,8 @@ Bytes own_shared_mappings(pid_t pid, const NamelessFiles& counted) {
 
 HeldMemory held_memory(pid_t pid) {
   const std::string status = try_read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  return {sum_of_kib(status, "", {"RssAnon", "VmSwap"}), sum_of_kib(status, "", {"RssShmem"})};
+  return {sum_of_kib(status, "", {"RssAnon", "VmSwap"}), sum_of_kib(status, "", {"RssShmem"}),
+          sum_of_kib(status, "", {"VmSwap"})};
 }
 
 void add_nameless_files(pid_t pid, NamelessFiles& files) {
@@ -63,15 +75,42 @@ void add_nameless_files(pid_t pid, NamelessFiles& files) {
   for (const std::string& name : list_directory(folder)) {
     const std::string link = folder + name;
     std::error_code gone;
-    struct statfs system {};
     struct stat file {};
     // The link first: to look at any other file could wait for a server.
     if (std::filesystem::read_symlink(link, gone).native().ends_with(kDeleted) &&
-        statfs(link.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC &&
-        stat(link.c_str(), &file) == 0 && file.st_nlink == 0) {
-      files[{file.st_dev, file.st_ino}] = static_cast<Bytes>(file.st_blocks) * S_BLKSIZE;
+        is_in_memory(link.c_str()) && stat(link.c_str(), &file) == 0 && file.st_nlink == 0) {
+      files[{file.st_dev, file.st_ino}] = allocated_size(file);
     }
   }
+}
+
+void add_written_files(pid_t pid, WrittenFiles& files) {
+  constexpr std::size_t kMostFiles = 1024;
+  static const bool tmp_is_in_memory = is_in_memory("/tmp");
+  const std::string folder = fmt::format("/proc/{}/fd/", pid);
+  for (const std::string& name : list_directory(folder)) {
+    std::error_code gone;
+    const std::string path = std::filesystem::read_symlink(folder + name, gone);
+    if (!path.starts_with("/dev/shm/") && !(tmp_is_in_memory && path.starts_with("/tmp/")))
+      continue;
+    // The link's own mode says how the file was opened.
+    struct stat link {};
+    if (files.size() < kMostFiles && lstat((folder + name).c_str(), &link) == 0 &&
+        (link.st_mode & S_IWUSR) != 0) {
+      files.insert(path);
+    }
+  }
+}
+
+Bytes size_of(WrittenFiles& files) {
+  Bytes sum = 0;
+  std::erase_if(files, [&](const std::string& path) {
+    struct stat file {};
+    if (lstat(path.c_str(), &file) != 0) return true;
+    sum += allocated_size(file);
+    return false;
+  });
+  return sum;
 }
 
 HeldMemory proportional_memory(pid_t pid, const NamelessFiles& counted) {
@@ -87,8 +126,14 @@ bool share_address_space(pid_t one, pid_t other) {
   return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
 }
 
-std::map<NumaId, Bytes> memory_in_use() {
-  std::map<NumaId, Bytes> used;
+MachineMemory MachineMemory::read() {
+  const std::string all = meminfo();
+  MachineMemory machine{.total = sum_of_kib(all, "", {"MemTotal"}),
+                        .free_swap = sum_of_kib(all, "", {"SwapFree"})};
+  const double kernels_part =
+      static_cast<double>(
+          leading_number(try_read_file("/proc/sys/vm/min_free_kbytes").value_or("")) * kKiB) /
+      static_cast<double>(std::max(machine.total, kMiB));
   const std::string folder = "/sys/devices/system/node/";
   for (const std::string& name : list_directory(folder)) {
     const auto info =
@@ -99,14 +144,28 @@ std::map<NumaId, Bytes> memory_in_use() {
     const Bytes total = sum_of_kib(*info, prefix, {"MemTotal"});
     const Bytes spare =
         sum_of_kib(*info, prefix, {"MemFree", "Active(file)", "Inactive(file)", "SReclaimable"});
-    used[node] = total - std::min(total, spare);
+    const auto kernels = static_cast<Bytes>(static_cast<double>(total) * kernels_part);
+    machine.in_use[node] = std::min(total, total - std::min(total, spare) + kernels);
   }
-  return used;
+  return machine;
 }
 
-Bytes memory_available() {
-  return sum_of_kib(try_read_file("/proc/meminfo").value_or(""), "", {"MemAvailable"});
+Bytes MachineMemory::total_in_use() const {
+  Bytes sum = 0;
+  for (const auto& [node, bytes] : in_use) sum += bytes;
+  return sum;
 }
+
+Bytes memory_available() { return sum_of_kib(meminfo(), "", {"MemAvailable"}); }
+
+Bytes memory_held() { return sum_of_kib(meminfo(), "", {"AnonPages", "Shmem"}); }
+
+std::uint64_t page_waits() {
+  const std::string counts = try_read_file("/proc/vmstat").value_or("");
+  return keyed_number(counts, "pgmajfault ") + keyed_number(counts, "pgscan_direct ");
+}
+
+bool memory_is_low() { return memory_available() < sum_of_kib(meminfo(), "", {"MemTotal"}) / 16; }
 
 std::map<Cpu, Duration> busy_time() {
   std::map<Cpu, Duration> busy;

@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <map>
+#include <set>
+#include <string>
 
 #include "config/units.h"
 
@@ -13,6 +15,7 @@ namespace psched::kernel {
 struct HeldMemory {
   Bytes anonymous = 0;  // Swapped out too.
   Bytes shared = 0;
+  Bytes swapped = 0;  // Of the anonymous.
 
   Bytes total() const { return anonymous + shared; }
 };
@@ -25,15 +28,33 @@ HeldMemory held_memory(pid_t pid);
 using NamelessFiles = std::map<std::pair<dev_t, ino_t>, Bytes>;
 void add_nameless_files(pid_t pid, NamelessFiles& files);
 
+// Files in /dev/shm, or in a /tmp that lies in memory, outlast their writer and its descriptors.
+using WrittenFiles = std::set<std::string>;
+void add_written_files(pid_t pid, WrittenFiles& files);
+// It drops those that are gone.
+Bytes size_of(WrittenFiles& files);
+
 // Each page divided among the processes that map it. It walks the page tables. It leaves out the
 // files that are `counted` already, and those in /dev/shm and the like that the process only reads.
 HeldMemory proportional_memory(pid_t pid, const NamelessFiles& counted);
 // As a child of vfork() or posix_spawn() does with its parent, until it execs.
 bool share_address_space(pid_t one, pid_t other);
 
-// On each NUMA node: what is neither free nor cache.
-std::map<NumaId, Bytes> memory_in_use();
+struct MachineMemory {
+  // On each NUMA node: what is not cache, and not free beyond what the kernel keeps for itself.
+  std::map<NumaId, Bytes> in_use;
+  Bytes total = 0;
+  Bytes free_swap = 0;
+
+  static MachineMemory read();
+  Bytes total_in_use() const;
+};
 Bytes memory_available();
+// The anonymous and shared memory of all processes, at the cost of one read.
+Bytes memory_held();
+// Counts the times that any process has had to wait for a page to be freed or read back.
+std::uint64_t page_waits();
+bool memory_is_low();
 
 // Since boot, for each CPU.
 std::map<Cpu, Duration> busy_time();

@@ -18,16 +18,24 @@ struct Tell {
   Apid apid{};
   std::string text;
 };
-// It has to end, for this reason: past its --time, or it can never be placed any more.
+// It has to end, for this reason.
 struct Terminate {
   Apid apid{};
   std::string reason;
+  bool short_of_memory = false;  // Then it must not run again first, for it would only grow.
+};
+// It has to give its memory back. One that goes to swap stays launched, and gets no slices until
+// there is room. Any other is to be checkpointed, and posted again with this `arrival`.
+struct Park {
+  Apid apid{};
+  bool to_swap = false;
+  std::uint64_t arrival = 0;
 };
 // A malleable application should take on this width. Until adapted() it keeps the old places too.
 struct Adapt {
   Apid apid{};
   Places places;
 };
-using Action = std::variant<Launch, Tell, Terminate, Adapt>;
+using Action = std::variant<Launch, Tell, Terminate, Park, Adapt>;
 
 }  // namespace psched::gang

@@ -128,6 +128,9 @@ struct Posting {
   Time posted;
   Coupling coupling = Coupling::measured;
   std::string program;  // The first one's name, by which its run time is predicted.
+  // A hash of its first argument, which tells `python a.py` from `python b.py` when its size is
+  // predicted.
+  unsigned subject = 0;
   // Where a limit has replaced what was asked for: each part's -m as given, and the limit that
   // gave it its time.
   std::vector<Bytes> memory_as_given;
@@ -137,7 +140,7 @@ struct Posting {
 
   bool nested() const { return !parents.empty(); }
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling, program, memory_as_given, time_source, parents)
+                posted, coupling, program, subject, memory_as_given, time_source, parents)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

@@ -8,11 +8,13 @@
 #include "gang/explain/estimates.h"
 #include "gang/explain/reasons.h"
 #include "gang/explain/reports.h"
+#include "gang/memory/growth.h"
+#include "gang/memory/parking.h"
+#include "gang/memory/sizing.h"
 #include "gang/moves/relocation.h"
 #include "gang/moves/resizing.h"
 #include "gang/placement/picker.h"
 #include "gang/queue/admission.h"
-#include "gang/queue/memory_pressure.h"
 #include "gang/queue/nesting.h"
 #include "gang/queue/order.h"
 #include "gang/queue/preemption.h"
@@ -62,21 +64,24 @@ struct Scheduler::Impl {
   void decide(Time now) {
     state.begin_decision(now);
     estimates.reset();
-    const bool changed = state.needs_decision() || (next_overdue && next_overdue <= now);
+    parking.call_in_loans(state);
+    const auto is_due = [&](std::optional<Time> when) { return when && when <= now; };
+    const bool changed =
+        state.needs_decision() || is_due(next_overdue) || is_due(growth.next_review());
     bool complete = true;
     if (changed) {
       resume_preempted(state);
       state.update_blocked();
-      memory_pressure.respond(state);
-      const CpuSet prime_before = state.prime_cpus();
-      complete = admit(state);
-      if (state.prime_cpus() != prime_before) state.update_blocked();
-      next_overdue.reset();
-      for (const Earmark& earmark : state.earmarks()) {
-        if (earmark.since + kOverdue > now) bring_forward(next_overdue, earmark.since + kOverdue);
-      }
+      unpark_what_fits(state);
+      growth.review(state);
+      complete = launch_what_fits();
     }
-    if (changed || (resizer.next_review() && resizer.next_review() <= now)) resizer.review(state);
+    // The room goes to the one that it was made for, before those who were parked can return.
+    if (parking.make_room(state)) {
+      launch_what_fits();
+      complete = false;
+    }
+    if (changed || is_due(resizer.next_review())) resizer.review(state);
     slice(now);
     enforce_time_limits(state);
     state.end_decision(complete);
@@ -84,8 +89,22 @@ struct Scheduler::Impl {
     next_decision = complete ? resizer.next_review() : now;
     bring_forward(next_decision, next_review);
     bring_forward(next_decision, next_overdue);
+    bring_forward(next_decision, growth.next_review());
+    bring_forward(next_decision, parking.next_review());
     bring_forward(next_decision, state.next_time_limit());
     bring_forward(next_decision, state.site().next_change(now));
+  }
+
+  // False if the posted list needs another pass.
+  bool launch_what_fits() {
+    const CpuSet prime_before = state.prime_cpus();
+    const bool complete = admit(state);
+    if (state.prime_cpus() != prime_before) state.update_blocked();
+    next_overdue.reset();
+    for (const Earmark& earmark : state.earmarks()) {
+      if (!earmark.is_overdue(state.now())) bring_forward(next_overdue, earmark.since + kOverdue);
+    }
+    return complete;
   }
 
   // A review looks at every active gang. So among thousands, one is made only when enough changes
@@ -119,7 +138,8 @@ struct Scheduler::Impl {
   }
 
   State state;
-  MemoryPressure memory_pressure;
+  Growth growth;
+  Parking parking;
   Shares shares;
   Resizer resizer;
   Timetabler timetabler;
@@ -192,7 +212,12 @@ void Scheduler::adopt(const Posting& posting, const Places& places, Duration in_
   impl_->state.adopt(posting, claim, on_this_machine(state().machine(), places), in_slices);
 }
 
-void Scheduler::exit(Apid apid) { impl_->state.remove(impl_->find(apid)); }
+void Scheduler::exit(Apid apid) {
+  const Application& app = impl_->find(apid);
+  if (app.launched && (app.measured_memory || app.in_slices > Duration()))
+    note_last_size(impl_->state, app);
+  impl_->state.remove(app);
+}
 
 void Scheduler::set_claim(Apid apid, const Claim& claim) {
   impl_->state.set_claim(impl_->find(apid), claim);
@@ -223,6 +248,12 @@ void Scheduler::remember(UserId uid, double cpu_seconds, Duration age) {
 void Scheduler::remember_run(UserId uid, const std::string& program, unsigned width,
                              Duration time) {
   impl_->state.remember_run(uid, program, width, time);
+}
+
+void Scheduler::remember_size(UserId uid, const std::string& program, unsigned width, Apid apid,
+                              Bytes peak, Duration time) {
+  impl_->state.remember_size(uid, {program, width, std::nullopt}, apid,
+                             {.peak = peak, .reached_after = time, .ended = true});
 }
 
 void Scheduler::charge(Apid apid, Duration cpu_time) {
@@ -262,14 +293,25 @@ void Scheduler::report_memory(Apid apid, const MemoryUse& use) {
     }
   }
   impl_->state.set_measured_memory(app, use);
+  follow_size(impl_->state, app);
 }
 
 void Scheduler::report_time(Apid apid, Duration in_slices) {
-  impl_->state.set_time_in_slices(impl_->find_launched(apid), in_slices);
+  const Application& app = impl_->find_launched(apid);
+  impl_->state.set_time_in_slices(app, in_slices);
+  follow_time(impl_->state, app);
 }
 
-void Scheduler::report_outside(const OutsideLoad& load) {
-  impl_->state.set_outside_load(load.cpus, load.memory);
+void Scheduler::report_outside_load(const std::map<Cpu, double>& cpus) {
+  impl_->state.set_outside_load(cpus);
+}
+
+void Scheduler::report_outside_memory(const MemoryUse& memory, Bytes usable_swap) {
+  impl_->state.set_outside_memory(memory, usable_swap);
+}
+
+void Scheduler::report_failed_checkpoint(Apid apid) {
+  impl_->state.note_failed_checkpoint(impl_->find_launched(apid));
 }
 
 Places Scheduler::plan_move(Apid apid, const NodeSet& nodes) const {
@@ -377,6 +419,19 @@ Treatment Scheduler::treatment(Apid apid) const {
 const Places& Scheduler::places(Apid apid) const { return impl_->find(apid).places; }
 
 bool Scheduler::displaced(Apid apid) const { return impl_->find(apid).displaced(); }
+
+bool Scheduler::waits_for_memory(Apid apid) const { return impl_->find(apid).waits_for_memory(); }
+
+bool Scheduler::is_in_swap(Apid apid) const { return impl_->find(apid).parked == Parked::in_swap; }
+
+Charge Scheduler::memory_charge(Apid apid) const { return charge_of(state(), impl_->find(apid)); }
+
+MemoryBudget Scheduler::memory_budget() const {
+  return {state().site().system_memory(), state().memory().total(MemoryLedger::Holder::charged),
+          state().memory().shortfall() > 0};
+}
+
+Bytes Scheduler::unwatched_growth() const { return gang::unwatched_growth(state()); }
 
 std::string Scheduler::reason(Apid apid) const {
   return impl_->explainer.reason(impl_->find(apid));

@@ -14,6 +14,7 @@
 #include "config/settings.h"
 #include "gang/api/action.h"
 #include "gang/api/capacity.h"
+#include "gang/api/charge.h"
 #include "gang/api/deadline.h"
 #include "gang/api/estimate.h"
 #include "gang/api/request.h"
@@ -27,10 +28,11 @@ namespace psched::gang {
 class State;
 struct Lanes;
 
-// What processes that bypass aprun take.
-struct OutsideLoad {
-  std::map<Cpu, double> cpus;  // From 0 to 1.
-  MemoryUse memory;
+// How the machine's memory is divided, for the kernel to enforce.
+struct MemoryBudget {
+  Bytes reserve = 0;  // For the system.
+  Bytes charged = 0;
+  bool exceeded = false;
 };
 
 class Scheduler {
@@ -74,6 +76,9 @@ class Scheduler {
   void remember(UserId uid, double cpu_seconds, Duration age);
   // One of their applications has run for so long. Predictions follow from these, oldest first.
   void remember_run(UserId uid, const std::string& program, unsigned width, Duration time);
+  // The same of its memory. The scheduler notes that by itself of those that it has seen.
+  void remember_size(UserId uid, const std::string& program, unsigned width, Apid apid, Bytes peak,
+                     Duration time);
   // CPU time since the last call: an application's, or any other that counts against a user.
   void charge(Apid apid, Duration cpu_time);
   void charge_user(UserId uid, Duration cpu_time);
@@ -90,7 +95,12 @@ class Scheduler {
   // Throws if that is past the limit of one of its pools by itself.
   void report_memory(Apid apid, const MemoryUse& use);
   void report_time(Apid apid, Duration in_slices);
-  void report_outside(const OutsideLoad& load);
+  // What processes that bypass aprun take of each CPU, from 0 to 1, and of the memory. They leave
+  // `usable_swap`.
+  void report_outside_load(const std::map<Cpu, double>& cpus);
+  void report_outside_memory(const MemoryUse& memory, Bytes usable_swap);
+  // The checkpoint that Park asked for cannot be made.
+  void report_failed_checkpoint(Apid apid);
 
   // Moves. plan_move() throws with the reason if it cannot go to those nodes. From begin_move() to
   // end_move() a gang has both places' memory, and gets no slices unless it is independent and its
@@ -136,6 +146,12 @@ class Scheduler {
   // It is launched, and another has its CPUs or its memory to itself: a prime or preempting
   // application, or a user who has booked them.
   bool displaced(Apid apid) const;
+  bool waits_for_memory(Apid apid) const;
+  bool is_in_swap(Apid apid) const;
+  Charge memory_charge(Apid apid) const;
+  MemoryBudget memory_budget() const;
+  // How much the applications may grow together before they have to be measured again.
+  Bytes unwatched_growth() const;
   // Why it is posted, or launched and kept from running; empty if it only takes turns.
   std::string reason(Apid apid) const;
   // Of a posted one, with its estimate.

@@ -8,6 +8,7 @@
 
 #include "config/fields.h"
 #include "gang/api/capacity.h"
+#include "gang/api/charge.h"
 #include "gang/api/estimate.h"
 #include "gang/api/request.h"
 
@@ -129,6 +130,7 @@ struct AppStatus {
   Duration in_slices{};
   std::optional<Duration> time_limit;
   Bytes resident = 0;
+  Charge charge;  // For a posted one, what it waits for.
   // Of its anonymous and shared memory, the part on its own NUMA nodes, where measured.
   std::optional<double> local_share;
   unsigned migrations = 0;
@@ -139,7 +141,7 @@ struct AppStatus {
 
   PSCHED_FIELDS(apid, uid, gid, user, commands, state, reason, domain, limits, job, session, resid,
                 partition, priority, prime, places, pids, posted, started, in_slices, time_limit,
-                resident, local_share, migrations, move, treatment, estimate, task)
+                resident, charge, local_share, migrations, move, treatment, estimate, task)
 };
 
 // Places that are kept for a batch job: through BASIL, or as psched_fit's promise.

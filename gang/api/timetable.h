@@ -46,7 +46,7 @@ struct Timetable {
 
     // Another gang has one of its CPUs.
     bool crowded = false;
-    // Its sleep would matter: it takes turns with that one, or one is stopped for lack of memory.
+    // Its sleep would matter: it takes turns with that one.
     bool contended = false;
 
     bool operator==(const Gang&) const = default;

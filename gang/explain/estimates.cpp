@@ -81,7 +81,7 @@ class Queue {
   static std::optional<Time> after(Time now, double seconds) {
     constexpr double kLongest = 10 * 365 * 24 * 3600.0;
     if (seconds > kLongest) return std::nullopt;
-    return now + std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+    return now + span_of(seconds);
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "config/spelling.h"
+#include "gang/memory/growth.h"
+#include "gang/memory/sizing.h"
 #include "gang/queue/admission.h"
 #include "gang/state/room.h"
 
@@ -174,6 +176,25 @@ std::string describe_limit(const Pool& pool, const Limit& limit) {
       pool.name, limit.words);
 }
 
+Wait wait_for_learned_size(const Charge& needed, Bytes free) {
+  const std::string cause =
+      fmt::format("waiting for memory: by {} it needs {}, and {} is free", describe(needed.source),
+                  describe_size(needed.bytes), describe_size(free));
+  return {cause, cause + "; if it needs less, say so with -m"};
+}
+
+std::string why_stopped_for_memory(const Application& app) {
+  const Pool* pool = app.short_pool;
+  const std::string shortage = pool == nullptr
+                                   ? "memory is short"
+                                   : fmt::format("memory is short for {}, with {}", pool->name,
+                                                 pool->limit_on(Resource::memory)->words);
+  if (app.parked == Parked::in_swap)
+    return shortage + ", so it is parked in swap until there is room";
+  return fmt::format("{}, and it has grown to {}; it goes on when there is room to grow further",
+                     shortage, describe_size(app.footprint.size));
+}
+
 Wait wait_for_pool(const Application& app, const Obstacle& obstacle) {
   Wait wait{.lacks = obstacle.limit->resource};
   if (obstacle.earmark != nullptr) {
@@ -204,14 +225,11 @@ std::string why_stopped(const Application& app) {
     return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);
   }
   if (app.blocked_by_booking) return "another user has booked its nodes";
-  if (const Pool* pool = app.outgrown_pool)
-    return describe_limit(*pool,
-                          *std::ranges::find(pool->limits, Resource::memory, &Limit::resource));
+  if (app.waits_for_memory()) return why_stopped_for_memory(app);
   if (app.preempted) {
     return "it was preempted for a higher priority or another user's share, and will get its place "
            "back";
   }
-  if (app.stopped_for_memory) return "memory is short, and it is furthest past its charge";
   if (app.standing.deferred) {
     return "its owner's younger or earlier applications go first; it runs where they leave room";
   }
@@ -228,6 +246,11 @@ Wait Explainer::wait(const Application& app) const {
   if (!app.shape) return {"it can no longer be placed on this machine"};
   const std::vector<Earmark> ahead = earmarks_ahead_of(state_, app);
   if (const auto obstacle = obstacle_to(state_, app, ahead)) return wait_for_pool(app, *obstacle);
+  const Charge needed = memory_needed(state_, app);
+  if (const Application* other = has_first_call(state_, app, needed.bytes)) {
+    return {fmt::format("memory is short, and what comes free goes first to application {}",
+                        other->apid())};
+  }
   if (state_.memory().shortfall() > 0) {
     const std::string cause = "memory is short, so nothing new is launched until some is freed";
     return {cause, cause + "; psview shows who has it"};
@@ -236,6 +259,8 @@ Wait Explainer::wait(const Application& app) const {
     return {fmt::format("waiting for other applications of reservation {} to end",
                         *app.posting.reservation)};
   }
+  if (needed.bytes > std::max(app.shape->memory, survey().memory))
+    return wait_for_learned_size(needed, survey().memory);
   const Shape::Explanation& explanation = explain(*app.shape);
   if (explanation.has_room && !app.shape->failed(Attempt::anywhere, state_.room_epoch())) {
     for (const Earmark& earmark : ahead) {

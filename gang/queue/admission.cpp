@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "gang/memory/growth.h"
+#include "gang/memory/sizing.h"
 #include "gang/queue/earmarking.h"
 #include "gang/queue/order.h"
 #include "gang/queue/preemption.h"
 #include "gang/queue/room_search.h"
+#include "gang/state/memory_pool.h"
 #include "gang/state/room.h"
 
 namespace psched::gang {
@@ -58,7 +61,7 @@ std::optional<Found> find_places(RoomSearch& search, const State& state, const A
   });
   if (auto places = overtakes ? search.attempt(app, Attempt::anywhere, {}) : std::nullopt)
     return Found{std::move(*places), /*overtakes=*/true};
-  const auto is_overdue = [&](const Earmark& each) { return state.now() - each.since >= kOverdue; };
+  const auto is_overdue = [&](const Earmark& each) { return each.is_overdue(state.now()); };
   if (!search.preemption().is_open_to(app.rank(), *app.user) ||
       std::ranges::any_of(ahead, is_overdue))
     return std::nullopt;
@@ -107,7 +110,8 @@ class Pass {
 
   // Turns down most of a long list by size alone.
   bool worth_trying(const Line::Entry& entry) const {
-    return entry.eligible && may_get_room(entry) && !entry.is_metered();
+    return entry.eligible && may_get_room(entry) && !entry.is_metered() &&
+           (entry.sizes == nullptr || entry.sizes != too_large_);
   }
 
   bool may_get_room(const Line::Entry& entry) const {
@@ -124,6 +128,12 @@ class Pass {
   }
 
   void try_to_launch(const Application& app) {
+    const Bytes needed = memory_needed(state_, app).bytes;
+    const bool is_owed = has_first_call(state_, app, needed) != nullptr;
+    if (!app.is_in_array() &&
+        (is_owed || needed > std::max(app.shape->memory, free_memory_for(state_, app))))
+      too_large_ = app.is_bounded() ? nullptr : app.command_sizes.get();
+    if (is_owed) return;
     if (const auto obstacle = obstacle_to(state_, app, earmarks_)) return earmark(*obstacle, app);
     std::optional<Found> found = find_places(search_, state_, app, earmarks_);
     if (!found) return earmark(app);
@@ -135,19 +145,20 @@ class Pass {
       }
     }
     Victims victims = found->preempts ? search_.preemption().victims(app) : Victims();
-    state_.launch(app, std::move(found->places));
+    state_.launch(app, std::move(found->places), first_footprint(state_, app));
     preempt_for(state_, app, std::move(victims));
     search_.on_launched();
-    awaits_next_task_ = app.detached && app.job->ages_as_one;
+    awaits_next_task_ = app.is_in_array();
     measure_room();
   }
 
   // Returns whether it takes more than the earmark leaves of its pool.
-  static bool take_from(Earmark& earmark, const Application& app) {
+  bool take_from(Earmark& earmark, const Application& app) const {
+    const Amounts demand = demand_of(state_, app);
     for (const auto& pool : app.pools) {
       if (pool->name != earmark.pool) continue;
-      if (pool->refuses(earmark.used_then, app.demand) != nullptr) return true;
-      earmark.used_then += app.demand;
+      if (pool->refuses(earmark.used_then, demand) != nullptr) return true;
+      earmark.used_then += demand;
     }
     return false;
   }
@@ -155,7 +166,7 @@ class Pass {
   // Nothing can pass an application that needs a sliced resource, or only one of a held one.
   void earmark(const Obstacle& obstacle, const Application& app) {
     const Resource resource = obstacle.limit->resource;
-    if (use_of(resource) == Use::held && app.demand[resource] > 1 &&
+    if (use_of(resource) == Use::held && demand_of(state_, app)[resource] > 1 &&
         std::ranges::count(earmarks_, obstacle.pool->name, &Earmark::pool) == 0) {
       add(earmark_in(state_, *obstacle.pool, app));
     }
@@ -202,6 +213,7 @@ class Pass {
   std::size_t partitions_earmarked_ = 0;
   // An array's tasks are posted one at a time, and its next may go before the rest of the list.
   bool awaits_next_task_ = false;
+  const SizeHistory* too_large_ = nullptr;  // The kind of a loop for which there is no memory now.
   Largest anywhere_;
   Largest beside_earmarks_;
 };
@@ -215,15 +227,16 @@ bool admit(State& state) {
 }
 
 std::optional<Obstacle> obstacle_to(const State& state, const Application& app, Earmarks ahead) {
+  const Amounts demand = demand_of(state, app);
   for (const auto& pool : app.pools) {
-    const Limit* limit = pool->refuses(app.demand);
+    const Limit* limit = pool->refuses(demand);
     if (limit != nullptr && !(app.prime && use_of(limit->resource) == Use::sliced))
       return Obstacle{pool.get(), limit};
   }
   for (const Earmark& earmark : ahead) {
     for (const auto& pool : app.pools) {
       if (earmark.pool.empty() || pool->name != earmark.pool) continue;
-      const Limit* limit = pool->refuses(earmark.used_then, app.demand);
+      const Limit* limit = pool->refuses(earmark.used_then, demand);
       if (limit != nullptr && !may_overtake(state, app, earmark))
         return Obstacle{pool.get(), limit, &earmark};
     }
@@ -241,7 +254,10 @@ std::vector<Earmark> earmarks_ahead_of(const State& state, const Application& ap
 
 std::optional<Places> would_admit(const State& state, const Application& app) {
   const std::vector<Earmark> ahead = earmarks_ahead_of(state, app);
-  if (obstacle_to(state, app, ahead)) return std::nullopt;
+  if (has_first_call(state, app, memory_needed(state, app).bytes) != nullptr ||
+      obstacle_to(state, app, ahead)) {
+    return std::nullopt;
+  }
   RoomSearch search(state);
   std::optional<Found> found = find_places(search, state, app, ahead);
   if (!found) return std::nullopt;

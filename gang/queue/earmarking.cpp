@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gang/memory/sizing.h"
 #include "gang/moves/resizing.h"
 #include "gang/queue/order.h"
 #include "gang/state/room.h"
@@ -49,6 +50,7 @@ class Vacancies {
         permitted_(permitted_cpus(state, app.posting) & app.shape->options.front().cpus),
         reclaimable_(reclaimable_cpus(state, app.shape->cpus)),
         cpus_(state.cpus()),
+        needed_(std::max(memory_needed(state, app).bytes, app.shape->memory)),
         free_memory_(state.memory().room().total) {}
 
   void remove(const Application& other) {
@@ -56,11 +58,14 @@ class Vacancies {
     add_to(returned_, other.charge);
     free_memory_ += total_of(other.charge);
   }
-  const MemoryUse& returned() const { return returned_; }
-
-  bool may_suffice() const {
-    return free_memory_ >= app_.shape->memory && open().size() >= app_.shape->cpus;
+  // What it needs in those places, beyond that which has been returned.
+  MemoryUse lacking(const Places& places) const {
+    MemoryUse needed = expected_memory(state_.site().summary(), app_.request(), places);
+    spread_over(places, needed_ - app_.shape->memory, needed);
+    return less(needed, returned_);
   }
+
+  bool may_suffice() const { return free_memory_ >= needed_ && open().size() >= app_.shape->cpus; }
   std::optional<Places> place() const { return place({open(), state_.memory().room(returned_)}); }
   std::optional<Places> place_without_reservations() const {
     return place({permitted_, state_.memory().room_when_empty()});
@@ -81,6 +86,7 @@ class Vacancies {
   CpuSet reclaimable_;  // A malleable application gives these up before anything ends.
   CpuLedger cpus_;
   MemoryUse returned_;
+  Bytes needed_;
   Bytes free_memory_;
 };
 
@@ -88,16 +94,17 @@ class Vacancies {
 
 Earmark earmark_in(const State& state, const Pool& pool, const Application& app) {
   Earmark earmark{.apid = app.apid(), .pool = pool.name, .used_then = pool.used};
+  const Amounts demand = demand_of(state, app);
   Exits exits(state, nullptr);
   const auto is_member = [&](const Application& other) {
     return pool.launched.contains(other.apid());
   };
-  while (pool.refuses(earmark.used_then, app.demand) != nullptr) {
+  while (pool.refuses(earmark.used_then, demand) != nullptr) {
     const Application* other = exits.await_next(earmark, is_member);
     if (other == nullptr) break;
     earmark.used_then -= other->counted;
   }
-  earmark.used_then += app.demand;
+  earmark.used_then += demand;
   return earmark;
 }
 
@@ -135,8 +142,7 @@ std::optional<Earmark> earmark_places(const State& state, const Application& app
 
   earmark.cpus = cpus_of(*places);
   if (earmark.exclusive) earmark.cpus = state.machine().whole_nodes(earmark.cpus);
-  earmark.memory =
-      less(expected_memory(state.site().summary(), app.request(), *places), vacancies.returned());
+  earmark.memory = vacancies.lacking(*places);
   return earmark;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gang/memory/sizing.h"
 #include "gang/moves/resizing.h"
 #include "gang/state/room.h"
 
@@ -57,7 +58,7 @@ bool adds_too_many_parties(const State& state, const Places& places) {
 // An earmark keeps slots, and not a gap in a party.
 bool may_add_party(const State& state, const Application& app) {
   return app.prime || std::ranges::any_of(state.earmarks(), [&](const Earmark& earmark) {
-           return earmark.apid == app.apid() && state.now() - earmark.since >= kOverdue;
+           return earmark.apid == app.apid() && earmark.is_overdue(state.now());
          });
 }
 
@@ -68,6 +69,10 @@ std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, E
   // It shares its shape with others, but perhaps not their limits.
   const bool is_exempt = may_add_party(state_, app);
   if (shape.failed(how, state_.room_epoch()) && !is_exempt) return std::nullopt;
+  if (const Bytes needed = memory_needed(state_, app).bytes;
+      needed > shape.memory && needed > open_room(state_, respected).memory.total) {
+    return std::nullopt;
+  }
   auto places = search(app, how, respected);
   // A batch system has been promised slots, and a preemption makes its own gap.
   if (places && !is_exempt && !app.posting.batch && how != Attempt::preempting &&

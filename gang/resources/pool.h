@@ -2,7 +2,9 @@
 // user, a group, an allocation or a job. An application starts only if it fits each of its pools.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,10 @@ struct PoolLimits {
   std::string name;  // "user ann". Claims that give the same name share the pool.
   std::vector<Limit> limits;
 
+  const Limit* limit_on(Resource resource) const {
+    const auto found = std::ranges::find(limits, resource, &Limit::resource);
+    return found == limits.end() ? nullptr : &*found;
+  }
   // The first limit that keeps out `more`, while `used` is in use.
   const Limit* refuses(const Amounts& used, const Amounts& more) const {
     for (const Limit& limit : limits) {
@@ -54,6 +60,10 @@ struct Claim {
   bool detached = false;
   Apid array{};               // That job's id, if it is an array.
   unsigned most_at_once = 0;  // The array's %N, if it has one.
+  bool may_swap = true;       // No limit of its submitter's forbids that.
+  // For one that comes back from a checkpoint: its time in slices, and Park::arrival.
+  Duration time_had{};
+  std::optional<std::uint64_t> arrival;
 };
 
 }  // namespace psched::gang

@@ -207,9 +207,6 @@ void Timetabler::write_gangs(const State& state, std::span<const Apid> changed) 
     seen |= cpus;
   }
   for (const Application* app : state.next_in_line()) shared |= app->cpus;
-  // A gang that is stopped for memory runs again when all the others sleep, wherever they are.
-  const bool any_stopped = std::ranges::any_of(state.applications().displaced_or_prime(),
-                                               &Application::stopped_for_memory);
   lanes_.has_exempt = lanes_.has_sleepers = false;
   Timetable::Gang gang;  // Used again and again, so that its CPU sets keep their storage.
   const auto write = [&](const Application& app) {
@@ -218,8 +215,7 @@ void Timetabler::write_gangs(const State& state, std::span<const Apid> changed) 
     gang.cpus = app.cpus;
     gang.spanning_job = app.posting.spanning_job;
     gang.deferred = app.runnable() && app.standing.deferred;
-    gang.contended =
-        gang.deferred || (app.runnable() && (any_stopped || shared.intersects(app.cpus)));
+    gang.contended = gang.deferred || (app.runnable() && shared.intersects(app.cpus));
     gang.lane = lane_of(state, app);
     sharing_[gang.lane].describe(app, gang);
     gang.has_party = app.home && !gang.exempt;

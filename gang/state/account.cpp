@@ -36,4 +36,19 @@ Prediction RunHistory::predict(const std::string& program, unsigned width) const
   return {any_.runs > 0 ? any_.time : kFirstGuess};
 }
 
+std::shared_ptr<SizeHistory> SizeHistories::find(const Kind& kind) const {
+  const auto found = by_kind_.find(kind);
+  return found == by_kind_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<SizeHistory> SizeHistories::find_or_add(const Kind& kind) {
+  constexpr std::size_t kMostUnused = 1024;
+  if (auto known = find(kind)) return known;
+  if (by_kind_.size() >= prune_at_ + kMostUnused) {
+    std::erase_if(by_kind_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    prune_at_ = 2 * by_kind_.size();
+  }
+  return by_kind_[kind] = std::make_shared<SizeHistory>();
+}
+
 }  // namespace psched::gang

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "config/units.h"
 #include "gang/resources/resource.h"
+#include "gang/state/size_history.h"
 
 namespace psched::gang {
 
@@ -40,6 +44,20 @@ class RunHistory {
   Mean any_;
 };
 
+// The sizes of one user's applications.
+class SizeHistories {
+ public:
+  // A program, a width, and a Posting::subject. Without the last it stands for all the subjects.
+  using Kind = std::tuple<std::string, unsigned, std::optional<unsigned>>;
+
+  std::shared_ptr<SizeHistory> find(const Kind& kind) const;
+  std::shared_ptr<SizeHistory> find_or_add(const Kind& kind);
+
+ private:
+  std::map<Kind, std::shared_ptr<SizeHistory>> by_kind_;
+  std::size_t prune_at_ = 0;
+};
+
 struct Account {
   double weight = 1;
   double share = 1;  // Their claim to turns against other users; see shares.h.
@@ -53,6 +71,7 @@ struct Account {
   double past_memory = 0;
   double past_short_work = 0;  // This one halves each hour.
   RunHistory history;
+  SizeHistories sizes;
 
   unsigned launched() const { return static_cast<unsigned>(held[Resource::running]); }
   // Lets `span` pass. A byte of memory is worth `cpus_per_byte`.

@@ -11,6 +11,8 @@
 #include "gang/placement/shape.h"
 #include "gang/state/account.h"
 #include "gang/state/cpu_ledger.h"
+#include "gang/state/earmark.h"
+#include "gang/state/footprint.h"
 #include "gang/state/job.h"
 
 namespace psched::gang {
@@ -26,6 +28,9 @@ struct Standing {
   unsigned cpus_ahead = 0;  // How many are taken by the gangs that would defer it.
 };
 
+// A parked application gives its memory back and goes on later.
+enum class Parked : unsigned char { no, in_swap, being_saved };
+
 struct Application {
   Posting posting;
   Account* user = nullptr;
@@ -33,6 +38,10 @@ struct Application {
   std::vector<std::shared_ptr<Pool>> pools;
   Amounts demand;
   bool detached = false;
+  bool may_swap = true;
+  // Of its owner's applications with the same program and subject, and with the same program.
+  std::shared_ptr<SizeHistory> command_sizes;
+  std::shared_ptr<SizeHistory> program_sizes;
   Prediction predicted;
   std::uint64_t arrival = 0;  // How many were posted before it.
   bool is_short = false;      // By that prediction.
@@ -52,8 +61,13 @@ struct Application {
   Time started;
   Duration in_slices{};
   Time charged_until;         // For its CPU time.
-  MemoryUse expected_memory;  // Its -m, or the provisional charge.
+  MemoryUse expected_memory;  // Its -m, what is kept for it, or the provisional charge.
   std::optional<MemoryUse> measured_memory;
+  Footprint footprint;
+  // It has lately used next to no CPU time, so it may be waiting for another and never end.
+  bool idle = false;
+  Duration idle_test_began{};  // In slices.
+  Duration cpu_time_in_test{};
   bool asleep = false;
   std::optional<Activity> activity;
   bool unweighted = false;  // It has no group under the kernel's CPU controller.
@@ -67,11 +81,17 @@ struct Application {
   // What keeps a launched application from running, besides suspension. Several may hold at once.
   bool preempted = false;
   bool stopped_for_memory = false;
-  const Pool* outgrown_pool = nullptr;   // It is stopped until that has memory again.
+  Parked parked = Parked::no;
   std::optional<Apid> blocked_by_prime;  // That application has some of its CPUs.
   bool blocked_by_booking = false;       // Another user has booked one of its nodes.
   Places moving_to;
   bool runs_while_moving = false;
+
+  const Pool* short_pool =
+      nullptr;  // For which it was last stopped or parked; null is the machine.
+  Bytes charge_when_parked = 0;
+  std::optional<Time> unparked;
+  Time unsavable_until;  // Its checkpoint has failed.
 
   struct Malleable {
     bool listening = false;  // It has sent its first adapted().
@@ -95,9 +115,22 @@ struct Application {
   bool moving() const { return !moving_to.empty(); }
   // Another application or user has its CPUs or its memory for now.
   bool displaced() const {
-    return preempted || stopped_for_memory || outgrown_pool != nullptr || blocked_by_prime ||
-           blocked_by_booking;
+    return preempted || waits_for_memory() || blocked_by_prime || blocked_by_booking;
   }
+  bool waits_for_memory() const { return stopped_for_memory || parked == Parked::in_swap; }
+  // It is growing, and nothing but a lack of memory keeps it from running.
+  bool is_racing() const {
+    return footprint.growing && parked == Parked::no && !suspended && !preempted &&
+           !blocked_by_prime && !blocked_by_booking && !terminated;
+  }
+  // It may be expected to end, and so to free its memory.
+  bool is_at_work() const { return !measured_memory || !(idle || suspended); }
+  // It is ended if it outgrows its -m, so its charge is all that it will ever take.
+  bool is_bounded() const {
+    return posting.memory_as_given.empty() &&
+           std::ranges::count(request().parts, Bytes{0}, &Part::memory_per_pe) == 0;
+  }
+  bool is_in_array() const { return detached && job && job->ages_as_one; }
   // It takes turns, unless it is asleep or deferred.
   bool runnable() const { return !suspended && !displaced() && (!moving() || runs_while_moving); }
   bool competes() const { return runnable() && !asleep; }
@@ -122,9 +155,6 @@ struct Application {
     return job && job->ages_as_one ? job->in_slices : in_slices - in_slices_at_waking;
   }
 };
-
-// One that has waited this long goes ahead in the queue, and has longer turns.
-inline constexpr Duration kOverdue = std::chrono::hours(24);
 
 // How many times as much time it earns by its priority, and by being overdue.
 double priority_factor(const Application& app);

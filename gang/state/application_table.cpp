@@ -49,6 +49,7 @@ void ApplicationTable::mark_launched(Application& app) {
 void ApplicationTable::relist(Application& app) {
   set_listed(active_, app, !app.standing.deferred);
   set_listed(displaced_or_prime_, app, app.displaced() || app.prime);
+  set_listed(growing_or_parked_, app, app.footprint.growing || app.parked != Parked::no);
   relist_end(app);
 }
 
@@ -60,7 +61,7 @@ void ApplicationTable::relist_end(Application& app) {
 }
 
 void ApplicationTable::erase(const Application& app) {
-  for (auto* list : {&launched_, &active_, &displaced_or_prime_})
+  for (auto* list : {&launched_, &active_, &displaced_or_prime_, &growing_or_parked_})
     set_listed(*list, edit(app), false);
   if (app.launched && app.request().least_pes > 0) --malleable_;
   by_end_.erase({app.listed_left, app.apid()});

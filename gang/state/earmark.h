@@ -10,6 +10,9 @@
 
 namespace psched::gang {
 
+// One that has waited this long goes ahead in the queue, and has longer turns.
+inline constexpr Duration kOverdue = std::chrono::hours(24);
+
 struct Earmark {
   Apid apid{};
   // The time in slices until it is expected to fit, and whether that follows from --time alone.
@@ -28,6 +31,7 @@ struct Earmark {
   std::uint64_t room_epoch = 0;  // In which those were chosen.
   MemoryUse memory;              // What it needs beyond that which will have come free by then.
 
+  bool is_overdue(Time now) const { return now - since >= kOverdue; }
   bool is_in(unsigned index) const { return pool.empty() && partition == index; }
 };
 

@@ -4,6 +4,7 @@
 
 #include "config/units.h"
 #include "gang/resources/pool.h"
+#include "gang/state/size_history.h"
 
 namespace psched::gang {
 
@@ -16,6 +17,7 @@ struct Job {
   Time last_posted;
   // The load of the application that was last measured, for those that have yet to be.
   std::uint64_t usual_load = UINT64_MAX;
+  SizeHistory sizes;  // Of an array.
 
   bool is_full() const {
     return pool.used[Resource::load] >= pool.limits.front().most ||

@@ -13,6 +13,9 @@ void Line::add(const Application& app) {
   Entry entry{.app = &app,
               .user = app.user,
               .job = app.job.get(),
+              .sizes = app.is_bounded() || app.is_in_array() || app.posting.nested()
+                           ? nullptr
+                           : app.command_sizes.get(),
               .arrival = app.arrival,
               .predicted = app.predicted,
               .rank = app.rank(),
@@ -35,6 +38,7 @@ void Line::remove(const Application& app) {
 
 void Line::lower_least(const Entry& entry) const {
   if (least_.job != entry.job) least_.job = nullptr;
+  if (least_.sizes != entry.sizes) least_.sizes = nullptr;
   least_.predicted.time = std::min(least_.predicted.time, entry.predicted.time);
   least_.memory = std::min(least_.memory, entry.memory);
   least_.cpus = std::min(least_.cpus, entry.cpus);

@@ -16,6 +16,7 @@ class Line {
     const Application* app = nullptr;
     const Account* user = nullptr;
     const Job* job = nullptr;
+    const SizeHistory* sizes = nullptr;  // If those decide what memory it needs.
     std::uint64_t arrival = 0;
     Prediction predicted;
     Bytes memory = UINT64_MAX;

@@ -24,6 +24,10 @@ void add_to(MemoryUse& sum, const MemoryUse& more) {
   for (const auto& [numa, bytes] : more) sum[numa] += bytes;
 }
 
+void spread_over(const Places& places, Bytes bytes, MemoryUse& use) {
+  for (const Place& place : places) use[place.numa] += bytes / places.size();
+}
+
 void deduct(MemoryRoom& room, const MemoryUse& use) {
   for (const auto& [numa, bytes] : use) room.pools[numa] = less(room.pools[numa], bytes);
   room.total = less(room.total, total_of(use));
@@ -72,6 +76,10 @@ void MemoryLedger::set_outside(const MemoryUse& use) {
     used_ -= std::exchange(outside[numa], found == use.end() ? 0 : found->second);
     used_ += outside[numa];
   }
+}
+
+Bytes MemoryLedger::total(Holder holder) const {
+  return std::reduce((*this)[holder].begin(), (*this)[holder].end());
 }
 
 MemoryRoom MemoryLedger::room(const MemoryUse& returned) const {

@@ -15,6 +15,8 @@ Bytes total_of(const MemoryUse& use);
 inline Bytes less(Bytes from, Bytes taken) { return from - std::min(from, taken); }
 MemoryUse less(MemoryUse from, const MemoryUse& taken);
 void add_to(MemoryUse& sum, const MemoryUse& more);
+// Adds an equal part of `bytes` for each place.
+void spread_over(const Places& places, Bytes bytes, MemoryUse& use);
 void deduct(MemoryRoom& room, const MemoryUse& use);
 // Exactly that much, on those nodes.
 MemoryRoom room_of(const MemoryUse& use, const Machine& machine);
@@ -29,6 +31,7 @@ class MemoryLedger {
   void add(Holder holder, const MemoryUse& use);
   void remove(Holder holder, const MemoryUse& use);
   void set_outside(const MemoryUse& use);
+  void set_swap(Bytes usable) { swap_ = std::min(usable, machine_.swap()); }
   // After the factors have changed.
   void refresh();
 
@@ -39,6 +42,11 @@ class MemoryLedger {
   MemoryRoom room(const MemoryUse& returned = {}) const;
   // The same once every application and reservation has gone.
   MemoryRoom room_when_empty() const;
+  Bytes limit() const { return limit_; }
+  Bytes used() const { return used_; }
+  Bytes total(Holder holder) const;
+  // The swap that applications may have, beyond what a factor above 1 has promised them.
+  Bytes swap() const { return less(swap_, less(limit_, site_.summary().memory.total)); }
   // By how much the holders together exceed the limit.
   Bytes shortfall() const { return less(used_, limit_); }
   bool oversubscribed() const { return oversubscribed_; }
@@ -56,6 +64,7 @@ class MemoryLedger {
   std::vector<Bytes> limits_;
   Bytes limit_ = 0;
   Bytes used_ = 0;
+  Bytes swap_ = machine_.swap();
   bool oversubscribed_ = false;
 };
 

@@ -36,12 +36,6 @@ std::uint64_t count_load(const Application& app) {
   return app.detached ? std::max(load, least) : load;
 }
 
-bool is_outgrown(const Pool& pool) {
-  return std::ranges::any_of(pool.limits, [&](const Limit& limit) {
-    return limit.resource == Resource::memory && pool.used[limit.resource] > limit.most;
-  });
-}
-
 }  // namespace
 
 void PoolLedger::configure(const Settings& settings) {
@@ -132,6 +126,8 @@ void PoolLedger::add(Application& app, const Claim& claim, const CpuSet& eligibl
     std::shared_ptr<Pool>& pool = pools_[limits.name];
     if (!pool) pool = std::make_shared<Pool>();
     static_cast<PoolLimits&>(*pool) = std::move(limits);
+    limiting_memory_.erase(pool->name);
+    if (pool->limit_on(Resource::memory) != nullptr) limiting_memory_[pool->name] = pool.get();
     app.pools.push_back(pool);
   }
   for (const auto& pool : app.pools) {
@@ -144,7 +140,9 @@ void PoolLedger::remove(Application& app) {
   count(app, {});
   for (const auto& pool : std::exchange(app.pools, {})) {
     if (pool->launched.erase(app.apid()) == 0 && !app.detached) --pool->posted;
-    if (--pool->members == 0) pools_.erase(pool->name);
+    if (--pool->members > 0) continue;
+    limiting_memory_.erase(pool->name);
+    pools_.erase(pool->name);
   }
 }
 
@@ -158,22 +156,15 @@ void PoolLedger::update(Application& app) {
   }
   Amounts now = app.demand;
   now[Resource::load] = count_load(app);
-  if (!app.request().declares_memory()) now[Resource::memory] = 0;
-  if (app.measured_memory)
-    now[Resource::memory] = std::max(now[Resource::memory], total_of(*app.measured_memory));
+  const Bytes claimed = app.request().declares_memory() ? app.demand[Resource::memory] : 0;
+  now[Resource::memory] = std::max({claimed, app.footprint.size, app.footprint.kept.bytes});
+  if (app.parked == Parked::in_swap) now[Resource::memory] = 0;
   if (now != before) count(app, now);
 }
 
 void PoolLedger::count(Application& app, const Amounts& amounts) {
   (app.user->held += amounts) -= app.counted;
-  for (const auto& pool : app.pools) {
-    (pool->used += amounts) -= app.counted;
-    if (is_outgrown(*pool)) {
-      outgrown_[pool->name] = pool.get();
-    } else {
-      outgrown_.erase(pool->name);
-    }
-  }
+  for (const auto& pool : app.pools) (pool->used += amounts) -= app.counted;
   app.counted = amounts;
 }
 

@@ -17,8 +17,8 @@ class PoolLedger {
 
   const Pool& machine() const { return *machine_; }
   const Pool* find(const std::string& name) const;
-  // Those whose applications have grown past a limit together.
-  const std::map<std::string, const Pool*>& outgrown() const { return outgrown_; }
+  // Those that have a limit on memory.
+  const std::map<std::string, const Pool*>& limiting_memory() const { return limiting_memory_; }
   // Fills in its demand and the pools that it would join, and counts it in none.
   void preview(Application& app, const Claim& claim) const;
 
@@ -37,12 +37,12 @@ class PoolLedger {
   static JobKey key_of(const Application& app, const Claim& claim, const CpuSet& eligible);
   std::shared_ptr<Job> find_job(const JobKey& key, const Application& app) const;
   void join_job(Application& app, const Claim& claim, const CpuSet& eligible);
-  void count(Application& app, const Amounts& amounts);
+  static void count(Application& app, const Amounts& amounts);
 
   unsigned machine_cpus_;
   std::shared_ptr<Pool> machine_ = std::make_shared<Pool>();
   std::map<std::string, std::shared_ptr<Pool>> pools_;
-  std::map<std::string, const Pool*> outgrown_;
+  std::map<std::string, const Pool*> limiting_memory_;
   std::map<JobKey, std::weak_ptr<Job>> jobs_;
   std::size_t prune_jobs_at_ = 0;
 };

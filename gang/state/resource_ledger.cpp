@@ -8,12 +8,13 @@
 namespace psched::gang {
 namespace {
 
-// What is measured counts where it lies. The part of -m that it has yet to touch counts where that
-// is expected to go.
+// What is measured counts where it lies. What is kept for it and untouched counts where that is
+// expected to go.
 MemoryUse charge_at_rest(const Application& app) {
+  if (app.parked == Parked::in_swap) return {};
   if (!app.measured_memory) return app.expected_memory;
   MemoryUse charge = *app.measured_memory;
-  if (!app.request().declares_memory()) return charge;
+  if (!app.request().declares_memory() && app.footprint.kept.bytes == 0) return charge;
   Bytes untouched = less(total_of(app.expected_memory), total_of(charge));
   for (const auto& [numa, bytes] : less(app.expected_memory, *app.measured_memory)) {
     if (untouched == 0) break;
@@ -52,9 +53,9 @@ void ResourceLedger::refresh() {
   memory_.refresh();
 }
 
-void ResourceLedger::set_outside(const std::map<Cpu, double>& cpus, const MemoryUse& memory) {
-  cpus_.set_outside(cpus);
+void ResourceLedger::set_outside(const MemoryUse& memory, Bytes usable_swap) {
   memory_.set_outside(memory);
+  memory_.set_swap(usable_swap);
 }
 
 void ResourceLedger::add_reservation(ResId id, const Request& request, const Places& places) {
@@ -93,8 +94,12 @@ void ResourceLedger::remove(Application& app) {
 void ResourceLedger::expect_memory(Application& app) const {
   MemoryUse its_own = app.charge;
   if (const auto& id = app.posting.reservation) add_to(its_own, reservation(*id).unused_memory());
-  app.expected_memory =
-      memory_.spill(expected_memory(site_.summary(), app.request(), app.places), its_own);
+  MemoryUse wanted = expected_memory(site_.summary(), app.request(), app.places);
+  if (app.footprint.kept.bytes > (app.request().declares_memory() ? total_of(wanted) : 0)) {
+    wanted.clear();
+    spread_over(app.places, app.footprint.kept.bytes, wanted);
+  }
+  app.expected_memory = memory_.spill(wanted, its_own);
 }
 
 void ResourceLedger::update(Application& app) {

@@ -37,7 +37,8 @@ class ResourceLedger {
 
   // After the oversubscription factors have changed.
   void refresh();
-  void set_outside(const std::map<Cpu, double>& cpus, const MemoryUse& memory);
+  void set_outside(const std::map<Cpu, double>& cpus) { cpus_.set_outside(cpus); }
+  void set_outside(const MemoryUse& memory, Bytes usable_swap);
 
   void add_reservation(ResId id, const Request& request, const Places& places);
   // Throws if it still has applications.

@@ -1,5 +1,5 @@
 // State's operations on the machine as a whole. Those on one application are in
-// state_applications.cpp.
+// state_applications.cpp and state_memory.cpp.
 #include "gang/state/state.h"
 
 #include <algorithm>
@@ -25,10 +25,8 @@ const Account& State::account(UserId uid) const {
 }
 
 Duration State::longest_short_time(const Application& app) const {
-  constexpr double kShort = 2.5;
   const unsigned width = app.shape ? app.shape->cpus : std::max(app.cpus.size(), 1U);
-  return std::chrono::round<Duration>(site_.settings().young() * kShort * machine_.cpus().size() /
-                                      width);
+  return site_.settings().short_work() * machine_.cpus().size() / width;
 }
 
 void State::note_room_freed() {
@@ -97,10 +95,16 @@ void State::set_node_attributes(Nid nid, const NodeAttributes& attributes) {
   note_room_freed();
 }
 
-void State::set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse& memory) {
-  // What is measured on this host says nothing of a machine that is read from a description.
+// What is measured on this host says nothing of a machine that is read from a description.
+void State::set_outside_load(const std::map<Cpu, double>& cpus) {
   if (machine_.described()) return;
-  resources_.set_outside(cpus, memory);
+  resources_.set_outside(cpus);
+  note_room_freed();
+}
+
+void State::set_outside_memory(const MemoryUse& memory, Bytes usable_swap) {
+  if (machine_.described()) return;
+  resources_.set_outside(memory, usable_swap);
   note_room_freed();
 }
 

@@ -66,7 +66,7 @@ class State {
   bool lacks_weight(const Application& app) const {
     return app.unweighted && sharing() == Sharing::weighted;
   }
-  // An application is short until it has had 2.5 times /Gang/YoungSeconds of the whole machine.
+  // An application is short until it has had Settings::short_work() of the whole machine.
   Duration longest_short_time(const Application& app) const;
   bool is_short(const Application& app) const {
     return app.time_had() + app.predicted.time < longest_short_time(app);
@@ -93,7 +93,8 @@ class State {
   void configure(const Settings& settings);
   void set_sharing(Sharing sharing);
   void set_node_attributes(Nid nid, const NodeAttributes& attributes);
-  void set_outside_load(const std::map<Cpu, double>& cpus, const MemoryUse& memory);
+  void set_outside_load(const std::map<Cpu, double>& cpus);
+  void set_outside_memory(const MemoryUse& memory, Bytes usable_swap);
   void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
   void reserve(ResId id, const Request& request, const Places& places);
   // A reservation or a booking.
@@ -104,12 +105,18 @@ class State {
   void charge(UserId uid, Duration cpu_time);
   void remember(UserId uid, double cpu_seconds) { accounts_[uid].past_cpu_time += cpu_seconds; }
   void remember_run(UserId uid, const std::string& program, unsigned width, Duration time);
+  void remember_size(UserId uid, const SizeHistories::Kind& kind, Apid apid, const Size& size) {
+    accounts_[uid].sizes.find_or_add(kind)->note(apid, size);
+  }
 
-  // An application's life. launch() and terminate() send the action of that name.
+  // An application's life. launch(), terminate() and park() send the action of that name.
   void post(const Posting& posting, const Claim& claim);
   void adopt(Posting posting, const Claim& claim, Places places, Duration in_slices);
-  void launch(const Application& app, Places places);
-  void terminate(const Application& app, std::string reason);
+  void launch(const Application& app, Places places, const Footprint& footprint);
+  void terminate(const Application& app, std::string reason, bool short_of_memory = false);
+  void park(const Application& app, Parked how, const Pool* short_pool);
+  void unpark(const Application& app);
+  void note_failed_checkpoint(const Application& app);
   void remove(const Application& app);
 
   // Orders, for a posted or a launched application.
@@ -145,8 +152,11 @@ class State {
 
   // What the policies decide.
   void set_preempted(const Application& app, bool preempted);
-  void set_stopped_for_memory(const Application& app, bool stopped);
-  void set_outgrown_pool(const Application& app, const Pool* pool);
+  void set_footprint(const Application& app, const Footprint& footprint);
+  // Tells the applications of its kind how large it has become.
+  void note_size(const Application& app, const Size& size);
+  void stop_for_memory(const Application& app, const Pool* short_pool);
+  void resume_from_memory_stop(const Application& app);
   void count_overtaking(const Application& app) { ++edit(app).overtaken; }
   void set_standing(const Application& app, const Standing& standing);
   void set_share(UserId uid, double share);
@@ -167,12 +177,13 @@ class State {
   std::shared_ptr<const Shape> cached_shape_of(const Posting& posting);
   void reshape(Application& app);
   void reshape_posted();
-  void send_terminate(Application& app, std::string reason);
+  void send_terminate(Application& app, std::string reason, bool short_of_memory = false);
   void start(Application& app, Places places);
   void set_places(Application& app, Places places);
   // Both bring the ledgers in line with a change to a record.
   void amend(const Application& app, const auto& change);
   void update_ledgers(Application& app);
+  void recharge(Application& app);
   void update_all_ledgers();
   void list_deferred(const Application& app, bool listed);
   void age_accounts(Duration span);

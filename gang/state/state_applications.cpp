@@ -1,4 +1,4 @@
-// State's operations on one application.
+// State's operations on one application. Those on its memory are in state_memory.cpp.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -11,21 +11,23 @@
 namespace psched::gang {
 namespace {
 
-void spread_over(const Places& places, Bytes bytes, MemoryUse& use) {
-  for (const Place& place : places) use[place.numa] += bytes / places.size();
+// The width of a malleable application changes, so no other is like it.
+void join_its_kind(Application& app, const auto& find) {
+  const Posting& posting = app.posting;
+  if (posting.program.empty() || posting.request.least_pes > 0) return;
+  app.command_sizes = find({posting.program, posting.request.width(), posting.subject});
+  app.program_sizes = find({posting.program, posting.request.width(), std::nullopt});
 }
 
-// Pages on a NUMA node that the machine model lacks count on the nodes of the application's PEs. On
-// a machine that is read from a description, all do.
-MemoryUse on_known_nodes(const Machine& machine, const Places& places, const MemoryUse& use) {
-  MemoryUse known;
-  Bytes elsewhere = 0;
-  for (const auto& [numa, bytes] : use) {
-    const bool has_memory = numa < machine.memory().size() && machine.memory()[numa] > 0;
-    (has_memory && !machine.described() ? known[numa] : elsewhere) += bytes;
-  }
-  if (elsewhere > 0) spread_over(places, elsewhere, known);
-  return known;
+// Under a tenth of one CPU, for five seconds. Returns whether that has changed.
+bool test_idleness(Application& app, Duration cpu_time) {
+  constexpr Duration kSpan = std::chrono::seconds(5);
+  app.cpu_time_in_test += cpu_time;
+  const bool has_worked = app.cpu_time_in_test >= kSpan / 10;
+  if (!has_worked && app.in_slices - app.idle_test_began < kSpan) return false;
+  app.idle_test_began = app.in_slices;
+  app.cpu_time_in_test = {};
+  return std::exchange(app.idle, !has_worked) != !has_worked;
 }
 
 // One that has not been measured yet starts as the kernel alone would start it.
@@ -93,7 +95,11 @@ void State::predict(Application& app) const {
 Application& State::add(const Posting& posting, const Claim& claim, const CpuSet& eligible) {
   Application& app = applications_.add(posting);
   app.user = &accounts_[posting.uid];
-  app.arrival = arrivals_++;
+  app.arrival = claim.arrival ? *claim.arrival : arrivals_++;
+  app.may_swap = claim.may_swap;
+  app.in_slices = app.idle_test_began = claim.time_had;
+  join_its_kind(app,
+                [&](const SizeHistories::Kind& kind) { return app.user->sizes.find_or_add(kind); });
   resources_.add(app);
   pools_.add(app, claim, eligible);
   note_change();
@@ -131,6 +137,7 @@ Application State::preview(const Posting& posting, const Claim& claim) const {
                   .arrival = arrivals_,
                   .shape = std::move(shape)};
   pools_.preview(app, claim);
+  join_its_kind(app, [&](const SizeHistories::Kind& kind) { return app.user->sizes.find(kind); });
   predict(app);
   return app;
 }
@@ -155,28 +162,30 @@ void State::adopt(Posting posting, const Claim& claim, Places places, Duration i
   }
   Application& app = add(posting, claim, eligible_cpus(posting));
   app.in_slices = in_slices;
+  app.footprint.adopted = true;
   start(app, std::move(places));
   app.started = posting.posted;
   predict(app);
   applications_.relist_end(app);
 }
 
-void State::launch(const Application& app, Places places) {
+void State::launch(const Application& app, Places places, const Footprint& footprint) {
   posted_.remove(app);
+  edit(app).footprint = footprint;
   drop_earmark(app);
   actions_.emplace_back(Launch{app.apid(), places});
   start(edit(app), std::move(places));
   if (app.prime) prime_cpus_ |= app.cpus;
 }
 
-void State::terminate(const Application& app, std::string reason) {
-  if (app.launched) return send_terminate(edit(app), std::move(reason));
+void State::terminate(const Application& app, std::string reason, bool short_of_memory) {
+  if (app.launched) return send_terminate(edit(app), std::move(reason), short_of_memory);
   amend(app, [&](Application& record) { send_terminate(record, std::move(reason)); });
 }
 
-void State::send_terminate(Application& app, std::string reason) {
+void State::send_terminate(Application& app, std::string reason, bool short_of_memory) {
   if (std::exchange(app.terminated, true)) return;
-  actions_.emplace_back(Terminate{app.apid(), std::move(reason)});
+  actions_.emplace_back(Terminate{app.apid(), std::move(reason), short_of_memory});
 }
 
 void State::tell(const Application& app, std::string text) {
@@ -203,7 +212,7 @@ void State::remove(const Application& app) {
 
 void State::set_claim(const Application& app, const Claim& claim) {
   amend(app, [&](Application& record) {
-    record.outgrown_pool = nullptr;
+    record.short_pool = nullptr;
     pools_.remove(record);
     pools_.add(record, claim, eligible_cpus(app.posting));
   });
@@ -253,19 +262,6 @@ void State::set_switch_cost(const Application& app, Duration cost) {
   if (std::exchange(edit(app).switch_cost, cost) != cost) update_ledgers(edit(app));
 }
 
-void State::set_measured_memory(const Application& app, const MemoryUse& use) {
-  const MemoryUse before = app.charge;
-  edit(app).measured_memory = on_known_nodes(machine_, app.places, use);
-  resources_.update_memory(edit(app));
-  const Amounts counted = app.counted;
-  pools_.update(edit(app));
-  if (app.counted != counted) note_change();
-  if (app.charge == before) return;
-  // Only then does memory limit the size of a party.
-  needs_regrouping_ |= memory().oversubscribed();
-  total_of(less(before, app.charge)) > 0 ? note_room_freed() : note_change();
-}
-
 void State::set_time_in_slices(const Application& app, Duration in_slices) {
   const Duration more = std::max(in_slices - std::exchange(edit(app).in_slices, in_slices), {});
   applications_.relist_end(edit(app));
@@ -281,6 +277,7 @@ void State::charge(const Application& app, Duration cpu_time) {
   const Duration held =
       since == Time() ? Duration() : (now_ - since) * app.cpu_use.exclusive.size();
   charge(app.posting.uid, std::max(cpu_time, held));
+  if (test_idleness(edit(app), cpu_time)) note_room_freed();
 }
 
 void State::set_standing(const Application& app, const Standing& standing) {
@@ -294,18 +291,8 @@ void State::set_standing(const Application& app, const Standing& standing) {
     update_ledgers(edit(app));
 }
 
-void State::set_outgrown_pool(const Application& app, const Pool* pool) {
-  edit(app).outgrown_pool = pool;
-  update_ledgers(edit(app));
-}
-
 void State::set_preempted(const Application& app, bool preempted) {
   edit(app).preempted = preempted;
-  update_ledgers(edit(app));
-}
-
-void State::set_stopped_for_memory(const Application& app, bool stopped) {
-  edit(app).stopped_for_memory = stopped;
   update_ledgers(edit(app));
 }
 

@@ -26,10 +26,9 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       images_(loop_, setup, backend.has_cgroups()),
       status_files_(setup.directory, journal_.spare()),
       kernel_(loop_, backend),
-      monitor_(loop_, setup.hardware),
+      monitor_(loop_, setup.hardware, backend.memory()),
       outside_(loop_, backend, journal_),
-      pager_(backend.controls_memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>()
-                                                                  : nullptr),
+      pager_(backend.memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>() : nullptr),
       services_(setup,
                 {loop_, kernel_, archive_, job_files_, images_, directory_, slicer_, monitor_,
                  outside_, status_files_, descriptors_, pager_.get(),

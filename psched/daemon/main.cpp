@@ -102,6 +102,7 @@ int serve(const Options& options) {
   DirectoryLock lock(directory, options.personal);
   const kernel::Descriptor signals = take_signals();
   raise_descriptor_limit();
+  kernel::stay_resident();
 
   // A daemon whose files are deleted hands over to a new one, just as at a restart.
   for (bool first = true;; first = false) {

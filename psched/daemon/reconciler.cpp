@@ -56,8 +56,14 @@ void Reconciler::act(Application& app, const gang::Action& action) {
   } else if (const auto* adapt = std::get_if<gang::Adapt>(&action)) {
     deps_.resizing.adapt(app, adapt->places);
   } else if (const auto* end = std::get_if<gang::Terminate>(&action)) {
-    const Event event = app.record.is_stored() ? Event::not_restored : Event::told_to_end;
-    deps_.lifecycle.feed(app.apid(), event, {.reason = end->reason});
+    app.record.out_of_memory |= end->short_of_memory;
+    if (end->short_of_memory || app.record.is_stored())
+      return deps_.lifecycle.fail(app.apid(), end->reason);
+    deps_.lifecycle.feed(app.apid(), Event::told_to_end, {.reason = end->reason});
+  } else if (const auto* park = std::get_if<gang::Park>(&action)) {
+    // The pager follows the scheduler's state, and elsewhere the kernel pages out what is frozen.
+    if (park->to_swap) return log::info("application {} is parked in swap", app.apid());
+    deps_.checkpoints.park(app, park->arrival);
   } else {
     const std::string& text = std::get<gang::Tell>(action).text;
     log::info("application {}: {}", app.apid(), text);

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "psched/daemon/checkpoint/checkpoint_policy.h"
 #include "psched/daemon/handlers/moves.h"
 #include "psched/daemon/handlers/reservations.h"
 #include "psched/daemon/handlers/resizing.h"
@@ -23,6 +24,7 @@ class Reconciler {
     AppTable& apps;
     Lifecycle& lifecycle;
     TaskRuns& task_runs;
+    CheckpointPolicy& checkpoints;
     Resizing& resizing;
     Moves& moves;
     Reservations& reservations;

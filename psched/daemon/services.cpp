@@ -82,7 +82,7 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       checkpoints_({ports_.kernel, authority_, audit_, changes_, scheduler_link_, apps_,
                     suspensions_, dumps_, restarts_}),
       checkpoint_policy_(
-          {settings_, ports_.loop, ports_.images, scheduler_, apps_, lifecycle_, dumps_}),
+          {ports_.loop, ports_.images, changes_, scheduler_, apps_, lifecycle_, dumps_}),
       resizing_({settings_, ports_.loop, authority_, audit_, changes_, scheduler_, apps_, usage_,
                  binder_, slice_requests_, followers_}),
       moves_({setup.hardware, ports_.loop, ports_.kernel, authority_, audit_, changes_, scheduler_,
@@ -98,13 +98,14 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                     scheduler_, apps_, slice_requests_, slice_log_, lifecycle_, floater_,
                     outside_}),
       queries_({ports_.loop, ports_.storage, slicer_link_, slice_log_, apps_, usage_}),
-      enforcer_({ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, apps_, usage_,
-                 slice_requests_, lifecycle_, task_runs_}),
+      enforcer_({setup, ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, apps_,
+                 usage_, slice_requests_, lifecycle_, task_runs_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
                scheduler_, apps_, usage_, floater_, accounts_, outside_, jobs_,
                [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
-                   task_runs_, resizing_, moves_, reservations_, slicer_link_, status_}) {
+                   task_runs_, checkpoint_policy_, resizing_, moves_, reservations_, slicer_link_,
+                   status_}) {
   scheduler_.set_sharing(ports_.kernel.sharing());
   accounts_.restore();
   adopt(std::move(records));

@@ -60,6 +60,9 @@ struct Use {
   PSCHED_FIELDS(cpu_time, system_time, peak_memory)
 };
 
+// For an owner who has asked for far more memory than was used; otherwise empty.
+std::string advice_on_claim(Bytes claimed, Bytes peak);
+
 // One srun in a task's last run.
 struct StepStatus {
   unsigned number = 0;
@@ -87,7 +90,7 @@ struct TaskStatus {
   int status = 0;      // As aprun's; 143 if it was cancelled before it ran, and 1 if there is none.
   std::string ending;  // In words, unless `status` says it all.
   bool cancelling = false;        // It was cancelled, and its processes have yet to end.
-  bool out_of_memory = false;     // A process was killed for outgrowing the job's memory.
+  bool out_of_memory = false;     // It outgrew the job's memory, or the machine was short.
   Use use;                        // Of its last run that has ended, with its steps.
   std::vector<StepStatus> steps;  // By number, if they were asked for.
   PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending, cancelling,
@@ -105,8 +108,9 @@ struct JobStatus {
   std::string command;
   bool attached = false;  // Its submitter runs it, and waits for it.
   unsigned pes = 0;
-  unsigned cpus = 0;  // For each task, as are the next two.
-  Bytes memory = 0;   // Zero without -m.
+  unsigned cpus = 0;      // For each task, as are the next two.
+  Bytes memory = 0;       // Zero without -m.
+  Bytes peak_memory = 0;  // The largest of its ended tasks'.
   std::optional<Duration> time_limit;
   WallTime submitted;
   std::optional<WallTime> started;  // Its first task.
@@ -118,13 +122,13 @@ struct JobStatus {
   std::map<TaskState, unsigned> counts;  // Without the zeros.
   std::string waiting_indices;           // Of an array, as "7-1000".
   JobWait waits_for = JobWait::nothing;
-  std::string reason;  // The same in words, and whether any task is checkpointed.
+  std::string reason;  // The same in words, and whether any task is halted.
   std::map<std::string, std::string>
       details;                    // As submitted; only for its owner and administrators.
   std::vector<TaskStatus> tasks;  // By index, if they were asked for.
-  PSCHED_FIELDS(id, uid, user, options, command, attached, pes, cpus, memory, time_limit, submitted,
-                started, ended, state, status, ending, counts, waiting_indices, waits_for, reason,
-                details, tasks)
+  PSCHED_FIELDS(id, uid, user, options, command, attached, pes, cpus, memory, peak_memory,
+                time_limit, submitted, started, ended, state, status, ending, counts,
+                waiting_indices, waits_for, reason, details, tasks)
 };
 
 // Which tasks a listing has. `not_waiting` is what has run or runs.

@@ -91,6 +91,7 @@ struct Post {
   PSCHED_MESSAGE("post")
   gang::Request request;
   std::vector<std::string> programs;  // One base name for each part.
+  unsigned subject = 0;               // As in gang::Posting.
   // Its OpenMP runtime binds threads to the CPUs that it saw at start-up, also after a move.
   bool pins_itself = false;
   std::optional<Duration> cpu_time;  // -t
@@ -107,8 +108,8 @@ struct Post {
   bool slurm_rules = false;
   std::optional<Listing> listing;
   std::optional<StepRequest> step;
-  PSCHED_FIELDS(request, programs, pins_itself, cpu_time, core_size, task, coupling, may_be_step,
-                checkpoint_every, floats, oversubscribe, slurm_rules, listing, step)
+  PSCHED_FIELDS(request, programs, subject, pins_itself, cpu_time, core_size, task, coupling,
+                may_be_step, checkpoint_every, floats, oversubscribe, slurm_rules, listing, step)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
@@ -396,7 +397,8 @@ struct JobEnded {
   TaskState state = TaskState::completed;
   int status = 0;
   std::string ending;
-  PSCHED_FIELDS(state, status, ending)
+  Bytes peak_memory = 0;
+  PSCHED_FIELDS(state, status, ending, peak_memory)
 };
 
 // Reply: Queue, a page at a time. Anyone may ask.

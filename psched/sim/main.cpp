@@ -149,6 +149,10 @@ void declare_model(cli::Program& program, Options& options) {
   program.option("--cpu-memory", "SIZE", size_into(memory.per_cpu),
                  "Memory that the machine has for each CPU (default: the trace's MaxMemory, or "
                  "enough to spare)");
+  program.option("--swap", "PERCENT", count_into(options.scenario.swap_percent, 0, 100'000),
+                 "Swap to park jobs in, as a share of the machine's memory (default: 0)");
+  program.option("--park-rate", "SIZE", size_into(costs.parked_per_second),
+                 "Memory parked or brought back in a second (default: 500mb)");
   program.option("--malleable", "PERCENT", count_into(options.malleable_percent, 0, 100),
                  "Make this share of the jobs malleable");
   program.option("--malleable-job", "ID", options.malleable_jobs, "Make this job malleable")

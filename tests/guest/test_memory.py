@@ -132,16 +132,15 @@ def test_a_waiting_gang_is_paged_out_only_when_the_room_is_needed(make_daemon):
         check_hog(daemon, job)
 
 
-def test_the_application_furthest_past_its_charge_yields(make_daemon):
-    daemon = make_daemon(settings={**MANUAL, "/Place/ReserveMb": 1700})
-    modest, _ = start_hog(daemon, "", "private=8")
-    greedy = daemon.launch("hog", "private=300")
-    greedy.wait_output("aprun: .*memory", 30)
-    assert daemon.wait_state(greedy.apid, "waiting")["reason"]
-    assert daemon.state(modest.apid) == "running"
-    check_hog(daemon, modest)
-    greedy.wait_output("ready", 30)
-    check_hog(daemon, greedy)
+def test_the_kernel_keeps_the_systems_memory_from_the_applications(make_daemon):
+    daemon = make_daemon(settings=MANUAL)
+    job, (pid,) = start_hog(daemon, "", "private=8")
+    line = group_of(pid).parent / "memory.high"
+    usual = int(line.read_text())
+    assert 1400 * MB < usual < 2000 * MB
+    daemon.psmgr("set /Place/ReserveMb 1000")
+    wait_until(lambda: usual - 1000 * MB < int(line.read_text()) < usual - 850 * MB)
+    check_hog(daemon, job)
 
 
 def test_without_swap_memory_cannot_be_oversubscribed(no_swap, make_daemon):

@@ -11,21 +11,30 @@ from pathlib import Path
 import pytest
 
 from harness import SOURCE, program
+from memory_loads import SHAPES
 
 HERE = Path(__file__).parent
 # The last leaves a unit that checkpoints whenever the applications' slice is stopped.
-SCRIPTS = ("sharing", "logins", "strays", "restarts", "limits", "shutdown")
+SCRIPTS = ("sharing", "logins", "strays", "restarts", "memory", "limits", "shutdown")
+# The loads of memory.sh: without swap, under signals, and with swap.
+ALL_SHAPES = ",".join(map(str, range(len(SHAPES))))
+SEEDS = " ".join([ALL_SHAPES] * 3) if os.environ.get("PSCHED_SLOW_TESTS") else "1 0 3"
 
 
 @pytest.fixture(scope="module")
-def booted(request):
+def booted(request, tmp_path_factory):
     if os.geteuid() != 0:
         pytest.skip("needs root, since the guest runs from this machine's own files")
     chosen = [item.callspec.params["script"] for item in request.session.items
               if item.module is request.module]
+    seeds = tmp_path_factory.mktemp("host") / "seeds"
+    seeds.write_text(SEEDS + "\n")
+    programs = (HERE / "helpers.sh", SOURCE / "tests/e2e/helpers/memory_loads.py", seeds,
+                program("hog"), program("grow"))
     return subprocess.run(
-        [SOURCE / "scripts/booted-host", "--program", HERE / "helpers.sh",
-         "--program", program("hog"), *(HERE / f"{script}.sh" for script in chosen)],
+        [SOURCE / "scripts/booted-host", "--timeout", "3600" if "," in SEEDS else "900",
+         *(word for file in programs for word in ("--program", file)),
+         *(HERE / f"{script}.sh" for script in chosen)],
         capture_output=True, text=True, errors="replace", check=False)
 
 

@@ -1,7 +1,7 @@
 # Programs for the daemon's tests to slice, move and measure.
 set(CMAKE_UNITY_BUILD OFF)
 
-foreach(name barriers hog intervals pauses team)
+foreach(name barriers grow hog intervals pauses team)
   add_executable(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
 endforeach()

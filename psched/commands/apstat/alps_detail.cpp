@@ -69,6 +69,8 @@ class Detail {
     const auto [start, finish] = app.estimate;
     if (start) say("Estimated start {}", local_time(snapshot_.wall_time(*start)));
     if (finish) say("Estimated finish {}", local_time(snapshot_.wall_time(*finish)));
+    if (app.charge.bytes > 0)
+      say("Charged {}, by {}", describe_size(app.charge.bytes), describe(app.charge.source));
     if (app.places.empty()) return;
     say("CPUs {}, in slices {}, migrations {}", format_ids(gang::cpus_of(app.places)),
         short_duration(app.in_slices), app.migrations);

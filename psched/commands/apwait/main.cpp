@@ -75,9 +75,14 @@ int apwait(int argc, char** argv) {
     for (const FoundJob& found : jobs) {
       const protocol::JobEnded end = follows ? follow(found) : await(found.tasks);
       status = std::max(status, end.status);
-      if (end.state == protocol::TaskState::completed) continue;
-      program.warn(fmt::format("job {} {}", protocol::format_task_ref(found.tasks),
-                               describe_end(end.state, end.status, end.ending)));
+      const std::string name = protocol::format_task_ref(found.tasks);
+      const std::string advice = protocol::advice_on_claim(found.job.memory, end.peak_memory);
+      if (end.state != protocol::TaskState::completed) {
+        program.warn(
+            fmt::format("job {} {}", name, describe_end(end.state, end.status, end.ending)));
+      } else if (!advice.empty()) {
+        program.warn(fmt::format("job {}: {}", name, advice));
+      }
     }
     return status;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/spelling.h"
 #include "config/text.h"
 #include "psched/commands/common/times.h"
 
@@ -32,6 +33,13 @@ std::string ending_note(TaskState state, int status, const std::string& ending) 
   return has_ended(state) && status != 0 ? fmt::format("exit status {}", status) : "";
 }
 
+std::string job_note(const protocol::JobStatus& job) {
+  if (job.state == TaskState::completed)
+    return protocol::advice_on_claim(job.memory, job.peak_memory);
+  return has_ended(job.state) ? ending_note(job.state, job.status, job.ending)
+                              : printable(job.reason);
+}
+
 std::string with_notes(const AnnotatedTable& rows) {
   Lines lines = rows.table.lines();
   for (std::size_t at = 0; at < rows.notes.size(); ++at) {
@@ -46,6 +54,7 @@ AnnotatedTable task_table(const Jobs& jobs) {
                              {"Runs", Align::right},
                              {"Started"},
                              {"Elapsed", Align::right},
+                             {.heading = "Peak", .align = Align::right, .optional = true},
                              {"State"}})};
   for (const protocol::JobStatus& job : jobs) {
     for (const protocol::TaskStatus& task : job.tasks) {
@@ -54,6 +63,7 @@ AnnotatedTable task_table(const Jobs& jobs) {
           {fmt::format("{}{}", job.id, index), task.apid ? std::to_string(number(*task.apid)) : "-",
            std::to_string(task.runs), task.started ? local_time(*task.started, "%FT%T") : "-",
            task.started && task.ended ? short_duration(*task.ended - *task.started) : "-",
+           task.use.peak_memory == 0 ? "" : describe_size(task.use.peak_memory),
            std::string(name_of(task.state))});
       rows.notes.push_back(ending_note(task.state, task.status, task.ending));
     }
@@ -75,8 +85,7 @@ AnnotatedTable job_table(const Jobs& jobs, const std::function<std::string(Apid 
     rows.table.add({letters ? letters(job.id) : "", std::to_string(number(job.id)),
                     printable(job.options.name), printable(job.user), progress_of(job),
                     std::string(held ? "held" : name_of(job.state))});
-    rows.notes.push_back(has_ended(job.state) ? ending_note(job.state, job.status, job.ending)
-                                              : printable(job.reason));
+    rows.notes.push_back(job_note(job));
   }
   return rows;
 }

@@ -95,6 +95,8 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"in_slices_s", to_seconds(app.in_slices)},
           {"time_limit_s", or_null(app.time_limit, to_seconds)},
           {"resident_mb", app.resident / kMiB},
+          {"charge_mb", app.charge.bytes / kMiB},
+          {"charged_by", name_of(app.charge.source)},
           {"local_share", or_null(app.local_share)},
           {"migrations", app.migrations},
           {"move", or_null(app.move, move_json)},
@@ -172,7 +174,9 @@ Json task_json(const protocol::JobStatus& job, const protocol::TaskStatus& task)
           {"started", or_null(task.started, iso_time)},
           {"ended", or_null(task.ended, iso_time)},
           {"status", exit_status_json(task.state, task.status)},
-          {"ending", task.ending}};
+          {"ending", task.ending},
+          {"out_of_memory", task.out_of_memory},
+          {"peak_memory_mb", task.use.peak_memory / kMiB}};
 }
 
 Json dependency_json(const protocol::Dependency& dependency) {
@@ -206,6 +210,7 @@ Json job_json(const protocol::JobStatus& job) {
           {"pes", job.pes},
           {"cpus", job.cpus},
           {"memory_mb", job.memory / kMiB},
+          {"peak_memory_mb", job.peak_memory / kMiB},
           {"time_limit_s", or_null(job.time_limit, to_seconds)},
           {"submitted", iso_time(job.submitted)},
           {"started", or_null(job.started, iso_time)},

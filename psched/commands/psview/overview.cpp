@@ -1,6 +1,7 @@
 #include "psched/commands/psview/overview.h"
 
 #include <algorithm>
+#include <array>
 
 #include "config/spelling.h"
 #include "config/text.h"
@@ -61,6 +62,17 @@ std::string left_cell(const gang::AppStatus& app) {
   return left ? short_duration(*left) : "";
 }
 
+// Nothing where it would only repeat the memory beside it.
+std::string charge_cell(const gang::AppStatus& app) {
+  constexpr std::array<std::string_view, names_of(gang::ChargeSource{}).size()> kSources{
+      "guess", "-m", "siblings", "history", "image", "own"};
+  const auto [bytes, source] = app.charge;
+  if (bytes == 0 || (source == gang::ChargeSource::measurement && bytes < app.resident + kMiB))
+    return "";
+  return fmt::format("{} ({})", describe_size(bytes),
+                     kSources.at(static_cast<std::size_t>(source)));
+}
+
 std::string estimate_cell(std::optional<Time> when, Time now) {
   return when ? "in " + short_duration(std::max(*when - now, Duration::zero())) : "";
 }
@@ -85,6 +97,7 @@ Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const
                {"State", Align::left, 7},
                {"Slices", Align::right},
                {"Memory", Align::right},
+               if_used("Charge", Align::right),
                if_used("Local", Align::right),
                if_used("Prio", Align::right),
                if_used("Mode"),
@@ -103,7 +116,8 @@ Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const
                clipped(format_ids(gang::nodes_of(app.places)), list_width),
                clipped(format_ids(gang::cpus_of(app.places)), list_width),
                std::string(name_of(app.state)), short_duration(app.in_slices),
-               describe_size(app.resident), app.local_share ? percent(*app.local_share) : "",
+               describe_size(app.resident), charge_cell(app),
+               app.local_share ? percent(*app.local_share) : "",
                app.priority == 0 ? "" : std::to_string(app.priority),
                treatment ? mode_of(*treatment) : "",
                treatment && treatment->share ? percent(*treatment->share) : "", left_cell(app),

@@ -113,6 +113,7 @@ class Lifecycle {
     std::optional<Duration> reaped_cpu_time;
     // It goes in the record only when the time of grace is up, or the guardian would kill at once.
     std::string grace_reason;
+    bool lost_a_process = false;  // See Teardown.
     Ending ending;
   };
   struct Pending {
@@ -161,6 +162,7 @@ class Lifecycle {
   void leave_lists(Application& app);
   void destroy_apteam(const Application& app, Duration pause);
   void finish_teardown(Application& app, const Teardown& teardown, Duration pause);
+  void explain_memory(Application& app);
   void write_account(Application& app);
 
   Dependencies deps_;

@@ -88,12 +88,33 @@ void Lifecycle::finish_teardown(Application& app, const Teardown& teardown, Dura
                          format_size(app.memory_claims().at(0)));
     app.tell(protocol::Notice{reason, true});
   }
+  runtime_of(app).lost_a_process |= teardown.lost_a_process;
   if (teardown.gone) return feed(app.apid(), Event::destroyed);
   const Duration next = std::clamp<Duration>(pause * 2, Duration(200), std::chrono::seconds(1));
   runtime_of(app).timer.after(next, [this, &app, next] { destroy_apteam(app, next); });
 }
 
+void Lifecycle::explain_memory(Application& app) {
+  const Runtime& runtime = runtime_of(app);
+  const std::optional<protocol::Finished>& report = runtime.ending.report;
+  AppRecord& record = app.record;
+  if (!record.termination_reason.empty() || record.out_of_memory) return;
+  if (runtime.lost_a_process && (!report || report->status == 128 + SIGKILL)) {
+    record.out_of_memory = true;
+    record.termination_reason =
+        "the kernel killed it, as the machine or its submitter's cgroup was short of memory";
+    return app.tell(protocol::Notice{.text = record.termination_reason, .urgent = true});
+  }
+  // A job is told once for all its tasks, by apwait and psview.
+  if (!report || report->status != 0 || record.in_job() || record.slurm_rules) return;
+  const Bytes peak = std::max(record.peak_memory, report->use.peak_memory);
+  const std::string advice = protocol::advice_on_claim(app.claimed_memory(), peak);
+  if (!advice.empty())
+    app.tell(protocol::Notice{fmt::format("application {}: {}", app.apid(), advice)});
+}
+
 void Lifecycle::write_account(Application& app) {
+  explain_memory(app);
   Ending& ending = runtime_of(app).ending;
   ending.cpu_time = deps_.usage.of(app.apid()).cpu_time;
   const protocol::Account& account = app.record.account.emplace(account_of(app, ending));

@@ -11,6 +11,9 @@ gang::Claim SchedulerLink::claim_of(const AppRecord& record) const {
   claim.detached = record.task.has_value();
   if (record.task && record.task->index) claim.array = record.task->job;
   claim.most_at_once = record.most_at_once;
+  claim.may_swap = !record.origin.limits_swap();
+  claim.time_had = record.in_slices;
+  claim.arrival = record.arrival;
   return claim;
 }
 

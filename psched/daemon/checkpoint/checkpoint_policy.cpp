@@ -2,15 +2,10 @@
 
 #include <utility>
 
-#include "gang/queue/eviction.h"
-
 namespace psched::daemon {
 
 CheckpointPolicy::CheckpointPolicy(Dependencies dependencies) : deps_(dependencies) {
-  deps_.apps.on_removal([this](Apid apid) {
-    periodic_.erase(apid);
-    spared_until_.erase(apid);
-  });
+  deps_.apps.on_removal([this](Apid apid) { periodic_.erase(apid); });
 }
 
 void CheckpointPolicy::look() {
@@ -25,7 +20,6 @@ void CheckpointPolicy::look() {
   }
   for (const Apid apid : abandoned)
     deps_.lifecycle.feed(apid, Event::told_to_end, {.reason = "its batch job has been deleted"});
-  if (deps_.settings.checkpoint_to_preempt && evicting_.empty()) evict();
 }
 
 // The period runs from the end of the last try, so that a slow dump never takes all its time.
@@ -57,24 +51,22 @@ void CheckpointPolicy::take_if_due(const Application& app) {
        }}});
 }
 
-void CheckpointPolicy::evict() {
-  constexpr auto kPauseAfterFailure = std::chrono::minutes(10);
-  const auto can_go = [this](Apid apid) {
-    const auto spared = spared_until_.find(apid);
-    return (spared == spared_until_.end() || spared->second <= deps_.loop.now()) &&
-           deps_.dumps.count_pending(apid) == 0 &&
-           deps_.dumps.obstacle_to(*deps_.apps.find(apid)).empty();
-  };
-  for (const Apid apid : gang::choose_evictions(deps_.scheduler.state(), can_go)) {
-    evicting_.insert(apid);
-    deps_.dumps.request({.apid = apid,
-                         .stop = RestartWhen::at_once,
-                         .observer = {.on_result = [=, this](bool succeeded, const std::string&) {
-                           evicting_.erase(apid);
-                           if (!succeeded && deps_.apps.find(apid) != nullptr)
-                             spared_until_[apid] = deps_.loop.now() + kPauseAfterFailure;
-                         }}});
-  }
+void CheckpointPolicy::park(Application& app, std::uint64_t arrival) {
+  const Apid apid = app.apid();
+  if (!deps_.dumps.obstacle_to(app).empty()) return report_failure(apid);
+  app.record.arrival = arrival;
+  deps_.dumps.request({.apid = apid,
+                       .stop = RestartWhen::at_once,
+                       .observer = {.on_result = [=, this](bool succeeded, const std::string&) {
+                         if (!succeeded) report_failure(apid);
+                       }}});
+}
+
+void CheckpointPolicy::report_failure(Apid apid) {
+  const Application* app = deps_.apps.find(apid);
+  if (app == nullptr || !is_scheduled(app->state()) || is_posted(app->state())) return;
+  deps_.scheduler.report_failed_checkpoint(apid);
+  deps_.changes.note();
 }
 
 }  // namespace psched::daemon

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "psched/daemon/checkpoint/dumps.h"
 
@@ -11,10 +10,10 @@ namespace psched::daemon {
 class CheckpointPolicy {
  public:
   struct Dependencies {
-    const Settings& settings;
     Loop& loop;
     const Images& images;
-    const gang::Scheduler& scheduler;
+    Changes& changes;
+    gang::Scheduler& scheduler;
     AppTable& apps;
     Lifecycle& lifecycle;
     Dumps& dumps;
@@ -24,6 +23,8 @@ class CheckpointPolicy {
 
   // Every few seconds.
   void look();
+  // At the scheduler's word, which is told if that fails.
+  void park(Application& app, std::uint64_t arrival);
 
  private:
   struct History {
@@ -33,12 +34,10 @@ class CheckpointPolicy {
   };
 
   void take_if_due(const Application& app);
-  void evict();
+  void report_failure(Apid apid);
 
   Dependencies deps_;
   std::map<Apid, History> periodic_;
-  std::set<Apid> evicting_;
-  std::map<Apid, Time> spared_until_;  // Their eviction has failed.
 };
 
 }  // namespace psched::daemon

@@ -48,8 +48,8 @@ protocol::JobStatus JobQueries::show(const Client& client, const Job& job) const
     shown.waits_for = what;
     shown.reason = std::move(reason);
   }
-  if (const std::string stored = deps_.runs.describe_checkpointed(job); !stored.empty())
-    shown.reason += (shown.reason.empty() ? "" : "; ") + stored;
+  if (const std::string halted = deps_.runs.describe_halted(job); !halted.empty())
+    shown.reason += (shown.reason.empty() ? "" : "; ") + halted;
   may_see_all(client, job) ? void(shown.details = job.record().details) : shown.ending.clear();
   return shown;
 }

@@ -20,6 +20,7 @@ protocol::JobEnded summarize(const Job& job, const TaskSet& tasks) {
     const TaskRecord& task = job.task(position);
     if (!has_ended(task.state)) continue;
     summary.state = std::max(summary.state, task.state);
+    summary.peak_memory = std::max(summary.peak_memory, task.use.peak_memory);
     if (task.status <= summary.status) continue;
     summary.status = task.status;
     summary.ending = task.ending;
@@ -34,7 +35,7 @@ protocol::TaskRef ref_of(const gang::TaskOf& task) {
 protocol::JobStatus status_of(const Job& job) {
   const AppRecord& application = job.record().application;
   const gang::Request& request = application.posting.request;
-  auto [state, status, ending] = summarize(job, {});
+  auto [state, status, ending, peak_memory] = summarize(job, {});
   if (job.count(TaskState::waiting) > 0) state = TaskState::waiting;
   if (job.count(TaskState::running) > 0) state = TaskState::running;
   protocol::JobStatus shown{.id = job.id(),
@@ -45,6 +46,7 @@ protocol::JobStatus status_of(const Job& job) {
                             .attached = job.is_listed(),
                             .pes = request.pes(),
                             .cpus = job.record().cpus,
+                            .peak_memory = peak_memory,
                             .time_limit = request.time,
                             .submitted = application.posted,
                             .state = state,

@@ -76,6 +76,7 @@ RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> n
   outcome.ending = run->termination_reason;
   if (outcome.state == TaskState::waiting) return outcome;
   const std::optional<Duration>& limit = run->posting.request.time;
+  outcome.out_of_memory = run->out_of_memory;
   outcome.state = limit && run->in_slices >= *limit ? TaskState::timed_out : TaskState::failed;
   return outcome;
 }

@@ -1,5 +1,7 @@
 #include "psched/daemon/jobs/task_runs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -321,14 +323,22 @@ Prerequisites::Wait TaskRuns::wait_of(const Job& job) const {
           wait.sentence()};
 }
 
-std::string TaskRuns::describe_checkpointed(const Job& job) const {
+std::string TaskRuns::describe_halted(const Job& job) const {
   std::vector<const Application*> stored;
+  std::vector<Apid> stopped;
   for (const auto& [position, apid] : applications_of(job)) {
-    if (const Application* app = deps_.apps.find(apid); app->record.is_stored())
-      stored.push_back(app);
+    const Application* app = deps_.apps.find(apid);
+    if (app->record.is_stored()) stored.push_back(app);
+    if (is_sliced(app->state()) && deps_.scheduler.waits_for_memory(apid)) stopped.push_back(apid);
   }
+  if (job.is_array()) {
+    std::vector<std::string> counts;
+    if (!stopped.empty()) counts.push_back(counted(stopped.size(), "task") + " stopped for memory");
+    if (!stored.empty()) counts.push_back(counted(stored.size(), "task") + " checkpointed");
+    return fmt::to_string(fmt::join(counts, "; "));
+  }
+  if (!stopped.empty()) return deps_.scheduler.reason(stopped[0]);
   if (stored.empty()) return "";
-  if (job.is_array()) return counted(stored.size(), "task") + " checkpointed";
   return is_scheduled(stored[0]->state()) ? "checkpointed, and posted to restart"
                                           : describe_stored(stored[0]->record);
 }

@@ -38,8 +38,9 @@ class TaskRuns final : public TaskOwner {
   const std::map<unsigned, Apid>& applications_of(const Job& job) const;
   // For a job that has waiting tasks.
   Prerequisites::Wait wait_of(const Job& job) const;
-  // Of the tasks that count as running, but have only an image. Empty if there are none.
-  std::string describe_checkpointed(const Job& job) const;
+  // Of the tasks that count as running, but wait for memory or have only an image. Empty if there
+  // are none.
+  std::string describe_halted(const Job& job) const;
 
   // Makes an attached job of an application, which `post` then posts. If either throws, as when its
   // owner has too many jobs, there is neither.

@@ -15,9 +15,23 @@ Enforcer::Enforcer(Dependencies dependencies) : deps_(dependencies) {
 
 void Enforcer::measure_outside_load() {
   if (const auto load = deps_.usage.read_outside_load()) {
-    deps_.scheduler.report_outside(*load);
+    deps_.scheduler.report_outside_load(*load);
     deps_.changes.note();
   }
+  // While there are gangs, the monitor reads the memory together with theirs.
+  if (deps_.scheduler.timetable().gangs.empty()) take_machine(kernel::MachineMemory::read());
+}
+
+void Enforcer::take_machine(const kernel::MachineMemory& machine) {
+  if (deps_.setup.hardware.described) return;
+  const std::optional<OutsideMemory> outside = deps_.usage.outside_memory(machine);
+  if (outside) {
+    deps_.scheduler.report_outside_memory(outside->use, outside->usable_swap);
+    deps_.changes.note();
+  }
+  const gang::MemoryBudget budget = deps_.scheduler.memory_budget();
+  if (std::exchange(reserve_, budget.reserve) != budget.reserve || outside)
+    deps_.kernel.leave_free(budget.reserve, budget.charged);
 }
 
 void Enforcer::take(const Measurements& measurements) {
@@ -40,6 +54,7 @@ void Enforcer::take(const Measurements& measurements) {
       deps_.lifecycle.guard(app->apid(), [&] { take_reading(*app, reading.second, cpu_time); });
     }
   }
+  if (measurements.machine) take_machine(*measurements.machine);
   for (const Apid apid : measurements.with_strays) {
     if (Application* app = deps_.apps.find_sliced(apid)) deps_.lifecycle.bring_back_strays(*app);
   }

@@ -10,6 +10,7 @@ namespace psched::daemon {
 class Enforcer {
  public:
   struct Dependencies {
+    const Setup& setup;
     Loop& loop;
     Kernel& kernel;
     Monitor& monitor;
@@ -29,11 +30,13 @@ class Enforcer {
 
  private:
   void take(const Measurements& measurements);
+  void take_machine(const kernel::MachineMemory& machine);
   void take_sleep(const Application& app, bool asleep);
   void take_reading(Application& app, const MemoryReading& reading, Duration cpu_time);
   void kill_for_memory(Application& app, const Victim& victim);
 
   Dependencies deps_;
+  Bytes reserve_ = 0;  // As the kernel was last told.
 };
 
 }  // namespace psched::daemon

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gang/api/request.h"
+#include "kernel_iface/usage.h"
 #include "psched/daemon/runtime/interface.h"
 #include "psched/daemon/slicing/gang.h"
 #include "psched/protocol/records.h"
@@ -37,6 +38,7 @@ struct MonitoredGang {
   unsigned migrations = 0;
 
   bool limited() const;
+  bool may_grow() const;
 };
 
 // What follows for a gang from having others on its CPUs.
@@ -57,6 +59,7 @@ struct Victim {
 
 struct MemoryReading {
   gang::MemoryUse use;
+  Bytes swapped = 0;  // Of that.
   Bytes resident = 0;
   std::optional<double> local_share;
   unsigned migrations = 0;  // A reading from before the last move is out of date.
@@ -71,8 +74,9 @@ struct Measurements {
   std::map<Apid, bool> asleep;
   std::map<Apid, gang::Activity> activity;
   std::map<Apid, MemoryReading> memory;
-  std::map<Apid, Duration> cpu_time;  // Of the same gangs.
-  std::vector<Apid> with_strays;      // They have processes outside their cgroups.
+  std::map<Apid, Duration> cpu_time;             // Of the same gangs.
+  std::vector<Apid> with_strays;                 // They have processes outside their cgroups.
+  std::optional<kernel::MachineMemory> machine;  // If `memory` has all the gangs.
 };
 
 class Monitor : public Interface {
@@ -82,6 +86,8 @@ class Monitor : public Interface {
   // Again whenever anything in it changes.
   virtual void watch(MonitoredGang target) = 0;
   virtual void forget(Apid apid) = 0;
+  // All are measured whenever the machine's memory has grown by this much.
+  virtual void set_growth_step(Bytes step) = 0;
   // The gangs that are left out keep nobody from running, and are looked at seldom.
   virtual void set_contention(std::map<Apid, std::optional<Contention>> changed) = 0;
 };

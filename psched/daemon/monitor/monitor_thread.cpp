@@ -21,12 +21,17 @@ constexpr milliseconds kMemoryPeriod{250};
 // For a gang that has a limit to keep, or threads that may pin themselves to its old CPUs.
 constexpr milliseconds kGuardPeriod{20};
 constexpr int kRestPerWork = 20;
+constexpr int kRestPerUrgentWork = 3;
 // Time saved up while all was calm pays for a burst of looks when a gang arrives.
 constexpr milliseconds kMostRestSaved{400};
 
 // At common times, so that all gangs are read in one look and reported together.
 Time next_multiple(Duration period, Time now) {
   return now + period - now.time_since_epoch() % period;
+}
+
+bool is_guarded(const MonitoredGang& target) {
+  return target.limited() || !target.first_places.empty();
 }
 
 Duration sample_period(const std::optional<Contention>& contention, Duration unchanged) {
@@ -39,8 +44,12 @@ Duration sample_period(const std::optional<Contention>& contention, Duration unc
 
 }  // namespace
 
-MonitorThread::MonitorThread(Loop& control, const Hardware& hardware)
-    : control_(control), several_numa_nodes_(!hardware.described && hardware.numa.size() > 1) {}
+MonitorThread::MonitorThread(Loop& control, const Hardware& hardware,
+                             const std::optional<kernel::MemoryControl>& memory)
+    : control_(control),
+      several_numa_nodes_(!hardware.described && hardware.numa.size() > 1),
+      alarm_(worker_.loop(), static_cast<unsigned>(hardware.cpus.size()), memory,
+             [this] { survey_at_once(); }) {}
 
 void MonitorThread::watch(MonitoredGang target) {
   worker_.post([this, target = std::move(target)] {
@@ -49,18 +58,25 @@ void MonitorThread::watch(MonitoredGang target) {
     const auto [listed, is_new] = watched_.try_emplace(target.gang->apid());
     Watched& watched = listed->second;
     watched.target = target;
-    watched.memory = {};
+    watched.memory.start_afresh();
+    const Time now = kernel::now();
     // Never later than it was due, or a stream of changes would put it off for ever.
-    const Time due = kernel::now() + (target.limited() ? kGuardPeriod : kMemoryPeriod);
-    watched.next_reading = is_new ? due : std::min(due, watched.next_reading);
-    if (is_new) watched.next_sample = kernel::now() + kMemoryPeriod;
-    look_by(std::min(watched.next_reading, watched.next_sample));
+    if (is_guarded(target))
+      watched.next_reading = std::min(now + kGuardPeriod, watched.next_reading);
+    if (is_new) watched.next_sample = now + kMemoryPeriod;
+    next_survey_ = std::min<Time>(next_survey_, now + kMemoryPeriod);
+    if (target.may_grow() && !alarm_.is_set() && !is_urgent_) alarm_.start();
+    look_by(std::min({watched.next_reading, watched.next_sample, next_survey_}));
     update_contention(watched);
   });
 }
 
 void MonitorThread::forget(Apid apid) {
   worker_.post([this, apid] { watched_.erase(apid); });
+}
+
+void MonitorThread::set_growth_step(Bytes step) {
+  worker_.post([this, step] { alarm_.set_step(step); });
 }
 
 void MonitorThread::set_contention(std::map<Apid, std::optional<Contention>> changed) {
@@ -93,21 +109,43 @@ void MonitorThread::look() {
   const Duration worked_before = kernel::thread_cpu_time();
   const Time now = kernel::now();
   Measurements measurements;
-  Time next = next_look_ = Time::max();
+  next_look_ = Time::max();
+  if (now >= next_survey_ || is_urgent_) survey(now, measurements);
+  Time next = next_survey_;
   for (auto& [apid, watched] : watched_) {
     if (now >= watched.next_sample) sample_activity(watched, now, measurements);
-    if (now >= watched.next_reading) read_memory(watched, now, measurements);
+    if (now >= watched.next_reading) read_memory(watched, now, /*is_survey=*/false, measurements);
     next = std::min({next, watched.next_sample, watched.next_reading});
   }
   if (!measurements.asleep.empty() || !measurements.activity.empty() ||
-      !measurements.memory.empty()) {
+      !measurements.memory.empty() || measurements.machine) {
     control_.post([this, measurements = std::move(measurements)] { report_(measurements); });
   }
   // A walk over a huge application's page tables paces itself, and must not blind us for minutes.
-  const Duration rest = (kernel::thread_cpu_time() - worked_before) * kRestPerWork;
-  earliest_look_ = std::min<Time>(std::max<Time>(earliest_look_, now - kMostRestSaved) + rest,
-                                  now + std::chrono::seconds(2));
+  const Duration work = kernel::thread_cpu_time() - worked_before;
+  earliest_look_ =
+      std::min<Time>(std::max<Time>(earliest_look_, now - kMostRestSaved) + work * kRestPerWork,
+                     now + std::chrono::seconds(2));
+  if (std::exchange(is_urgent_, false)) earliest_urgent_survey_ = now + work * kRestPerUrgentWork;
   look_by(next);
+}
+
+void MonitorThread::survey(Time now, Measurements& measurements) {
+  const auto may_grow = [](const auto& entry) { return entry.second.target.may_grow(); };
+  std::ranges::any_of(watched_, may_grow) ? alarm_.start() : alarm_.stop();
+  // What a gang takes or frees in mid-survey must not pass for an outsider's.
+  const kernel::MachineMemory before = kernel::MachineMemory::read();
+  for (auto& [apid, watched] : watched_)
+    read_memory(watched, now, /*is_survey=*/true, measurements);
+  measurements.machine = std::ranges::min({before, kernel::MachineMemory::read()}, {},
+                                          &kernel::MachineMemory::total_in_use);
+  next_survey_ = watched_.empty() ? Time::max() : next_multiple(kMemoryPeriod, now);
+}
+
+void MonitorThread::survey_at_once() {
+  is_urgent_ = true;
+  earliest_look_ = std::min(earliest_look_, earliest_urgent_survey_);
+  look_by(kernel::now());
 }
 
 void MonitorThread::sample_activity(Watched& watched, Time now, Measurements& measurements) {
@@ -118,19 +156,19 @@ void MonitorThread::sample_activity(Watched& watched, Time now, Measurements& me
       next_multiple(sample_period(watched.contention, now - watched.last_change), now);
 }
 
-void MonitorThread::read_memory(Watched& watched, Time now, Measurements& measurements) const {
+void MonitorThread::read_memory(Watched& watched, Time now, bool is_survey,
+                                Measurements& measurements) const {
   const MonitoredGang& target = watched.target;
   if (!target.first_places.empty() && target.gang->mode() != gang::Mode::frozen) {
     migrate::repin_new_threads(target.gang->team(), target.first_places, target.places);
   }
-  const MemoryReading reading = watched.memory.read(target, several_numa_nodes_, kernel::now());
-  const bool guarded = target.limited() || !target.first_places.empty();
-  watched.next_reading = next_multiple(guarded ? kGuardPeriod : kMemoryPeriod, now);
-  if (now < watched.next_report && !reading.breaks_limit()) return;
+  const MemoryReading reading =
+      watched.memory.read(target, several_numa_nodes_, is_urgent_, kernel::now());
+  watched.next_reading = is_guarded(target) ? next_multiple(kGuardPeriod, now) : Time::max();
+  if (!is_survey && !reading.breaks_limit()) return;
   measurements.memory[target.gang->apid()] = reading;
   measurements.cpu_time[target.gang->apid()] = target.gang->team().freezer().cpu_time();
-  watched.next_report = next_multiple(kMemoryPeriod, now);
-  if (now >= watched.next_search) search_for_strays(watched, measurements);
+  if (now >= watched.next_search && !is_urgent_) search_for_strays(watched, measurements);
 }
 
 // It reads a file for each thread, so an application that has thousands is searched less often.

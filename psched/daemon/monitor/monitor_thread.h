@@ -1,5 +1,5 @@
 // The thread that measures how the gangs use their CPUs, and what memory they take. It keeps
-// to a few per cent of one CPU, however many gangs there are.
+// to a few per cent of one CPU, however many gangs there are, except while memory grows fast.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 
 #include "config/hardware.h"
 #include "psched/daemon/monitor/activity_gauge.h"
+#include "psched/daemon/monitor/growth_alarm.h"
 #include "psched/daemon/monitor/memory_gauge.h"
 #include "psched/daemon/runtime/event_loop.h"
 
@@ -14,7 +15,8 @@ namespace psched::daemon {
 
 class MonitorThread final : public Monitor {
  public:
-  MonitorThread(Loop& control, const Hardware& hardware);
+  MonitorThread(Loop& control, const Hardware& hardware,
+                const std::optional<kernel::MemoryControl>& memory);
   ~MonitorThread() override { worker_.finish(); }
 
   void on_measurements(std::function<void(const Measurements&)> report) override {
@@ -22,6 +24,7 @@ class MonitorThread final : public Monitor {
   }
   void watch(MonitoredGang target) override;
   void forget(Apid apid) override;
+  void set_growth_step(Bytes step) override;
   void set_contention(std::map<Apid, std::optional<Contention>> changed) override;
 
  private:
@@ -32,14 +35,15 @@ class MonitorThread final : public Monitor {
     Time last_change;  // Of its phase or its contention.
     Time next_sample;
     MemoryGauge memory;
-    Time next_reading;
-    Time next_report;
-    Time next_search;  // For strays.
+    Time next_reading = Time::max();  // Between the surveys.
+    Time next_search;                 // For strays.
   };
 
   void look();
   static void sample_activity(Watched& watched, Time now, Measurements& measurements);
-  void read_memory(Watched& watched, Time now, Measurements& measurements) const;
+  void survey(Time now, Measurements& measurements);
+  void survey_at_once();
+  void read_memory(Watched& watched, Time now, bool is_survey, Measurements& measurements) const;
   static void search_for_strays(Watched& watched, Measurements& measurements);
   void update_contention(Watched& watched);
   void look_by(Time when);
@@ -53,6 +57,11 @@ class MonitorThread final : public Monitor {
   Timer timer_{worker_.loop()};
   Time next_look_ = Time::max();
   Time earliest_look_;
+  // A survey reads the memory of every gang and of the machine together.
+  Time next_survey_ = Time::max();
+  Time earliest_urgent_survey_;
+  bool is_urgent_ = false;
+  GrowthAlarm alarm_;
   std::map<Apid, Watched> watched_;
   std::map<Apid, Contention> contention_;
 };

@@ -4,31 +4,47 @@
 #include <cmath>
 #include <utility>
 
-#include "kernel_iface/usage.h"
-
 namespace psched::daemon {
 
 void OutsideGauge::count(const CpuSet& cpus, Duration used) {
   for (const Cpu cpu : cpus) our_seconds_[cpu] += to_seconds(used) / cpus.size();
 }
 
-std::optional<gang::OutsideLoad> OutsideGauge::read(const gang::MemoryUse& ours, Time now) {
-  gang::OutsideLoad load{.cpus = cpu_shares(now)};
-  bool changed = load.cpus != reported_.cpus;
-  for (const auto& [node, used] : kernel::memory_in_use()) {
-    const auto own = ours.find(node);
-    const Bytes others = load.memory[node] =
-        used - std::min(used, own == ours.end() ? 0 : own->second);
-    const Bytes before = reported_.memory[node];
-    changed = changed || std::max(others, before) - std::min(others, before) > 16 * kMiB;
+std::optional<std::map<Cpu, double>> OutsideGauge::read_load(Time now) {
+  std::map<Cpu, double> shares = cpu_shares(now);
+  if (shares == reported_load_) return std::nullopt;
+  return reported_load_ = std::move(shares);
+}
+
+// Where our pages lie is an estimate, so here too one node's excess may be another's shortfall.
+std::optional<OutsideMemory> OutsideGauge::take_memory(const kernel::MachineMemory& machine,
+                                                       const gang::MemoryUse& ours,
+                                                       Bytes our_swap) {
+  std::map<NumaId, double> others;
+  double excess = 1;
+  double net = 0;
+  for (const auto& [node, used] : machine.in_use) {
+    const double other =
+        static_cast<double>(used) - static_cast<double>(ours.contains(node) ? ours.at(node) : 0);
+    net += other;
+    excess += others[node] = std::max(other, 0.0);
+  }
+  const auto differ = [](Bytes left, Bytes right) {
+    return std::max(left, right) - std::min(left, right) > 8 * kMiB;
+  };
+  OutsideMemory outside{.usable_swap = machine.free_swap + our_swap};
+  bool changed = differ(outside.usable_swap, reported_memory_.usable_swap);
+  for (const auto& [node, other] : others) {
+    outside.use[node] = static_cast<Bytes>(other * std::max(net, 0.0) / excess);
+    changed |= differ(outside.use[node], reported_memory_.use[node]);
   }
   if (!changed) return std::nullopt;
-  return reported_ = std::move(load);
+  return reported_memory_ = std::move(outside);
 }
 
 double OutsideGauge::total() const {
   double load = 0;
-  for (const auto& [cpu, share] : reported_.cpus) load += share;
+  for (const auto& [cpu, share] : reported_load_) load += share;
   return load;
 }
 

@@ -75,18 +75,30 @@ void UsageTable::update_share(const Application& app) {
       std::min(1.0, earlier + (recent - earlier) * elapsed / (elapsed + to_seconds(kSmoothing)));
 }
 
-std::optional<gang::OutsideLoad> UsageTable::read_outside_load() {
-  if (described_) return std::nullopt;
+std::optional<std::map<Cpu, double>> UsageTable::read_outside_load() {
+  return described_ ? std::nullopt : outside_.read_load(loop_.now());
+}
+
+std::optional<OutsideMemory> UsageTable::outside_memory(const kernel::MachineMemory& machine) {
   gang::MemoryUse ours;
+  Bytes our_swap = 0;
   for (const auto& [apid, app] : apps_.all()) {
-    if (!app.alive()) continue;
+    if (!app.alive() || app.record.places.empty()) continue;
     const MemoryReading& memory = of(apid).memory;
-    // Pages that have moved since they were last read would pass for somebody else's.
-    if (app.move || (!memory.use.empty() && memory.migrations != app.record.migrations))
+    // Pages that are being moved or restored would pass for somebody else's.
+    if (app.move || app.state() == State::restoring ||
+        (!memory.use.empty() && memory.migrations != app.record.migrations)) {
       return std::nullopt;
-    for (const auto& [node, size] : memory.use) ours[node] += size;
+    }
+    our_swap += memory.swapped;
+    Bytes swapped = memory.swapped;
+    for (const auto& [node, size] : memory.use) {
+      const Bytes away = std::min(size, swapped);
+      ours[node] += size - away;
+      swapped -= away;
+    }
   }
-  return outside_.read(ours, loop_.now());
+  return outside_.take_memory(machine, ours, our_swap);
 }
 
 }  // namespace psched::daemon

@@ -44,8 +44,9 @@ class UsageTable {
   void count_cpu_time(const Application& app, Duration total);
   void update_share(const Application& app);
 
-  // None unless it can be told now, and has changed enough to matter.
-  std::optional<gang::OutsideLoad> read_outside_load();
+  // Each gives none unless it can be told now, and has changed enough to matter.
+  std::optional<std::map<Cpu, double>> read_outside_load();
+  std::optional<OutsideMemory> outside_memory(const kernel::MachineMemory& machine);
   // In CPUs, as last read.
   double outside_load() const { return outside_.total(); }
 

@@ -11,8 +11,10 @@ void UserAccounts::restore() {
     look_up(uid, [] {});
   }
   for (const protocol::Account& run : deps_.storage.take_recent_runs()) {
-    if (run.started)
-      deps_.scheduler.remember_run(run.uid, run.command, run.cpus.size(), run.in_slices);
+    if (!run.started) continue;
+    deps_.scheduler.remember_run(run.uid, run.command, run.cpus.size(), run.in_slices);
+    deps_.scheduler.remember_size(run.uid, run.command, run.cpus.size(), run.apid, run.peak_memory,
+                                  run.in_slices);
   }
 }
 

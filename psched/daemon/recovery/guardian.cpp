@@ -17,6 +17,7 @@
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/realtime.h"
+#include "kernel_iface/usage.h"
 #include "psched/daemon/recovery/file_lock.h"
 #include "psched/daemon/recovery/unrecorded.h"
 #include "psched/daemon/runtime/descriptor_budget.h"
@@ -201,9 +202,17 @@ bool await_daemons_end(const std::optional<kernel::Process>& daemon,
   const auto part = std::chrono::ceil<std::chrono::milliseconds>(timeout / kParts).count();
   std::array<pollfd, 2> watched{{{kDaemonLink, POLLIN, 0}, {death.get(), POLLIN, 0}}};
   bool heard = false;
+  std::uint64_t page_waits = 0;
+  // A daemon that waits for the disk with everyone else is slow, not hung. Killing it would thaw
+  // the applications that it has stopped for their growth.
+  const auto is_thrashing = [&] {
+    const std::uint64_t before = std::exchange(page_waits, kernel::page_waits());
+    return page_waits != before && kernel::memory_is_low();
+  };
   for (int silent = 0; silent < kParts;) {
     // A daemon may take as long as it needs to start.
-    if (poll(watched.data(), watched.size(), heard ? static_cast<int>(part) : -1) == 0) ++silent;
+    if (poll(watched.data(), watched.size(), heard ? static_cast<int>(part) : -1) == 0)
+      silent = is_thrashing() ? 0 : silent + 1;
     if (signalfd_siginfo info{}; watched[1].revents != 0 &&
                                  read(death.get(), &info, sizeof info) > 0 && daemon &&
                                  info.ssi_pid == static_cast<unsigned>(daemon->pid())) {
@@ -228,6 +237,7 @@ void guard(const protocol::RunDirectory& directory, Duration timeout) {
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   kernel::run_eagerly();
+  kernel::stay_resident();
   const kernel::Descriptor death = watch_for_parent_death();
   ucred starter{};
   socklen_t size = sizeof starter;

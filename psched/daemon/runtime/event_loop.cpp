@@ -101,6 +101,15 @@ class Watch::Stream : public std::enable_shared_from_this<Stream> {
         });
   }
 
+  // A pressure trigger tells only the first who asks, so this cannot be checked.
+  void wait_for_urgent(Task task) {
+    descriptor_.async_wait(
+        asio::posix::descriptor_base::wait_error,
+        [weak = weak_from_this(), task = std::move(task)](boost::system::error_code) {
+          if (!weak.expired()) task();
+        });
+  }
+
  private:
   asio::posix::stream_descriptor descriptor_;
 };
@@ -110,6 +119,8 @@ Watch::Watch(EventLoop& loop, int fd) : stream_(std::make_shared<Stream>(loop.co
 void Watch::when_readable(Task task) { stream_->wait(POLLIN, std::move(task)); }
 
 void Watch::when_writable(Task task) { stream_->wait(POLLOUT, std::move(task)); }
+
+void Watch::when_urgent(Task task) { stream_->wait_for_urgent(std::move(task)); }
 
 Worker::Worker(const char* name)
     : thread_([this, name] {

@@ -40,6 +40,8 @@ class Watch {
   // Each calls its task once.
   void when_readable(Task task);
   void when_writable(Task task);
+  // POLLPRI. The task may be called for nothing.
+  void when_urgent(Task task);
 
  private:
   class Stream;

@@ -36,6 +36,7 @@ struct Teardown {
   bool gone = false;
   Duration cpu_time{};
   bool killed_at_memory_limit = false;
+  bool lost_a_process = false;  // To the OOM killer, at that limit or any other.
 };
 
 class Kernel : public Interface {
@@ -84,6 +85,8 @@ class Kernel : public Interface {
   virtual void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
                         const gang::Places& places, const CpuSet& pool,
                         const std::shared_ptr<migrate::Floating>& threads, Task then) = 0;
+  // See kernel::MemoryControl. It does nothing without the memory controller.
+  virtual void leave_free(Bytes reserve, Bytes promised) = 0;
   // Kills what is left, and removes the cgroups if that is all gone. `team` is null if none is
   // open.
   virtual void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,

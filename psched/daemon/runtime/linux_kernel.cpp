@@ -172,6 +172,11 @@ void LinuxKernel::set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
   });
 }
 
+void LinuxKernel::leave_free(Bytes reserve, Bytes promised) {
+  if (const auto memory = backend_.memory())
+    cgroup_worker_.post([=] { memory->leave_free(reserve, promised); });
+}
+
 void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
                           std::function<void(const Teardown&)> then) {
   cgroup_worker_.post([this, record, team, then = std::move(then)] {
@@ -179,7 +184,9 @@ void LinuxKernel::destroy(const kernel::ApteamRecord& record, const ApteamPtr& t
     const std::string failure = failure_of([&] {
       const ApteamPtr opened = team ? team : std::make_shared<kernel::Apteam>(record);
       teardown.cpu_time = opened->freezer().cpu_time();
-      teardown.killed_at_memory_limit = opened->killed_at_memory_limit();
+      const std::optional<kernel::MemoryControl> memory = opened->memory();
+      teardown.lost_a_process = memory && memory->lost_a_process();
+      teardown.killed_at_memory_limit = teardown.lost_a_process && memory->killed_at_limit();
       teardown.gone = opened->destroy();
     });
     if (!failure.empty()) log::debug("an application could not be cleared up yet: {}", failure);

@@ -56,6 +56,7 @@ class LinuxKernel final : public Kernel {
   void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,
                 const CpuSet& pool, const std::shared_ptr<migrate::Floating>& threads,
                 Task then) override;
+  void leave_free(Bytes reserve, Bytes promised) override;
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
                std::function<void(const Teardown&)> then) override;
   void move(const ApteamPtr& team, const migrate::Relocation& relocation,

@@ -19,9 +19,9 @@ void Pager::follow(std::vector<Member> members) {
 
 // The waiting ones are let go first: with everything locked, the kernel could only kill.
 void Pager::lock_running() const {
-  for (const bool running : {false, true}) {
+  for (const bool locked : {false, true}) {
     for (const Member& member : members_) {
-      if (member.running == running) member.gang->team().memory()->lock_in(running);
+      if (member.locked == locked) member.gang->team().memory()->lock_in(locked);
     }
   }
 }
@@ -30,12 +30,12 @@ void Pager::lock_running() const {
 void Pager::make_room() {
   constexpr Bytes kStep = 16 * kMiB;
   const Bytes wanted = shortfall();
-  if (wanted == 0) return;
   for (const Member& member : members_) {
-    if (member.running || member.runs_next || member.gang->running()) continue;
+    if (member.running || member.runs_next || (member.gang->running() && !member.parked)) continue;
+    if (wanted == 0 && !member.parked) continue;
     const kernel::MemoryControl memory = *member.gang->team().memory();
     const Bytes before = memory.resident();
-    memory.page_out(std::min(wanted, kStep));
+    memory.page_out(member.parked ? kStep : std::min(wanted, kStep));
     if (memory.resident() + kMiB <= before) return next_step_.after({}, [this] { make_room(); });
   }
 }

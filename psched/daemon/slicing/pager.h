@@ -1,5 +1,5 @@
-// Under cgroup v2's memory controller: locks the running gangs' memory in, and pages the waiting
-// ones out only when those that run now or next need the room.
+// Under cgroup v2's memory controller: locks the running gangs' memory in, and pages the parked
+// ones out. Those that only wait their turn go out when those that run now or next need the room.
 #pragma once
 
 #include <vector>
@@ -16,6 +16,8 @@ class Pager {
     Bytes claim = 0;
     bool running = false;
     bool runs_next = false;
+    bool locked = false;
+    bool parked = false;
 
     bool operator==(const Member&) const = default;
   };

@@ -1,7 +1,7 @@
 #include "psched/daemon/slicing/slicer_link.h"
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 #include <set>
 
 #include "psched/daemon/runtime/log.h"
@@ -132,6 +132,8 @@ void SlicerLink::direct_monitor(const gang::TimetableChanges& changes) {
                   .sleep_matters = common.sleep_matters};
   }
   if (!changed.empty()) deps_.monitor.set_contention(std::move(changed));
+  const Bytes step = std::bit_floor(deps_.scheduler.unwatched_growth());
+  if (std::exchange(growth_step_, step) != step) deps_.monitor.set_growth_step(step);
 }
 
 void SlicerLink::report_costs(const Slicer::Handover& handover) {
@@ -152,15 +154,19 @@ void SlicerLink::direct_pager() const {
     const auto& party = current + 1 == lane.parties.end() ? lane.parties.front() : current[1];
     next.insert(party.gangs.begin(), party.gangs.end());
   }
+  const bool is_exceeded = deps_.scheduler.memory_budget().exceeded;
   std::vector<Pager::Member> members;
   for (const gang::Timetable::Gang& gang : sent_.gangs) {
     const Application& app = deps_.apps.all().at(gang.apid);
-    const std::vector<Bytes> claims = app.memory_claims();
     // A sleeper is thawed only in case it wakes, and has no more need of its pages than a waiter.
+    const bool running = app.gang->running() && !gang.asleep;
+    // One without -m that is larger than the machine can only go on by swapping.
     members.push_back({.gang = app.gang,
-                       .claim = std::accumulate(claims.begin(), claims.end(), Bytes{0}),
-                       .running = app.gang->running() && !gang.asleep,
-                       .runs_next = next.contains(gang.apid)});
+                       .claim = app.claimed_memory(),
+                       .running = running,
+                       .runs_next = next.contains(gang.apid),
+                       .locked = running && (!is_exceeded || app.claimed_memory() > 0),
+                       .parked = deps_.scheduler.is_in_swap(gang.apid)});
   }
   deps_.pager->follow(std::move(members));
 }

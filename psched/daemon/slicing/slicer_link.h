@@ -58,6 +58,7 @@ class SlicerLink {
   std::set<Apid> unsent_;
   std::set<Apid> unstarted_;
   Contention common_contention_;  // What holds for every gang.
+  Bytes growth_step_ = 0;
   SwitchCosts costs_;
   std::uint64_t orders_sent_ = 0;
   std::uint64_t orders_done_ = 0;

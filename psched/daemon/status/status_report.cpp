@@ -109,6 +109,7 @@ gang::AppStatus StatusReport::status_of(const Application& app, Time now) const 
       .local_share = memory.local_share,
       .migrations = record.migrations,
       .task = record.task};
+  if (is_scheduled(app.state())) status.charge = deps_.scheduler.memory_charge(app.apid());
   if (is_scheduled(app.state()) && !is_posted(app.state())) status.treatment = treatment_of(app);
   std::tie(status.state, status.reason) = state_of(app);
   for (std::size_t at = 0; at < record.programs.size(); ++at) {

@@ -81,7 +81,9 @@ struct AppRecord {
   CheckpointRecord checkpoint;
   std::vector<RunningStep> steps;
   unsigned numbered_steps = 0;
-  bool out_of_memory = false;  // It has lost a process to its memory limit.
+  bool out_of_memory = false;  // It has lost a process to a limit on memory, or to a shortage.
+  // Its place in the queue, while a checkpoint parks it. It is not stored.
+  std::optional<std::uint64_t> arrival;
 
   // Why the daemon is ending it, if it is. The guardian takes this as an order to kill.
   std::string termination_reason;

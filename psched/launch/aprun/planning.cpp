@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/error.h"
+#include "config/hash.h"
 #include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/self_process.h"
@@ -52,6 +53,13 @@ bool may_see_more_cpus(const CommandLine& line) {
           }));
 }
 
+unsigned subject_of_first_argument(const CommandLine& line) {
+  const std::vector<std::string>& argv = line.segments.front().argv;
+  const auto subject = std::find_if(argv.begin() + 1, argv.end(),
+                                    [](const std::string& word) { return !word.starts_with('-'); });
+  return subject == argv.end() ? 0 : subject_of(*subject);
+}
+
 }  // namespace
 
 std::string unforeseeable(std::string_view stem) {
@@ -76,8 +84,14 @@ Plan make_plan(CommandLine line, const protocol::RunDirectory& directory) {
   return plan;
 }
 
+// Too few bits to give an argument away.
+unsigned subject_of(std::string_view text) {
+  return static_cast<unsigned>(stable_hash(text) % 65521);
+}
+
 protocol::Post post_for(const CommandLine& line) {
   protocol::Post message{.request = line.request,
+                         .subject = subject_of_first_argument(line),
                          .pins_itself = pins_own_threads(line),
                          .cpu_time = line.cpu_time,
                          .core_size = line.core_size,

@@ -13,6 +13,9 @@ std::string unforeseeable(std::string_view stem);
 // Throws Error for whatever can be seen to be wrong before posting.
 Plan make_plan(CommandLine line, const protocol::RunDirectory& directory);
 
+// For gang::Posting::subject.
+unsigned subject_of(std::string_view text);
+
 // `line` is a plan's, so its request is complete.
 protocol::Post post_for(const CommandLine& line);
 

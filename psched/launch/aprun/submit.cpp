@@ -68,6 +68,8 @@ Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
       .details = std::move(details)};
   if (message.options.name.empty()) message.options.name = message.post.programs.front();
   if (!spec.script.empty()) message.post.programs.front() = message.options.name;
+  // Scripts of one name, such as sbatch's "wrap", may have nothing else in common.
+  if (!spec.script.empty()) message.post.subject = subject_of(spec.script);
   keep_exact_name(spec, message.options.name);
   message.spec = encode_spec(spec);
   check_output(spec.output, message.options);

@@ -54,6 +54,7 @@ Json run_as_json(const Workload& workload, const Run& run) {
           {"switches", run.outcome.switches},
           {"migrations", run.outcome.migrations},
           {"resizes", run.outcome.resizes},
+          {"parkings", run.outcome.parkings},
           {"by_length", groups_json("run_time", figures.by_length)},
           {"by_width", groups_json("width", figures.by_width)},
           {"by_user", groups_json("user", figures.by_user)},

@@ -24,6 +24,13 @@ Settings settings_for(const Scenario& scenario) {
   return settings;
 }
 
+double largest_memory_factor(const Settings& settings) {
+  double factor = std::max(settings.memory_oversubscription, 1.0);
+  for (const auto& [name, own] : settings.partitions)
+    factor = std::max(factor, own.memory_oversubscription);
+  return factor;
+}
+
 // To the scheduler, applications with no name are never a loop.
 std::string program_of(const Job& job) { return "job " + job.program; }
 
@@ -67,12 +74,19 @@ class GangReplay {
     double due_cpus = 0;
     double wanted_cpus = 0;  // By their jobs, posted or launched.
     double contended_seconds = 0;
+    Bytes images = 0;
     std::vector<limits::Quota> quotas;
   };
 
   struct Array {
     Apid id{};
     std::deque<Apid> waiting;  // Only the first is posted.
+  };
+
+  // A job that has only its checkpoint.
+  struct Saved {
+    Slices::Runner runner;
+    std::uint64_t arrival = 0;
   };
 
   void add_users() {
@@ -167,6 +181,10 @@ class GangReplay {
       claim.array = array->id;
       claim.most_at_once = scenario_.array_limit;
     }
+    if (const auto saved = saved_.find(apid); saved != saved_.end()) {
+      claim.time_had = from_seconds(saved->second.runner.in_slices);
+      claim.arrival = saved->second.arrival;
+    }
     return claim;
   }
 
@@ -193,14 +211,18 @@ class GangReplay {
     }
   }
 
-  void finish(Apid apid) {
+  void remove(Apid apid) {
     if (moving_ && moving_->apid == apid) moving_.reset();
     scheduler_.exit(apid);
+    balancer_.forget(apid);
+    slices_.remove(apid);
+  }
+
+  void finish(Apid apid) {
+    remove(apid);
     const Job& job = job_of(apid);
     scheduler_.remember_run(owners_[number(apid)]->uid, program_of(job), job.cpus, job.run);
     count_wanted(apid, -1);
-    balancer_.forget(apid);
-    slices_.remove(apid);
     outcome_.ended[number(apid)] = now_.time_since_epoch();
     ++ended_;
     ++progress_;
@@ -219,9 +241,14 @@ class GangReplay {
   }
 
   void act(const gang::Launch& launch) {
-    slices_.add({.apid = launch.apid, .work = to_seconds(job_of(launch.apid).run)});
+    const auto saved = saved_.extract(launch.apid);
+    Slices::Runner runner{.apid = launch.apid, .work = to_seconds(job_of(launch.apid).run)};
+    if (saved) runner = saved.mapped().runner;
+    if (saved) owners_[number(launch.apid)]->images -= memory_of(launch.apid);
+    runner.pause += std::exchange(parking_seconds_, 0);
+    slices_.add(runner);
     take_places(launch.apid, launch.places);
-    if (Array* array = array_of(job_of(launch.apid))) {
+    if (Array* array = saved ? nullptr : array_of(job_of(launch.apid))) {
       array->waiting.pop_front();
       if (!array->waiting.empty()) post(array->waiting.front());
     }
@@ -231,6 +258,34 @@ class GangReplay {
     take_places(adapt.apid, adapt.places);
     slices_.runner(adapt.apid).pause += to_seconds(costs_.resize);
     ++outcome_.resizes;
+  }
+
+  // The job that gets the room waits for the copy, and the parked one for the copy back.
+  void act(const gang::Park& park) {
+    const Apid apid = park.apid;
+    const Bytes bytes = memory_of(apid);
+    Bytes& images = owners_[number(apid)]->images;
+    if (!park.to_swap && (job_of(apid).malleable ||
+                          images + bytes > scenario_.settings.checkpoint_mb_per_user * kMiB)) {
+      return scheduler_.report_failed_checkpoint(apid);
+    }
+    const double copying =
+        static_cast<double>(bytes) / static_cast<double>(costs_.parked_per_second);
+    Slices::Runner& runner = slices_.runner(apid);
+    runner.pause = std::max(runner.pause, copying);
+    parking_seconds_ += copying;
+    ++outcome_.parkings;
+    if (park.to_swap) return;
+    images += bytes;
+    saved_[apid] = {
+        {.apid = apid, .work = runner.work, .pause = runner.pause, .in_slices = runner.in_slices},
+        park.arrival};
+    remove(apid);
+    post(apid);
+  }
+
+  Bytes memory_of(Apid apid) const {
+    return scenario_.memory.per_cpu_of(job_of(apid)) * job_of(apid).cpus;
   }
 
   // A job's estimate is never below its run time, and it uses no more memory than it asked for.
@@ -286,6 +341,8 @@ class GangReplay {
   std::vector<User*> owners_;      // By job.
   std::size_t users_wanting_ = 0;  // All the CPUs that they are due.
   std::optional<Moving> moving_;
+  std::map<Apid, Saved> saved_;
+  double parking_seconds_ = 0;  // That the next job to start has to wait for.
   Time now_;
   std::size_t posted_ = 0;
   std::size_t ended_ = 0;
@@ -297,7 +354,12 @@ class GangReplay {
 Hardware hardware_for(const Scenario& scenario) {
   constexpr Bytes kToSpare = 4096 * kGiB;
   const Bytes per_cpu = scenario.memory.per_cpu.value_or(kToSpare);
-  Hardware hardware{.swap = kToSpare, .host = "simulated"};
+  // A factor above 1 needs swap of its own, which parking does not use.
+  const double swap_share =
+      scenario.swap_percent / 100.0 + largest_memory_factor(scenario.settings) - 1;
+  Hardware hardware{.swap = static_cast<Bytes>(std::min(
+                        swap_share * static_cast<double>(per_cpu) * scenario.cpus, 0x1p62)),
+                    .host = "simulated"};
   for (Cpu cpu = 0; cpu < scenario.cpus; ++cpu) {
     const NumaId node = cpu / scenario.cpus_per_node;
     if (node == hardware.numa.size()) hardware.numa.push_back({.id = node});

@@ -20,6 +20,7 @@ struct Costs {
   Duration gang_switch = std::chrono::microseconds(150);
   Duration move = std::chrono::milliseconds(2);
   Bytes moved_per_second = kGiB;
+  Bytes parked_per_second = 500 * kMiB;  // Each way.
   Duration resize = std::chrono::seconds(1);
   // A malleable job runs on this many times fewer or more CPUs than it asked for, at the speed
   // that Amdahl's law gives it if it is this efficient at the width that it asked for.
@@ -37,6 +38,7 @@ struct Scenario {
   // The rest is for the gang policy alone.
   limits::Database limits;
   std::map<std::string, double> weights;  // By user, in place of the limits file's.
+  unsigned swap_percent = 0;              // Of the memory.
   unsigned array_limit = 0;               // Every array's %N, if it has one.
 };
 
@@ -57,6 +59,7 @@ struct Outcome {
   std::uint64_t switches = 0;
   std::uint64_t migrations = 0;
   std::uint64_t resizes = 0;
+  std::uint64_t parkings = 0;
 };
 
 // Counts the jobs that have ended, for another thread to show.

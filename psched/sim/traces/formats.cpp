@@ -26,7 +26,7 @@ Duration from_seconds(double seconds) {
   if (std::abs(seconds) > kMostSeconds) {
     throw Error("{} seconds is centuries; times must be in seconds", seconds);
   }
-  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+  return span_of(seconds);
 }
 
 std::optional<Bytes> to_memory_per_cpu(double bytes) {

@@ -1,7 +1,6 @@
 """The limits file's totals, times and weights, as the users of a root daemon meet them."""
 
 import signal
-import sys
 
 import pytest
 
@@ -13,7 +12,6 @@ from shares import ANN, BOB, cpu_ratio, set_policy, spinners
 pytestmark = pytest.mark.root
 
 LAB = 61100
-GROW = "import time; held = b'x' * ({} << 20); time.sleep(0.3)\nwhile True: pass"
 
 
 @pytest.fixture
@@ -71,20 +69,6 @@ def test_a_large_claim_is_charged_no_more_than_pmppmem_allows(wide):
     set_policy(wide, "default pmppmem=100mb\n")
     wide.pids(wide.launch("-n", 2, "-m", "7g", "sleep", 60, uid=ANN).apid)
     assert sum(node["memory_charged_mb"] for node in wide.view()["nodes"]) == 200
-
-
-def test_leaving_out_m_does_not_get_round_the_total_of_memory(daemon):
-    set_policy(daemon, "default user_mem=100mb\n")
-    first, second = (daemon.launch(sys.executable, "-c", GROW.format(60), uid=ANN)
-                     for _ in range(2))
-    wait_until(lambda: "user_mem=100mb" in second.err)
-    pe = daemon.pids(second.apid)[0]
-    wait_until(lambda: not makes_progress(pe))
-    first.send_signal(signal.SIGTERM)
-    assert makes_progress(pe, within=10)
-    daemon.run("apkill", second.apid)
-    alone = daemon.aprun(sys.executable, "-c", GROW.format(120), uid=ANN, check=False)
-    assert "past the total user_mem=100mb" in alone.stderr
 
 
 def test_an_ampersand_lifts_no_limit(wide):

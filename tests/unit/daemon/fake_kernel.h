@@ -152,6 +152,7 @@ class FakeKernel final : public Kernel {
       answer(then);
     });
   }
+  void leave_free(Bytes /*reserve*/, Bytes /*promised*/) override {}
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,
                std::function<void(const Teardown&)> then) override {
     on_cgroup_thread([=, this] {

@@ -117,6 +117,7 @@ class FakeMonitor final : public Monitor {
   }
   void watch(MonitoredGang target) override { watched[target.gang->apid()] = target; }
   void forget(Apid apid) override { watched.erase(apid); }
+  void set_growth_step(Bytes /*step*/) override {}
   void set_contention(std::map<Apid, std::optional<Contention>> /*changed*/) override {}
 
   std::function<void(const Measurements&)> report;

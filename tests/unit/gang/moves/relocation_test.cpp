@@ -30,7 +30,7 @@ TEST(PlanMove, SaysWhyNot) {
   const Apid apid = rig.post(on({0}));
   rig.post(on({1}, 2));
   rig->report_memory(apid, {{0, 500 * kMiB}});
-  rig->report_outside({.memory = {{2, 900 * kMiB}}});
+  rig->report_outside_memory({{2, 900 * kMiB}}, 0);
   const auto why = [&](const NodeSet& nodes) {
     return error_of([&] { rig->plan_move(apid, nodes); });
   };

@@ -229,7 +229,7 @@ TEST(Accelerated, NeedsAdjacentNodesPowersOfTwoAndAGasid) {
 
 TEST(OutsideLoad, IsShownAndAvoided) {
   Rig rig(uniform(1, 2));
-  rig->report_outside({.cpus = {{0, 0.9}}});
+  rig->report_outside_load({{0, 0.9}});
   EXPECT_EQ(rig.cpus(rig.post(wide(1))), CpuSet{1});
   EXPECT_THAT(rig->nodes()[0].outside_load, ElementsAre(0.9, 0));
 }

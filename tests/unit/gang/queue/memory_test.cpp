@@ -34,27 +34,5 @@ TEST(Memory, AFactorAboveOneNeedsSwapAndKeepsEachPartyResident) {
   EXPECT_THAT(rig->posted(), SizeIs(1));
 }
 
-TEST(Memory, TheFurthestPastItsChargeIsStoppedButNeverEverybody) {
-  Rig rig(uniform(1, 4, kGiB));
-  const Apid modest = rig.post(wide(1));
-  const Apid greedy = rig.post(wide(1));
-  rig->report_memory(modest, {{0, 300 * kMiB}});
-  rig->report_memory(greedy, {{0, 700 * kMiB}});
-  const Apid late = rig.post(wide(1));
-  EXPECT_EQ(rig.share(greedy), 0);
-  EXPECT_EQ(rig.take<Tell>().at(0).apid, greedy);
-  EXPECT_TRUE(rig->timetable().gangs.at(0).contended);
-  EXPECT_THAT(rig->reason(late), HasSubstr("memory is short"));
-
-  rig->report_memory(modest, {{0, 400 * kMiB}});
-  rig.decide();
-  EXPECT_EQ(rig.share(modest), 1);
-  rig->report_asleep(modest, true);
-  rig.decide();
-  EXPECT_EQ(rig.share(greedy), 1);
-  rig.exit(modest);
-  EXPECT_TRUE(rig.launched(late));
-}
-
 }  // namespace
 }  // namespace psched::gang

@@ -39,6 +39,23 @@ TEST(Replay, EachPolicyGivesWhatIsWorkedOutByHand) {
   EXPECT_NEAR(endings(workload, scenario).at(1), 200 / 0.9, 1);
 }
 
+TEST(Replay, AShortJobParksALongOneAndBothPayForTheCopy) {
+  const Workload workload = parse_workload(swf_line(1, 0, 5000, 2) + swf_line(2, 1000, 10, 2), "");
+  Scenario scenario{.cpus = 2, .cpus_per_node = 2, .costs = {.gang_switch = {}}};
+  scenario.memory.give_jobs(1, workload);
+  scenario.costs.parked_per_second = 128 * kMiB;
+  Workload timed = workload;
+  for (Job& job : timed.jobs) job.estimate = job.run;
+  const auto parked = testing::Pointwise(testing::DoubleNear(0.5), {5018, 1014});
+  scenario.swap_percent = 50;
+  EXPECT_THAT(endings(timed, scenario), ElementsAre(5000, 5010));
+  scenario.swap_percent = 200;
+  EXPECT_THAT(endings(timed, scenario), parked);
+  scenario.swap_percent = 0;
+  scenario.settings.checkpoint_to_preempt = true;
+  EXPECT_THAT(endings(timed, scenario), parked);
+}
+
 TEST(Replay, JobsWaitForMemory) {
   const Workload workload = parse_workload(swf_line(1, 0, 50, 2) + swf_line(2, 1, 10, 2), "");
   Scenario scenario{.cpus = 2, .cpus_per_node = 2, .costs = {.gang_switch = {}}};
