@@ -55,6 +55,9 @@ void Enforcer::take(const Measurements& measurements) {
     }
   }
   if (measurements.machine) take_machine(*measurements.machine);
+  for (const Apid apid : measurements.braked) {
+    if (const Application* app = deps_.apps.find_sliced(apid)) deps_.slices.may_be_running(*app);
+  }
   for (const Apid apid : measurements.with_strays) {
     if (Application* app = deps_.apps.find_sliced(apid)) deps_.lifecycle.bring_back_strays(*app);
   }

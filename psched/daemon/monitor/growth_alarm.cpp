@@ -4,24 +4,29 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "kernel_iface/clock.h"
 #include "kernel_iface/usage.h"
 
 namespace psched::daemon {
 
-GrowthAlarm::GrowthAlarm(EventLoop& loop, unsigned cpus,
-                         const std::optional<kernel::MemoryControl>& control, Task ring)
-    : cpus_(cpus), ring_(std::move(ring)), next_check_(loop) {
+GrowthAlarm::GrowthAlarm(unsigned cpus, const std::optional<kernel::MemoryControl>& control,
+                         Ring ring)
+    : cpus_(cpus), ring_(std::move(ring)) {
   if (!control) return;
-  // The cache of a program that reads files meets the limit all the time, and that is no growth.
-  listen(events_.emplace(loop, control->open_events()), [this] {
-    std::array<char, 256> counts;
-    std::ignore = pread(events_.value().file.get(), counts.data(), counts.size(), 0);
-    check();
-  });
+  events_.emplace(worker_.loop(), control->open_events());
   if (kernel::Descriptor trigger = control->open_pressure())
-    listen(pressure_.emplace(loop, std::move(trigger)), [this] { this->ring(); });
+    pressure_.emplace(worker_.loop(), std::move(trigger));
+  worker_.post([this] {
+    // The cache of a program that reads files meets the limit all the time, and that is no growth.
+    listen(events_.value(), [this] {
+      std::array<char, 256> counts;
+      std::ignore = pread(events_.value().file.get(), counts.data(), counts.size(), 0);
+      check();
+    });
+    if (pressure_) listen(*pressure_, [this] { ring_(false); });
+  });
 }
 
 void GrowthAlarm::listen(Source& source, Task heard) {
@@ -31,22 +36,43 @@ void GrowthAlarm::listen(Source& source, Task heard) {
   });
 }
 
-void GrowthAlarm::start() {
-  lowest_ = kernel::memory_held();
-  check_later({});
+void GrowthAlarm::watch(const GangPtr& gang) {
+  worker_.post([this, gang] {
+    gangs_[gang->apid()] = gang;
+    if (next_check_.pending()) return;
+    lowest_ = last_held_ = kernel::memory_held();
+    last_check_ = kernel::now();
+    check_later({});
+  });
 }
 
-void GrowthAlarm::stop() {
-  lowest_.reset();
-  next_check_.cancel();
+void GrowthAlarm::forget(Apid apid) {
+  worker_.post([this, apid] { gangs_.erase(apid); });
+}
+
+void GrowthAlarm::set_step(Bytes step) {
+  worker_.post([this, step] {
+    if (std::exchange(step_, step) > step) check();
+  });
 }
 
 void GrowthAlarm::check() {
-  if (!lowest_) return;
+  constexpr double kSecondsToReact = 2;
+  if (gangs_.empty()) return;
   const Duration worked_before = kernel::thread_cpu_time();
   const Bytes held = kernel::memory_held();
-  lowest_ = std::min(*lowest_, held);
-  held - *lowest_ >= step_ ? ring() : check_later(kernel::thread_cpu_time() - worked_before);
+  check_later(kernel::thread_cpu_time() - worked_before);
+  const Bytes risen = held - std::min(held, std::exchange(last_held_, held));
+  const Duration elapsed = kernel::now() - std::exchange(last_check_, kernel::now());
+  lowest_ = std::min(lowest_, held);
+  if (held - lowest_ < step_) return;
+  lowest_ = held;
+  const bool is_urgent = static_cast<double>(risen) * kSecondsToReact >
+                         static_cast<double>(kernel::memory_available()) * to_seconds(elapsed);
+  if (is_urgent) {
+    for (const auto& [apid, gang] : gangs_) gang->brake();
+  }
+  ring_(is_urgent);
 }
 
 // In the time that all the CPUs would take to fill one step.
@@ -57,12 +83,6 @@ void GrowthAlarm::check_later(Duration cost) {
   next_check_.after(
       std::max<Duration>({span_of(to_fill), std::chrono::milliseconds(5), cost * kRestPerCheck}),
       [this] { check(); });
-}
-
-void GrowthAlarm::ring() {
-  if (!lowest_) return;
-  stop();
-  ring_();
 }
 
 }  // namespace psched::daemon

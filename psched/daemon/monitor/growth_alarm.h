@@ -1,25 +1,33 @@
-// Rings when the machine's memory has grown by a step, so that the gangs are measured as often as
-// they grow and no oftener. It reads one counter for the whole machine, and where there is a memory
-// controller also listens to its events and its pressure. It belongs to the monitor's thread.
+// Rings whenever the machine's memory has grown by a step, so that the gangs are measured as often
+// as they grow and no oftener. It reads one counter for the whole machine, and where there is a
+// memory controller also listens to its events and its pressure.
+//
+// Measuring and deciding take time, above all for a daemon that cannot raise its priority. So if
+// the memory would soon be gone, it first brakes the gangs. It has a thread of its own for that.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "kernel_iface/memory_control.h"
 #include "psched/daemon/runtime/event_loop.h"
+#include "psched/daemon/slicing/gang.h"
 
 namespace psched::daemon {
 
 class GrowthAlarm {
  public:
-  GrowthAlarm(EventLoop& loop, unsigned cpus, const std::optional<kernel::MemoryControl>& control,
-              Task ring);
+  // It runs on the alarm's thread.
+  using Ring = std::function<void(bool has_braked)>;
 
-  void set_step(Bytes step) { step_ = step; }
-  // Counts from now, until it has rung or is stopped.
-  void start();
-  void stop();
-  bool is_set() const { return lowest_.has_value(); }
+  GrowthAlarm(unsigned cpus, const std::optional<kernel::MemoryControl>& control, Ring ring);
+  ~GrowthAlarm() { finish(); }
+  void finish() { worker_.finish(); }
+
+  // It is silent while it has no gang.
+  void watch(const GangPtr& gang);
+  void forget(Apid apid);
+  void set_step(Bytes step);
 
  private:
   // One of the controller's files.
@@ -35,13 +43,17 @@ class GrowthAlarm {
   void listen(Source& source, Task heard);
   void check();
   void check_later(Duration cost);
-  void ring();
 
   const unsigned cpus_;
-  Task ring_;
+  const Ring ring_;
+  Worker worker_{"growth"};
+  // The worker's own.
+  std::map<Apid, GangPtr> gangs_;
   Bytes step_ = UINT64_MAX;
-  std::optional<Bytes> lowest_;  // Since the start.
-  Timer next_check_;
+  Bytes lowest_ = 0;  // Since it last rang.
+  Bytes last_held_ = 0;
+  Time last_check_;
+  Timer next_check_{worker_.loop()};
   std::optional<Source> events_;
   std::optional<Source> pressure_;
 };

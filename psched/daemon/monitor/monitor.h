@@ -76,6 +76,7 @@ struct Measurements {
   std::map<Apid, MemoryReading> memory;
   std::map<Apid, Duration> cpu_time;             // Of the same gangs.
   std::vector<Apid> with_strays;                 // They have processes outside their cgroups.
+  std::vector<Apid> braked;                      // See Gang::brake().
   std::optional<kernel::MachineMemory> machine;  // If `memory` has all the gangs.
 };
 

@@ -48,10 +48,12 @@ MonitorThread::MonitorThread(Loop& control, const Hardware& hardware,
                              const std::optional<kernel::MemoryControl>& memory)
     : control_(control),
       several_numa_nodes_(!hardware.described && hardware.numa.size() > 1),
-      alarm_(worker_.loop(), static_cast<unsigned>(hardware.cpus.size()), memory,
-             [this] { survey_at_once(); }) {}
+      alarm_(static_cast<unsigned>(hardware.cpus.size()), memory,
+             [this](bool has_braked) { worker_.post([=, this] { survey_at_once(has_braked); }); }) {
+}
 
 void MonitorThread::watch(MonitoredGang target) {
+  const GangPtr growing = target.may_grow() ? target.gang : nullptr;
   worker_.post([this, target = std::move(target)] {
     // This is what finds the PEs again should their shepherd be killed.
     target.gang->team().freezer().find_members();
@@ -65,18 +67,15 @@ void MonitorThread::watch(MonitoredGang target) {
       watched.next_reading = std::min(now + kGuardPeriod, watched.next_reading);
     if (is_new) watched.next_sample = now + kMemoryPeriod;
     next_survey_ = std::min<Time>(next_survey_, now + kMemoryPeriod);
-    if (target.may_grow() && !alarm_.is_set() && !is_urgent_) alarm_.start();
     look_by(std::min({watched.next_reading, watched.next_sample, next_survey_}));
     update_contention(watched);
   });
+  if (growing) alarm_.watch(growing);
 }
 
 void MonitorThread::forget(Apid apid) {
+  alarm_.forget(apid);
   worker_.post([this, apid] { watched_.erase(apid); });
-}
-
-void MonitorThread::set_growth_step(Bytes step) {
-  worker_.post([this, step] { alarm_.set_step(step); });
 }
 
 void MonitorThread::set_contention(std::map<Apid, std::optional<Contention>> changed) {
@@ -131,8 +130,9 @@ void MonitorThread::look() {
 }
 
 void MonitorThread::survey(Time now, Measurements& measurements) {
-  const auto may_grow = [](const auto& entry) { return entry.second.target.may_grow(); };
-  std::ranges::any_of(watched_, may_grow) ? alarm_.start() : alarm_.stop();
+  for (const auto& [apid, watched] : watched_) {
+    if (watched.target.gang->is_braked()) measurements.braked.push_back(apid);
+  }
   // What a gang takes or frees in mid-survey must not pass for an outsider's.
   const kernel::MachineMemory before = kernel::MachineMemory::read();
   for (auto& [apid, watched] : watched_)
@@ -142,9 +142,9 @@ void MonitorThread::survey(Time now, Measurements& measurements) {
   next_survey_ = watched_.empty() ? Time::max() : next_multiple(kMemoryPeriod, now);
 }
 
-void MonitorThread::survey_at_once() {
+void MonitorThread::survey_at_once(bool has_braked) {
   is_urgent_ = true;
-  earliest_look_ = std::min(earliest_look_, earliest_urgent_survey_);
+  earliest_look_ = std::min(earliest_look_, has_braked ? Time() : earliest_urgent_survey_);
   look_by(kernel::now());
 }
 

@@ -17,14 +17,17 @@ class MonitorThread final : public Monitor {
  public:
   MonitorThread(Loop& control, const Hardware& hardware,
                 const std::optional<kernel::MemoryControl>& memory);
-  ~MonitorThread() override { worker_.finish(); }
+  ~MonitorThread() override {
+    alarm_.finish();
+    worker_.finish();
+  }
 
   void on_measurements(std::function<void(const Measurements&)> report) override {
     report_ = std::move(report);
   }
   void watch(MonitoredGang target) override;
   void forget(Apid apid) override;
-  void set_growth_step(Bytes step) override;
+  void set_growth_step(Bytes step) override { alarm_.set_step(step); }
   void set_contention(std::map<Apid, std::optional<Contention>> changed) override;
 
  private:
@@ -42,7 +45,7 @@ class MonitorThread final : public Monitor {
   void look();
   static void sample_activity(Watched& watched, Time now, Measurements& measurements);
   void survey(Time now, Measurements& measurements);
-  void survey_at_once();
+  void survey_at_once(bool has_braked);
   void read_memory(Watched& watched, Time now, bool is_survey, Measurements& measurements) const;
   static void search_for_strays(Watched& watched, Measurements& measurements);
   void update_contention(Watched& watched);
@@ -61,9 +64,10 @@ class MonitorThread final : public Monitor {
   Time next_survey_ = Time::max();
   Time earliest_urgent_survey_;
   bool is_urgent_ = false;
-  GrowthAlarm alarm_;
   std::map<Apid, Watched> watched_;
   std::map<Apid, Contention> contention_;
+
+  GrowthAlarm alarm_;
 };
 
 }  // namespace psched::daemon

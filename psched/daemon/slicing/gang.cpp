@@ -28,6 +28,17 @@ void Gang::set_pace(std::optional<double> pace, Time now) {
   pace_ = pace;
 }
 
+void Gang::brake() {
+  if (mode() == gang::Mode::frozen) return;
+  team_->freezer().freeze_sparing_core_dumps();
+  team_->freezer().find_members();
+  braked_ = true;
+}
+
+void Gang::release_brake() {
+  if (braked_.exchange(false) && mode() != gang::Mode::frozen) team_->freezer().thaw();
+}
+
 // Another thread may have read the time after ours did, and got here first.
 Gang::Clocks Gang::clocks_at(Time now) const {
   Clocks clocks = clocks_;

@@ -1,6 +1,7 @@
 // A launched application as the slicer, the monitor and the control thread share it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -36,6 +37,11 @@ class Gang {
   // For the monitor. One that shares its CPUs is charged this part of the time that it is thawed.
   // With none it is charged for its turns, and fills for nothing.
   void set_pace(std::optional<double> pace, Time now);
+  // For the growth alarm: freezes it behind the slicer's back. The slicer releases it when it is
+  // told that the gang may be running, and has by then heard what was decided.
+  void brake();
+  bool is_braked() const { return braked_; }
+  void release_brake();
 
  private:
   Clocks clocks_at(Time now) const;
@@ -47,6 +53,7 @@ class Gang {
   Clocks clocks_;
   Time read_at_;
   std::optional<double> pace_;
+  std::atomic<bool> braked_ = false;
 };
 
 using GangPtr = std::shared_ptr<Gang>;

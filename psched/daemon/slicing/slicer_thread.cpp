@@ -78,6 +78,7 @@ void SlicerThread::run() {
     gang::Switch change = rotation_.advance(kernel::now() - spent_switching_, kernel::wall_now());
     complete(change, maybe_running);
     carry_out(change);
+    for (const Apid apid : maybe_running) gang_of(apid).release_brake();
     hand_in_report(std::exchange(first_slice_given_, false) || awaited);
     std::optional<Time> next = next_switch();
     if (const auto review = review_core_dumps()) next = std::min(*review, next.value_or(*review));
