@@ -39,9 +39,12 @@ MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_n
   MemoryReading reading{.migrations = target.migrations};
   const bool has_grown = part_of(rough.total(), once_counted_) > peak_ + kNoticeableGrowth;
   const bool is_due = now >= next_survey_ || (has_grown && now >= next_affordable_);
-  const bool is_in_doubt =
-      target.may_grow() && (is_urgent || rough.processes.size() != processes_counted_);
-  if (is_due || (is_in_doubt && now >= next_recount_) || rough.breaks_limit(target)) {
+  const std::optional<kernel::MemoryControl> control = target.gang->team().memory();
+  // A child that copies its parent's pages grows, and its resident size does not show it.
+  const bool is_in_doubt = target.may_grow() && !control &&
+                           (is_urgent || rough.processes.size() != processes_counted_);
+  const bool may_recount = now >= next_recount_ || target.gang->is_braked();
+  if (is_due || (is_in_doubt && may_recount) || rough.breaks_limit(target)) {
     const MemoryCount exact = count_exactly(target, rough);
     reading.violation = exact.violation(target);
     reading.victim = exact.victim(target);
@@ -61,7 +64,13 @@ MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_n
   reading.resident = std::min(held, peak_);
   // A child that is new has all its parent's pages in the estimate a second time.
   if (rough.processes.size() > processes_counted_) held = reading.resident;
-  if (const auto control = target.gang->team().memory()) reading.swapped = control->only_in_swap();
+  if (control) {
+    // What a process took before it joined the group is not charged there.
+    const Bytes charged = control->held();
+    held = std::max(held, charged);
+    reading.resident = std::max(reading.resident, charged);
+    reading.swapped = control->only_in_swap();
+  }
 
   if (is_due) {
     if (several_numa_nodes) locate(target, held);
@@ -100,9 +109,7 @@ MemoryCount MemoryGauge::count_exactly(const MonitoredGang& target, MemoryCount&
 // shepherd has were handed to it, and may be anybody's.
 Bytes MemoryGauge::count_unseen(const MonitoredGang& target, const MemoryCount& exact) {
   const kernel::Apteam& team = target.gang->team();
-  if (const auto control = team.memory())
-    return std::max(control->held(), exact.total()) - exact.total();
-  if (!target.may_grow()) return 0;
+  if (team.memory() || !target.may_grow()) return 0;
   kernel::WrittenFiles inherited;
   Bytes mapped = 0;
   for (const auto& [member, held] : exact.processes) {
