@@ -30,14 +30,17 @@ void MemoryControl::leave_free(Bytes reserve, Bytes promised) const {
   const std::string counts = group_.read("memory.stat");
   const Bytes cache = keyed_number(counts, "active_file ") +
                       keyed_number(counts, "inactive_file ") +
-                      keyed_number(counts, "slab_reclaimable ");
+                      keyed_number(counts, "slab_reclaimable ") / 2;
   const MachineMemory machine = MachineMemory::read();
   const Bytes obtainable = less(resident(), cache) + less(machine.total, machine.total_in_use());
   const Bytes slack = std::min(reserve / 2, machine.total / 64);
   const Bytes line = std::max(less(obtainable + slack, reserve),
                               std::min(promised + slack, less(obtainable, slack)));
   // Room for a shepherd, whatever outsiders have taken.
-  group_.try_write("memory.high", std::to_string(std::max(line, machine.total / 16)));
+  const Bytes high = std::max(line, machine.total / 16);
+  const Bytes before = leading_number(group_.read("memory.high"));
+  if (less(high, before) + less(before, high) > machine.total / 256)
+    group_.try_write("memory.high", std::to_string(high));
 }
 
 Descriptor MemoryControl::open_events() const { return group_.open("memory.events", O_RDONLY); }

@@ -130,7 +130,9 @@ MachineMemory MachineMemory::read() {
   const std::string all = meminfo();
   MachineMemory machine{.total = sum_of_kib(all, "", {"MemTotal"}),
                         .free_swap = sum_of_kib(all, "", {"SwapFree"})};
+  // The kernel reclaims up to its high watermark, which is half again its minimum.
   const double kernels_part =
+      1.5 *
       static_cast<double>(
           leading_number(try_read_file("/proc/sys/vm/min_free_kbytes").value_or("")) * kKiB) /
       static_cast<double>(std::max(machine.total, kMiB));
@@ -142,8 +144,9 @@ MachineMemory MachineMemory::read() {
     const auto node = leading_number<NumaId>(name.substr(4));
     const std::string prefix = fmt::format("Node {} ", node);
     const Bytes total = sum_of_kib(*info, prefix, {"MemTotal"});
-    const Bytes spare =
-        sum_of_kib(*info, prefix, {"MemFree", "Active(file)", "Inactive(file)", "SReclaimable"});
+    // Much of the slab that counts as reclaimable is in use.
+    const Bytes spare = sum_of_kib(*info, prefix, {"MemFree", "Active(file)", "Inactive(file)"}) +
+                        sum_of_kib(*info, prefix, {"SReclaimable"}) / 2;
     const auto kernels = static_cast<Bytes>(static_cast<double>(total) * kernels_part);
     machine.in_use[node] = std::min(total, total - std::min(total, spare) + kernels);
   }

@@ -25,10 +25,10 @@ std::vector<const Application*> growers_in_order(const State& state) {
   return growers;
 }
 
-// The leader may come to three quarters of what the growers can have between them. One that is
+// The leader may come to seven eighths of what the growers can have between them. One that is
 // still tiny against that is not taken to grow more than 32-fold.
 Bytes kept_for(const Application* leader, Bytes room) {
-  const Bytes most = room / 4 * 3;
+  const Bytes most = room / 8 * 7;
   if (leader == nullptr) return most;
   const Bytes size = leader->footprint.size;
   const std::optional<LearnedSize> ahead = size_ahead_of(*leader);

@@ -24,6 +24,21 @@ bool is_short_of_memory(const State& state, const Application& app) {
   return std::ranges::any_of(MemoryPool::of(state, app), &MemoryPool::shortfall);
 }
 
+// A size that only another command of its program has had may be far too small. Promises of such
+// sizes leave half of each pool, in which one that outgrows its own can still finish.
+Bytes room_for(const State& state, const Application& app, const LearnedSize& learned) {
+  Bytes room = UINT64_MAX;
+  for (const MemoryPool& pool : MemoryPool::of(state, app))
+    room = std::min(room, less(pool.free(), learned.is_alike ? 0 : pool.limit() / 2));
+  return room;
+}
+
+// As when others have grown faster than they could be stopped.
+bool promises_are_void(const State& state, const Application& app) {
+  return std::ranges::any_of(MemoryPool::of(state, app),
+                             [](const MemoryPool& pool) { return pool.shortfall() > pool.step(); });
+}
+
 Bytes claimed(const Application& app) {
   return app.request().declares_memory() ? total_of(app.expected_memory) : 0;
 }
@@ -82,7 +97,7 @@ std::optional<LearnedSize> attainable_size(const State& state, const Application
   std::optional<LearnedSize> learned = learned_size(app);
   if (!learned) return std::nullopt;
   if (learned->growing) learned->peak *= 2;
-  if (!learned->is_alike && learned->peak > free_memory_for(state, app)) return std::nullopt;
+  if (!learned->is_alike && learned->peak > room_for(state, app, *learned)) return std::nullopt;
   for (const MemoryPool& pool : MemoryPool::of(state, app))
     learned->peak = pool.attainable(learned->peak);
   return learned;
@@ -151,6 +166,8 @@ void follow_size(State& state, const Application& app) {
   const bool was_short = std::exchange(footprint.was_short, is_short_of_memory(state, app));
   if (state.memory().shortfall() == 0 && !(was_short && footprint.was_short))
     footprint.tolerated = size + size / 256;
+  if (size > with_headroom(footprint.grew_to) && !app.is_bounded() && promises_are_void(state, app))
+    footprint.kept = {};
   const bool outgrows = !app.is_bounded() && !footprint.growing && app.parked == Parked::no &&
                         size > std::max(footprint.kept.bytes, claimed(app)) &&
                         size > harmless_size(state, app);
@@ -201,7 +218,7 @@ void note_last_size(State& state, const Application& app) {
 
 void grant_size_ahead(State& state, const Application& app) {
   const std::optional<LearnedSize> ahead = size_ahead_of(app);
-  if (!ahead || ahead->peak > total_of(app.charge) + free_memory_for(state, app)) return;
+  if (!ahead || ahead->peak > total_of(app.charge) + room_for(state, app, *ahead)) return;
   Footprint footprint = app.footprint;
   expect(state, app, *ahead, footprint);
   state.set_footprint(app, footprint);

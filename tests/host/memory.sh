@@ -29,6 +29,8 @@ completes() {
 read -ra seeds </usr/local/bin/seeds
 loads_for() { tr , ' ' <<<"${seeds[$1]}"; }
 kills_at_start=$(kills)
+# Or tasks that fit in the memory together would fail on its own limit.
+mount -o remount,size=100% /dev/shm
 on ann true
 on bob true
 daemon=$(systemctl show -P MainPID psched)

@@ -134,6 +134,7 @@ class Lifecycle {
 
   // lifecycle_launch.cpp
   void plan_apteam(Application& app, const gang::Places& places);
+  bool another_is_unconfined() const;
   void save_before_step(Application& app);
   void make_groups(Application& app);
   void send_invitation(const Application& app) const;
@@ -172,6 +173,7 @@ class Lifecycle {
   // Events that actions cause wait here until the step that caused them is complete.
   std::deque<Pending> queue_;
   bool stepping_ = false;
+  Apid last_unconfined_{};  // The latest to start before it had joined its cgroups.
   std::uint64_t placed_ = 0;
   std::uint64_t exited_ = 0;
 };

@@ -46,12 +46,19 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
       birth == kernel::Birth::at_origin || (planned.mirrors.empty() && planned.numa.empty());
   planned.joins_late = !planned.freezer.empty() && app.uid() != deps_.setup.owner &&
                        !deps_.settings.strict_turns && starts_within_limits &&
-                       can_start_unconfined(app);
+                       can_start_unconfined(app) && !another_is_unconfined();
+  if (planned.joins_late) last_unconfined_ = app.apid();
   record.team = std::move(planned);
   save_before_step(app);
   if (record.is_stored()) return;
   deps_.followers.announce(app.apid(), protocol::Change::launched,
                            fmt::format("on CPUs {}", format_ids(gang::cpus_of(places))));
+}
+
+// It can be neither measured nor stopped meanwhile, and many such could take all the memory.
+bool Lifecycle::another_is_unconfined() const {
+  const Application* last = deps_.apps.find(last_unconfined_);
+  return last != nullptr && last->alive() && (last->joining || !last->gang);
 }
 
 // Nothing may be frozen that the guardian would not know to thaw.

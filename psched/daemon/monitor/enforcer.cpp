@@ -30,7 +30,9 @@ void Enforcer::take_machine(const kernel::MachineMemory& machine) {
     deps_.changes.note();
   }
   const gang::MemoryBudget budget = deps_.scheduler.memory_budget();
-  if (std::exchange(reserve_, budget.reserve) != budget.reserve || outside)
+  // What an application took before it joined its cgroup moves the line too, when that is freed.
+  const bool has_gangs = !deps_.scheduler.timetable().gangs.empty();
+  if (std::exchange(reserve_, budget.reserve) != budget.reserve || outside || has_gangs)
     deps_.kernel.leave_free(budget.reserve, budget.charged);
 }
 

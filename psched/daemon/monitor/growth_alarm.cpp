@@ -71,6 +71,8 @@ void GrowthAlarm::check() {
                          static_cast<double>(kernel::memory_available()) * to_seconds(elapsed);
   if (is_urgent) {
     for (const auto& [apid, gang] : gangs_) gang->brake();
+    // This takes longer, and the others would grow meanwhile.
+    for (const auto& [apid, gang] : gangs_) gang->team().freezer().find_members();
   }
   ring_(is_urgent);
 }

@@ -31,7 +31,6 @@ void Gang::set_pace(std::optional<double> pace, Time now) {
 void Gang::brake() {
   if (mode() == gang::Mode::frozen) return;
   team_->freezer().freeze_sparing_core_dumps();
-  team_->freezer().find_members();
   braked_ = true;
 }
 

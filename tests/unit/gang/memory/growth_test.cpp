@@ -89,6 +89,28 @@ TEST_F(Growing, AProgramIsChargedItsEarlierPeakUntilItProvesSmaller) {
   EXPECT_TRUE(rig.launched(second));
 }
 
+TEST_F(Growing, TheSizesOfOtherCommandsArePromisedOnlyHalfTheMemory) {
+  learn(400);
+  EXPECT_EQ(charge(post("model", kAnn, 7)), 425);
+  const Apid second = post("model", kAnn, 8);
+  EXPECT_TRUE(rig.launched(second));
+  EXPECT_EQ(rig->memory_charge(second).source, ChargeSource::guess);
+}
+
+TEST_F(Growing, APromiseThatOthersHaveEatenIsVoid) {
+  learn(400);
+  const Apid promised = post();
+  const Apid fast = post("other");
+  measure(promised, 100);
+  measure(fast, 590);
+  measure(promised, 150);
+  EXPECT_TRUE(runs(promised)) << "a little too much is borne by the reserve";
+  measure(fast, 700);
+  measure(promised, 200);
+  EXPECT_FALSE(runs(promised));
+  EXPECT_TRUE(runs(fast));
+}
+
 TEST_F(Growing, OneOutlierIsNotChargedToTheRest) {
   for (const int size : {50, 50, 700, 50}) learn(size);
   EXPECT_EQ(charge(post()), 53);
