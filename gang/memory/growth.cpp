@@ -60,11 +60,29 @@ Race race_in(const State& state, const MemoryPool& pool, Applications growers, c
   return race;
 }
 
+bool are_alike(const Application& one, const Application& other) {
+  return one.command_sizes && one.command_sizes == other.command_sizes;
+}
+
+// Each would grow unhindered until it was next measured, and many together could take what the
+// leader needs.
+void enlist_siblings_of(State& state, const Application& leader) {
+  if (leader.footprint.size <= MemoryPool(state, nullptr).step()) return;
+  const Applications launched = state.launched();
+  for (const Application* app : std::vector(launched.begin(), launched.end())) {
+    if (are_alike(*app, leader)) expect_growth(state, *app, leader.in_slices);
+  }
+}
+
 // To be let go it takes a little more than to keep going, or they would be stopped again at once.
 void stop_followers(const Race& race, Stops& stops) {
   const MemoryPool& pool = race.pool;
   const Bytes leaders = race.leader != nullptr ? total_of(race.leader->charge) : 0;
-  const Bytes kept = kept_for(race.leader, pool.free() + race.held_by_followers + leaders);
+  Bytes kept = kept_for(race.leader, pool.free() + race.held_by_followers + leaders);
+  for (const Application* app : race.followers) {
+    if (race.leader != nullptr && are_alike(*app, *race.leader))
+      kept += less(leaders, total_of(app->charge));
+  }
   for (const Application* app : race.followers) {
     if (pool.free() <= kept + (app->stopped_for_memory ? pool.step() : 0))
       stops.emplace(app, pool.pool());
@@ -119,7 +137,9 @@ std::vector<Race> hold_the_lines(State& state) {
 }  // namespace
 
 void Growth::review(State& state) {
-  for (const Application* app : growers_in_order(state)) grant_size_ahead(state, *app);
+  const std::vector<const Application*> growers = growers_in_order(state);
+  if (!growers.empty()) enlist_siblings_of(state, *growers.front());
+  for (const Application* app : growers) grant_size_ahead(state, *app);
   while (deadlocks_.break_one(state, hold_the_lines(state))) continue;
 }
 

@@ -209,6 +209,19 @@ void follow_time(State& state, const Application& app) {
   state.set_footprint(app, footprint);
 }
 
+void expect_growth(State& state, const Application& app, Duration after) {
+  Footprint footprint = app.footprint;
+  if (footprint.growing || footprint.was_expected_to_grow || footprint.kept.bytes > 0 ||
+      app.is_bounded() || app.parked != Parked::no || app.terminated ||
+      app.in_slices > after + kTimeToSettle || size_ahead_of(app)) {
+    return;
+  }
+  footprint.growing = footprint.was_expected_to_grow = true;
+  footprint.grew_at = app.in_slices;
+  footprint.grew_on_clock = state.now();
+  state.set_footprint(app, footprint);
+}
+
 void note_last_size(State& state, const Application& app) {
   Size size = size_of(app.footprint);
   size.growing &= app.stopped_for_memory;

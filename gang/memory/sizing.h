@@ -31,6 +31,8 @@ Charge charge_of(const State& state, const Application& app);
 // After a measurement of its memory; after one of its time in slices; and before it leaves.
 void follow_size(State& state, const Application& app);
 void follow_time(State& state, const Application& app);
+// Counts one of unknown size as growing, once, unless it has run well past `after`.
+void expect_growth(State& state, const Application& app, Duration after);
 void note_last_size(State& state, const Application& app);
 
 // Charges a growing application the size that lies ahead of it, if that is known and there is room.

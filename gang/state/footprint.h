@@ -24,7 +24,8 @@ struct Footprint {
 
   bool growing = false;     // It is past what is kept for it, and has yet to settle.
   bool has_waited = false;  // It has been stopped since it began to grow.
-  bool adopted = false;     // Its first measurement is not growth.
+  bool was_expected_to_grow = false;
+  bool adopted = false;  // Its first measurement is not growth.
 };
 
 }  // namespace psched::gang

@@ -58,11 +58,13 @@ void GrowthAlarm::set_step(Bytes step) {
 
 void GrowthAlarm::check() {
   constexpr double kSecondsToReact = 2;
+  constexpr int kRestPerCheck = 20;
   if (gangs_.empty()) return;
   const Duration worked_before = kernel::thread_cpu_time();
   const Bytes held = kernel::memory_held();
-  check_later(kernel::thread_cpu_time() - worked_before);
   const Bytes risen = held - std::min(held, std::exchange(last_held_, held));
+  check_later((kernel::thread_cpu_time() - worked_before) *
+              (risen > step_ / 8 ? 2 : kRestPerCheck));
   const Duration elapsed = kernel::now() - std::exchange(last_check_, kernel::now());
   lowest_ = std::min(lowest_, held);
   if (held - lowest_ < step_) return;
@@ -78,13 +80,11 @@ void GrowthAlarm::check() {
 }
 
 // In the time that all the CPUs would take to fill one step.
-void GrowthAlarm::check_later(Duration cost) {
+void GrowthAlarm::check_later(Duration rest) {
   constexpr double kBytesPerCpuSecond = 2.0 * kGiB;
-  constexpr int kRestPerCheck = 20;
   const double to_fill = std::min(static_cast<double>(step_) / kBytesPerCpuSecond / cpus_, 1.0);
-  next_check_.after(
-      std::max<Duration>({span_of(to_fill), std::chrono::milliseconds(5), cost * kRestPerCheck}),
-      [this] { check(); });
+  next_check_.after(std::max<Duration>({span_of(to_fill), std::chrono::milliseconds(5), rest}),
+                    [this] { check(); });
 }
 
 }  // namespace psched::daemon

@@ -42,7 +42,7 @@ class GrowthAlarm {
 
   void listen(Source& source, Task heard);
   void check();
-  void check_later(Duration cost);
+  void check_later(Duration rest);
 
   const unsigned cpus_;
   const Ring ring_;

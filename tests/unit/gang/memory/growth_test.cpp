@@ -111,6 +111,18 @@ TEST_F(Growing, APromiseThatOthersHaveEatenIsVoid) {
   EXPECT_TRUE(runs(fast));
 }
 
+TEST_F(Growing, SiblingsThatCouldNotAllFollowStopBeforeTheyGrow) {
+  const std::vector apids{post(), post(), post(), post()};
+  const Apid stranger = post("other");
+  measure(apids[0], 35);
+  EXPECT_TRUE(runs(apids[3]));
+  measure(apids[0], 60);
+  EXPECT_FALSE(runs(apids[3]));
+  EXPECT_TRUE(runs(stranger));
+  pass(seconds(6));
+  EXPECT_TRUE(runs(apids[3]));
+}
+
 TEST_F(Growing, OneOutlierIsNotChargedToTheRest) {
   for (const int size : {50, 50, 700, 50}) learn(size);
   EXPECT_EQ(charge(post()), 53);
