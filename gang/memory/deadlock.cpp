@@ -27,9 +27,18 @@ bool park_last(State& state, const MemoryPool& pool, std::vector<const Applicati
   return false;
 }
 
+// Those that were stopped before they had grown would free next to nothing.
+std::vector<const Application*> followers_in_the_way(const Race& race) {
+  if (!race.has_followers_in_the_way()) return {};
+  std::vector<const Application*> large = race.followers;
+  std::erase_if(
+      large, [&](const Application* app) { return total_of(app->charge) < race.pool.step() / 4; });
+  return large.empty() ? race.followers : large;
+}
+
 const Application& least_done(const Race& race) {
-  if (race.followers.empty()) return *race.leader;
-  return *std::ranges::min(race.followers, {}, [](const Application* app) {
+  if (!race.has_followers_in_the_way()) return *race.leader;
+  return *std::ranges::min(followers_in_the_way(race), {}, [](const Application* app) {
     return std::pair(app->rank(), app->in_slices * app->cpus.size());
   });
 }
@@ -106,7 +115,7 @@ bool Deadlocks::break_one(State& state, std::span<const Race> stuck) {
 
 bool Deadlocks::break_up(State& state, const Race& race, Time since) {
   if (!has_come(state, since + kTimeToConfirm)) return false;
-  if (park_last(state, race.pool, race.followers)) return true;
+  if (park_last(state, race.pool, followers_in_the_way(race))) return true;
   const Application& victim = least_done(race);
   if (!has_come(state, since + patience(state, race, victim))) return false;
   if (!park_last(state, race.pool, race.bystanders(state).idle))

@@ -30,6 +30,7 @@ struct Race {
   Bytes held_for_other_pools = 0;  // By growers that those have stopped, and will let go.
 
   // It looks over the launched list when it is first asked.
+  bool has_followers_in_the_way() const { return held_by_followers >= pool.step() / 4; }
   const Bystanders& bystanders(const State& state) const;
   mutable std::optional<Bystanders> known_bystanders;
 };

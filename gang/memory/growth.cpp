@@ -66,11 +66,18 @@ bool are_alike(const Application& one, const Application& other) {
 
 // Each would grow unhindered until it was next measured, and many together could take what the
 // leader needs.
-void enlist_siblings_of(State& state, const Application& leader) {
-  if (leader.footprint.size <= MemoryPool(state, nullptr).step()) return;
+void enlist_siblings(State& state, Applications growers) {
+  const Bytes step = MemoryPool(state, nullptr).step();
+  std::map<const SizeHistory*, Duration> commands;
+  for (const Application* app : growers) {
+    if (app->command_sizes && (app->stopped_for_memory || app->footprint.size > step))
+      commands.emplace(app->command_sizes.get(), app->in_slices);
+  }
+  if (commands.empty()) return;
   const Applications launched = state.launched();
   for (const Application* app : std::vector(launched.begin(), launched.end())) {
-    if (are_alike(*app, leader)) expect_growth(state, *app, leader.in_slices);
+    if (const auto sibling = commands.find(app->command_sizes.get()); sibling != commands.end())
+      expect_growth(state, *app, sibling->second);
   }
 }
 
@@ -97,7 +104,7 @@ bool leader_must_stop(const State& state, const Race& race) {
     return false;
   const Bystanders& bystanders = race.bystanders(state);
   const bool is_alone =
-      race.followers.empty() && !bystanders.will_free_some && !bystanders.is_leaving;
+      !race.has_followers_in_the_way() && !bystanders.will_free_some && !bystanders.is_leaving;
   if (!is_alone) return pool.shortfall() > 0 || leader.stopped_for_memory;
   // It may then swap, as it would without psched.
   const bool may_swap = pool.pool() == nullptr && leader.may_swap;
@@ -138,7 +145,7 @@ std::vector<Race> hold_the_lines(State& state) {
 
 void Growth::review(State& state) {
   const std::vector<const Application*> growers = growers_in_order(state);
-  if (!growers.empty()) enlist_siblings_of(state, *growers.front());
+  if (!growers.empty()) enlist_siblings(state, growers);
   for (const Application* app : growers) grant_size_ahead(state, *app);
   while (deadlocks_.break_one(state, hold_the_lines(state))) continue;
 }

@@ -25,11 +25,11 @@ bool is_short_of_memory(const State& state, const Application& app) {
 }
 
 // A size that only another command of its program has had may be far too small. Promises of such
-// sizes leave half of each pool, in which one that outgrows its own can still finish.
+// sizes leave two thirds of each pool, in which one that outgrows its own can still finish.
 Bytes room_for(const State& state, const Application& app, const LearnedSize& learned) {
   Bytes room = UINT64_MAX;
   for (const MemoryPool& pool : MemoryPool::of(state, app))
-    room = std::min(room, less(pool.free(), learned.is_alike ? 0 : pool.limit() / 2));
+    room = std::min(room, less(pool.free(), learned.is_alike ? 0 : pool.limit() / 3 * 2));
   return room;
 }
 

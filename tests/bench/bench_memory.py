@@ -1,4 +1,4 @@
-"""Work that gives no -m, against the same with exact -m, on a machine that is described as small."""
+"""Work that gives no -m, against the same with exact -m, on a machine described as small."""
 
 import subprocess
 import tempfile

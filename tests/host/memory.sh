@@ -46,7 +46,8 @@ expect "the daemon has lived through it" test "$(systemctl show -P MainPID psche
 
 systemctl stop psched
 as_user='export PSCHED_DIR=/tmp/personal; '
-on ann "$as_user"'mkdir $PSCHED_DIR; echo set /Kernel/Backend signals >$PSCHED_DIR/psched.conf; aprun -q true'
+on ann 'mkdir /tmp/personal; echo set /Kernel/Backend signals >/tmp/personal/psched.conf'
+on ann "$as_user aprun -q true"
 for seed in $(loads_for 1); do expect "load $seed completes under signals" completes "$as_user" "$seed"; done
 on ann "$as_user psmgr -c shutdown"
 

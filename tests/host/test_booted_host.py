@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 SCRIPTS = ("sharing", "logins", "strays", "restarts", "memory", "limits", "shutdown")
 # The loads of memory.sh: without swap, under signals, and with swap.
 ALL_SHAPES = ",".join(map(str, range(len(SHAPES))))
-SEEDS = " ".join([ALL_SHAPES] * 3) if os.environ.get("PSCHED_SLOW_TESTS") else "1 0 3"
+SEEDS = " ".join([ALL_SHAPES] * 3) if os.environ.get("PSCHED_SLOW_TESTS") else "1 2 3"
 
 
 @pytest.fixture(scope="module")

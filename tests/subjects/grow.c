@@ -67,7 +67,7 @@ static int grow_by_forks(size_t megabytes, double seconds) {
   for (int child = 0; child < kChildren; ++child) {
     if (fork() != 0) continue;
     fill(region, 0, each, 2);
-    compute(seconds / kChildren);
+    compute(seconds / (double)kChildren);
     _exit(holds(region, each, 2) ? 0 : 1);
   }
   int intact = 0;

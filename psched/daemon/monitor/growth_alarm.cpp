@@ -11,9 +11,9 @@
 
 namespace psched::daemon {
 
-GrowthAlarm::GrowthAlarm(unsigned cpus, const std::optional<kernel::MemoryControl>& control,
-                         Ring ring)
-    : cpus_(cpus), ring_(std::move(ring)) {
+GrowthAlarm::GrowthAlarm(unsigned cpus, Bytes memory,
+                         const std::optional<kernel::MemoryControl>& control, Ring ring)
+    : cpus_(cpus), memory_(memory), ring_(std::move(ring)) {
   if (!control) return;
   events_.emplace(worker_.loop(), control->open_events());
   if (kernel::Descriptor trigger = control->open_pressure())
@@ -69,8 +69,9 @@ void GrowthAlarm::check() {
   lowest_ = std::min(lowest_, held);
   if (held - lowest_ < step_) return;
   lowest_ = held;
-  const bool is_urgent = static_cast<double>(risen) * kSecondsToReact >
-                         static_cast<double>(kernel::memory_available()) * to_seconds(elapsed);
+  const bool is_urgent =
+      static_cast<double>(risen) * kSecondsToReact >
+      static_cast<double>(std::min(memory_, kernel::memory_available())) * to_seconds(elapsed);
   if (is_urgent) {
     for (const auto& [apid, gang] : gangs_) gang->brake();
     // This takes longer, and the others would grow meanwhile.

@@ -20,7 +20,8 @@ class GrowthAlarm {
   // It runs on the alarm's thread.
   using Ring = std::function<void(bool has_braked)>;
 
-  GrowthAlarm(unsigned cpus, const std::optional<kernel::MemoryControl>& control, Ring ring);
+  GrowthAlarm(unsigned cpus, Bytes memory, const std::optional<kernel::MemoryControl>& control,
+              Ring ring);
   ~GrowthAlarm() { finish(); }
   void finish() { worker_.finish(); }
 
@@ -45,6 +46,7 @@ class GrowthAlarm {
   void check_later(Duration rest);
 
   const unsigned cpus_;
+  const Bytes memory_;  // A machine may be described as smaller than it is.
   const Ring ring_;
   Worker worker_{"growth"};
   // The worker's own.

@@ -41,8 +41,8 @@ MemoryReading MemoryGauge::read(const MonitoredGang& target, bool several_numa_n
   const bool is_due = now >= next_survey_ || (has_grown && now >= next_affordable_);
   const std::optional<kernel::MemoryControl> control = target.gang->team().memory();
   // A child that copies its parent's pages grows, and its resident size does not show it.
-  const bool is_in_doubt = target.may_grow() && !control &&
-                           (is_urgent || rough.processes.size() != processes_counted_);
+  const bool is_in_doubt =
+      target.may_grow() && !control && (is_urgent || rough.processes.size() != processes_counted_);
   const bool may_recount = now >= next_recount_ || target.gang->is_braked();
   if (is_due || (is_in_doubt && may_recount) || rough.breaks_limit(target)) {
     const MemoryCount exact = count_exactly(target, rough);

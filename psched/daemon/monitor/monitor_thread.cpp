@@ -30,6 +30,12 @@ Time next_multiple(Duration period, Time now) {
   return now + period - now.time_since_epoch() % period;
 }
 
+Bytes memory_of(const Hardware& hardware) {
+  Bytes total = 0;
+  for (const auto& node : hardware.numa) total += node.memory;
+  return total;
+}
+
 bool is_guarded(const MonitoredGang& target) {
   return target.limited() || !target.first_places.empty();
 }
@@ -48,7 +54,7 @@ MonitorThread::MonitorThread(Loop& control, const Hardware& hardware,
                              const std::optional<kernel::MemoryControl>& memory)
     : control_(control),
       several_numa_nodes_(!hardware.described && hardware.numa.size() > 1),
-      alarm_(static_cast<unsigned>(hardware.cpus.size()), memory,
+      alarm_(static_cast<unsigned>(hardware.cpus.size()), memory_of(hardware), memory,
              [this](bool has_braked) { worker_.post([=, this] { survey_at_once(has_braked); }); }) {
 }
 

@@ -1,4 +1,4 @@
-"""Applications that give no -m, on a machine that is described as small. tests/host has real ones."""
+"""Applications without -m, on a machine that is described as small. tests/host has real ones."""
 
 import contextlib
 import os

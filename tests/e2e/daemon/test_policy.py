@@ -6,7 +6,7 @@ import pytest
 
 from batch_jobs import LAUNCHED, described_machine
 from gangs import history
-from harness import makes_progress, wait_until
+from harness import wait_until
 from shares import ANN, BOB, cpu_ratio, set_policy, spinners
 
 pytestmark = pytest.mark.root

@@ -60,7 +60,7 @@ TEST(Balancer, WaitsUntilAMoveIsWorthItsMeasuredCost) {
     Rig rig(uniform(2, 1));
     if (after_a_slow_move) rig.balancer.report(Apid{99}, true, kGiB, seconds(100), rig.now);
     const auto [first, third] = stack_two(rig);
-    for (const Apid apid : {first, third}) rig->report_memory(apid, {{0, 4 * kGiB}});
+    for (const Apid apid : {first, third}) rig->report_memory(apid, {{0, 2 * kGiB}});
     EXPECT_THAT(rig.balance(), IsEmpty());
     const Duration wait = rig.balancer.next_look().value_or(rig.now) - rig.now;
     rig.wait(wait);

@@ -221,13 +221,20 @@ TEST_F(JoiningLate, NotWithALimitOrUnderStrictTurns) {
   EXPECT_THAT(group(strict).members, ElementsAre(strict.shepherd));
 }
 
+TEST_F(JoiningLate, OneAtATime) {
+  const Aprun first = start(kAnn, wide(1));
+  const Aprun second = start(kAnn, wide(1));
+  EXPECT_THAT(group(first).members, IsEmpty());
+  EXPECT_THAT(group(second).members, ElementsAre(second.shepherd));
+}
+
 TEST_F(JoiningLate, ASuspensionIsAnsweredOnceItHasJoinedOrEnded) {
-  const Aprun lasting = start(kAnn, wide(1));
   const Aprun brief = start(kAnn, wide(1));
-  const FakeClientPtr first = send_as(kAnn, protocol::Suspend{lasting.apid, true});
   const FakeClientPtr second = send_as(kAnn, protocol::Suspend{brief.apid, true});
   end(brief.pid());
   EXPECT_TRUE(second->take<protocol::Failure>());
+  const Aprun lasting = start(kAnn, wide(1));
+  const FakeClientPtr first = send_as(kAnn, protocol::Suspend{lasting.apid, true});
   EXPECT_THAT(first->received, IsEmpty());
   loop.run(milliseconds(20));
   EXPECT_TRUE(first->take<protocol::Done>() && group(lasting).frozen);

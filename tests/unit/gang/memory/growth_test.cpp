@@ -89,9 +89,9 @@ TEST_F(Growing, AProgramIsChargedItsEarlierPeakUntilItProvesSmaller) {
   EXPECT_TRUE(rig.launched(second));
 }
 
-TEST_F(Growing, TheSizesOfOtherCommandsArePromisedOnlyHalfTheMemory) {
-  learn(400);
-  EXPECT_EQ(charge(post("model", kAnn, 7)), 425);
+TEST_F(Growing, TheSizesOfOtherCommandsArePromisedOnlyAThirdOfTheMemory) {
+  learn(300);
+  EXPECT_EQ(charge(post("model", kAnn, 7)), 318);
   const Apid second = post("model", kAnn, 8);
   EXPECT_TRUE(rig.launched(second));
   EXPECT_EQ(rig->memory_charge(second).source, ChargeSource::guess);
