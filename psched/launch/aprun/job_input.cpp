@@ -79,9 +79,11 @@ void copy_inherited_stream(protocol::JobSpec& spec) {
 
 void take_stream(protocol::JobSpec& spec, InputWanted wanted) {
   if (is_inherited()) return copy_inherited_stream(spec);
-  // In this order, since a producer that has just ended leaves the pipe ready.
+  // In this order, since a producer that has just ended leaves the pipe ready. One that has just
+  // been forked may not have the pipe as its output yet.
   if (has_producer() ||
-      input_events(wanted == InputWanted::any ? kMillisecondsForFirstInput : 0) != 0) {
+      input_events(wanted == InputWanted::any ? kMillisecondsForFirstInput : 0) != 0 ||
+      has_producer() || input_events(0) != 0) {
     spec.input_copy = read_stream();
   } else if (wanted == InputWanted::any) {
     warn(fmt::format("nothing has come on standard input, so the job gets none; {}", kWayOut));
