@@ -239,6 +239,10 @@ void Scheduler::prioritize(Apid apid, int priority) {
   impl_->state.set_priority(impl_->find(apid), priority);
 }
 
+void Scheduler::limit_time(Apid apid, std::optional<Duration> time, std::string source) {
+  impl_->state.set_time_limit(impl_->find(apid), time, std::move(source));
+}
+
 void Scheduler::set_weight(UserId uid, double weight) { impl_->state.set_weight(uid, weight); }
 
 void Scheduler::remember(UserId uid, double cpu_seconds, Duration age) {

@@ -69,6 +69,7 @@ class Scheduler {
   void suspend(Apid apid, bool on);
   void prime(Apid apid, bool on);
   void prioritize(Apid apid, int priority);
+  void limit_time(Apid apid, std::optional<Duration> time, std::string source);
 
   // Users. Their CPU time is held to their shares; see shares.h.
   void set_weight(UserId uid, double weight);

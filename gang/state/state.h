@@ -125,6 +125,7 @@ class State {
   void set_suspended(const Application& app, bool suspended);
   void set_prime(const Application& app, bool prime);
   void set_priority(const Application& app, int priority);
+  void set_time_limit(const Application& app, std::optional<Duration> time, std::string source);
 
   // Measurements of a launched application.
   void set_asleep(const Application& app, bool asleep);

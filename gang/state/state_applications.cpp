@@ -243,6 +243,17 @@ void State::set_priority(const Application& app, int priority) {
   });
 }
 
+void State::set_time_limit(const Application& app, std::optional<Duration> time,
+                           std::string source) {
+  amend(app, [&](Application& record) {
+    record.posting.request.time = time;
+    record.posting.time_source = std::move(source);
+    predict(record);
+    record.launched ? applications_.relist_end(record) : reshape(record);
+  });
+  bring_forward(next_time_limit_, now_);
+}
+
 void State::set_asleep(const Application& app, bool asleep) {
   if (std::exchange(edit(app).asleep, asleep) == asleep) return;
   edit(app).in_slices_at_waking = app.in_slices;

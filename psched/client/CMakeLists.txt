@@ -1,5 +1,5 @@
 # All that aprun needs.
-psched_library(psched_client SOURCES connection.cpp personal_daemon.cpp queue.cpp USES psched_protocol)
+psched_library(psched_client SOURCES connection.cpp mail.cpp personal_daemon.cpp queue.cpp USES psched_protocol)
 
 # The client library. The commands link it statically, which makes them start sooner.
 psched_library(psched_api SOURCES api.cpp status.cpp USES psched_client)

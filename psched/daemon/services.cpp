@@ -58,8 +58,13 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
       jobs_(settings_, ports_.job_store),
       prerequisites_(ports_.loop, changes_, jobs_),
+      slots_({ports_.loop, ports_.kernel, ports_.job_store, scheduler_, apps_, lifecycle_, jobs_,
+              prerequisites_,
+              [this](const Job& job, unsigned position) {
+                return task_runs_.applications_of(job).contains(position);
+              }}),
       task_runs_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, scheduler_,
-                  allocations_, apps_, lifecycle_, jobs_, prerequisites_}),
+                  allocations_, apps_, lifecycle_, jobs_, prerequisites_, slots_}),
       dumps_({settings_, ports_.loop, ports_.images, changes_, apps_, lifecycle_, suspensions_,
               slice_requests_, floater_, usage_}),
       restarts_({setup, ports_.loop, ports_.kernel, ports_.images, ports_.job_store, changes_,
@@ -76,9 +81,11 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                  suspensions_, slice_requests_}),
       submissions_({ports_.loop, ports_.kernel, ports_.storage, ports_.job_store, changes_,
                     scheduler_, allocations_, applicants_, jobs_, prerequisites_}),
-      job_controls_({ports_.loop, ports_.job_store, authority_, audit_, changes_, apps_, lifecycle_,
-                     controls_, jobs_, task_runs_}),
-      job_queries_({authority_, changes_, jobs_, task_runs_}),
+      job_controls_({ports_.loop, ports_.storage, ports_.job_store, authority_, audit_, changes_,
+                     apps_, lifecycle_, controls_, jobs_, prerequisites_, task_runs_, slots_}),
+      job_amendments_({ports_.job_store, authority_, audit_, changes_, allocations_,
+                       scheduler_link_, apps_, jobs_, prerequisites_, task_runs_, slots_}),
+      job_queries_({authority_, changes_, jobs_, ports_.job_store, task_runs_, slots_}),
       checkpoints_({ports_.kernel, authority_, audit_, changes_, scheduler_link_, apps_,
                     suspensions_, dumps_, restarts_}),
       checkpoint_policy_(
@@ -174,8 +181,8 @@ void Services::route(const ClientPtr& client, const protocol::ToDaemon& request)
   std::visit(
       [&](const auto& message) {
         offer(client, message, admission_, aprun_messages_, steps_, controls_, submissions_,
-              job_controls_, job_queries_, checkpoints_, resizing_, moves_, limits_, parameters_,
-              nodes_, reservations_, queries_, followers_, *this);
+              job_controls_, job_amendments_, job_queries_, slots_, checkpoints_, resizing_, moves_,
+              limits_, parameters_, nodes_, reservations_, queries_, followers_, *this);
       },
       request);
 }

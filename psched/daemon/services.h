@@ -10,7 +10,7 @@
 #include "psched/daemon/handlers/admission.h"
 #include "psched/daemon/handlers/checkpoints.h"
 #include "psched/daemon/handlers/controls.h"
-#include "psched/daemon/handlers/job_controls.h"
+#include "psched/daemon/handlers/job_amendments.h"
 #include "psched/daemon/handlers/job_queries.h"
 #include "psched/daemon/handlers/nodes.h"
 #include "psched/daemon/handlers/parameters.h"
@@ -91,6 +91,7 @@ class Services {
   Lifecycle lifecycle_;
   JobTable jobs_;
   Prerequisites prerequisites_;
+  Slots slots_;
   TaskRuns task_runs_;
   Dumps dumps_;
   Restarts restarts_;
@@ -103,6 +104,7 @@ class Services {
   Controls controls_;
   Submissions submissions_;
   JobControls job_controls_;
+  JobAmendments job_amendments_;
   JobQueries job_queries_;
   Checkpoints checkpoints_;
   CheckpointPolicy checkpoint_policy_;

@@ -1,6 +1,7 @@
 // Jobs, as the messages and the stored queue describe them.
 //
-// A job has one task, or one for each index of its array. Each run of a task is an application.
+// A job has one task, or one for each index of its array. Each run of a task is an application,
+// unless the tasks are so short that they run one after another in a slot.
 // Jobs are numbered among the applications: a single job's task has the job's own number, and an
 // array's tasks have those that follow it. That is the apid of a task's first run, unless the
 // daemon has been restarted since the job was submitted.
@@ -25,8 +26,10 @@ struct TaskRef {
   PSCHED_FIELDS(job, indices)
 };
 
-// When the other job must have: succeeded; ended in any way; ended without success; started.
-PSCHED_ENUM(After, success, end, failure, start);
+// When the other job must have: succeeded; ended in any way; ended without success; started all
+// its tasks; started one. Under `corresponding` each task waits for the success of the one with its
+// index.
+PSCHED_ENUM(After, success, end, failure, start, first_start, corresponding);
 
 struct Dependency {
   After after = After::success;
@@ -43,7 +46,10 @@ struct JobOptions {
   unsigned retries = 0;            // Further runs of a task that has failed or was interrupted.
   bool rerun_interrupted = false;  // Whatever `retries` says.
   std::string queue;               // A label: the partition that Slurm's commands were asked for.
-  PSCHED_FIELDS(name, array, dependencies, begin, held, retries, rerun_interrupted, queue)
+  bool may_use_slots = false;      // One worker can run its tasks in turn.
+  bool is_herald = false;  // It only tells its owner of the job that it waits for; see heralds.h.
+  PSCHED_FIELDS(name, array, dependencies, begin, held, retries, rerun_interrupted, queue,
+                may_use_slots, is_herald)
 };
 
 // `waiting` includes posted. `running` lasts from the launch until the last process has gone,
@@ -89,11 +95,12 @@ struct TaskStatus {
   std::optional<WallTime> ended;
   int status = 0;      // As aprun's; 143 if it was cancelled before it ran, and 1 if there is none.
   std::string ending;  // In words, unless `status` says it all.
+  bool held = false;   // By itself, and not with its whole job.
   bool cancelling = false;        // It was cancelled, and its processes have yet to end.
   bool out_of_memory = false;     // It outgrew the job's memory, or the machine was short.
   Use use;                        // Of its last run that has ended, with its steps.
   std::vector<StepStatus> steps;  // By number, if they were asked for.
-  PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending, cancelling,
+  PSCHED_FIELDS(index, id, state, runs, apid, started, ended, status, ending, held, cancelling,
                 out_of_memory, use, steps)
 };
 
@@ -118,7 +125,7 @@ struct JobStatus {
   // Running if any task is, else waiting if any is, else the last in TaskState that any has.
   TaskState state = TaskState::waiting;
   int status = 0;                        // The largest of its ended tasks'.
-  std::string ending;                    // That of the first task with that status.
+  std::string ending;                    // That of a task with that status.
   std::map<TaskState, unsigned> counts;  // Without the zeros.
   std::string waiting_indices;           // Of an array, as "7-1000".
   JobWait waits_for = JobWait::nothing;
@@ -132,7 +139,7 @@ struct JobStatus {
 };
 
 // Which tasks a listing has. `not_waiting` is what has run or runs.
-PSCHED_ENUM(TaskDetail, none, running, not_waiting, all);
+PSCHED_ENUM(TaskDetail, none, running, not_waiting, all, unsuccessful);
 
 struct JobFilter {
   std::vector<Apid> ids;  // Empty: any. A task's own number finds its job.
@@ -141,13 +148,17 @@ struct JobFilter {
   bool ended = false;  // Also the jobs that have ended.
   TaskDetail tasks = TaskDetail::none;
   bool steps = false;  // With those tasks' steps.
-  PSCHED_FIELDS(ids, name, user, ended, tasks, steps)
+  // Of a job that these name only in part, it has those tasks, whatever their state, and no others.
+  std::vector<TaskRef> named;
+  std::optional<unsigned> most_tasks;  // Of each job.
+  PSCHED_FIELDS(ids, name, user, ended, tasks, steps, named, most_tasks)
 };
 
 // `signal` goes to the running tasks, and one that asks them to end also cancels. `cancel` sends
 // SIGTERM, and SIGKILL after the time of grace. `requeue` does the same to running tasks,
-// which then wait again. A hold is on the whole job, and leaves running tasks alone.
-PSCHED_ENUM(JobOrder, signal, cancel, hold, release, requeue);
+// which then wait again; if none runs, it is for those that have ended. `requeue_failed` is for
+// those that have ended without success. A hold leaves running tasks alone.
+PSCHED_ENUM(JobOrder, signal, cancel, hold, release, requeue, requeue_failed);
 
 // Which of a task's processes get a signal: all; its first PE alone; or those of its steps. Only a
 // signal to all can cancel.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/process.h"
@@ -70,7 +71,43 @@ std::optional<std::string> value_for(char letter, unsigned width, const PatternV
   }
 }
 
+// The one that begins there, or nothing.
+std::string_view placeholder_at(std::string_view text, std::size_t at) {
+  if (text[at] != '{' || (at > 0 && text[at - 1] == '$')) return {};
+  for (const std::string_view each : {"{}", "{.}", "{/}", "{/.}", "{//}", "{#}"}) {
+    if (text.substr(at).starts_with(each)) return each;
+  }
+  return {};
+}
+
+std::string value_for(std::string_view placeholder, std::string_view line, TaskIndex number) {
+  if (placeholder == "{}") return std::string(line);
+  if (placeholder == "{#}") return std::to_string(number);
+  std::filesystem::path path = line;
+  if (!path.has_filename()) path = path.parent_path();
+  if (placeholder == "{//}") return path.has_parent_path() ? path.parent_path() : ".";
+  if (placeholder == "{.}") return path.replace_extension();
+  return placeholder == "{/}" ? path.filename() : path.stem();
+}
+
 }  // namespace
+
+bool has_placeholder(std::string_view text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (!placeholder_at(text, at).empty()) return true;
+  }
+  return false;
+}
+
+std::string fill_placeholders(std::string_view text, std::string_view line, TaskIndex number) {
+  std::string filled;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::string_view placeholder = placeholder_at(text, at);
+    placeholder.empty() ? filled += text[at] : filled += value_for(placeholder, line, number);
+    at += std::max<std::size_t>(placeholder.size(), 1);
+  }
+  return filled;
+}
 
 std::string encode_spec(JobSpec spec) {
   each_text(spec, escape_bytes);
@@ -105,6 +142,11 @@ std::string expand_pattern(std::string_view pattern, const PatternValues& values
   constexpr unsigned kWidest = 20;
   std::string text;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (const auto placeholder = placeholder_at(pattern, at); values.line && !placeholder.empty()) {
+      text += value_for(placeholder, *values.line, values.index.value_or(0));
+      at += placeholder.size() - 1;
+      continue;
+    }
     if (pattern[at] != '%') {
       text += pattern[at];
       continue;

@@ -353,6 +353,15 @@ struct Progress {
 
 // Detached jobs.
 
+// What follows the spec of this connection's next Submit, a piece at a time.
+struct Append {
+  PSCHED_MESSAGE("append")
+  std::string text;
+  PSCHED_FIELDS(text)
+};
+
+inline constexpr std::size_t kMostAppendedBytes = 128 * kMiB;
+
 // Reply: Submitted, once the job is on the disk.
 struct Submit {
   PSCHED_MESSAGE("submit")
@@ -382,6 +391,44 @@ struct SteerJob {
   Recipients recipients = Recipients::all;
   std::optional<unsigned> step;  // Of the steps, only this one.
   PSCHED_FIELDS(tasks, order, signal, reason, recipients, step)
+};
+
+// Changes a job that has not ended, and its tasks that run. The reply is as to SteerJob.
+struct AmendJob {
+  PSCHED_MESSAGE("amend_job")
+  Apid job{};
+  std::optional<std::string> name;
+  std::optional<Duration> time;      // Zero for as long as its owner's limits allow.
+  std::optional<unsigned> throttle;  // Zero for none.
+  std::optional<int> priority;
+  std::optional<std::vector<Dependency>> dependencies;  // In place of all that it has.
+  std::string reason;
+  PSCHED_FIELDS(job, name, time, throttle, priority, dependencies, reason)
+};
+
+// From a slot's worker, whose notes say what has become of its last lease. It gives back the tasks
+// that it has not started. Reply: Leased, once all that is on the disk.
+struct Lease {
+  PSCHED_MESSAGE("lease")
+  Apid slot{};
+  bool is_busy = false;  // A task still runs, so it wants no others.
+  PSCHED_FIELDS(slot, is_busy)
+};
+
+// A worker reports at least this soon after it has got a lease.
+inline constexpr Duration kLongestLease = std::chrono::seconds(1);
+
+struct LeasedTask {
+  TaskIndex index = 0;
+  Apid id{};
+  unsigned earlier_runs = 0;
+  PSCHED_FIELDS(index, id, earlier_runs)
+};
+
+struct Leased {
+  PSCHED_MESSAGE("leased")
+  std::vector<LeasedTask> tasks;  // With none, an idle worker exits.
+  PSCHED_FIELDS(tasks)
 };
 
 // Reply: JobEnded, when these tasks have. Anyone may ask.
@@ -694,13 +741,14 @@ using ToDaemon =
                  Resize, Migrate, Prime, Prioritize, SetParameter, SetNodes, Book, Command, Reserve,
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
                  QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
-                 AwaitJob, QueryQueue, Checkpoint, Restart, Hello, JoinStep, StepEnded>;
+                 AwaitJob, QueryQueue, Checkpoint, Restart, Hello, JoinStep, StepEnded, Append,
+                 AmendJob, Lease>;
 
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,
                  Adapt, Leaving, Reserved, Released, Parameters, JobReport, History, Trace, Event,
                  Audit, UsageReport, UserLimits, Submitted, JobEnded, Queue, StepPlaced, Forward,
-                 Restarted, Progress>;
+                 Restarted, Progress, Leased>;
 
 // One line of JSON, with its newline.
 std::string encode_request(const ToDaemon& message);

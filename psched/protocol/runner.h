@@ -1,5 +1,5 @@
 // What passes between the daemon and a runner: the aprun that it starts for one run of a detached
-// job's task. Runners outlive daemons, and upgrades.
+// job's task, or for a slot. Runners outlive daemons, and upgrades.
 #pragma once
 
 #include <optional>
@@ -23,7 +23,8 @@ struct RunnerOrder {
   Apid apid{};
   PatternValues task;
   bool has_device_rules = false;  // Its submitter has, and the runner itself is not under them.
-  PSCHED_FIELDS(owner, apid, task, has_device_rules)
+  bool is_slot = false;           // Its tasks come in leases, and its notes are its own.
+  PSCHED_FIELDS(owner, apid, task, has_device_rules, is_slot)
 };
 
 std::string encode_order(const RunnerOrder& order);
@@ -37,7 +38,10 @@ struct RunNote {
   WallTime when;
   std::optional<int> status;  // At the end.
   std::string problem;        // Why it was not started; without a status, it may be later.
-  PSCHED_FIELDS(apid, index, when, status, problem)
+  // These two are a worker's, at the end of a task.
+  std::optional<Use> use;
+  std::optional<bool> was_cut_short;  // The slot had been told to end.
+  PSCHED_FIELDS(apid, index, when, status, problem, use, was_cut_short)
 };
 
 std::string encode_note(const RunNote& note);

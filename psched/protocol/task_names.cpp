@@ -29,11 +29,21 @@ void add_indices(std::string_view piece, std::vector<TaskIndex>& indices) {
     indices.push_back(static_cast<TaskIndex>(index));
 }
 
+std::string_view without_brackets(std::string_view text) {
+  const std::string_view list = trim(text);
+  return list.starts_with('[') && list.ends_with(']') ? list.substr(1, list.size() - 2) : list;
+}
+
 }  // namespace
 
+std::string with_throttle(std::string_view array, unsigned most_at_once) {
+  std::string_view list = without_brackets(array);
+  cut_after(list, '%');
+  return most_at_once == 0 ? std::string(list) : fmt::format("{}%{}", list, most_at_once);
+}
+
 Array parse_array(std::string_view text) try {
-  std::string_view list = trim(text);
-  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
+  std::string_view list = without_brackets(text);
   Array array;
   if (const auto most = cut_after(list, '%'))
     array.most_at_once = static_cast<unsigned>(parse_integer(*most, 1, INT32_MAX));
@@ -69,6 +79,22 @@ TaskRef parse_task_ref(std::string_view text) {
     throw Error("'{}' is not a job's id; write it as in 7, 7_3 or 7_[1-9]", excerpt(text));
   return {Apid(parse_integer(id, 1, INT64_MAX)),
           indices && *indices != "*" ? format_indices(parse_array(*indices).indices) : ""};
+}
+
+// A comma in brackets, as in 7_[1,5], separates no ids.
+std::vector<TaskRef> parse_task_refs(std::string_view list) {
+  std::vector<TaskRef> refs;
+  std::size_t start = 0;
+  bool in_brackets = false;
+  for (std::size_t at = 0; at <= list.size(); ++at) {
+    if (at == list.size() || (list[at] == ',' && !in_brackets)) {
+      refs.push_back(parse_task_ref(list.substr(start, at - start)));
+      start = at + 1;
+    } else if (list[at] == '[' || list[at] == ']') {
+      in_brackets = list[at] == '[';
+    }
+  }
+  return refs;
 }
 
 std::string format_task_ref(const TaskRef& ref) {

@@ -63,8 +63,8 @@ constexpr auto kAllocationOptions = std::to_array<Option>({
   {"--contiguous --spread-job --use-min-nodes --reboot", "", "there is one node", Option::needless},
   {"--cpu-freq --power --profile --acctg-freq --delay-boot", "VALUE", "psched neither tunes nor samples the hardware", Option::needless},
   {"--propagate", "[LIMITS]", "a job has its submitter's limits", Option::needless},
-  {"--mail-type", "WHEN", "psched sends no mail, and says so to a terminal", Option::needless},
-  {"--mail-user", "ADDRESS", "the same", Option::needless},
+  {"--mail-type", "WHEN", "Send mail at BEGIN, END, FAIL or ALL; sbatch alone does"},
+  {"--mail-user", "ADDRESS", "Where to (default: you, on this host)"},
   {"--gres-flags --gpu-bind --gpu-freq", "VALUE", "psched does not assign GPUs", Option::needless},
   {"-v --verbose", "", "there is no more to say", Option::needless},
 

@@ -7,6 +7,7 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/protocol/task_names.h"
+#include "psched/slurm_commands/dependencies.h"
 #include "psched/slurm_commands/login.h"
 #include "psched/slurm_commands/spellings.h"
 #include "psched/slurm_commands/task.h"
@@ -63,43 +64,6 @@ Arguments read_directives(std::string_view script, const Options& options) try {
   return found;
 } catch (const Error& error) {
   throw UsageError("in the script's #SBATCH lines: {}", error.what());
-}
-
-protocol::After condition_named(std::string_view name, Arguments& arguments) {
-  using enum protocol::After;
-  if (name == "afterok") return success;
-  if (name == "afterany") return end;
-  if (name == "afternotok") return failure;
-  if (name == "after") return start;
-  if (name != "aftercorr") {
-    throw UsageError("--dependency: '{}' is not after, afterok, afterany, afternotok or singleton",
-                     excerpt(name));
-  }
-  arguments.warnings.emplace_back(
-      "--dependency=aftercorr is taken as afterok, for the whole array");
-  return success;
-}
-
-void add_dependencies(BatchJob& job, Arguments& arguments) {
-  const std::string text = lowered(arguments.text("--dependency"));
-  if (text.find_first_of("?+") != std::string::npos) {
-    throw UsageError(
-        "--dependency cannot be honoured with ? or +: all conditions must be met, "
-        "and without a delay");
-  }
-  protocol::After after = protocol::After::end;
-  for (const std::string_view item : split(text, ',')) {
-    job.is_singleton |= item == "singleton";
-    if (item == "singleton" || item.empty() || item == "0") continue;
-    std::vector<std::string_view> ids = split(item, ':');
-    // An id by itself goes with the condition before it.
-    if (ids.size() > 1) {
-      after = condition_named(ids.front(), arguments);
-      ids.erase(ids.begin());
-    }
-    for (const std::string_view id : ids)
-      job.options.dependencies.push_back({after, protocol::parse_task_ref(id)});
-  }
 }
 
 // From Slurm's letters to psched's.
@@ -211,7 +175,9 @@ BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host
       .held = arguments.has("--hold"),
       .rerun_interrupted = arguments.latest({"--requeue", "--no-requeue"}) == "--requeue",
       .queue = allocation.queue};
-  add_dependencies(job, arguments);
+  Dependencies dependencies = parse_dependencies(arguments.text("--dependency"));
+  job.options.dependencies = std::move(dependencies.of_jobs);
+  job.is_singleton = dependencies.is_singleton;
 
   protocol::JobSpec& spec = job.spec;
   spec.environment = job_environment(spec.environment, allocation, arguments, host);

@@ -187,6 +187,7 @@ std::string_view JobRow::reason() const {
   if (task.state == TaskState::timed_out) return "TimeLimit";
   if (task.state == TaskState::interrupted) return "NodeDown";
   if (task.state != TaskState::waiting) return "None";
+  if (task.held) return "JobHeldUser";
   constexpr auto kReasons =
       std::to_array<std::string_view>({"None", "JobHeldUser", "Dependency", "BeginTime",
                                        "JobArrayTaskLimit", "Priority", "Resources"});
@@ -228,7 +229,8 @@ std::optional<WallTime> JobRow::end() const {
 
 std::string JobRow::dependency() const {
   if (reason() != "Dependency") return "(null)";
-  constexpr std::array kConditions{"afterok", "afterany", "afternotok", "after"};
+  constexpr std::array kConditions{"afterok", "afterany", "afternotok",
+                                   "after",   "after",    "aftercorr"};
   std::string text;
   for (const auto& [after, of] : job->options.dependencies) {
     text +=

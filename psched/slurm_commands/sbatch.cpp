@@ -1,9 +1,11 @@
 // sbatch: submits a script as a detached job.
+#include <pwd.h>
 #include <unistd.h>
 
 #include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
+#include "psched/launch/aprun/heralds.h"
 #include "psched/launch/aprun/job_input.h"
 #include "psched/launch/aprun/submit.h"
 #include "psched/slurm_commands/batch_job.h"
@@ -37,6 +39,18 @@ void wait_for_namesakes(protocol::JobOptions& options, Session& session) {
     options.dependencies.push_back({protocol::After::end, {other.id}});
 }
 
+launch::Tidings tidings_of(Arguments& arguments) {
+  launch::Tidings tidings;
+  for (const std::string& event : arguments.list("--mail-type")) {
+    if (!tidings.add_event(event) && isatty(STDERR_FILENO) != 0)
+      arguments.warn_ignored("--mail-type=" + event, "psched sends mail at BEGIN, END and FAIL");
+  }
+  const passwd* user = getpwuid(getuid());
+  tidings.addresses = arguments.text("--mail-user", user != nullptr ? user->pw_name : "");
+  tidings.check();
+  return tidings;
+}
+
 int sbatch(Arguments& arguments) {
   protocol::JobSpec here = launch::spec_from_here();
   here.script = read_script(arguments);
@@ -54,8 +68,11 @@ int sbatch(Arguments& arguments) {
     print(fmt::format("Submitted batch job {}\n", id));
   }
   // After the id, since some tools read both streams as one. Only a person would miss the mail.
-  if (isatty(STDERR_FILENO) != 0 && !same_letters(arguments.text("--mail-type", "NONE"), "NONE"))
-    arguments.warn_ignored("--mail-type", "psched sends no mail");
+  try {
+    launch::submit_heralds(id, tidings_of(arguments));
+  } catch (const Error& error) {
+    if (isatty(STDERR_FILENO) != 0) arguments.warn_ignored("--mail-type", error.what());
+  }
   flush_warnings(arguments);
   if (!arguments.has("--wait")) return 0;
   const protocol::JobEnded end = client::await_job(session.directory(), {id});

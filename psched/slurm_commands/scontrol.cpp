@@ -1,4 +1,4 @@
-// scontrol: shows jobs and the host, and holds, releases or requeues jobs.
+// scontrol: shows jobs and the host, and holds, releases, requeues or changes jobs.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include "kernel_iface/clock.h"
 #include "psched/protocol/task_names.h"
 #include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/dependencies.h"
 #include "psched/slurm_commands/environment.h"
 #include "psched/slurm_commands/job_fields.h"
 #include "psched/slurm_commands/session.h"
@@ -21,7 +22,8 @@ namespace {
 
 constexpr std::string_view kScontrolUsage = R"([OPTIONS] COMMAND
   show job [ID], show partition [NAME], show node [NAME], show config,
-  show hostnames [LIST], hold IDS, release IDS, requeue IDS, ping, version)";
+  show hostnames [LIST], hold IDS, release IDS, requeue IDS, ping, version,
+  update JobId=ID [TimeLimit= ArrayTaskThrottle= Nice= JobName= Dependency=])";
 
 void print_record(const Words& lines, const Arguments& arguments) {
   const bool is_one_line = arguments.has("--oneliner");
@@ -166,6 +168,68 @@ int steer_jobs(const Words& words, protocol::JobOrder order) {
   return status;
 }
 
+// "+30" and "-30" are from the limit that it has.
+Duration new_time_limit(const protocol::JobStatus& job, std::string_view text) {
+  if (!text.starts_with('+') && !text.starts_with('-')) return parse_time_limit(text);
+  if (!job.time_limit) throw Error("job {} has no time limit to add to or take from", job.id);
+  const Duration change = parse_time_limit(text.substr(1));
+  if (text.starts_with('-') && change >= *job.time_limit)
+    throw Error("that would leave job {} no time", job.id);
+  return text.starts_with('+') ? *job.time_limit + change : *job.time_limit - change;
+}
+
+void set_field(protocol::AmendJob& change, const protocol::JobStatus& job, const std::string& key,
+               const std::string& value) {
+  if (is_short_for(key, "timelimit", 5)) {
+    change.time = new_time_limit(job, value);
+  } else if (is_short_for(key, "arraytaskthrottle", 10)) {
+    change.throttle = parse_integer(value, 0, INT32_MAX);
+  } else if (key == "name" || key == "jobname") {
+    change.name = value;
+  } else if (key == "nice") {
+    change.priority = -static_cast<int>(parse_integer(value, -INT32_MAX, INT32_MAX));
+  } else if (is_short_for(key, "dependency", 3)) {
+    const Dependencies dependencies = parse_dependencies(value);
+    if (dependencies.is_singleton) throw Error("singleton can only be given at submission");
+    change.dependencies = dependencies.of_jobs;
+  } else {
+    throw UsageError(
+        "'{}' cannot be changed; TimeLimit, ArrayTaskThrottle, Nice, JobName and Dependency can",
+        excerpt(key));
+  }
+}
+
+int update_jobs(const Words& words) {
+  std::vector<protocol::TaskRef> refs;
+  std::vector<std::pair<std::string, std::string>> fields;
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    const std::size_t equals = word->find('=');
+    std::string key = lowered(word->substr(0, equals));
+    if (equals == std::string::npos && std::next(word) == words.end())
+      throw UsageError("'{}' needs a value, as in TimeLimit=30", excerpt(*word));
+    std::string value = equals == std::string::npos ? *++word : word->substr(equals + 1);
+    if (key.ends_with('+') || key.ends_with('-')) {
+      value.insert(value.begin(), key.back());
+      key.pop_back();
+    }
+    is_short_for(key, "jobid", 3) ? void(refs = parse_job_ids(value))
+                                  : void(fields.emplace_back(key, value));
+  }
+  if (refs.empty())
+    throw UsageError("update cannot be honoured without JobId=: only jobs can be changed");
+  Session session;
+  for (const protocol::TaskRef& ref : refs) {
+    const auto jobs = session.jobs({.ids = {ref.job}, .ended = true});
+    if (jobs.empty()) throw unknown_job(ref);
+    if (!ref.indices.empty())
+      throw Error("only a whole array can be changed; name job {}", ref.job);
+    protocol::AmendJob change{ref.job};
+    for (const auto& [key, value] : fields) set_field(change, jobs.front(), key, value);
+    session.amend(change);
+  }
+  return 0;
+}
+
 int scontrol(Arguments& arguments) {
   const Words& words = arguments.operands;
   if (words.empty()) throw UsageError("there is no prompt; give a command, such as 'show job'");
@@ -174,6 +238,7 @@ int scontrol(Arguments& arguments) {
   if (verb == "hold" || verb == "uhold") return steer_jobs(words, protocol::JobOrder::hold);
   if (is_short_for(verb, "release", 3)) return steer_jobs(words, protocol::JobOrder::release);
   if (is_short_for(verb, "requeue", 3)) return steer_jobs(words, protocol::JobOrder::requeue);
+  if (is_short_for(verb, "update", 2)) return update_jobs(words);
   if (verb == "ping") {
     print(fmt::format("Slurmctld(primary) at {} is UP\n", Session().host().name));
   } else if (is_short_for(verb, "version", 4)) {

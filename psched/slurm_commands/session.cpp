@@ -66,21 +66,13 @@ std::vector<protocol::JobStatus> Session::jobs(const Selection& selection, bool 
   using enum protocol::TaskDetail;
   protocol::JobFilter filter{.ended = with_ended,
                              .tasks = with_ended ? not_waiting : running,
-                             .steps = selection.with_steps};
-  for (const protocol::TaskRef& ref : selection.ids) {
-    filter.ids.push_back(ref.job);
-    if (!ref.indices.empty()) filter.tasks = all;
-  }
+                             .steps = selection.with_steps,
+                             .named = selection.ids};
+  for (const protocol::TaskRef& ref : selection.ids) filter.ids.push_back(ref.job);
   if (selection.each_task) filter.tasks = all;
   if (selection.users.size() == 1) filter.user = selection.users.front();
   if (selection.names.size() == 1) filter.name = selection.names.front();
-  std::vector<protocol::JobStatus> found = jobs(filter);
-  // A waiting task that is named by its own number shows only in the whole list.
-  const bool by_task_number =
-      !filter.ids.empty() && std::ranges::any_of(found, [&](const auto& job) {
-        return std::ranges::count(filter.ids, job.id) == 0;
-      });
-  return by_task_number && std::exchange(filter.tasks, all) != all ? jobs(filter) : found;
+  return jobs(filter);
 }
 
 Apid Session::submit(BatchJob job) const {

@@ -20,9 +20,10 @@ class Session {
   std::vector<protocol::JobStatus> jobs(const protocol::JobFilter& filter);
   // With the tasks that `selection` needs.
   std::vector<protocol::JobStatus> jobs(const Selection& selection, bool with_ended);
-  // Both throw client::Refusal.
+  // These throw client::Refusal.
   Apid submit(BatchJob job) const;
   void steer(const protocol::SteerJob& order) { daemon_.ask(order); }
+  void amend(const protocol::AmendJob& change) { daemon_.ask(change); }
 
  private:
   client::Connection connect() const;

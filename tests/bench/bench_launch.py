@@ -50,7 +50,8 @@ def measure_target(report: Report) -> None:
         mpiexec = median(theirs for _, theirs in turns)
         report.figure("aprun_ms", "aprun", aprun, "ms")
         report.figure("mpiexec_ms", "mpiexec.mpich", mpiexec, "ms")
-        report.figure("mpiexec_ratio", "aprun over mpiexec.mpich", aprun / mpiexec, "x", at_most=1)
+        report.figure("mpiexec_ratio", "aprun over mpiexec.mpich", aprun / mpiexec, "x",
+                      at_most=0.6)
         report.figure("aprun_idle_ms", "aprun after an idle second",
                       median_ms(APRUN, env, runs=7, pause=1), "ms")
         report.figure("mpiexec_idle_ms", "mpiexec.mpich after an idle second",

@@ -105,9 +105,9 @@ void LaggingJobStore::add(Apid job, JobChange change) {
   });
 }
 
-void LaggingJobStore::close(Apid job) {
-  thread_.post([this, job] {
-    if (write_changes(job)) FakeJobStore::close(job);
+void LaggingJobStore::close(Apid job, bool keeps_spec) {
+  thread_.post([this, job, keeps_spec] {
+    if (write_changes(job)) FakeJobStore::close(job, keeps_spec);
   });
 }
 

@@ -49,7 +49,7 @@ class LaggingJobStore final : public FakeJobStore {
   void create(const JobRecord& record, std::string spec, Storage::Saved saved) override;
   void sync(Apid job, Storage::Saved saved) override;
   void add(Apid job, JobChange change) override;
-  void close(Apid job) override;
+  void close(Apid job, bool keeps_spec) override;
   kernel::ProcessId start_runner(const protocol::RunnerOrder& order) override;
   kernel::Descriptor open_notes(Apid job) const override;
 

@@ -42,6 +42,9 @@ JobOutput::JobOutput(const FoundJob& found, const std::string& stream)
   }
   directory_ = details["directory"];
   if (stream == "output" || details[stream] != details["output"]) pattern_ = details[stream];
+  if (details.contains("lines") && protocol::has_placeholder(pattern_))
+    throw Error("the {} files of job {} are named by its list; follow one with tail -f", stream,
+                found.job.id);
   const std::vector<protocol::TaskIndex> indices = indices_of(found);
   values_ = values_of(found.job, indices.front());
   if (path_of(values_) != path_of(values_of(found.job, indices.back()))) {

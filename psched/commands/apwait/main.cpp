@@ -7,7 +7,10 @@
 #include "config/spelling.h"
 #include "psched/cli/program.h"
 #include "psched/client/queue.h"
+#include "psched/commands/apwait/collector.h"
+#include "psched/commands/apwait/herald.h"
 #include "psched/commands/apwait/job_output.h"
+#include "psched/commands/apwait/job_watch.h"
 #include "psched/commands/common/job_tables.h"
 #include "psched/protocol/task_names.h"
 
@@ -18,6 +21,18 @@ protocol::JobEnded await(const protocol::TaskRef& tasks) {
   return client::await_job(protocol::RunDirectory::find(), tasks);
 }
 
+// Calls `meanwhile` ten times a second.
+protocol::JobEnded await(const protocol::TaskRef& tasks, const std::function<void()>& meanwhile) {
+  std::packaged_task<protocol::JobEnded()> waiting([tasks] { return await(tasks); });
+  std::future<protocol::JobEnded> end = waiting.get_future();
+  // Detached, so that a failure meanwhile is reported now and not when the job has ended.
+  std::thread(std::move(waiting)).detach();
+  do {
+    meanwhile();
+  } while (end.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready);
+  return end.get();
+}
+
 protocol::JobEnded follow(const FoundJob& found) {
   JobOutput output(found, "output");
   JobOutput errors(found, "error");
@@ -25,14 +40,7 @@ protocol::JobEnded follow(const FoundJob& found) {
     output.copy(cli::print, has_run);
     errors.copy([](std::string_view text) { kernel::write_all(STDERR_FILENO, text); }, has_run);
   };
-  std::packaged_task<protocol::JobEnded()> waiting([tasks = found.tasks] { return await(tasks); });
-  std::future<protocol::JobEnded> end = waiting.get_future();
-  // Detached, so that a failure to copy is reported now and not when the job has ended.
-  std::thread(std::move(waiting)).detach();
-  do {
-    copy(false);
-  } while (end.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready);
-  protocol::JobEnded ended = end.get();
+  protocol::JobEnded ended = await(found.tasks, [&] { copy(false); });
   copy(ended.state != protocol::TaskState::cancelled);
   return ended;
 }
@@ -49,8 +57,37 @@ std::vector<FoundJob> find_all(const std::vector<JobName>& names, const UserList
   return all;
 }
 
+// Returns its status.
+int wait_for(const cli::Program& program, const FoundJob& found, bool follows) {
+  const bool is_whole_array = !found.job.options.array.empty() && found.tasks.indices.empty();
+  JobWatch watch(found.job.id);
+  const bool shows_bar = is_whole_array && watch.is_shown() && !follows;
+  const protocol::JobEnded end = follows     ? follow(found)
+                                 : shows_bar ? await(found.tasks, [&] { watch.look(); })
+                                             : await(found.tasks);
+  const std::string name = protocol::format_task_ref(found.tasks);
+  const bool has_succeeded = end.state == protocol::TaskState::completed;
+  const auto job = is_whole_array && (shows_bar || !has_succeeded) ? watch.look() : std::nullopt;
+  watch.hide();
+  if (job && has_ended(job->state)) {
+    program.warn(last_line(*job));
+  } else if (!has_succeeded) {
+    program.warn(fmt::format("job {} {}", name, describe_end(end.state, end.status, end.ending)));
+  }
+  const std::string advice = protocol::advice_on_claim(found.job.memory, end.peak_memory);
+  if (has_succeeded && !advice.empty()) program.warn(fmt::format("job {}: {}", name, advice));
+  return end.status;
+}
+
+Occasion parse_occasion(const std::string& word) {
+  if (const auto occasion = enum_named<Occasion>(word)) return *occasion;
+  throw Error("'{}' is not begin, end or fail", excerpt(word));
+}
+
 int apwait(int argc, char** argv) {
-  cli::Program program("apwait", "Wait for detached jobs, and exit with their largest status.");
+  // A foreground aprun --each becomes this program, and keeps its name.
+  cli::Program program(argc > 0 && std::string_view(argv[0]) == "aprun" ? "aprun" : "apwait",
+                       "Wait for detached jobs, and exit with their largest status.");
   bool follows = false;
   UserList users;
   std::vector<JobName> names;
@@ -58,6 +95,16 @@ int apwait(int argc, char** argv) {
   program.option(
       "-u,--user", "USER", [&](const std::string& list) { users.add(list); },
       "Names are of this user's jobs, not of yours");
+  std::string folder;
+  std::optional<Occasion> occasion;
+  std::string addresses;
+  std::string command;
+  program.option("--collect", "FOLDER", folder, "For aprun --each: print the output that is there");
+  program.option(
+      "--tell", "EVENT", [&](const std::string& word) { occasion = parse_occasion(word); },
+      "For a job's herald: do not wait, but tell of it by the next two");
+  program.option("--mail-user", "ADDRESS", addresses, "With --tell: send mail there");
+  program.option("--notify", "COMMAND", command, "With --tell: run this");
   program
       .positional(
           "JOB", [&](const std::string& text) { names.push_back(parse_job_name(text)); },
@@ -71,19 +118,15 @@ int apwait(int argc, char** argv) {
       throw Error("{} jobs are named '{}'; follow one by its id, such as {}", jobs.size(),
                   excerpt(names.front().text), jobs.back().job.id);
     }
-    int status = 0;
-    for (const FoundJob& found : jobs) {
-      const protocol::JobEnded end = follows ? follow(found) : await(found.tasks);
-      status = std::max(status, end.status);
-      const std::string name = protocol::format_task_ref(found.tasks);
-      const std::string advice = protocol::advice_on_claim(found.job.memory, end.peak_memory);
-      if (end.state != protocol::TaskState::completed) {
-        program.warn(
-            fmt::format("job {} {}", name, describe_end(end.state, end.status, end.ending)));
-      } else if (!advice.empty()) {
-        program.warn(fmt::format("job {}: {}", name, advice));
-      }
+    if (!folder.empty()) return collect(program, jobs.front().job.id, folder);
+    if (occasion) {
+      tell(jobs.front().job, *occasion, addresses, command);
+      return 0;
     }
+    if (!addresses.empty() || !command.empty())
+      throw UsageError("give aprun --mail-user and --notify");
+    int status = 0;
+    for (const FoundJob& found : jobs) status = std::max(status, wait_for(program, found, follows));
     return status;
   });
 }

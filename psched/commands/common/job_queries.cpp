@@ -20,17 +20,15 @@ Jobs list_briefly(client::Connection& daemon, const protocol::JobFilter& filter)
   return jobs;
 }
 
-std::vector<protocol::TaskStatus> tasks_of(const FoundJob& found, const ListJobs& list) {
-  Jobs whole = list({.ids = {found.job.id}, .ended = true, .tasks = protocol::TaskDetail::all});
-  if (whole.empty()) return {};
-  const std::vector<protocol::TaskIndex> named = indices_of(found);
-  std::erase_if(whole.front().tasks, [&](const protocol::TaskStatus& task) {
-    return !std::ranges::binary_search(named, task.index);
-  });
-  return std::move(whole.front().tasks);
-}
-
 }  // namespace
+
+std::vector<protocol::TaskStatus> tasks_of(const protocol::TaskRef& tasks, const ListJobs& list,
+                                           protocol::TaskDetail detail,
+                                           std::optional<unsigned> most) {
+  Jobs jobs = list(
+      {.ids = {tasks.job}, .ended = true, .tasks = detail, .named = {tasks}, .most_tasks = most});
+  return jobs.empty() ? std::vector<protocol::TaskStatus>() : std::move(jobs.front().tasks);
+}
 
 bool is_no_job(const client::Refusal& refusal) {
   return refusal.cause() == protocol::Cause::unknown;
@@ -86,7 +84,7 @@ void add_found(Jobs& jobs, const JobName& name, const FoundJob& found, bool ever
   if (job == jobs.end() || job->id != found.job.id) job = jobs.insert(job, found.job);
   if (!every_task && found.tasks.indices.empty() && (!name.ref || name.apid())) return;
   std::vector<protocol::TaskStatus>& tasks = job->tasks;
-  std::ranges::move(tasks_of(found, list), std::back_inserter(tasks));
+  std::ranges::move(tasks_of(found.tasks, list), std::back_inserter(tasks));
   std::ranges::sort(tasks, {}, &protocol::TaskStatus::index);
   const auto same = [](const auto& one, const auto& other) { return one.index == other.index; };
   tasks.erase(std::unique(tasks.begin(), tasks.end(), same), tasks.end());

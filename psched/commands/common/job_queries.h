@@ -19,6 +19,11 @@ ListJobs daemons_jobs(Asking asking);
 std::vector<FoundJob> find_or_refuse(const JobName& name, const UserList& users,
                                      const ListJobs& list);
 
+// `detail` chooses among a whole job's. Those that are named by their indices all come.
+std::vector<protocol::TaskStatus> tasks_of(const protocol::TaskRef& tasks, const ListJobs& list,
+                                           protocol::TaskDetail detail = protocol::TaskDetail::all,
+                                           std::optional<unsigned> most = std::nullopt);
+
 // The jobs in a view.
 struct JobListing {
   Jobs jobs;            // By id. Each has the tasks that are to be shown.

@@ -11,23 +11,6 @@ namespace {
 
 using protocol::TaskState;
 
-// "120/1000 done, 3 failed, 8 running". Done are all that have ended, in whatever way.
-std::string progress_of(const protocol::JobStatus& job) {
-  if (job.options.array.empty()) return "";
-  unsigned all = 0;
-  unsigned done = 0;
-  std::string unwell;
-  std::string running;
-  for (const auto& [state, count] : job.counts) {
-    all += count;
-    if (has_ended(state)) done += count;
-    if (state == TaskState::waiting || state == TaskState::completed) continue;
-    (has_ended(state) ? unwell : running) +=
-        fmt::format(", {} {}", count, state == TaskState::timed_out ? "timed out" : name_of(state));
-  }
-  return fmt::format("{}/{} done{}{}", done, all, unwell, running);
-}
-
 std::string ending_note(TaskState state, int status, const std::string& ending) {
   if (!ending.empty()) return printable(ending);
   return has_ended(state) && status != 0 ? fmt::format("exit status {}", status) : "";
@@ -64,7 +47,8 @@ AnnotatedTable task_table(const Jobs& jobs) {
            std::to_string(task.runs), task.started ? local_time(*task.started, "%FT%T") : "-",
            task.started && task.ended ? short_duration(*task.ended - *task.started) : "-",
            task.use.peak_memory == 0 ? "" : describe_size(task.use.peak_memory),
-           std::string(name_of(task.state))});
+           std::string(task.held && task.state == TaskState::waiting ? "held"
+                                                                     : name_of(task.state))});
       rows.notes.push_back(ending_note(task.state, task.status, task.ending));
     }
   }
@@ -72,6 +56,22 @@ AnnotatedTable task_table(const Jobs& jobs) {
 }
 
 }  // namespace
+
+std::string progress_of(const protocol::JobStatus& job) {
+  if (job.options.array.empty()) return "";
+  unsigned all = 0;
+  unsigned done = 0;
+  std::string unwell;
+  std::string running;
+  for (const auto& [state, count] : job.counts) {
+    all += count;
+    if (has_ended(state)) done += count;
+    if (state == TaskState::waiting || state == TaskState::completed) continue;
+    (has_ended(state) ? unwell : running) +=
+        fmt::format(", {} {}", count, state == TaskState::timed_out ? "timed out" : name_of(state));
+  }
+  return fmt::format("{}/{} done{}{}", done, all, unwell, running);
+}
 
 AnnotatedTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters) {
   AnnotatedTable rows{Table({{.heading = "Map", .optional = true},

@@ -22,6 +22,8 @@ std::string jobs_text(const JobListing& listing);
 // "not listed: ...", for a listing that has had trouble.
 std::string why_unlisted(const JobListing& listing);
 
+// "120/1000 done, 3 failed, 8 running". Done are all that have ended, in whatever way.
+std::string progress_of(const protocol::JobStatus& job);
 // "failed with status 3", "was cancelled: ..."
 std::string describe_end(protocol::TaskState state, int status, const std::string& ending);
 

@@ -8,37 +8,22 @@
 #include "kernel_iface/clock.h"
 
 namespace psched::commands {
-namespace {
 
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { clear(); }
-
-  void show(const std::string& text) {
-    const Time now = kernel::now();
-    if (on_terminal_) {
-      // Without wrapping, which the next return could not undo.
-      kernel::write_all(STDERR_FILENO, fmt::format("\r\033[?7l{}\033[K\033[?7h", text));
-      to_clear_ = true;
-    } else if (now >= next_line_) {
-      kernel::write_all(STDERR_FILENO, text + '\n');
-      next_line_ = now + std::chrono::seconds(1);
-    }
+void ProgressLine::show(const std::string& text) {
+  const Time now = kernel::now();
+  if (on_terminal_) {
+    // Without wrapping, which the next return could not undo.
+    kernel::write_all(STDERR_FILENO, fmt::format("\r\033[?7l{}\033[K\033[?7h", text));
+    to_clear_ = true;
+  } else if (now >= next_line_) {
+    kernel::write_all(STDERR_FILENO, text + '\n');
+    next_line_ = now + std::chrono::seconds(1);
   }
-  void clear() {
-    if (std::exchange(to_clear_, false)) kernel::write_all(STDERR_FILENO, "\r\033[K");
-  }
+}
 
- private:
-  const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  bool to_clear_ = false;
-  Time next_line_{};
-};
-
-}  // namespace
+void ProgressLine::clear() {
+  if (std::exchange(to_clear_, false)) kernel::write_all(STDERR_FILENO, "\r\033[K");
+}
 
 protocol::FromDaemon receive_with_progress(client::Connection& daemon,
                                            const cli::Program& program) {

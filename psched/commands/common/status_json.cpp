@@ -175,6 +175,7 @@ Json task_json(const protocol::JobStatus& job, const protocol::TaskStatus& task)
           {"ended", or_null(task.ended, iso_time)},
           {"status", exit_status_json(task.state, task.status)},
           {"ending", task.ending},
+          {"held", task.held},
           {"out_of_memory", task.out_of_memory},
           {"peak_memory_mb", task.use.peak_memory / kMiB}};
 }

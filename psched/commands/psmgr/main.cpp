@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <set>
 
+#include "config/spelling.h"
 #include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/process.h"
@@ -58,36 +60,76 @@ void ask_daemon(const Session& session, const protocol::ToDaemon& request) {
   }
 }
 
+std::vector<protocol::TaskRef> tasks_named(const JobName& name) {
+  if (name.ref) return {*name.ref};
+  std::vector<protocol::TaskRef> refs;
+  for (const FoundJob& found : find_jobs(name, {}, daemons_jobs(Asking::patient)))
+    refs.push_back(found.tasks);
+  if (refs.empty()) throw Error("{}", no_such_job(name, {}));
+  return refs;
+}
+
 void steer_jobs(const Session& session, protocol::SteerJob request, const JobName& name,
-                const std::optional<protocol::Release>& otherwise) {
-  if (!name.ref) {
-    const std::vector<FoundJob> found = find_jobs(name, {}, daemons_jobs(Asking::patient));
-    if (found.empty()) throw Error("{}", no_such_job(name, {}));
-    for (const FoundJob& each : found) {
-      request.tasks = each.tasks;
-      ask_daemon(session, request);
-    }
-    return;
-  }
-  try {
-    request.tasks = *name.ref;
+                const std::optional<protocol::Release>& otherwise) try {
+  for (const protocol::TaskRef& tasks : tasks_named(name)) {
+    request.tasks = tasks;
     ask_daemon(session, request);
+  }
+} catch (const client::Refusal& refusal) {
+  if (!otherwise || !is_no_job(refusal)) throw;
+  ask_daemon(session, *otherwise);
+}
+
+void amend_jobs(const Session& session, protocol::AmendJob request, const JobName& name) {
+  for (const protocol::TaskRef& tasks : tasks_named(name)) {
+    if (!tasks.indices.empty())
+      throw Error("only a whole array can be changed; name job {}", tasks.job);
+    request.job = tasks.job;
+    ask_daemon(session, request);
+  }
+}
+
+// A number is an application's, if there is one, and otherwise a job's.
+void steer_applications(const Session& session, protocol::ToDaemon request, const JobName& name) {
+  const ListJobs list = daemons_jobs(Asking::patient);
+  try {
+    if (name.apid()) return ask_daemon(session, request);
   } catch (const client::Refusal& refusal) {
-    if (!otherwise || !is_no_job(refusal)) throw;
-    ask_daemon(session, *otherwise);
+    if (refusal.cause() != protocol::Cause::unknown) throw;
+    const std::vector<FoundJob> found = find_jobs(name, {}, list);
+    if (found.empty() || has_ended(found.front().job.state)) throw;
+  }
+  const auto* priority = std::get_if<protocol::Prioritize>(&request);
+  if (priority != nullptr && (!name.ref || name.ref->indices.empty()))
+    return amend_jobs(session, {.priority = priority->priority, .reason = priority->reason}, name);
+  std::set<Apid> apids;
+  for (const protocol::TaskRef& tasks : tasks_named(name)) {
+    for (const protocol::TaskStatus& task : tasks_of(tasks, list, protocol::TaskDetail::running)) {
+      if (task.state == protocol::TaskState::running) apids.insert(task.apid.value());
+    }
+  }
+  if (apids.empty()) throw Error("no task of job {} runs", excerpt(name.text));
+  for (const Apid apid : apids) {
+    aim(request, apid);
+    ask_daemon(session, request);
   }
 }
 
 // False after quit.
 bool carry_out(const Session& session, const Instruction& instruction) {
   cli::print(instruction.text);
-  if (instruction.request && instruction.job) {
-    steer_jobs(session, std::get<protocol::SteerJob>(*instruction.request), *instruction.job,
-               instruction.otherwise);
-  } else if (instruction.request) {
-    ask_daemon(session, *instruction.request);
+  if (!instruction.request) return !instruction.quits;
+  const protocol::ToDaemon& request = *instruction.request;
+  if (!instruction.job) {
+    ask_daemon(session, request);
+  } else if (const auto* order = std::get_if<protocol::SteerJob>(&request)) {
+    steer_jobs(session, *order, *instruction.job, instruction.otherwise);
+  } else if (const auto* amendment = std::get_if<protocol::AmendJob>(&request)) {
+    amend_jobs(session, *amendment, *instruction.job);
+  } else {
+    steer_applications(session, request, *instruction.job);
   }
-  return !instruction.quits;
+  return true;
 }
 
 bool carry_out_line(const Session& session, std::string_view line) {

@@ -1,5 +1,7 @@
 #include "psched/commands/psmgr/verbs.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -10,6 +12,7 @@
 #include "psched/commands/common/arguments.h"
 #include "psched/commands/common/table.h"
 #include "psched/commands/common/times.h"
+#include "psched/protocol/task_names.h"
 
 namespace psched::commands {
 namespace {
@@ -23,7 +26,13 @@ struct Arguments {
   std::string or_else(std::string_view absent) const {
     return words.empty() ? std::string(absent) : words.front();
   }
-  Apid apid() const { return parse_apid(words.front()); }
+  // Its apid is filled in for each application that the first word turns out to name.
+  Instruction aimed(protocol::ToDaemon request) const {
+    JobName name = parse_job_name(words.front());
+    Instruction instruction{.request = std::move(request), .job = std::move(name)};
+    aim(*instruction.request, instruction.job->apid().value_or(Apid{}));
+    return instruction;
+  }
 };
 
 struct Verb {
@@ -40,7 +49,7 @@ Instruction parse_reserve(const Arguments& args) {
 
 Instruction parse_resize(const Arguments& args) {
   const auto pes = same_letters(args[1], "auto") ? 0 : parse_integer(args[1], 1, kMaxId + 1);
-  return {protocol::Resize{args.apid(), static_cast<unsigned>(pes)}};
+  return args.aimed(protocol::Resize{.pes = static_cast<unsigned>(pes)});
 }
 
 Instruction parse_reload(const Arguments& args) {
@@ -64,15 +73,55 @@ Instruction parse_release(const Arguments& args) {
   return instruction;
 }
 
-std::optional<Apid> apid_or_all(const Arguments& args) {
-  return same_letters(args[0], "all") ? std::nullopt : std::optional(args.apid());
+Instruction parse_requeue(const Arguments& args) {
+  if (args.words.size() == 1) return parse_steer<protocol::JobOrder::requeue>(args);
+  if (same_letters(args[1], "failed")) return parse_steer<protocol::JobOrder::requeue_failed>(args);
+  throw Error("'{}' is not 'failed', the only word that may follow", excerpt(args[1]));
+}
+
+int parse_priority(const std::string& text) {
+  return static_cast<int>(parse_integer(text, INT_MIN, INT_MAX));
+}
+
+constexpr std::array kJobFields{"name",  "time",      "throttle",     "priority",
+                                "after", "after-any", "after-failure"};
+
+Instruction parse_update(const Arguments& args) {
+  using enum protocol::After;
+  const std::string field = lowered(args[1]);
+  const std::string& value = args[2];
+  const bool is_none = same_letters(value, "none") || same_letters(value, "unlimited");
+  protocol::AmendJob request;
+  if (field == "name") {
+    request.name = value;
+  } else if (field == "time") {
+    request.time = is_none ? Duration() : parse_duration(value);
+  } else if (field == "throttle") {
+    request.throttle = is_none ? 0 : parse_integer(value, 0, INT_MAX);
+  } else if (field == "priority") {
+    request.priority = parse_priority(value);
+  } else if (std::ranges::count(kJobFields, field) > 0) {
+    const protocol::After after = field == "after" ? success : field == "after-any" ? end : failure;
+    request.dependencies.emplace();
+    for (protocol::TaskRef& ref :
+         is_none ? std::vector<protocol::TaskRef>() : protocol::parse_task_refs(value))
+      request.dependencies->push_back({after, std::move(ref)});
+  } else {
+    throw Error("'{}' is not one of {}", excerpt(args[1]), fmt::join(kJobFields, ", "));
+  }
+  return {.request = request, .job = parse_job_name(args[0])};
+}
+
+Instruction for_one_or_all(const Arguments& args, protocol::ToDaemon request) {
+  return same_letters(args[0], "all") ? Instruction{std::move(request)}
+                                      : args.aimed(std::move(request));
 }
 
 Instruction parse_checkpoint(const Arguments& args) {
   const bool stop = args.words.size() > 1;
   if (stop && !same_letters(args[1], "stop"))
     throw Error("'{}' is not 'stop', the only word that may follow", excerpt(args[1]));
-  return {protocol::Checkpoint{.apid = apid_or_all(args), .stop = stop}};
+  return for_one_or_all(args, protocol::Checkpoint{.stop = stop});
 }
 
 Instruction parse_help(const Arguments& args);
@@ -100,33 +149,22 @@ constexpr std::array kVerbs{
     Verb{"unset", "PATH", "Go back to the configured value",
          [](A args) { return I{protocol::SetParameter{args[0]}}; }},
     Verb{"suspend", "APID", "Give an application no slices",
-         [](A args) {
-           return I{protocol::Suspend{args.apid(), true}};
-         }},
+         [](A args) { return args.aimed(protocol::Suspend{.on = true}); }},
     Verb{"resume", "APID", "Give it slices again",
-         [](A args) {
-           return I{protocol::Suspend{args.apid(), false}};
-         }},
+         [](A args) { return args.aimed(protocol::Suspend{.on = false}); }},
     Verb{"migrate", "APID NIDS", "Move it, with its memory, to these nodes",
-         [](A args) {
-           return I{protocol::Migrate{args.apid(), parse_nodes(args[1])}};
-         }},
+         [](A args) { return args.aimed(protocol::Migrate{.nodes = parse_nodes(args[1])}); }},
     Verb{"checkpoint", "APID|all [stop]", "Save its image; all stops all, for a shutdown",
          parse_checkpoint},
     Verb{"restart", "APID|all", "Bring back what a checkpoint has stopped",
-         [](A args) { return I{protocol::Restart{apid_or_all(args)}}; }},
+         [](A args) { return for_one_or_all(args, protocol::Restart{}); }},
     Verb{"prime", "APID", "Run it without slicing",
-         [](A args) {
-           return I{protocol::Prime{args.apid(), true}};
-         }},
+         [](A args) { return args.aimed(protocol::Prime{.on = true}); }},
     Verb{"unprime", "APID", "Slice it like any other again",
-         [](A args) {
-           return I{protocol::Prime{args.apid(), false}};
-         }},
+         [](A args) { return args.aimed(protocol::Prime{.on = false}); }},
     Verb{"priority", "APID N", "Set its priority; higher goes first",
          [](A args) {
-           const auto priority = static_cast<int>(parse_integer(args[1], INT_MIN, INT_MAX));
-           return I{protocol::Prioritize{args.apid(), priority}};
+           return args.aimed(protocol::Prioritize{.priority = parse_priority(args[1])});
          }},
     Verb{"resize", "APID N|auto", "Fix a malleable application's PEs, or free them", parse_resize},
     Verb{"reserve", "USER NIDS START LENGTH", "Keep nodes for a user, as in: ann 0-3 14:00 2h",
@@ -134,8 +172,10 @@ constexpr std::array kVerbs{
     Verb{"hold", "JOB", "Start no more of a detached job's tasks",
          parse_steer<protocol::JobOrder::hold>},
     Verb{"release", "JOB|RESID", "Let a held job go on, or end a reservation", parse_release},
-    Verb{"requeue", "JOB", "End a job's running tasks, to run them again",
-         parse_steer<protocol::JobOrder::requeue>},
+    Verb{"requeue", "JOB [failed]", "Run its running tasks again, or those that failed",
+         parse_requeue},
+    Verb{"update", "JOB FIELD VALUE", "Change its name, time, throttle, priority or after",
+         parse_update},
     Verb{"reload", "[limits]", "Read /Global/LimitsFile again", parse_reload},
     Verb{"shutdown", "", "Stop the daemon, and wait until it has gone",
          [](A) { return I{protocol::Command{protocol::Order::shutdown}}; }},
@@ -196,6 +236,8 @@ Words choices_for(std::string_view operand, const std::vector<Apid>& apids) {
   if (operand == "[VERB]") return verb_names();
   if (operand == "TYPE") return {"int", "float", "bool", "string"};
   if (operand == "[limits]") return {"limits"};
+  if (operand == "[failed]") return {"failed"};
+  if (operand == "FIELD") return {kJobFields.begin(), kJobFields.end()};
   if (operand == "[stop]") return {"stop"};
   Words choices;
   if (operand == "APID|all") choices = {"all"};
@@ -236,6 +278,14 @@ bool give_reason(protocol::ToDaemon& request, const std::string& reason) {
 }
 
 }  // namespace
+
+void aim(protocol::ToDaemon& request, Apid apid) {
+  std::visit(
+      [apid](auto& message) {
+        if constexpr (requires { message.apid = apid; }) message.apid = apid;
+      },
+      request);
+}
 
 Instruction parse_instruction(const Words& words, WallTime now, const std::string& reason) {
   const Verb& verb = verb_named(words.front());

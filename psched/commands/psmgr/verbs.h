@@ -18,13 +18,16 @@ struct Instruction {
   std::optional<protocol::ToDaemon> request;
   std::string text;  // To print, for a line that needs no daemon.
   bool quits = false;
-  // For a SteerJob: the jobs that it goes to, and what is asked instead if the number is no job's.
+  // The jobs that it goes to, or whose applications it does; and what is asked instead if the
+  // number is no job's.
   std::optional<JobName> job;
   std::optional<protocol::Release> otherwise;
 };
 
 // `words` is not empty. `reason` is for a line that has no "because" of its own. Throws UsageError.
 Instruction parse_instruction(const Words& words, WallTime now, const std::string& reason = "");
+// Gives a request about an application this one.
+void aim(protocol::ToDaemon& request, Apid apid);
 // Throws client::Refusal for a Failure.
 std::string describe_reply(const protocol::ToDaemon& request, const protocol::FromDaemon& reply);
 std::string verb_summary();

@@ -63,6 +63,15 @@ void SchedulerLink::requeue(AppRecord& record, const std::string& reason) {
   scheduler_.hold(record.posting.apid, reason);
 }
 
+void SchedulerLink::amend(const AppRecord& record) {
+  const gang::Posting& posting = record.posting;
+  if (!listed_.contains(posting.apid)) return;
+  scheduler_.set_claim(posting.apid, claim_of(record));
+  scheduler_.prioritize(posting.apid, posting.request.priority);
+  scheduler_.limit_time(posting.apid, posting.request.time, posting.time_source);
+  changes_.note();
+}
+
 void SchedulerLink::release(Apid apid) {
   scheduler_.hold(apid, std::nullopt);
   changes_.note();

@@ -36,6 +36,8 @@ class SchedulerLink {
   // From the launched list back to the posted one, where it stays until release().
   void requeue(AppRecord& record, const std::string& reason);
   void release(Apid apid);
+  // After a change to its job's throttle, its priority or its time limit.
+  void amend(const AppRecord& record);
   // While on, whatever is posted is held.
   void close(bool on) { closed_ = on; }
   void note_launch(const AppRecord& record) {

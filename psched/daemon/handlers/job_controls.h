@@ -6,10 +6,15 @@
 
 namespace psched::daemon {
 
+// Replies once the changes so far are on the disk.
+void reply_when_stored(JobStore& store, Changes& changes, const ClientPtr& client, Apid job,
+                       protocol::Done done = {});
+
 class JobControls {
  public:
   struct Dependencies {
     const Loop& loop;
+    const Storage& storage;
     JobStore& store;
     const Authority& authority;
     Audit& audit;
@@ -18,7 +23,9 @@ class JobControls {
     Lifecycle& lifecycle;
     Controls& controls;
     JobTable& jobs;
+    Prerequisites& prerequisites;
     const TaskRuns& runs;
+    const Slots& slots;
   };
 
   explicit JobControls(Dependencies dependencies) : deps_(dependencies) {}
@@ -28,8 +35,11 @@ class JobControls {
   std::optional<protocol::SteerJob> as_order(const protocol::Signal& request) const;
 
  private:
-  // Returns what it did, as in "held job 7".
-  std::string hold(Job& job, bool on, const Peer& sender);
+  // Returns "held" or "released".
+  std::string hold(Job& job, const TaskSet& tasks, bool on, const Peer& sender);
+  void requeue_ended(const ClientPtr& client, Job& job, const TaskSet& tasks,
+                     const protocol::SteerJob& request);
+  void reopen(Job& job, const Positions& positions);
   void signal(const Client& client, Job& job, const Positions& positions,
               const protocol::SteerJob& request);
   void end_runs(const Client& client, Job& job, const Positions& positions,

@@ -15,7 +15,9 @@ class JobQueries {
     const Authority& authority;
     Changes& changes;
     JobTable& jobs;
+    JobStore& store;
     const TaskRuns& runs;
+    const Slots& slots;
   };
 
   explicit JobQueries(Dependencies dependencies);
@@ -29,12 +31,14 @@ class JobQueries {
     TaskSet tasks;
   };
 
-  bool may_see_all(const Client& client, const Job& job) const;
+  bool may_see_all(const Client& client, UserId owner) const;
   protocol::JobStatus show(const Client& client, const Job& job) const;
+  std::optional<Positions> named_tasks(const Job& job, const protocol::JobFilter& filter) const;
   // Returns the position at which the page is full, if it is.
-  std::optional<unsigned> add_tasks(const Client& client, const Job& job,
-                                    const protocol::JobFilter& filter, unsigned from,
-                                    std::size_t& room, protocol::JobStatus& shown) const;
+  std::optional<unsigned> add_tasks(const Job& job, const protocol::JobFilter& filter,
+                                    unsigned from, std::size_t& room, protocol::JobStatus& shown,
+                                    Positions& digests) const;
+  void send(const ClientPtr& client, protocol::Queue page, const JobStore::Tasks& stored) const;
   bool answer_if_ended(const Job& job, const Waiter& waiter) const;
 
   Dependencies deps_;

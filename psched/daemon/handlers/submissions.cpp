@@ -18,7 +18,7 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
   if (posting.batch) {
     throw Error(
         "a job that is detached from a batch job would outlive that, and its limits; submit it "
-        "from a login, or leave out --detach");
+        "from a login, or leave out --detach and --each");
   }
   // If its submitter's limits cannot be kept, that is said now and not at each task.
   deps_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon);
@@ -32,21 +32,25 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
   return record;
 }
 
-// Returns the memory that they take.
-Bytes Submissions::check_dependencies(const protocol::JobOptions& options) const {
-  std::size_t named = 0;
-  for (const protocol::Dependency& dependency : options.dependencies) {
-    // The parts of a range that name no task cost time too.
-    if (!dependency.of.indices.empty())
-      named += protocol::parse_array(dependency.of.indices).indices.size();
-    if (named > protocol::kMostTasks)
-      throw Error("its dependencies name over {} tasks; name whole jobs", protocol::kMostTasks);
-    deps_.jobs.select(dependency.of);
+void Submissions::handle(const ClientPtr& client, const protocol::Append& request) {
+  std::erase_if(appending_,
+                [&](const auto& other) { return other.expired() || other.lock() == client; });
+  appending_.push_back(client);
+  std::size_t size = request.text.size();
+  for (const std::weak_ptr<Client>& each : appending_) {
+    if (const ClientPtr other = each.lock(); other->peer().uid == client->peer().uid)
+      size += other->appended.size();
   }
-  return named * sizeof(unsigned) + 4 * options.dependencies.size() * sizeof(protocol::Dependency);
+  if (size > protocol::kMostAppendedBytes) {
+    throw Rejection(protocol::Cause::busy, "the lists that you submit at one time may take {}",
+                    describe_size(protocol::kMostAppendedBytes));
+  }
+  client->appended += request.text;
+  client->reply(protocol::Done{});
 }
 
 void Submissions::handle(const ClientPtr& client, const protocol::Submit& request) {
+  std::string spec = std::exchange(client->appended, {}).insert(0, request.spec);
   deps_.storage.count_used(deps_.store.last_id());
   const Apid id = deps_.storage.next_apid();
   JobRecord record{.id = id,
@@ -63,8 +67,8 @@ void Submissions::handle(const ClientPtr& client, const protocol::Submit& reques
   record.options.queue = printable(record.options.queue);
   record.cpus = static_cast<unsigned>(deps_.allocations.amounts_of(
       application.posting.request, application.constraints)[gang::Resource::cpus]);
-  record.size = request.spec.size() + size_of(application) + record.options.array.size() +
-                check_dependencies(record.options);
+  record.size = spec.size() + size_of(application) + record.options.array.size() +
+                deps_.jobs.weigh(record.options.dependencies);
   for (const auto& [key, value] : record.details) record.size += key.size() + value.size();
 
   Job job(std::move(record));
@@ -82,7 +86,7 @@ void Submissions::handle(const ClientPtr& client, const protocol::Submit& reques
     throw;
   }
   deps_.storage.count_used(job.last_id());
-  deps_.store.create(deps_.jobs.add(std::move(job)).record(), request.spec,
+  deps_.store.create(deps_.jobs.add(std::move(job)).record(), std::move(spec),
                      [this, client, id, unpin](const std::string& problem) {
                        acknowledge(client, id, problem);
                        unpin();

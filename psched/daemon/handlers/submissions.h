@@ -23,14 +23,15 @@ class Submissions {
 
   explicit Submissions(Dependencies dependencies) : deps_(dependencies) {}
 
+  void handle(const ClientPtr& client, const protocol::Append& request);
   void handle(const ClientPtr& client, const protocol::Submit& request);
 
  private:
   AppRecord draft_application(const Client& client, const protocol::Post& post) const;
-  Bytes check_dependencies(const protocol::JobOptions& options) const;
   void acknowledge(const ClientPtr& client, Apid id, const std::string& problem);
 
   Dependencies deps_;
+  std::vector<std::weak_ptr<Client>> appending_;
 };
 
 }  // namespace psched::daemon

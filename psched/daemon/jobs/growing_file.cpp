@@ -41,12 +41,21 @@ std::string GrowingFile::end() const {
   return part(count);
 }
 
-std::string GrowingFile::read() const {
-  constexpr Bytes kLargestPart = 4 * kGiB;
+Bytes GrowingFile::size() const {
+  std::error_code missing;
+  const Bytes size = std::filesystem::file_size(path_, missing);
+  return missing ? 0 : size;
+}
+
+std::string GrowingFile::read(Bytes from) const {
   std::string content;
   for (unsigned number = 0, count = count_parts(); number < count; ++number) {
     if (const auto why = kernel::foreign_writer(part(number))) throw Error("{}", *why);
-    content += kernel::read_file(part(number), kLargestPart);
+    const auto file = kernel::Descriptor::open(part(number), O_RDONLY);
+    lseek(file.get(), static_cast<off_t>(number == 0 ? from : 0), SEEK_SET);
+    const auto text = kernel::read_all(file.get());
+    if (!text) throw_errno("cannot read {}", part(number));
+    content += *text;
   }
   return content;
 }

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "config/units.h"
+
 namespace psched::daemon {
 
 class GrowingFile {
@@ -12,8 +14,9 @@ class GrowingFile {
 
   // The part to add to, which it makes if the last is half full.
   std::string end() const;
+  Bytes size() const;  // Of the first part, as `from` is.
   // Throws if the first part is missing.
-  std::string read() const;
+  std::string read(Bytes from = 0) const;
   void remove() const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "psched/protocol/task_names.h"
@@ -16,6 +17,7 @@ Job::Job(JobRecord record) : record_(std::move(record)), last_change_(record_.ap
   }
   tasks_.assign(indices_.size(), std::make_shared<TaskRecord>());
   counts_.front() = size();
+  unheld_ = waiting_ = PositionSet(PositionSet::interval_type::right_open(0, size()));
 }
 
 std::optional<unsigned> Job::position_of(protocol::TaskIndex index) const {
@@ -47,8 +49,34 @@ std::optional<unsigned> Job::last_until(TaskState state, const Positions& positi
   return found == positions.rend() ? std::nullopt : std::optional(*found);
 }
 
-std::optional<unsigned> Job::first_waiting() const {
-  return first_waiting_ < size() ? std::optional(first_waiting_) : std::nullopt;
+std::optional<WallTime> Job::first_start() const {
+  if (!is_array()) return task(0).started;
+  return count(TaskState::waiting) < size() ? first_start_ : std::nullopt;
+}
+
+const TaskRecord* Job::worst() const {
+  if (!is_array()) return has_ended() ? &task(0) : nullptr;
+  for (const auto& [key, digest] : std::views::reverse(digests_)) {
+    if (!digest.expired()) return digest.lock().get();
+  }
+  return nullptr;
+}
+
+// Endings may name files, so there could be as many as tasks.
+std::shared_ptr<const TaskRecord> Job::digest_of(const TaskRecord& task) {
+  constexpr std::size_t kMostEndings = 1000;
+  const std::string ending = digests_.size() < kMostEndings ? task.ending : "";
+  auto& known =
+      digests_[{task.status, task.state, task.runs, task.retries, task.out_of_memory, ending}];
+  if (auto digest = known.lock()) return digest;
+  auto digest = std::make_shared<const TaskRecord>(TaskRecord{.state = task.state,
+                                                              .runs = task.runs,
+                                                              .retries = task.retries,
+                                                              .status = task.status,
+                                                              .ending = ending,
+                                                              .out_of_memory = task.out_of_memory});
+  known = digest;
+  return digest;
 }
 
 const Job::Steps& Job::steps(unsigned position) const {
@@ -66,20 +94,31 @@ void Job::apply(const JobChange& change) {
     record_.options.held = *change.held;
     hold_is_imposed_ = change.hold_is_imposed;
   }
-  last_change_ = std::max(last_change_, change.tasks.ended.value_or(last_change_));
-  const auto shared = std::make_shared<TaskRecord>(change.tasks);
+  if (change.record) {
+    record_ = *change.record;
+    if (is_array()) most_at_once_ = protocol::parse_array(options().array).most_at_once;
+  }
+  if (change.ranges.empty()) return;
+
+  const TaskRecord& now = change.tasks;
+  last_change_ = std::max(last_change_, now.ended.value_or(last_change_));
+  last_apid_ = std::max(last_apid_, now.apid);
+  if (protocol::has_ended(now.state)) peak_memory_ = std::max(peak_memory_, now.use.peak_memory);
+  if (now.started) first_start_ = std::min(*now.started, first_start_.value_or(*now.started));
+  const auto shared = is_digest(now) ? digest_of(now) : std::make_shared<const TaskRecord>(now);
+  const bool waits = now.state == TaskState::waiting;
   for (const auto& [first, last] : change.ranges) {
-    const bool waits = shared->state == TaskState::waiting;
-    if (waits) first_waiting_ = std::min(first_waiting_, first);
-    for (unsigned position = first; position <= last && position < size(); ++position) {
+    if (first > last || last >= size()) continue;
+    const auto range = PositionSet::interval_type::right_open(first, last + 1);
+    waits ? waiting_ += range : waiting_ -= range;
+    waits&& !now.held ? unheld_ += range : unheld_ -= range;
+    for (unsigned position = first; position <= last; ++position) {
       if (waits && steps_.contains(position))
         step_count_ -= steps_.extract(position).mapped().size();
       --counts_.at(static_cast<std::size_t>(std::exchange(tasks_[position], shared)->state));
-      ++counts_.at(static_cast<std::size_t>(shared->state));
+      ++counts_.at(static_cast<std::size_t>(now.state));
     }
   }
-  while (first_waiting_ < size() && task(first_waiting_).state != TaskState::waiting)
-    ++first_waiting_;
 }
 
 }  // namespace psched::daemon

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <array>
+#include <boost/icl/interval_set.hpp>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "kernel_iface/self_identity.h"
@@ -17,7 +19,7 @@ namespace psched::daemon {
 
 using protocol::TaskState;
 
-// What is settled when a job is submitted.
+// What a job is, apart from what has become of its tasks.
 struct JobRecord {
   static constexpr unsigned kFormat = 1;
 
@@ -50,6 +52,8 @@ struct TaskRecord {
   std::string ending;
   bool out_of_memory = false;
   protocol::Use use;
+  bool held = false;
+  bool leased = false;  // It counts as running from when a slot has it, and `apid` is the slot's.
 
   // As PSCHED_FIELDS, with the keys that released daemons store.
   using Reflected = void;
@@ -65,6 +69,8 @@ struct TaskRecord {
     visit("ending", self.ending);
     visit("out_of_memory", self.out_of_memory);
     visit("use", self.use);
+    visit("held", self.held);
+    visit("leased", self.leased);
   }
 };
 
@@ -82,10 +88,12 @@ struct JobChange {
   std::optional<bool> held;
   bool hold_is_imposed = false;  // Its owner cannot release it.
   std::optional<StepChange> step;
+  std::shared_ptr<const JobRecord> record;  // In place of the one that it has.
   PSCHED_FIELDS(ranges, tasks, held, hold_is_imposed, step)
 };
 
 using Positions = std::vector<unsigned>;  // In order.
+using PositionSet = boost::icl::interval_set<unsigned>;
 
 // Some of a job's tasks. It takes no memory to name them all.
 struct TaskSet {
@@ -114,11 +122,17 @@ class Job {
   unsigned most_at_once() const { return most_at_once_; }  // Zero for no limit.
 
   unsigned size() const { return static_cast<unsigned>(tasks_.size()); }
+  // Of an array's ended task it is only a digest, without its apid, its times and its use. The
+  // store has those.
   const TaskRecord& task(unsigned position) const { return *tasks_[position]; }
+  bool is_digest(const TaskRecord& task) const {
+    return is_array() && protocol::has_ended(task.state);
+  }
   protocol::TaskIndex index(unsigned position) const { return indices_[position]; }
   std::optional<unsigned> position_of(protocol::TaskIndex index) const;
   Apid task_id(unsigned position) const;
   Apid last_id() const { return task_id(size() - 1); }
+  Apid last_apid() const { return last_apid_; }  // Of any run.
 
   // Of its last run, by number.
   const Steps& steps(unsigned position) const;
@@ -128,16 +142,28 @@ class Job {
 
   unsigned count(TaskState state) const { return counts_.at(static_cast<std::size_t>(state)); }
   bool has_ended() const { return count(TaskState::waiting) + count(TaskState::running) == 0; }
+  // Whether it has its spec. That goes once all its tasks have succeeded.
+  bool can_run_again() const {
+    return !began_attached() && (options().is_herald || count(TaskState::completed) < size());
+  }
   WallTime last_change() const { return last_change_; }
+  std::optional<WallTime> first_start() const;
+  Bytes peak_memory() const { return peak_memory_; }
+  // An ended task with the largest status, if any has ended.
+  const TaskRecord* worst() const;
   Positions positions(const TaskSet& selection) const;
   // Whether one of them is in a state no later than this. Quick while tasks go in order.
   bool has_any_until(TaskState state, const TaskSet& selection) const;
   std::optional<unsigned> last_until(TaskState state, const Positions& positions) const;
-  std::optional<unsigned> first_waiting() const;
+  const PositionSet& waiting() const { return waiting_; }
+  // Those of them that are not held by themselves.
+  const PositionSet& unheld() const { return unheld_; }
 
   void apply(const JobChange& change);
 
  private:
+  std::shared_ptr<const TaskRecord> digest_of(const TaskRecord& task);
+
   JobRecord record_;
   std::vector<protocol::TaskIndex> indices_{0};
   unsigned most_at_once_ = 0;
@@ -147,7 +173,15 @@ class Job {
   std::array<unsigned, names_of(TaskState{}).size()> counts_{};
   std::map<unsigned, Steps> steps_;  // By position.
   std::size_t step_count_ = 0;
-  unsigned first_waiting_ = 0;  // Its size, if none waits.
+  // By status first. One that no task has any more has expired.
+  std::map<std::tuple<int, TaskState, unsigned, unsigned, bool, std::string>,
+           std::weak_ptr<const TaskRecord>>
+      digests_;
+  PositionSet waiting_;
+  PositionSet unheld_;
+  Apid last_apid_{};
+  Bytes peak_memory_ = 0;
+  std::optional<WallTime> first_start_;
   WallTime last_change_;
 };
 

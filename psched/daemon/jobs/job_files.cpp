@@ -25,6 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kRewriteDelay = std::chrono::seconds(2);
+constexpr std::size_t kRunsRemembered = 4096;
 
 std::optional<fs::path> path_in(const char* variable) {
   const char* value = std::getenv(variable);
@@ -55,8 +56,18 @@ JobFiles::JobFiles(Loop& control, const protocol::RunDirectory& directory)
     : control_(control),
       directory_(directory),
       folder_(queue_folder(directory)),
+      database_(folder_ + "/jobs.db"),
       last_id_file_(fs::path(folder_).replace_filename("last-id")),
       runner_(kernel::program_directory() + "/aprun") {}
+
+JobFiles::~JobFiles() {
+  work([this] { commit(); });
+  worker_.finish();
+}
+
+std::string JobFiles::path(Apid job, Apid slot) const {
+  return path(job, fmt::format("{}.lease", slot));
+}
 
 std::string JobFiles::path(Apid job, std::string_view ending) const {
   return fmt::format("{}/{}.{}", folder_, job, ending);
@@ -88,20 +99,18 @@ void JobFiles::make_folder() const {
   std::ignore = symlink(folder_.c_str(), directory_.queue_link().c_str());
 }
 
-Job JobFiles::read_job(Apid id) const {
+// Version 1 kept each job in ID.job: its record and then its changes, a line of JSON each.
+Job JobFiles::migrate(Apid id) {
   const std::string content = GrowingFile(path(id, "job")).read();
   const std::vector<std::string_view> lines = split(content, '\n');
-  auto record = protocol::from_json_text<JobRecord>(lines.empty() ? "" : lines.front());
-  if (record.format > JobRecord::kFormat) throw Error("a later release wrote it");
-  check_record(record.application);
-  if (record.id != id || record.owner.groups.empty() ||
-      record.owner.uid != record.application.posting.uid) {
-    throw Error("its id or its owner is wrong");
-  }
-  Job job(std::move(record));
+  Job job(read_job_record(id, lines.empty() ? "" : lines.front()));
+  unwritten_.created.push_back(job.record());
   for (auto line = lines.begin() + 1; line != lines.end(); ++line) {
     try {
-      job.apply(protocol::from_json_text<JobChange>(*line));
+      auto change = protocol::from_json_text<JobChange>(*line);
+      job.apply(change);
+      std::erase_if(change.ranges, [&](const auto& range) { return range.back() >= job.size(); });
+      unwritten_.changes.emplace_back(id, std::move(change));
     } catch (const Error& error) {
       log::warning("a line of {} is passed over: {}", path(id, "job"), error.what());
     }
@@ -109,52 +118,109 @@ Job JobFiles::read_job(Apid id) const {
   return job;
 }
 
+// It comes before any work, so the worker's own are still ours.
 std::vector<Job> JobFiles::load() {
-  std::set<Apid> ids;
-  for (const std::string& name : kernel::list_directory(folder_))
-    ids.insert(Apid(kernel::leading_number(name)));
-  if (!ids.empty()) make_folder();
+  const std::vector<std::string> names = kernel::list_directory(folder_);
+  if (names.empty()) return {};
+  make_folder();
+  std::set<Apid> damaged;
+  const auto leave = [&](Apid id, const char* cause) {
+    damaged.insert(id);
+    log::error("job {} in {} is left as it is, and not run: {}", id, folder_, cause);
+  };
   std::vector<Job> jobs;
-  for (const Apid id : ids) {
+  try {
+    if (const auto why = fs::exists(database_) ? kernel::foreign_writer(database_) : std::nullopt)
+      throw Error("{}", *why);
+    if (fs::exists(database_)) jobs = JobDatabase(database_).load(leave);
+  } catch (const std::exception& error) {
+    log::error("the jobs in {} are left as they are, and not run: {}", database_, error.what());
+    return {};
+  }
+  for (const Job& job : jobs) known_.insert(job.id());
+  for (const std::string& name : names) {
+    const Apid id{kernel::leading_number(name)};
     try {
-      if (!fs::exists(path(id, "job"))) {
-        erase(id);  // It was never acknowledged.
-      } else if (jobs.emplace_back(read_job(id)).has_ended() && fs::exists(path(id, "spec"))) {
-        close(id);
-      }
+      if (!name.ends_with(".job") || damaged.contains(id)) continue;
+      if (!known_.contains(id)) jobs.push_back(migrate(id));
+      known_.insert(id);
+      to_remove_.push_back(path(id, "job"));
     } catch (const std::exception& error) {
-      log::error("the job in {} is left as it is, and not run: {}", path(id, "job"), error.what());
+      leave(id, error.what());
     }
   }
+  std::ranges::sort(jobs, {}, &Job::id);
+  if (!damaged.empty()) last_loaded_ = *damaged.rbegin();
+  remove_leftovers(jobs, damaged);
+  work([] {});
   return jobs;
 }
 
-void JobFiles::work(Task task, Storage::Saved saved) {
-  worker_.post([this, task = std::move(task), saved = std::move(saved)]() mutable {
-    std::string problem;
-    try {
-      task();
-    } catch (const std::exception& error) {
-      problem = error.what();
-      if (std::exchange(last_problem_, problem) != problem) log::warning("{}", problem);
+// Of jobs that have ended, or were never acknowledged.
+void JobFiles::remove_leftovers(const std::vector<Job>& jobs, const std::set<Apid>& damaged) {
+  for (const std::string& name : kernel::list_directory(folder_)) {
+    const Apid id{kernel::leading_number(name)};
+    if (id == Apid{} || damaged.contains(id) || name.find(".job") != std::string::npos) continue;
+    const auto job = std::ranges::lower_bound(jobs, id, {}, &Job::id);
+    const bool is_needed = job != jobs.end() && job->id() == id &&
+                           (!job->has_ended() || (name.ends_with(".spec") && job->can_run_again()));
+    if (!is_needed) to_remove_.push_back(folder_ + '/' + name);
+    if (is_needed && name.ends_with(".lease")) inherited_leases_.emplace(id, folder_ + '/' + name);
+  }
+}
+
+// All that is posted meanwhile goes into one transaction.
+void JobFiles::work(Task task) {
+  worker_.post([this, changes = std::exchange(changes_, {}), task = std::move(task)]() mutable {
+    for (auto& [job, change] : changes) {
+      if (!known_.contains(job)) continue;
+      // So that attempts to start a task do not pile up while the disk is full.
+      if (!last_problem_.empty() && !change.ranges.empty()) {
+        std::erase_if(unwritten_.changes, [&job = job, &change = change](const auto& old) {
+          return old.first == job && old.second.ranges == change.ranges;
+        });
+      }
+      unwritten_.changes.emplace_back(job, std::move(change));
     }
-    if (!unwritten_.empty()) {
-      control_.post([this] {
-        if (!retry_.pending()) retry_.after(kRewriteDelay, [this] { write_refused(); });
-      });
-    }
-    if (saved) control_.post([saved = std::move(saved), problem] { saved(problem); });
+    task();
+    if (!std::exchange(commit_is_posted_, true)) worker_.post([this] { commit(); });
   });
 }
 
-Apid JobFiles::last_id() const {
-  if (geteuid() == 0 && kernel::foreign_writer_along(last_id_file_)) return {};
-  const std::uint64_t last =
-      kernel::leading_number(kernel::try_read_file(last_id_file_).value_or(""));
-  return Apid(last < UINT64_MAX / 4 ? last : 0);
+void JobFiles::commit() {
+  commit_is_posted_ = false;
+  std::string problem;
+  try {
+    if (!unwritten_.empty()) JobDatabase(database_).write(unwritten_);
+    unwritten_ = {};
+    for (const std::string& file : std::exchange(to_remove_, {})) GrowingFile(file).remove();
+  } catch (const std::exception& error) {
+    problem = fmt::format("{} cannot be written: {}", database_, error.what());
+    if (problem != last_problem_) log::warning("{}", problem);
+    for (const Apid id : refusable_) {
+      known_.erase(id);
+      std::erase_if(unwritten_.created, [id](const JobRecord& record) { return record.id == id; });
+      std::erase_if(unwritten_.changes, [id](const auto& change) { return change.first == id; });
+      GrowingFile(path(id, "spec")).remove();
+    }
+    control_.post([this] {
+      if (!retry_.pending()) retry_.after(kRewriteDelay, [this] { work([] {}); });
+    });
+  }
+  refusable_.clear();
+  last_problem_ = problem;
+  for (Storage::Saved& saved : std::exchange(waiters_, {}))
+    control_.post([saved = std::move(saved), problem] { saved(problem); });
 }
 
-// It needs no sync, as the job's own file has the id for a month. Nor a lock: if two daemons give
+Apid JobFiles::last_id() const {
+  if (geteuid() == 0 && kernel::foreign_writer_along(last_id_file_)) return last_loaded_;
+  const std::uint64_t last =
+      kernel::leading_number(kernel::try_read_file(last_id_file_).value_or(""));
+  return std::max(last_loaded_, Apid(last < UINT64_MAX / 4 ? last : 0));
+}
+
+// It needs no sync, as the database has the id for a month. Nor a lock: if two daemons give
 // out one id at the same moment, the runners still keep the outputs apart.
 void JobFiles::note_last_id(Apid id) const {
   const kernel::Descriptor file(
@@ -164,69 +230,73 @@ void JobFiles::note_last_id(Apid id) const {
 }
 
 void JobFiles::create(const JobRecord& record, std::string spec, Storage::Saved saved) {
-  work(
-      [this, record, spec = std::move(spec)] {
-        const Apid id = record.id;
-        make_folder();
-        if (fs::exists(path(id, "job"))) throw Error("{} is in the way", path(id, "job"));
-        note_last_id(Job(record).last_id());
-        write_to(path(id, "notes"), O_CREAT | O_TRUNC, "", false);
-        write_to(path(id, "spec"), O_CREAT | O_TRUNC, spec, true);
-        write_to(path(id, "draft"), O_CREAT | O_TRUNC, protocol::to_json_text(record), true);
-        fs::rename(path(id, "draft"), path(id, "job"));
-        sync_folder(folder_);
-      },
-      std::move(saved));
-}
-
-// Each starts a new line, so that one torn by a crash spoils only itself.
-void JobFiles::write_changes(Apid job, bool sync) {
-  const GrowingFile file(path(job, "job"));
-  try {
-    for (auto& changes = unwritten_[job]; !changes.empty(); changes.pop_front())
-      write_to(file.end(), O_APPEND, '\n' + protocol::to_json_text(changes.front()), false);
-    if (sync) write_to(file.end(), O_APPEND, "", true);
-  } catch (const std::system_error& error) {
-    // The job was refused, or its file has been deleted. No later try would work.
-    if (error.code() == std::errc::no_such_file_or_directory) unwritten_.erase(job);
-    throw;
-  }
-  unwritten_.erase(job);
-}
-
-void JobFiles::write_refused() {
-  work([this] {
-    while (!unwritten_.empty()) write_changes(unwritten_.begin()->first, false);
+  work([this, record, spec = std::move(spec), saved = std::move(saved)] {
+    try {
+      make_folder();
+      note_last_id(Job(record).last_id());
+      write_to(path(record.id, "notes"), O_CREAT | O_TRUNC, "", false);
+      if (!spec.empty()) write_to(path(record.id, "spec"), O_CREAT | O_TRUNC, spec, true);
+      sync_folder(folder_);
+    } catch (const std::exception& error) {
+      to_remove_.insert(to_remove_.end(), {path(record.id, "notes"), path(record.id, "spec")});
+      return control_.post([saved, problem = std::string(error.what())] { saved(problem); });
+    }
+    known_.insert(record.id);
+    refusable_.insert(record.id);
+    unwritten_.created.push_back(record);
+    waiters_.push_back(saved);
   });
 }
 
 void JobFiles::add(Apid job, JobChange change) {
-  work([this, job, change = std::move(change)] {
-    // So that attempts to start a task do not pile up while the disk is full.
-    std::erase_if(unwritten_[job], [&](const JobChange& old) {
-      return old.ranges == change.ranges && !old.step && !change.step;
-    });
-    unwritten_[job].push_back(change);
-    write_changes(job, false);
+  if (changes_.empty()) control_.post([this] { work([] {}); });
+  changes_.emplace_back(job, std::move(change));
+}
+
+void JobFiles::sync(Apid /*job*/, Storage::Saved saved) {
+  work([this, saved = std::move(saved)] { waiters_.push_back(saved); });
+}
+
+void JobFiles::close(Apid job, bool keeps_spec) {
+  work([=, this] {
+    to_remove_.push_back(path(job, "notes"));
+    while (auto lease = inherited_leases_.extract(job))
+      to_remove_.push_back(std::move(lease.mapped()));
+    if (!keeps_spec) to_remove_.push_back(path(job, "spec"));
   });
 }
 
-void JobFiles::sync(Apid job, Storage::Saved saved) {
-  work([this, job] { write_changes(job, true); }, std::move(saved));
-}
-
-void JobFiles::close(Apid job) {
-  work([this, job] {
-    write_changes(job, true);
-    for (const char* ending : {"notes", "spec"}) GrowingFile(path(job, ending)).remove();
-  });
+void JobFiles::close_slot(Apid job, Apid slot) {
+  work([=, this] { to_remove_.push_back(path(job, slot)); });
 }
 
 void JobFiles::erase(Apid job) {
+  close(job, false);
   work([this, job] {
-    unwritten_.erase(job);
-    for (const char* ending : {"job", "draft", "notes", "spec"})
-      GrowingFile(path(job, ending)).remove();
+    if (known_.erase(job) > 0) unwritten_.erased.push_back(job);
+  });
+}
+
+void JobFiles::read(std::vector<TaskSet> wanted, std::function<void(const Tasks&)> then) {
+  work([this, wanted = std::move(wanted), then = std::move(then)] {
+    Tasks found;
+    try {
+      const JobDatabase database(database_);
+      for (const TaskSet& tasks : wanted) database.read(tasks, found);
+    } catch (const std::exception& error) {
+      log::warning("{} cannot be read: {}", database_, error.what());
+    }
+    for (const auto& [job, change] : unwritten_.changes) {
+      const auto tasks = std::ranges::find(wanted, job, &TaskSet::job);
+      if (tasks == wanted.end()) continue;
+      const Positions& positions = tasks->positions.value();
+      for (const auto& [first, last] : change.ranges) {
+        for (auto at = std::ranges::lower_bound(positions, first);
+             at != positions.end() && *at <= last; ++at)
+          found[{job, *at}] = change.tasks;
+      }
+    }
+    control_.post([then, found = std::move(found)] { then(found); });
   });
 }
 
@@ -239,7 +309,13 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
   const Apid job = order.task.job;
   const auto null = kernel::Descriptor::open("/dev/null", O_RDWR);
   const auto spec = kernel::Descriptor::open(path(job, "spec"), O_RDONLY | O_NOFOLLOW);
-  const auto notes = open_notes(job);
+  const auto notes =
+      order.is_slot ? kernel::Descriptor::open(path(job, order.apid),
+                                               O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, 0600)
+                    : open_notes(job);
+  notes_from_[latest_runs_.emplace_back(order.apid)] = GrowingFile(path(job, "notes")).size();
+  for (; latest_runs_.size() > kRunsRemembered; latest_runs_.pop_front())
+    notes_from_.erase(latest_runs_.front());
   static_assert(protocol::kSpecDescriptor == 3 && protocol::kNotesDescriptor == 4);
   const pid_t pid =
       spawn({.program = runner_,
@@ -253,7 +329,7 @@ kernel::ProcessId JobFiles::start_runner(const protocol::RunnerOrder& order) {
 
 kernel::Descriptor JobFiles::open_notes(Apid job) const {
   return kernel::Descriptor::open(GrowingFile(path(job, "notes")).end(),
-                                  O_WRONLY | O_APPEND | O_NOFOLLOW);
+                                  O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, 0600);
 }
 
 void JobFiles::reap() {
@@ -261,7 +337,15 @@ void JobFiles::reap() {
 }
 
 std::vector<protocol::RunNote> JobFiles::notes(Apid job, std::optional<Apid> run) const {
-  return protocol::decode_notes(GrowingFile(path(job, "notes")).read(), run);
+  // A job that is run anew has none until its next runner starts.
+  if (!fs::exists(path(job, "notes"))) return {};
+  const auto from = run ? notes_from_.find(*run) : notes_from_.end();
+  const Bytes skipped = from == notes_from_.end() ? 0 : from->second;
+  return protocol::decode_notes(GrowingFile(path(job, "notes")).read(skipped), run);
+}
+
+std::vector<protocol::RunNote> JobFiles::notes_of_slot(Apid job, Apid slot) const {
+  return protocol::decode_notes(kernel::read_file(path(job, slot), kMiB / 2), slot);
 }
 
 }  // namespace psched::daemon

@@ -14,5 +14,7 @@ protocol::JobEnded summarize(const Job& job, const TaskSet& tasks);
 // Without its tasks, its details, or what it waits for.
 protocol::JobStatus status_of(const Job& job);
 protocol::TaskStatus status_of(const Job& job, unsigned position);
+// Adds what a digest lacks.
+void complete(protocol::TaskStatus& shown, const TaskRecord& stored);
 
 }  // namespace psched::daemon

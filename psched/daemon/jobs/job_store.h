@@ -25,9 +25,13 @@ class JobStore : public Interface {
   virtual void sync(Apid job, Storage::Saved saved) = 0;
   // What the disk refuses is written once it can be.
   virtual void add(Apid job, JobChange change) = 0;
-  // It has ended: drops all that only its runners needed.
-  virtual void close(Apid job) = 0;
+  // These two drop what only runners needed, once the changes so far are on the disk.
+  virtual void close(Apid job, bool keeps_spec) = 0;
+  virtual void close_slot(Apid job, Apid slot) = 0;
   virtual void erase(Apid job) = 0;
+  // Calls back with those of the tasks that it can read, as the changes so far have left them.
+  using Tasks = std::map<std::pair<Apid, unsigned>, TaskRecord>;
+  virtual void read(std::vector<TaskSet> wanted, std::function<void(const Tasks&)> then) = 0;
 
   virtual kernel::Identity identity_of(const Peer& peer) const = 0;
   virtual kernel::ProcessId start_runner(const protocol::RunnerOrder& order) = 0;
@@ -35,6 +39,7 @@ class JobStore : public Interface {
   virtual kernel::Descriptor open_notes(Apid job) const = 0;
   // Of one run, or of all. Throws if they cannot be read.
   virtual std::vector<protocol::RunNote> notes(Apid job, std::optional<Apid> run) const = 0;
+  virtual std::vector<protocol::RunNote> notes_of_slot(Apid job, Apid slot) const = 0;
 };
 
 }  // namespace psched::daemon

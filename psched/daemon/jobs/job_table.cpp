@@ -65,6 +65,22 @@ TaskSet JobTable::select(const protocol::TaskRef& tasks) const {
                                         : std::string("it is not an array"));
 }
 
+Bytes JobTable::weigh(const std::vector<protocol::Dependency>& dependencies) const {
+  std::size_t named = 0;
+  for (const protocol::Dependency& dependency : dependencies) {
+    // The parts of a range that name no task cost time too.
+    if (!dependency.of.indices.empty())
+      named += protocol::parse_array(dependency.of.indices).indices.size();
+    const Job* other = owner_of(dependency.of.job);
+    if (dependency.after == protocol::After::corresponding && other != nullptr)
+      named += other->size();
+    if (named > protocol::kMostTasks)
+      throw Error("its dependencies name over {} tasks; name whole jobs", protocol::kMostTasks);
+    select(dependency.of);
+  }
+  return named * sizeof(unsigned) + 4 * dependencies.size() * sizeof(protocol::Dependency);
+}
+
 void JobTable::make_room_for(const Job& job) {
   const Holdings& held = holdings_[job.uid()];
   if (std::cmp_greater_equal(held.unfinished, settings_.posted_per_user)) {
@@ -117,14 +133,26 @@ void JobTable::pin(Apid id, bool on) {
   on ? void(pinned_.insert(id)) : void(pinned_.erase(pinned_.find(id)));
 }
 
-void JobTable::update(Job& job, const Positions& positions,
-                      const std::function<void(TaskRecord&)>& edit) {
+void JobTable::update(Job& job, const Positions& positions, const Edit& edit) {
+  change(job, positions, false, edit);
+}
+
+void JobTable::reopen(Job& job, const Positions& positions, const Edit& edit) {
+  change(job, positions, true, edit);
+}
+
+void JobTable::amend(Job& job, JobRecord record) {
+  apply(job, {.record = std::make_shared<const JobRecord>(std::move(record))});
+  tell_observers(job, {});
+}
+
+void JobTable::change(Job& job, const Positions& positions, bool of_ended, const Edit& edit) {
   // Tasks that share a record share a change. These are stored by position, never by address.
   std::vector<JobChange> changes;
   std::map<const TaskRecord*, std::size_t> change_of;
   for (const unsigned position : positions) {
     const TaskRecord& task = job.task(position);
-    if (has_ended(task.state)) continue;
+    if (has_ended(task.state) != of_ended) continue;
     const auto [entry, is_new] = change_of.try_emplace(&task, changes.size());
     JobChange& change = is_new ? changes.emplace_back() : changes[entry->second];
     if (is_new) edit(change.tasks = task);
@@ -133,12 +161,16 @@ void JobTable::update(Job& job, const Positions& positions,
     change.ranges.back().back() = position;
   }
   if (changes.empty()) return;
+  const bool had_ended = job.has_ended();
   for (JobChange& change : changes) apply(job, std::move(change));
+  Holdings& held = holdings_[job.uid()];
   if (job.has_ended()) {
-    Holdings& held = holdings_[job.uid()];
     --held.unfinished;
     held.ended.insert(job.id());
-    store_.close(job.id());
+    store_.close(job.id(), job.can_run_again());
+  } else if (had_ended) {
+    ++held.unfinished;
+    held.ended.erase(job.id());
   }
   tell_observers(job, positions);
 }
@@ -161,7 +193,7 @@ void JobTable::apply(Job& job, JobChange change) {
   job.apply(change);
   held += job.weight();
   // That a task runs is in its runner's note.
-  if (change.tasks.state != TaskState::running ||
+  if (change.tasks.state != TaskState::running || change.tasks.leased ||
       change.tasks.pending_order != PendingOrder::undecided || job.is_listed()) {
     store_.add(job.id(), std::move(change));
   }

@@ -28,6 +28,9 @@ class JobTable {
   // Throws a Rejection if it names no task.
   TaskSet select(const protocol::TaskRef& tasks) const;
 
+  // The memory that they take. Throws as select() does, or if they name too many tasks.
+  Bytes weigh(const std::vector<protocol::Dependency>& dependencies) const;
+
   // Forgets its owner's oldest ended jobs as needed, and throws a Rejection if that is not enough.
   void make_room_for(const Job& job);
   // It is in the store already, or on its way there.
@@ -36,8 +39,11 @@ class JobTable {
   // Others wait for it, so it must not be forgotten. The calls are counted.
   void pin(Apid id, bool on);
 
-  // Tasks that have ended never change.
-  void update(Job& job, const Positions& positions, const std::function<void(TaskRecord&)>& edit);
+  using Edit = std::function<void(TaskRecord&)>;
+  // The first passes over the tasks that have ended, and the second over all others.
+  void update(Job& job, const Positions& positions, const Edit& edit);
+  void reopen(Job& job, const Positions& positions, const Edit& edit);
+  void amend(Job& job, JobRecord record);
   // A new step is left out if its job, or its owner, has too many.
   void note_step(Job& job, unsigned position, protocol::StepStatus step);
   void hold(Job& job, bool on, bool imposed);
@@ -53,6 +59,7 @@ class JobTable {
   };
 
   void forget(Apid id);
+  void change(Job& job, const Positions& positions, bool of_ended, const Edit& edit);
   void apply(Job& job, JobChange change);
   void tell_observers(const Job& job, const Positions& changed) const;
 

@@ -19,7 +19,7 @@ constexpr auto kLongestPause = std::chrono::seconds(30);
 constexpr auto kLongestSleep = std::chrono::minutes(1);
 
 std::string awaited_event(const protocol::Dependency& dependency) {
-  constexpr std::array kVerbs{"succeed", "end", "fail", "start"};
+  constexpr std::array kVerbs{"succeed", "end", "fail", "start", "start", "succeed"};
   return fmt::format("job {} to {}", excerpt(format_task_ref(dependency.of)),
                      kVerbs.at(static_cast<std::size_t>(dependency.after)));
 }
@@ -31,6 +31,8 @@ Prerequisites::Prerequisites(Loop& loop, Changes& changes, JobTable& jobs)
   jobs_.observe([this](const Job& job, const Positions& changed) {
     look_again(job.id());
     for (const unsigned position : changed) fire({job.id(), position});
+    tell_pairings(job, changed);
+    if (job.count(TaskState::waiting) < job.size()) fire({job.id(), FirstStart{}});
     for (const TaskState state : {TaskState::waiting, TaskState::running}) {
       if (!job.has_any_until(state, {})) fire({job.id(), state});
     }
@@ -41,11 +43,39 @@ void Prerequisites::fire(const Trigger& trigger) {
   if (auto dependents = dependents_.extract(trigger)) changed_.merge(dependents.mapped());
 }
 
+void Prerequisites::tell_pairings(const Job& other, const Positions& changed) {
+  for (auto pair = paired_.lower_bound({other.id(), {}});
+       pair != paired_.end() && pair->first == other.id(); ++pair) {
+    for (Pairing& pairing : waiting_.at(pair->second).pairings) {
+      if (pairing.other == other.id()) std::ranges::copy(changed, back_inserter(pairing.changed));
+    }
+    changed_.insert(pair->second);
+  }
+}
+
+void Prerequisites::dismiss(Apid id) {
+  const auto waiting = waiting_.extract(id);
+  if (!waiting) return;
+  for (const Apid other : waiting.mapped().pinned) {
+    jobs_.pin(other, false);
+    paired_.erase({other, id});
+  }
+}
+
 void Prerequisites::admit(const Job& job) {
+  dismiss(job.id());
   Waiting& waiting = waiting_[job.id()];
   for (const protocol::Dependency& dependency : job.options().dependencies) {
-    waiting.unmet.push_back({dependency, jobs_.select(dependency.of)});
-    jobs_.pin(waiting.pinned.emplace_back(waiting.unmet.back().tasks.job), true);
+    TaskSet tasks = jobs_.select(dependency.of);
+    const Job& other = *jobs_.find(tasks.job);
+    jobs_.pin(waiting.pinned.emplace_back(other.id()), true);
+    if (dependency.after == After::corresponding && job.is_array() && other.is_array() &&
+        !tasks.positions) {
+      waiting.pairings.push_back({other.id(), job.waiting(), other.positions({})});
+      paired_.emplace(other.id(), job.id());
+    } else {
+      waiting.unmet.push_back({dependency, std::move(tasks)});
+    }
   }
   if (job.options().begin) wakeups_.emplace(*job.options().begin, job.id());
   set_timer();
@@ -107,20 +137,52 @@ bool Prerequisites::review(Apid id) {
   if (found == waiting_.end()) return false;
   Waiting& waiting = found->second;
   Job* job = jobs_.find(id);
-  if (job != nullptr && !job->has_ended())
+  if (job != nullptr && !job->has_ended()) {
     std::erase_if(waiting.unmet, [&](const Unmet& unmet) { return is_settled(*job, unmet); });
-  if (job != nullptr && !job->has_ended()) return job->first_waiting() && !wait_of(*job);
+    for (auto pairing = waiting.pairings.begin(); pairing != waiting.pairings.end();)
+      pairing = is_settled(*job, *pairing) ? waiting.pairings.erase(pairing) : std::next(pairing);
+  }
+  if (job != nullptr && !job->has_ended()) return !job->waiting().empty() && !wait_of(*job);
 
   if (job != nullptr && job->options().begin) wakeups_.erase({*job->options().begin, id});
-  for (const Apid other : waiting.pinned) jobs_.pin(other, false);
-  waiting_.erase(found);
+  dismiss(id);
   return false;
+}
+
+// Cancels the tasks whose partners have not succeeded. One without a partner waits for them all.
+bool Prerequisites::is_settled(Job& job, Pairing& pairing) {
+  const Job& other = *jobs_.find(pairing.other);
+  std::map<TaskState, Positions> doomed;
+  for (const unsigned partner : std::exchange(pairing.changed, {})) {
+    const TaskState state = other.task(partner).state;
+    const std::optional<unsigned> position = job.position_of(other.index(partner));
+    if (!has_ended(state) || !position || !contains(pairing.unmet, *position)) continue;
+    pairing.unmet -= *position;
+    if (state != TaskState::completed) doomed[state].push_back(*position);
+  }
+  if (other.has_ended()) {
+    const PositionSet rest = std::exchange(pairing.unmet, {});
+    if (const TaskState state = summarize(other, {}).state; state != TaskState::completed)
+      doomed[state].insert(doomed[state].end(), elements_begin(rest), elements_end(rest));
+  }
+  for (auto& [state, positions] : doomed) {
+    const std::string why = fmt::format(
+        "it waited for its partner in job {} to succeed, and that {}", other.id(), describe(state));
+    std::ranges::sort(positions);
+    jobs_.update(job, positions, [&](TaskRecord& task) { cancel(task, why, loop_.wall_now()); });
+  }
+  return pairing.unmet.empty();
 }
 
 // Cancels the job if the dependency has turned out the wrong way.
 bool Prerequisites::is_settled(Job& job, const Unmet& unmet) {
   const After after = unmet.dependency.after;
   const Job& other = *jobs_.find(unmet.tasks.job);
+  if (after == After::first_start) {
+    if (other.count(TaskState::waiting) < other.size()) return true;
+    dependents_[{other.id(), FirstStart{}}].insert(job.id());
+    return false;
+  }
   const TaskState pending = after == After::start ? TaskState::waiting : TaskState::running;
   if (other.has_any_until(pending, unmet.tasks)) {
     Trigger trigger{other.id(), pending};
@@ -129,13 +191,14 @@ bool Prerequisites::is_settled(Job& job, const Unmet& unmet) {
     dependents_[trigger].insert(job.id());
     return false;
   }
-  if (after != After::success && after != After::failure) return true;
+  if (after == After::end || after == After::start) return true;
   const TaskState state = summarize(other, unmet.tasks).state;
-  if ((state == TaskState::completed) != (after == After::success)) {
+  if ((state == TaskState::completed) == (after == After::failure)) {
     const std::string why = fmt::format("it waited for {}, and that {}",
                                         awaited_event(unmet.dependency), describe(state));
-    jobs_.update(job, job.positions({}),
-                 [&](TaskRecord& task) { cancel(task, why, loop_.wall_now()); });
+    jobs_.update(job, job.positions({}), [&](TaskRecord& task) {
+      if (task.state == TaskState::waiting) cancel(task, why, loop_.wall_now());
+    });
   }
   return true;
 }
@@ -150,7 +213,20 @@ std::optional<Prerequisites::Wait> Prerequisites::wait_of(const Job& job) const 
   const WallTime now = loop_.wall_now();
   if (job.options().begin > now) return Wait{JobWait::begin, "it waits for its start time"};
   if (waiting.paused_until > now) return Wait{JobWait::room, waiting.pause_reason};
-  return std::nullopt;
+  if (job.waiting().empty() || !free_to_start(job, waiting).empty()) return std::nullopt;
+  if (job.unheld().empty()) return Wait{JobWait::hold, "the rest are held, until psmgr release"};
+  return Wait{JobWait::dependency, fmt::format("each task waits for its partner in job {}",
+                                               waiting.pairings.front().other)};
+}
+
+PositionSet Prerequisites::free_to_start(const Job& job, const Waiting& waiting) {
+  PositionSet tasks = job.unheld();
+  for (const Pairing& pairing : waiting.pairings) tasks -= pairing.unmet;
+  return tasks;
+}
+
+PositionSet Prerequisites::ready_tasks(const Job& job) const {
+  return wait_of(job) ? PositionSet() : free_to_start(job, waiting_.at(job.id()));
 }
 
 }  // namespace psched::daemon

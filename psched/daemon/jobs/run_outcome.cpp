@@ -81,7 +81,34 @@ RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> n
   return outcome;
 }
 
+RunOutcome outcome_in_slot(const AppRecord* slot, std::span<const protocol::RunNote> notes,
+                           WallTime now) {
+  if (notes.empty()) return {.when = now};
+  const protocol::RunNote& last = notes.back();
+  if (!last.status && !last.problem.empty()) return {.when = now};
+  RunOutcome outcome =
+      last.was_cut_short && !(slot != nullptr && is_reported(*slot))
+          ? from_notes(notes, now)
+          : by_status(std::clamp(last.status.value_or(128 + SIGKILL), 0, UINT8_MAX),
+                      printable(last.problem.substr(0, kLongestProblem)),
+                      last.status ? last.when : now);
+  outcome.use = last.use.value_or(protocol::Use{});
+  if (slot == nullptr || (last.status && !last.was_cut_short)) return outcome;
+  // What has ended the slot has ended this task.
+  if (slot->termination_reason.empty())
+    return last.status || is_reported(*slot) ? outcome : lost_run(now);
+  const RunOutcome verdict = outcome_of(slot, notes, now);
+  outcome.state = verdict.state;
+  outcome.ending =
+      verdict.state == TaskState::timed_out ? "it has used its --time" : verdict.ending;
+  outcome.out_of_memory = verdict.out_of_memory;
+  return outcome;
+}
+
+void run_again(TaskRecord& task, Apid last) { task = {.runs = task.runs, .apid = last}; }
+
 void begin_run(TaskRecord& task, Apid apid, WallTime when) {
+  task.leased = false;
   task.state = TaskState::running;
   task.apid = apid;
   task.started = when;
@@ -93,7 +120,8 @@ void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOpt
   // An attempt for which the daemon knows the cause, such as a full disk, is not the task's
   // failure.
   if (ran) task.false_starts = 0;
-  if (!ran && outcome.ending.empty()) ++task.false_starts;
+  const bool was_leased = std::exchange(task.leased, false);
+  if (!ran && !was_leased && outcome.ending.empty()) ++task.false_starts;
   if (!ran && --task.runs == 0) task.started.reset();
   task.state = outcome.state;
   task.status = outcome.status;

@@ -26,8 +26,14 @@ bool ran_to_end(std::span<const protocol::RunNote> notes);
 // `run` is null if that has been lost, as in a reboot.
 RunOutcome outcome_of(const AppRecord* run, std::span<const protocol::RunNote> notes, WallTime now);
 
+// The same for a task of a slot's lease, from that task's notes. `slot` is null while it goes on.
+RunOutcome outcome_in_slot(const AppRecord* slot, std::span<const protocol::RunNote> notes,
+                           WallTime now);
+
 void begin_run(TaskRecord& task, Apid apid, WallTime when);
 void end_run(TaskRecord& task, const RunOutcome& outcome, const protocol::JobOptions& options);
+// Has one that has ended wait again. No run so far has an apid above `last`.
+void run_again(TaskRecord& task, Apid last);
 // One that runs is only marked, for end_run().
 void cancel(TaskRecord& task, const std::string& why, WallTime when);
 

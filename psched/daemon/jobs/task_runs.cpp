@@ -27,13 +27,17 @@ TaskRuns::TaskRuns(Dependencies dependencies) : deps_(dependencies) {
 void TaskRuns::restore() {
   std::map<Apid, std::vector<const AppRecord*>> adopted;
   for (const auto& [apid, app] : deps_.apps.all()) {
-    if (const auto task = app.record.in_job()) adopted[task->job].push_back(&app.record);
+    if (app.record.is_slot) {
+      deps_.slots.add(app.record);
+    } else if (const auto task = app.record.in_job()) {
+      adopted[task->job].push_back(&app.record);
+    }
   }
-  for (Job& stored : deps_.store.load()) {
-    Job& job = deps_.jobs.add(std::move(stored));
-    deps_.storage.count_used(job.last_id());
-    for (unsigned position = 0; position < job.size(); ++position)
-      deps_.storage.count_used(job.task(position).apid);
+  std::vector<Job*> loaded;
+  for (Job& stored : deps_.store.load()) loaded.push_back(&deps_.jobs.add(std::move(stored)));
+  for (Job* each : loaded) {
+    Job& job = *each;
+    deps_.storage.count_used(std::max(job.last_id(), job.last_apid()));
     // The record beside an image may be older than the job that was made of it.
     if (Application* own = deps_.apps.find(job.id()); own != nullptr && !own->record.in_job()) {
       own->record.task = {job.id()};
@@ -45,6 +49,7 @@ void TaskRuns::restore() {
       for (const AppRecord* run : adopted[job.id()])
         runs[run->posting.apid] = position_of(job, *run);
       restore_runs(job, runs);
+      deps_.slots.restore(job);
       deps_.prerequisites.admit(job);
     } catch (const std::exception& error) {
       // There is no telling which tasks have run, or whether they may.
@@ -84,12 +89,15 @@ void TaskRuns::restore_runs(Job& job, const std::map<Apid, unsigned>& adopted) {
   std::map<Apid, std::vector<protocol::RunNote>> notes;
   for (protocol::RunNote& note : deps_.store.notes(job.id(), std::nullopt)) {
     const auto position = job.position_of(note.index);
-    if (!position || note.apid < job.task(*position).apid) continue;
+    deps_.storage.count_used(note.apid);
+    if (!position || has_ended(job.task(*position).state) || note.apid < job.task(*position).apid)
+      continue;
     runs[note.apid] = *position;
     notes[note.apid].push_back(std::move(note));
   }
   for (unsigned position = 0; position < job.size(); ++position) {
-    if (job.task(position).state == TaskState::running) runs[job.task(position).apid] = position;
+    const TaskRecord& task = job.task(position);
+    if (task.state == TaskState::running && !task.leased) runs[task.apid] = position;
   }
 
   const WallTime now = deps_.loop.wall_now();
@@ -123,15 +131,28 @@ const std::map<unsigned, Apid>& TaskRuns::applications_of(const Job& job) const 
 }
 
 void TaskRuns::withdraw_needless(const Job& job) {
-  if (!job.options().held && job.count(TaskState::cancelled) == 0) return;
-  for (const auto& [position, apid] : applications_of(job)) {
-    const TaskState state = job.task(position).state;
-    if (state != TaskState::cancelled && !(state == TaskState::waiting && job.options().held))
-      continue;
+  if (!job.options().held && job.count(TaskState::cancelled) == 0 && job.unheld() == job.waiting())
+    return;
+  // An application may be gone as soon as it is told.
+  for (const auto& [position, apid] : std::map(applications_of(job))) {
+    const TaskRecord& task = job.task(position);
+    const bool is_held = task.state == TaskState::waiting && (task.held || job.options().held);
+    if (task.state != TaskState::cancelled && !is_held) continue;
     // An aprun that waits has to be told.
     deps_.lifecycle.feed(apid, job.is_listed() ? Event::fatal_signal : Event::over,
                          {.signal = SIGTERM});
   }
+}
+
+void TaskRuns::withdraw_posted(const Job& job) {
+  for (const auto& [position, apid] : std::map(applications_of(job))) {
+    if (job.task(position).state == TaskState::waiting) deps_.lifecycle.feed(apid, Event::over);
+  }
+}
+
+std::optional<unsigned> TaskRuns::next_task(const Job& job) const {
+  const PositionSet ready = deps_.prerequisites.ready_tasks(job);
+  return ready.empty() ? std::nullopt : std::optional(boost::icl::first(ready));
 }
 
 void TaskRuns::post_more() {
@@ -146,22 +167,23 @@ void TaskRuns::post_more() {
 }
 
 void TaskRuns::post_next_task(Job& job) {
-  const unsigned position = job.first_waiting().value();
-  if (applications_of(job).contains(position)) return;
+  const unsigned position = next_task(job).value();
+  if (applications_of(job).contains(position) || deps_.slots.posted(job)) return;
   AppRecord record = job.record().application;
+  const bool is_slot = record.is_slot = deps_.slots.suit(job);
   record.most_at_once = job.most_at_once();
   const Apid own = job.task_id(position);
   // An earlier daemon may have used it for an attempt, and died before it could store that.
-  const bool own_is_free = job.task(position).apid == Apid{} && deps_.apps.find(own) == nullptr &&
-                           own > last_inherited_apid_;
+  const bool own_is_free = !is_slot && job.task(position).apid == Apid{} &&
+                           deps_.apps.find(own) == nullptr && own > last_inherited_apid_;
   const Apid apid = record.posting.apid = own_is_free ? own : deps_.storage.next_apid();
   record.task = {job.id(), job.is_array() ? std::optional(job.index(position)) : std::nullopt};
   record.boot = deps_.kernel.boot_id();
   record.posting.posted = deps_.loop.now();
   record.posted = deps_.loop.wall_now();
-  deps_.lifecycle.post(std::move(record));
+  const Application& app = deps_.lifecycle.post(std::move(record));
   deps_.storage.count_used(apid);
-  applications_[job.id()][position] = apid;
+  is_slot ? deps_.slots.add(app.record) : void(applications_[job.id()][position] = apid);
 }
 
 Job* TaskRuns::job_of(const AppRecord& run) {
@@ -245,21 +267,31 @@ kernel::ProcessId TaskRuns::start_runner(const AppRecord& run) {
   Job& job = *deps_.jobs.find(run.task.value().job);
   const unsigned position = position_of(job, run);
   const Apid apid = run.posting.apid;
-  deps_.jobs.update(job, {position},
-                    [&](TaskRecord& task) { begin_run(task, apid, deps_.loop.wall_now()); });
-  return deps_.store.start_runner({.owner = job.record().owner,
-                                   .apid = apid,
-                                   .task = {.job = job.id(),
-                                            .task = job.task_id(position),
-                                            .index = run.task->index,
-                                            .name = job.options().name,
-                                            .user = run.posting.user,
-                                            .earlier_runs = job.task(position).runs - 1,
-                                            .is_last = position + 1 == job.size()},
-                                   .has_device_rules = run.origin.has_device_rules()});
+  if (run.is_slot) {
+    deps_.prerequisites.look_again(job.id());
+  } else {
+    deps_.jobs.update(job, {position},
+                      [&](TaskRecord& task) { begin_run(task, apid, deps_.loop.wall_now()); });
+  }
+  return deps_.store.start_runner(
+      {.owner = job.record().owner,
+       .apid = apid,
+       .task = {.job = job.id(),
+                .task = job.task_id(position),
+                .index = run.task->index,
+                .name = job.options().name,
+                .user = run.posting.user,
+                .earlier_runs = std::max(job.task(position).runs, 1U) - 1,
+                .is_last = position + 1 == job.size()},
+       .has_device_rules = run.origin.has_device_rules(),
+       .is_slot = run.is_slot});
 }
 
 bool TaskRuns::take_result(const AppRecord& run, const protocol::Use& reported) {
+  if (run.is_slot) {
+    deps_.slots.take_result(run);
+    return true;
+  }
   const Apid apid = run.posting.apid;
   const auto listed = applications_.find(run.in_job().value().job);
   if (listed == applications_.end()) return true;
@@ -300,6 +332,8 @@ bool TaskRuns::take_result(const AppRecord& run, const protocol::Use& reported) 
   } else if (waits_on) {
     deps_.prerequisites.pause(*job, "its last task did not start, and will be tried again");
   }
+  if (const auto& started = job->task(position).started; started && is_reported(run))
+    deps_.slots.note_run(*job, outcome.when - *started);
   settle(*job, position, outcome);
   return !postponed;
 }
@@ -313,10 +347,12 @@ void TaskRuns::settle(Job& job, unsigned position, RunOutcome outcome) {
 Prerequisites::Wait TaskRuns::wait_of(const Job& job) const {
   using protocol::JobWait;
   if (auto wait = deps_.prerequisites.wait_of(job)) return std::move(*wait);
-  const auto next = applications_of(job).find(job.first_waiting().value());
-  if (next == applications_of(job).end() || !is_posted(deps_.apps.find(next->second)->state()))
+  std::optional<Apid> next = deps_.slots.posted(job);
+  const std::map<unsigned, Apid>& own = applications_of(job);
+  if (const auto found = own.find(next_task(job).value()); found != own.end()) next = found->second;
+  if (!next || !is_posted(deps_.apps.find(*next)->state()))
     return {JobWait::turn, "its next task is being posted"};
-  const gang::Wait wait = deps_.scheduler.explain_wait(next->second);
+  const gang::Wait wait = deps_.scheduler.explain_wait(*next);
   return {wait.lacks == gang::Resource::tasks  ? JobWait::throttle
           : wait.lacks == gang::Resource::load ? JobWait::turn
                                                : JobWait::room,

@@ -1,14 +1,13 @@
 // Runs the tasks of jobs as applications. Of each job that is ready, the first waiting task is
 // posted, and the scheduler says when it starts. A task gets its first process, the runner, when
-// its application is placed.
+// its application is placed. Where tasks are short, a slot is posted instead.
 #pragma once
 
 #include <map>
 #include <vector>
 
 #include "psched/daemon/apps/lifecycle.h"
-#include "psched/daemon/jobs/prerequisites.h"
-#include "psched/daemon/jobs/run_outcome.h"
+#include "psched/daemon/jobs/slots.h"
 
 namespace psched::daemon {
 
@@ -25,6 +24,7 @@ class TaskRuns final : public TaskOwner {
     Lifecycle& lifecycle;
     JobTable& jobs;
     Prerequisites& prerequisites;
+    Slots& slots;
   };
 
   explicit TaskRuns(Dependencies dependencies);
@@ -34,8 +34,10 @@ class TaskRuns final : public TaskOwner {
   // Before each of the scheduler's decisions.
   void post_more();
 
-  // Of a job, by the position of their tasks.
+  // Of a job, by the position of their tasks. Its slots are not among them.
   const std::map<unsigned, Apid>& applications_of(const Job& job) const;
+  // For a job that has something new to wait for.
+  void withdraw_posted(const Job& job);
   // For a job that has waiting tasks.
   Prerequisites::Wait wait_of(const Job& job) const;
   // Of the tasks that count as running, but wait for memory or have only an image. Empty if there
@@ -65,6 +67,7 @@ class TaskRuns final : public TaskOwner {
   // Those of runs that are over, which a crash has kept from being erased.
   void end_stale_images(const std::map<Apid, std::vector<const AppRecord*>>& adopted);
   void withdraw_needless(const Job& job);
+  std::optional<unsigned> next_task(const Job& job) const;
   void post_next_task(Job& job);
   void settle(Job& job, unsigned position, RunOutcome outcome);
 

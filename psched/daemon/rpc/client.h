@@ -43,6 +43,7 @@ class Client : public Interface {
 
   // The application that it has posted.
   std::optional<Apid> apid;
+  std::string appended;  // For its next Submit.
   // Looked up for the requests that need it; none if the directory has not answered.
   std::optional<DirectoryEntry> user;
 

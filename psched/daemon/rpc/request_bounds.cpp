@@ -97,6 +97,10 @@ void check_text(const protocol::AwaitJob& request) { check_text(request.tasks); 
 void check_text(const protocol::QueryQueue& query) {
   check_length("a job's name", query.filter.name);
   check_length("a user's name", query.filter.user);
+  std::size_t bytes = 0;
+  for (const protocol::TaskRef& tasks : query.filter.named) bytes += tasks.indices.size();
+  if (bytes > kLongestIndices)
+    throw Error("the tasks are named in over {}", describe_size(kLongestIndices));
 }
 
 void check_job(const protocol::JobOptions& options,
@@ -121,6 +125,12 @@ void check_job(const protocol::JobOptions& options,
 }
 
 void check_text(const protocol::Submit& request) { check_job(request.options, request.details); }
+
+void check_text(const protocol::AmendJob& request) {
+  check_job({.name = request.name.value_or(""),
+             .dependencies = request.dependencies.value_or(std::vector<protocol::Dependency>())},
+            {});
+}
 
 void check_text(const protocol::SetParameter& request) {
   check_length("a path", request.path);

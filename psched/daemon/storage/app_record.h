@@ -62,6 +62,8 @@ struct AppRecord {
 
   std::optional<gang::TaskOf> task;  // Of a detached job.
   unsigned most_at_once = 0;         // That job's %N, if it has one.
+  bool is_slot = false;              // It runs many of that job's tasks; see jobs/slots.h.
+  Duration task_began{};             // In a slot's time in slices. Its time limit counts from here.
   bool listed = false;               // It is an attached job, whose id is its apid.
   // None for a Slurm step, or for a detached job's task until it is placed.
   std::optional<kernel::ProcessId> aprun;
@@ -118,6 +120,8 @@ struct AppRecord {
     visit("origin", self.origin);
     visit("task", self.task);
     visit("most_at_once", self.most_at_once);
+    visit("slot", self.is_slot);
+    visit("task_began", self.task_began);
     visit("listed", self.listed);
     visit("aprun", self.aprun);
     visit("team", self.team);

@@ -496,6 +496,7 @@ int launch(CommandLine line, const Sponsor& sponsor) {
   const auto directory = protocol::RunDirectory::find();
   Plan plan = make_plan(std::move(line), directory);
   plan.inputs = sponsor.inputs;
+  plan.worker = sponsor.worker;
   // Ignored, it would have the kernel discard our children's statuses.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   // Each PE costs us up to four descriptors.

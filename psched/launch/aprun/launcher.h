@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "psched/launch/options/command_line.h"
+#include "psched/launch/shepherd/plan.h"
 #include "psched/protocol/messages.h"
 
 namespace psched::launch {
@@ -16,6 +16,7 @@ struct Sponsor {
   std::optional<protocol::StepRequest> step;
   std::vector<int> inputs;               // By PE. With none, PE 0 reads ours.
   std::vector<int> private_descriptors;  // The application must not keep them.
+  Plan::Worker worker;
   // The first says why it waits, in place of aprun's own line. The second comes before any PE
   // exists, and may throw. The third comes before the daemon is told.
   std::function<void(Apid, const std::string& sentence)> on_wait;

@@ -24,7 +24,11 @@ int aprun(const std::vector<std::string>& words) {
   if (line.help) return print_and_succeed(help_text());
   if (line.version) return print_and_succeed(fmt::format("aprun {}\n", version()));
   if (line.job.detach && !line.dry_run) {
-    return print_and_succeed(fmt::format("{}\n", detach(line.job, words)));
+    return print_and_succeed(fmt::format("{}\n", detach(line, words)));
+  }
+  if (!line.job.each.empty() && !line.dry_run) {
+    run_each(line, words);
+    return 0;
   }
   return line.dry_run ? dry_run(std::move(line)) : launch(std::move(line));
 }

@@ -32,11 +32,15 @@ bool add_note(const protocol::RunnerOrder& order, std::optional<int> status, std
 
 }  // namespace
 
-void reserve_notes() {
-  constexpr off_t kRoom = 32 * kKiB;  // For some hundreds of ends.
+bool add_unsynced(const protocol::RunNote& note) {
+  return kernel::write_all(kNotesDescriptor, protocol::encode_note(note));
+}
+
+void reserve_notes(Bytes room) {
   const off_t size = lseek(kNotesDescriptor, 0, SEEK_END);
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  const bool reserved = fallocate(kNotesDescriptor, FALLOC_FL_KEEP_SIZE, size, kRoom) == 0;
+  const bool reserved =
+      fallocate(kNotesDescriptor, FALLOC_FL_KEEP_SIZE, size, static_cast<off_t>(room)) == 0;
   std::ignore = std::signal(SIGXFSZ, handler);
   if (!reserved && (errno == ENOSPC || errno == EDQUOT || errno == EROFS))
     throw_errno("cannot record the start of the job");

@@ -15,6 +15,7 @@
 #include "psched/launch/aprun/script_file.h"
 #include "psched/launch/aprun/task_setup.h"
 #include "psched/launch/aprun/task_streams.h"
+#include "psched/launch/aprun/worker.h"
 #include "psched/launch/common/submitter_limits.h"
 #include "psched/launch/common/warn.h"
 #include "psched/protocol/run_directory.h"
@@ -26,12 +27,6 @@ namespace {
 using protocol::JobSpec;
 using protocol::PatternValues;
 using protocol::RunnerOrder;
-
-JobSpec read_spec() {
-  const auto text = kernel::read_all(kernel::Descriptor(protocol::kSpecDescriptor).get());
-  if (!text) throw_errno("cannot read the stored job");
-  return protocol::decode_spec(*text);
-}
 
 void set_variable(std::string_view assignment) {
   const std::size_t sign = assignment.find('=');
@@ -78,14 +73,6 @@ void limit_own_output() {
   setrlimit(RLIMIT_FSIZE, &limit);
 }
 
-// The errno of a failure that is not the task's, and may pass. Zero for any other.
-int shortage_in(const std::exception& error) {
-  constexpr std::array kShortages{ENOSPC, EDQUOT, EROFS, EFBIG, EIO, EAGAIN, ENOMEM, ENFILE};
-  const auto* failure = dynamic_cast<const std::system_error*>(&error);
-  const int cause = failure != nullptr ? failure->code().value() : 0;
-  return std::ranges::count(kShortages, cause) > 0 ? cause : 0;
-}
-
 // Has the task wait again. It says nothing in the output, which is for the run that will follow.
 int postpone(const RunnerOrder& order, int shortage) {
   DaemonLink(protocol::RunDirectory::find(), {}, order.apid, [](const protocol::FromDaemon&) {
@@ -93,10 +80,8 @@ int postpone(const RunnerOrder& order, int shortage) {
   return 1;
 }
 
-CommandLine prepare(const RunnerOrder& order, std::optional<ScriptFile>& script) {
-  reserve_notes();
-  become_owner(order.owner);
-  JobSpec spec = read_spec();
+// All that does not depend on the task.
+CommandLine enter(JobSpec& spec, const RunnerOrder& order, std::optional<ScriptFile>& script) {
   if (const auto word = std::ranges::find(spec.words, protocol::kJobScript);
       !spec.script.empty() && word != spec.words.end()) {
     const std::vector<std::string>& command = script.emplace(spec.script).command();
@@ -106,11 +91,34 @@ CommandLine prepare(const RunnerOrder& order, std::optional<ScriptFile>& script)
   set_environment(spec, order);
   CommandLine line = enter_job(spec);
   if (line.role == Role::script) slurm_speaker = "slurmstepd";
-  open_streams(spec, order);
-  for (const Segment& segment : line.segments) find_program(line, segment);
   // The daemon has the same figures, and the file is for the program's own output.
   if (std::getenv("APRUN_RESOURCES") == nullptr) line.resources_to.reset();
   return line;
+}
+
+CommandLine prepare(RunnerOrder order, std::optional<ScriptFile>& script) {
+  reserve_notes();
+  become_owner(order.owner);
+  StoredSpec stored{kernel::Descriptor(protocol::kSpecDescriptor)};
+  order.task.line = stored.line(order.task.index.value_or(0));
+  CommandLine line = enter(stored.spec, order, script);
+  open_streams(stored.spec, order);
+  for (Segment& segment : line.segments) {
+    fill_in(segment, order.task);
+    find_program(line, segment);
+  }
+  return line;
+}
+
+// If anything is wrong, the next task runs by itself, and says what.
+int run_slot(const RunnerOrder& order) {
+  become_owner(order.owner);
+  StoredSpec stored{kernel::Descriptor(protocol::kSpecDescriptor)};
+  std::optional<ScriptFile> none;
+  const auto worker = [&](const Plan& plan, const protocol::ProcessLimits& limits) {
+    work_in_slot(plan, limits, stored, order);
+  };
+  return launch(enter(stored.spec, order, none), {.placed = order.apid, .worker = worker});
 }
 
 }  // namespace
@@ -120,6 +128,7 @@ int run_task() {
   if (text == nullptr || fcntl(protocol::kNotesDescriptor, F_SETFD, FD_CLOEXEC) != 0)
     throw Error("only psched starts {}", protocol::kRunnerName);
   const RunnerOrder order = protocol::decode_order(text);
+  if (order.is_slot) return run_slot(order);
   std::optional<ScriptFile> script;
   CommandLine line;
   try {

@@ -11,6 +11,7 @@
 #include "config/text.h"
 #include "psched/client/connection.h"
 #include "psched/launch/aprun/planning.h"
+#include "psched/launch/aprun/stored_spec.h"
 #include "psched/launch/aprun/task_setup.h"
 
 namespace psched::launch {
@@ -18,7 +19,7 @@ namespace {
 
 // Otherwise the job would fail much later, with nowhere to say why.
 void check_output(const std::string& pattern, const protocol::JobOptions& options) {
-  if (pattern.empty()) return;
+  if (pattern.empty() || protocol::has_placeholder(pattern)) return;
   const std::filesystem::path path = protocol::expand_pattern(pattern, {.name = options.name});
   // Its folder may be made by then: by the job that it waits for, or once its id is known.
   const bool is_settled = options.dependencies.empty() && !options.held && !options.begin &&
@@ -49,6 +50,22 @@ protocol::JobSpec without_script(protocol::JobSpec spec) {
   return spec;
 }
 
+// Such a task needs nothing but its own streams, variables and arguments.
+bool can_be_spawned(const CommandLine& line) {
+  const Segment& segment = line.segments.front();
+  return line.role == Role::application && line.segments.size() == 1 && segment.part.pes == 1 &&
+         line.request.least_pes == 0 && !line.checkpoint_every && !line.whole_lines &&
+         !line.debug && segment.directory.empty() &&
+         !protocol::has_placeholder(segment.argv.front());
+}
+
+void append(client::Connection& daemon, std::string_view text) {
+  // In JSON a byte may take six.
+  constexpr std::size_t kPiece = protocol::kMaxRequestBytes / 8;
+  for (std::size_t at = 0; at < text.size(); at += kPiece)
+    daemon.ask(protocol::Append{std::string(text.substr(at, kPiece))});
+}
+
 }  // namespace
 
 protocol::JobSpec spec_from_here() {
@@ -59,13 +76,18 @@ protocol::JobSpec spec_from_here() {
 }
 
 Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
-            std::map<std::string, std::string> details) {
+            std::map<std::string, std::string> details, std::span<const std::string> lines) {
   const auto directory = protocol::RunDirectory::find();
   client::Connection daemon = client::Connection::open_or_start(directory);
-  protocol::Submit message{
-      .post = post_for(make_plan(enter_job(without_script(spec)), directory).line),
-      .options = std::move(options),
-      .details = std::move(details)};
+  spec.lines = static_cast<unsigned>(lines.size());
+  CommandLine first = enter_job(without_script(spec));
+  options.may_use_slots = can_be_spawned(first);
+  for (Segment& segment : first.segments) {
+    if (!lines.empty()) fill_in(segment, {.index = 1, .line = lines.front()});
+  }
+  protocol::Submit message{.post = post_for(make_plan(std::move(first), directory).line),
+                           .options = std::move(options),
+                           .details = std::move(details)};
   if (message.options.name.empty()) message.options.name = message.post.programs.front();
   if (!spec.script.empty()) message.post.programs.front() = message.options.name;
   // Scripts of one name, such as sbatch's "wrap", may have nothing else in common.
@@ -76,6 +98,7 @@ Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
   check_output(spec.error, message.options);
   message.details.insert(
       {{"directory", spec.directory}, {"output", spec.output}, {"error", spec.error}});
+  if (!lines.empty()) message.details["lines"] = std::to_string(lines.size());
   if (protocol::encode_request(message).size() > protocol::kMaxRequestBytes) {
     throw Error(
         "a job's arguments, environment, script and input may take {} together; keep the rest in a "
@@ -83,6 +106,7 @@ Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
         describe_size(protocol::kMaxRequestBytes));
   }
   try {
+    if (!lines.empty()) append(daemon, encode_lines(lines));
     return daemon.ask<protocol::Submitted>(message).id;
   } catch (const client::DaemonDown&) {
     throw Error(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 
 #include "psched/protocol/job_spec.h"
@@ -15,6 +16,7 @@ protocol::JobSpec spec_from_here();
 // with its words, its program or its files. `details` gets "directory", "output" and "error" added.
 // It leaves this process in the job's directory.
 Apid submit(protocol::JobSpec spec, protocol::JobOptions options,
-            std::map<std::string, std::string> details = {});
+            std::map<std::string, std::string> details = {},
+            std::span<const std::string> lines = {});
 
 }  // namespace psched::launch

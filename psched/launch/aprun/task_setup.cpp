@@ -3,12 +3,32 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config/error.h"
 
 namespace psched::launch {
 
+int shortage_in(const std::exception& error) {
+  constexpr std::array kShortages{ENOSPC, EDQUOT, EROFS, EFBIG, EIO, EAGAIN, ENOMEM, ENFILE};
+  const auto* failure = dynamic_cast<const std::system_error*>(&error);
+  const int cause = failure != nullptr ? failure->code().value() : 0;
+  return std::ranges::count(kShortages, cause) > 0 ? cause : 0;
+}
+
+void fill_in(Segment& segment, const protocol::PatternValues& task) {
+  if (!task.line) return;
+  if (std::ranges::none_of(segment.argv, protocol::has_placeholder))
+    segment.argv.emplace_back("{}");
+  const auto fill = [&](std::string& text) {
+    text = protocol::fill_placeholders(text, *task.line, task.index.value_or(0));
+  };
+  std::ranges::for_each(segment.argv, fill);
+  fill(segment.directory);
+}
+
 bool has_pattern_in_folder(std::string_view path) {
+  if (protocol::has_placeholder(path)) return true;
   const std::size_t slash = path.rfind('/');
   return slash != std::string_view::npos && path.find('%') < slash;
 }

@@ -23,6 +23,7 @@ bool is_shared_by_tasks(const std::string& pattern, const protocol::PatternValue
   next.index = *task.index + 1;
   next.task = Apid(number(task.task) + 1);
   next.is_last = false;
+  if (next.line) next.line = "next/" + *next.line + "/next";
   return expand_pattern(pattern, task) == expand_pattern(pattern, next);
 }
 
@@ -53,7 +54,8 @@ int prepare_output(const std::string& pattern, const protocol::JobSpec& spec,
   const protocol::PatternValues& task = order.task;
   const std::filesystem::path path = expand_pattern(pattern, task);
   // Nobody can make logs/%j before the id is known.
-  if (has_pattern_in_folder(pattern)) create_directories(path.parent_path());
+  if (has_pattern_in_folder(pattern) && path.has_parent_path())
+    create_directories(path.parent_path());
   if (spec.append || task.earlier_runs > 0 || is_shared_by_tasks(pattern, task)) return kAppend;
   if (!is_named_by_id(pattern, task)) return kAppend | O_TRUNC;
   // Another host's daemon, or one whose files are lost, has given a job the same id. But an empty

@@ -238,7 +238,12 @@ class LineParser {
 
   void check_job() const {
     refuse_both("--detach", "-B", "a detached job is no part of the batch job");
-    if (line_.job.detach) return;
+    refuse_both("--each", "-B", "its tasks are no part of the batch job");
+    refuse_both("--each", "--array", "the lines are the tasks; --throttle limits them");
+    if (has("--null") && !has("--each")) throw UsageError("--null needs --each");
+    if (has("--throttle") && !has("--each") && !has("--array"))
+      throw UsageError("--throttle needs --each or --array");
+    if (line_.job.detach || has("--each")) return;
     for (const auto& [option, given] : given_) {
       if (option->for_job) throw UsageError("{} needs --detach", option->name());
     }

@@ -45,7 +45,13 @@ struct Segment {
 struct JobWords {
   bool detach = false;
   bool hold = false;
+  bool null = false;  // The lines of `each` end in NUL.
   unsigned retries = 0;
+  unsigned throttle = 0;
+  std::string each;
+  std::string mail_type;
+  std::string mail_user;
+  std::string notify;
   std::string name;
   std::string output;
   std::string error;

@@ -231,6 +231,11 @@ std::string set_retries(OptionContext to) {
   return std::to_string(to.line.job.retries);
 }
 
+std::string set_throttle(OptionContext to) {
+  to.line.job.throttle = static_cast<unsigned>(parse_integer(to.value, 1, INT32_MAX));
+  return std::to_string(to.line.job.throttle);
+}
+
 std::string set_script_role(OptionContext to) {
   to.line.role = Role::script;
   to.line.offers_mpi = false;
@@ -345,6 +350,13 @@ constexpr auto kOptions = std::to_array<Option>({
   {"", "--array", "INDICES", once,
    "Run it once for each index, as in 1-1000, 0-15:4 or 1,5,9; with %8 after them, at most 8 at "
    "once", set_job_text<&JobWords::array>, kForJob},
+  {"", "--each", "FILE", once,
+   "Run it once for each line of FILE, or with - of standard input. {} is the line, {.} that "
+   "without its extension, {/} without its folder, and {#} its number. It needs no --detach",
+   set_job_text<&JobWords::each>, kForJob},
+  {"", "--null -0", "", once, "Those lines end in NUL, as from find -print0",
+   set_job_flag<&JobWords::null>, kForJob},
+  {"", "--throttle", "N", once, "Run at most N tasks at once", set_throttle, kForJob},
   {"", "--after", "IDS", any_number,
    "Start when these jobs or tasks, as in 7,8_3, have succeeded; may be repeated",
    add_job_text<&JobWords::after_success>, kForJob},
@@ -359,6 +371,12 @@ constexpr auto kOptions = std::to_array<Option>({
    kForJob},
   {"", "--hold", "", once, "Start nothing until psmgr releases the job",
    set_job_flag<&JobWords::hold>, kForJob},
+  {"", "--mail-user", "ADDRESS", once, "Send mail there when the job has ended",
+   set_job_text<&JobWords::mail_user>, kForJob},
+  {"", "--notify", "COMMAND", once, "Run this shell command when the job has ended",
+   set_job_text<&JobWords::notify>, kForJob},
+  {"", "--mail-type", "EVENTS", once, "Do either at these instead: begin, end, fail or all",
+   set_job_text<&JobWords::mail_type>, kForJob},
   {"", "--slurm-script", "", once, "For sbatch: run it by Slurm's rules, and offer it no MPI",
    set_script_role},
 

@@ -28,7 +28,7 @@ struct Option {
   // Stores the value, or throws Error. Returns it in a form that is the same however it was
   // written, so that a repeated option can be compared.
   std::string (*apply)(OptionContext) = nullptr;
-  bool for_job = false;  // It needs --detach, or is that.
+  bool for_job = false;  // It needs --detach or --each, or is one of them.
 
   std::string_view name() const { return names.substr(0, names.find(' ')); }
 };

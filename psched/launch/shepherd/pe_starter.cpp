@@ -26,6 +26,24 @@ constexpr int kNotStarted = 127;
 
 }  // namespace
 
+std::vector<char*> argv_of(const Segment& segment) {
+  std::vector<char*> argv;
+  for (const std::string& word : segment.argv) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  return argv;
+}
+
+void exec_program(const Plan& plan, const std::string& executable, char* const* argv,
+                  const protocol::ProcessLimits& limits) {
+  setrlimit(RLIMIT_NOFILE, &plan.open_files);
+  take_submitter_limits();
+  protocol::apply_limits(limits);
+  if (plan.ignores_sigchld) std::ignore = std::signal(SIGCHLD, SIG_IGN);
+  pthread_sigmask(SIG_SETMASK, &plan.signal_mask, nullptr);
+  // Unlike execv, this gives a script without a #! line to the shell.
+  execvp(executable.c_str(), argv);
+}
+
 PeStarter::PeStarter(const Plan& plan, protocol::Start start, int reports, const LineMerger* merger)
     : plan_(plan),
       start_(std::move(start)),
@@ -59,20 +77,12 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
     if (const char* here = get_current_dir_name()) setenv("PWD", here, 1);
   }
 
-  std::vector<std::string> words = segment.argv;
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
-  setrlimit(RLIMIT_NOFILE, &plan_.open_files);
-  take_submitter_limits();
-  protocol::apply_limits(start_.limits);
   send_report(reports_, {Report::started, pe, getpid()});
-  if (plan_.ignores_sigchld) std::ignore = std::signal(SIGCHLD, SIG_IGN);
-  pthread_sigmask(SIG_SETMASK, &plan_.signal_mask, nullptr);
-  // Unlike execv, this gives a script without a #! line to the shell.
-  execvp(plan_.executables[appnums_[pe]].c_str(), argv.data());
+  if (plan_.worker) {
+    plan_.worker(plan_, start_.limits);
+    _exit(0);
+  }
+  exec_program(plan_, plan_.executables[appnums_[pe]], argv_of(segment).data(), start_.limits);
   give_up(reports_, {Report::cannot_run, pe, errno});
 }
 

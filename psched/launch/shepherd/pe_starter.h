@@ -13,6 +13,13 @@
 
 namespace psched::launch {
 
+// It points into the segment.
+std::vector<char*> argv_of(const Segment& segment);
+// With the limits and the signals that a program is to have. It returns only on failure, and may
+// follow a vfork.
+void exec_program(const Plan& plan, const std::string& executable, char* const* argv,
+                  const protocol::ProcessLimits& limits);
+
 class PeStarter {
  public:
   // `merger` is null unless the PEs' output goes through one.

@@ -4,10 +4,12 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "psched/launch/options/command_line.h"
+#include "psched/protocol/records.h"
 
 namespace psched::launch {
 
@@ -22,6 +24,9 @@ struct Plan {
   sigset_t signal_mask{};
   bool ignores_sigchld = false;
   rlimit open_files{};
+  // For a slot: the PE runs this, which starts the programs.
+  using Worker = std::function<void(const Plan&, const protocol::ProcessLimits&)>;
+  Worker worker;
 
   // Such a PE may be a driver that runs any number of MPI programs, each as a world of one.
   bool is_lone() const { return line.request.pes() == 1 && line.request.least_pes == 0; }

@@ -1,10 +1,16 @@
 """An acknowledged job is never lost, and never runs twice unless it asked to."""
 
 import collections
+import contextlib
 import random
+import re
+import shutil
+import sqlite3
 import time
 
-from harness import wait_until
+import pytest
+
+from harness import SOURCE, wait_until
 
 RECORD = 'echo "$PSCHED_JOB_ID.$PSCHED_ARRAY_INDEX" >>ran; exit $((PSCHED_ARRAY_INDEX % 3))'
 
@@ -85,14 +91,37 @@ def test_a_job_that_ends_while_the_daemon_is_down_keeps_its_status(daemon):
 
 
 def test_a_damaged_job_is_left_as_it_is_and_the_others_go_on(daemon):
-    damaged, torn = (daemon.detach("--hold", "true") for _ in range(2))
+    damaged, whole = (daemon.detach("--hold", "true") for _ in range(2))
     dependent = daemon.detach("--after", damaged, "true")
     daemon.stop()
-    (daemon.directory / "queue" / f"{damaged}.job").write_text("{")
-    with open(daemon.directory / "queue" / f"{torn}.job", "a") as file:
-        file.write('\n{"held":fal')
+    with contextlib.closing(sqlite3.connect(daemon.directory / "queue/jobs.db")) as jobs, jobs:
+        jobs.execute("UPDATE jobs SET record = '{' WHERE id = ?", [damaged])
     daemon.boot()
-    daemon.psmgr(f"release {torn}")
-    assert (daemon.apwait(torn), daemon.apwait(dependent)) == (0, 143)
-    assert f"{damaged}.job is left as it is" in daemon.log()
+    daemon.psmgr(f"release {whole}")
+    assert (daemon.apwait(whole), daemon.apwait(dependent)) == (0, 143)
+    assert re.search(f"job {damaged} in .* is left as it is", daemon.log())
     assert (daemon.directory / "queue" / f"{damaged}.spec").exists()
+
+
+@pytest.mark.root
+def test_jobs_in_the_files_of_version_1_move_into_the_database(daemon):
+    """Every later release has to pass this too, with the fixture as it is."""
+    daemon.apwait(daemon.detach("true"))
+    queue = (daemon.directory / "queue").resolve()
+    daemon.stop()
+    for file in queue.iterdir():
+        file.unlink()
+    for file in (SOURCE / "tests/fixtures/queue-1").iterdir():
+        shutil.copyfile(file, queue / file.name)
+    for _ in ("from the files", "from the database"):
+        daemon.boot()
+        assert [(task["state"], task["status"], task["apid"], task["ending"])
+                for task in daemon.job("2_*")["tasks"]] == [
+            ("completed", 0, 3, ""), ("failed", 5, 4, ""), ("waiting", None, None, ""),
+            ("cancelled", 143, None, "root sent SIGTERM")]
+        assert [daemon.job(job)["waits_for"] for job in (2, 7)] == ["hold", "dependency"]
+        daemon.stop()
+        assert not list(queue.glob("*.job"))
+    daemon.boot().psmgr("release sweep")
+    assert [daemon.apwait(job) for job in (2, 7)] == [143, 7]
+    assert daemon.job(2)["counts"]["completed"] == 2

@@ -33,7 +33,7 @@ def test_a_users_daemons_share_their_ids(make_daemon):
 def test_ids_go_on_after_a_reboot_when_every_job_is_forgotten(daemon):
     first = say(daemon, "first")
     daemon.lose_power()
-    for file in daemon.stored.glob("*/*.job"):
+    for file in daemon.stored.glob("*/jobs.db*"):
         file.unlink()
     assert say(daemon.boot(), "second") > first
 

@@ -96,19 +96,20 @@ def test_a_batch_script_needs_no_room_within_the_ulimits(daemon):
 @pytest.mark.root
 def test_a_personal_daemon_runs_an_array_within_the_file_size_that_it_has_inherited(make_daemon):
     daemon = make_daemon(boot=False, uid=ANN)
-    submit = "ulimit -f 4; aprun --detach --array 1-100 --output /dev/null true"
+    submit = "ulimit -f 64; aprun --detach --array 1-400 -m 20 --output /dev/null true"
     job = int(daemon.run("bash", "-c", submit, uid=ANN).stdout)
     assert daemon.apwait(job, uid=ANN) == 0
     daemon.psmgr("shutdown", uid=ANN)
     wait_until(lambda: not daemon.processes())
-    assert daemon.job(job, uid=ANN)["counts"]["completed"] == 100
+    assert daemon.job(job, uid=ANN)["counts"]["completed"] == 400
     assert not list(daemon.stored.glob("*/*.notes*"))
 
 
 def test_the_journal_stays_small_while_the_database_is_locked(daemon):
     with contextlib.closing(sqlite3.connect(daemon.directory / "psched.db")) as database:
         database.execute("BEGIN EXCLUSIVE")
-        job = daemon.detach("--array", "1-1200", "--output", "/dev/null", "true")
+        # With -m each task is an application.
+        job = daemon.detach("--array", "1-1200", "-m", 20, "--output", "/dev/null", "true")
         assert daemon.apwait(job, timeout=180) == 0
         assert len(list((daemon.directory / "apteams").iterdir())) < 1100
     wait_until(lambda: not list((daemon.directory / "apteams").glob("[0-9]*")), 30)

@@ -48,7 +48,8 @@ def test_every_task_runs_once_and_ends(make_daemon):
     with Wire(daemon) as events:
         events.ask("follow")
         while ended < TASKS:
-            job = daemon.detach("--array", f"1-{ARRAY}", "--output", output,
+            # With -m each task is an application.
+            job = daemon.detach("--array", f"1-{ARRAY}", "-m", 20, "--output", output,
                                 "printenv", "PSCHED_ARRAY_INDEX")
             # If a task is stranded, the events stop, and the wait for the next one times out.
             for _ in range(ARRAY):

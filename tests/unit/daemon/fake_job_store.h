@@ -38,8 +38,21 @@ class FakeJobStore : public JobStore {
   void add(Apid job, JobChange change) override {
     if (problem.empty()) jobs.at(job).changes.push_back(change);
   }
-  void close(Apid job) override {
+  void close(Apid job, bool /*keeps_spec*/) override {
     if (problem.empty()) jobs.at(job).notes.clear();
+  }
+  void close_slot(Apid /*job*/, Apid slot) override { slot_notes.erase(slot); }
+  void read(std::vector<TaskSet> wanted, std::function<void(const Tasks&)> then) override {
+    Tasks found;
+    for (const TaskSet& tasks : wanted) {
+      if (!jobs.contains(tasks.job)) continue;
+      for (const JobChange& change : jobs.at(tasks.job).changes) {
+        for (const auto& [first, last] : change.ranges) {
+          for (unsigned at = first; at <= last; ++at) found[{tasks.job, at}] = change.tasks;
+        }
+      }
+    }
+    loop_.post([then, found] { then(found); });
   }
   void erase(Apid job) override { jobs.erase(job); }
 
@@ -54,8 +67,12 @@ class FakeJobStore : public JobStore {
     std::erase_if(found, [&](const protocol::RunNote& note) { return run && note.apid != run; });
     return found;
   }
+  std::vector<protocol::RunNote> notes_of_slot(Apid /*job*/, Apid slot) const override {
+    return slot_notes.at(slot);
+  }
 
   std::map<Apid, Stored> jobs;
+  std::map<Apid, std::vector<protocol::RunNote>> slot_notes;
   std::vector<Runner> runners;  // All that were ever started.
   Apid last_shared_id{};
   std::string problem;  // While there is one, nothing is written.

@@ -51,6 +51,7 @@ Jobs list_some(const protocol::JobFilter& filter) {
   Jobs jobs = some_jobs();
   if (filter.tasks == protocol::TaskDetail::all) {
     jobs[5].tasks = {{2, Apid{11}, TaskState::failed, 1, Apid{11}, {}, {}, 9}, {4, Apid{12}}};
+    if (filter.named.at(0).indices == "2") jobs[5].tasks.pop_back();
   }
   std::erase_if(jobs, [&](const protocol::JobStatus& job) {
     return (!filter.ended && has_ended(job.state)) ||
