@@ -212,7 +212,7 @@ def test_a_rebuilt_program_and_a_grown_file_do_not_matter(make_saver):
     daemon.wait_gone(job)
 
 
-def test_memory_goes_to_a_higher_priority_and_back(make_saver):
+def test_memory_goes_to_a_higher_priority_and_back(no_swap, make_saver):
     daemon = make_saver({"/Checkpoint/Preempt": True, "/Machine/Cpus": "0-1",
                          "/Kernel/WatchdogSeconds": 20})
     humble, _ = start_hog(daemon, "-m 300", "private=2")
