@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/commands/common/job_tables.h"
 #include "psched/commands/common/times.h"

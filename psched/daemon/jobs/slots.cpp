@@ -111,8 +111,12 @@ Positions Slots::settle(Job& job, Apid slot, const Positions& lease, const AppRe
       // A task that runs by itself finds out what is short, and says so.
       sweeps_[job.id()].pace.reset();
     }
+    // An order to end the lease is too late for it, but still forbids a retry.
+    const bool is_over = !own.empty() && own.back().status && !own.back().was_cut_short &&
+                         (outcome.state == TaskState::completed || job.options().retries == 0);
     deps_.jobs.update(job, {position}, [&](TaskRecord& task) {
       if (!own.empty()) task.started = own.front().when;
+      if (is_over) task.pending_order = PendingOrder::undecided;
       end_run(task, outcome, job.options());
     });
   }

@@ -115,6 +115,17 @@ def test_a_slot_is_given_back_for_one_that_needs_the_machine(daemon):
     assert daemon.job(job)["counts"]["failed"] == 0
 
 
+@pytest.mark.parametrize("signal", ["-TERM", "-KILL"])
+def test_a_cancel_spares_the_tasks_of_a_lease_that_have_ended(daemon, signal):
+    job = sweep(daemon, f"[ $i != {LATE} ] || {{ apkill {signal} $PSCHED_JOB_ID; sleep 100; }}",
+                "--throttle", 1, tasks=2000)
+    daemon.apwait(job)
+    tasks = tasks_of(daemon, job)
+    assert [index for index, task in tasks.items() if task["state"] != "cancelled"] == list(
+        range(1, LATE))
+    assert_late_one_shared_its_application(tasks)
+
+
 @pytest.mark.parametrize("crash", ["kill", "lose_power"])
 def test_no_crash_makes_a_task_run_twice(daemon, crash):
     seed = random.randrange(2**32)
