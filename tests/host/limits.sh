@@ -20,7 +20,7 @@ fi
 program probe <<'END'
 exec 2>/dev/null
 LC_ALL=C head -c0 /dev/nothing 2>&1 | grep -q 'not permitted' && echo device denied
-dd if=/dev/zero of=/dev/null bs=120M count=1 status=none || echo memory denied
+dd if=/dev/zero of=/dev/null bs=120M count=1 iflag=fullblock status=none || echo memory denied
 perl -e 'for (1 .. 70) { $p = fork // last; $p or sleep 99, exit; push @c, $p }
          kill 9, @c; 1 while wait > 0; print "tasks denied\n" if @c < 70'
 began=$SECONDS

@@ -37,8 +37,10 @@ daemon=$(systemctl show -P MainPID psched)
 expect "the daemon is locked in memory" grep -q '^VmLck:\s*[1-9]' "/proc/$daemon/status"
 
 for seed in $(loads_for 0); do expect "load $seed completes without swap" completes '' "$seed"; done
-big="aprun -q --detach --array 0-1 grow slow $(part_of_room 88) 4"
-expect "two that block each other both complete" on ann "apwait \$($big)"
+# Two programs, since a sibling would be stopped before it was in the way.
+cp /usr/local/bin/{grow,swell}
+pair=$(printf " \$(aprun -q --detach %s slow $(part_of_room 92) 4)" grow swell)
+expect "two that block each other both complete" on ann "apwait $pair"
 expect "since one was checkpointed" logged 'is checkpointed.*and stopped'
 on ann "aprun -q grow once $memory 1" 2>said
 expect "one that can never fit is ended, and told why" grep -q 'the machine was short of memory' said
@@ -57,7 +59,7 @@ mkswap -q /var/tmp/swap
 swapon /var/tmp/swap
 systemctl start psched
 for seed in $(loads_for 2); do expect "load $seed completes with swap" completes '' "$seed"; done
-expect "two that block each other both complete" on bob "apwait \$($big)"
+expect "two that block each other both complete" on bob "apwait $pair"
 expect "since one went to swap" logged 'is parked in swap'
 
 most=$(part_of_room 60)

@@ -38,7 +38,7 @@ def await_late(daemon):
 
 
 def test_each_task_has_its_own_output_status_and_peak(daemon, backend):
-    big = "exec dd if=/dev/zero of=/dev/null bs=40M count=1 status=none"
+    big = "exec dd if=/dev/zero of=/dev/null bs=40M count=1 iflag=fullblock status=none"
     job = sweep(daemon, f"cat; echo $i; {late(big)}; exit $((i % 7 == 0))", "-q", input="in\n")
     assert daemon.apwait(job) == 1
     tasks = tasks_of(daemon, job)
