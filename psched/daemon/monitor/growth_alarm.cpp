@@ -72,12 +72,14 @@ void GrowthAlarm::check() {
   const bool is_urgent =
       static_cast<double>(risen) * kSecondsToReact >
       static_cast<double>(std::min(memory_, kernel::memory_available())) * to_seconds(elapsed);
-  if (is_urgent) {
+  // A freeze can cut a system call short. The controller holds a gang that has no rival.
+  const bool must_brake = is_urgent && (gangs_.size() > 1 || !events_);
+  if (must_brake) {
     for (const auto& [apid, gang] : gangs_) gang->brake();
     // This takes longer, and the others would grow meanwhile.
     for (const auto& [apid, gang] : gangs_) gang->team().freezer().find_members();
   }
-  ring_(is_urgent);
+  ring_(must_brake);
 }
 
 // In the time that all the CPUs would take to fill one step.
