@@ -15,6 +15,7 @@
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_process.h"
 #include "psched/commands/apwait/job_watch.h"
+#include "psched/commands/common/job_tables.h"
 
 namespace psched::commands {
 namespace {

@@ -9,18 +9,6 @@
 
 namespace psched::commands {
 
-unsigned count_tasks(const protocol::JobStatus& job) {
-  unsigned all = 0;
-  for (const auto& [state, count] : job.counts) all += count;
-  return all;
-}
-
-unsigned count_ended(const protocol::JobStatus& job) {
-  unsigned ended = 0;
-  for (const auto& [state, count] : job.counts) ended += has_ended(state) ? count : 0;
-  return ended;
-}
-
 std::optional<protocol::JobStatus> JobWatch::look(const std::string& indices) try {
   Jobs jobs = list_({.ids = {id_}, .ended = true, .named = {{id_, indices}}});
   if (jobs.empty()) throw Error("the daemon no longer has job {}", id_);
@@ -64,8 +52,7 @@ std::string last_line(const protocol::JobStatus& job,
   if (job.options.array.empty()) return text;
   std::vector<std::string> counts;
   for (const auto& [state, count] : job.counts)
-    counts.push_back(
-        fmt::format("{} {}", count, state == TaskState::timed_out ? "timed out" : name_of(state)));
+    counts.push_back(fmt::format("{} {}", count, in_words(state)));
   text += fmt::format("; {}", fmt::join(counts, ", "));
   if (has_succeeded) return text;
   std::vector<std::string> names;

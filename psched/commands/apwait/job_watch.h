@@ -28,9 +28,6 @@ class JobWatch {
   std::optional<std::pair<Time, unsigned>> pace_from_;
 };
 
-unsigned count_tasks(const protocol::JobStatus& job);
-unsigned count_ended(const protocol::JobStatus& job);
-
 // For one that has ended: "job 7 failed with status 3; 998 completed, 2 failed: 7_4, 7_9". `label`
 // may add to a task's name.
 std::string last_line(const protocol::JobStatus& job,

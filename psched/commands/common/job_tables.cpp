@@ -57,20 +57,31 @@ AnnotatedTable task_table(const Jobs& jobs) {
 
 }  // namespace
 
+unsigned count_tasks(const protocol::JobStatus& job) {
+  unsigned all = 0;
+  for (const auto& [state, count] : job.counts) all += count;
+  return all;
+}
+
+unsigned count_ended(const protocol::JobStatus& job) {
+  unsigned ended = 0;
+  for (const auto& [state, count] : job.counts) ended += has_ended(state) ? count : 0;
+  return ended;
+}
+
+std::string_view in_words(TaskState state) {
+  return state == TaskState::timed_out ? "timed out" : name_of(state);
+}
+
 std::string progress_of(const protocol::JobStatus& job) {
   if (job.options.array.empty()) return "";
-  unsigned all = 0;
-  unsigned done = 0;
   std::string unwell;
   std::string running;
   for (const auto& [state, count] : job.counts) {
-    all += count;
-    if (has_ended(state)) done += count;
     if (state == TaskState::waiting || state == TaskState::completed) continue;
-    (has_ended(state) ? unwell : running) +=
-        fmt::format(", {} {}", count, state == TaskState::timed_out ? "timed out" : name_of(state));
+    (has_ended(state) ? unwell : running) += fmt::format(", {} {}", count, in_words(state));
   }
-  return fmt::format("{}/{} done{}{}", done, all, unwell, running);
+  return fmt::format("{}/{} done{}{}", count_ended(job), count_tasks(job), unwell, running);
 }
 
 AnnotatedTable job_table(const Jobs& jobs, const std::function<std::string(Apid job)>& letters) {
@@ -105,8 +116,7 @@ std::string jobs_text(const JobListing& listing) {
 std::string describe_end(TaskState state, int status, const std::string& ending) {
   const bool is_passive = state == TaskState::cancelled || state == TaskState::interrupted;
   return fmt::format(
-      "{}{}{}", is_passive ? "was " : "",
-      state == TaskState::timed_out ? "timed out" : name_of(state),
+      "{}{}{}", is_passive ? "was " : "", in_words(state),
       ending.empty() ? fmt::format(" with status {}", status) : ": " + printable(ending));
 }
 

@@ -22,6 +22,10 @@ std::string jobs_text(const JobListing& listing);
 // "not listed: ...", for a listing that has had trouble.
 std::string why_unlisted(const JobListing& listing);
 
+unsigned count_tasks(const protocol::JobStatus& job);
+unsigned count_ended(const protocol::JobStatus& job);
+// "timed out"
+std::string_view in_words(protocol::TaskState state);
 // "120/1000 done, 3 failed, 8 running". Done are all that have ended, in whatever way.
 std::string progress_of(const protocol::JobStatus& job);
 // "failed with status 3", "was cancelled: ..."
