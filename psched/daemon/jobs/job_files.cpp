@@ -151,14 +151,15 @@ std::vector<Job> JobFiles::load() {
   }
   std::ranges::sort(jobs, {}, &Job::id);
   if (!damaged.empty()) last_loaded_ = *damaged.rbegin();
-  remove_leftovers(jobs, damaged);
+  remove_leftovers(names, jobs, damaged);
   work([] {});
   return jobs;
 }
 
 // Of jobs that have ended, or were never acknowledged.
-void JobFiles::remove_leftovers(const std::vector<Job>& jobs, const std::set<Apid>& damaged) {
-  for (const std::string& name : kernel::list_directory(folder_)) {
+void JobFiles::remove_leftovers(const std::vector<std::string>& names, const std::vector<Job>& jobs,
+                                const std::set<Apid>& damaged) {
+  for (const std::string& name : names) {
     const Apid id{kernel::leading_number(name)};
     if (id == Apid{} || damaged.contains(id) || name.find(".job") != std::string::npos) continue;
     const auto job = std::ranges::lower_bound(jobs, id, {}, &Job::id);

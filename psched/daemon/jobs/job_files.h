@@ -49,7 +49,8 @@ class JobFiles final : public JobStore {
   void make_folder() const;
   std::string path(Apid job, Apid slot) const;
   Job migrate(Apid id);
-  void remove_leftovers(const std::vector<Job>& jobs, const std::set<Apid>& damaged);
+  void remove_leftovers(const std::vector<std::string>& names, const std::vector<Job>& jobs,
+                        const std::set<Apid>& damaged);
   void note_last_id(Apid id) const;
   // Runs `task` on the worker, after the changes so far, and then has all that written.
   void work(Task task);

@@ -89,7 +89,7 @@ Positions Slots::settle(Job& job, Apid slot, const Positions& lease, const AppRe
     for (protocol::RunNote& note : deps_.store.notes_of_slot(job.id(), slot))
       notes[note.index].push_back(std::move(note));
   } catch (const std::exception& error) {
-    if (!lease.empty()) log::warning("slot {} has lost its notes: {}", slot, error.what());
+    log::warning("slot {} has lost its notes: {}", slot, error.what());
     is_lost = true;
   }
   const WallTime now = deps_.loop.wall_now();
