@@ -26,8 +26,8 @@ from typing import Any
 
 from host import backend_problem, controller_problem
 from processes import (
-    Command, Terminal, alive, children, cpu_seconds, makes_progress, processes_with, stat_of,
-    stopped, wait_until)
+    Command, Terminal, alive, children, cpu_seconds, generation, makes_progress, processes_with,
+    stat_of, stopped, wait_until)
 
 __all__ = [
     "BACKENDS", "BUILD", "SOURCE", "Command", "Daemon", "Json", "Terminal", "alive",
@@ -162,6 +162,10 @@ class Daemon:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGSTOP)
             stopped_ones |= found
+        # Children go first. The kernel hangs up on a stopped group whose parent dies, and wakes it.
+        for pid in sorted(stopped_ones, key=generation, reverse=True):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self._kill_all()
         for folder in (self.directory, *Path("/dev/shm").glob(f"{self.cgroup_name}*")):
             shutil.rmtree(folder)

@@ -85,6 +85,12 @@ def children(pid: int) -> list[int]:
     return [child for child in _all_pids() if stat_of(child).parent == pid]
 
 
+def generation(pid: int) -> int:
+    """How many ancestors it has."""
+    parent = stat_of(pid).parent
+    return 1 + generation(parent) if parent else 0
+
+
 def processes_with(variable: str) -> list[int]:
     """The processes that have this NAME=VALUE in their environment."""
     found = []
