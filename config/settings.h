@@ -63,6 +63,12 @@ struct Settings {
   int checkpoint_mb_per_user = 65536;
   bool checkpoint_to_preempt = false;
 
+  // /Gpu
+  bool gpu_confine = true;
+  Duration gpu_idle_warning{};  // Zero is never, here and below.
+  Duration gpu_idle_limit{};
+  bool gpu_park_all = false;
+
   // /Outside
   bool outside_control = false;
   std::string outside_cgroup = "/user.slice";

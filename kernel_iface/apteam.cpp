@@ -81,7 +81,7 @@ bool ApteamRecord::is_well_formed(const std::string& name) const {
   const auto is_init = [](ProcessId process) { return process.pid <= 1; };
   return std::ranges::all_of(mirrors, is_named_as_mirror) && std::ranges::none_of(roots, is_init) &&
          std::ranges::none_of(guests, is_init) && is_its_group(freezer) && is_its_group(cpuset) &&
-         is_its_group(memory) && is_its_group(cpu) &&
+         is_its_group(memory) && is_its_group(cpu) && is_its_group(devices) &&
          (kind == BackendKind::signals || !freezer.empty());
 }
 
@@ -103,7 +103,13 @@ void inherit_cpuset(const Cgroup& group) {
 }
 
 void Apteam::prepare(const ApteamRecord& record, const Confinement& confinement) {
+  const bool has_legacy_filter = !record.devices.empty() && record.devices != record.freezer;
+  // That hierarchy's tree is made when it is first needed.
+  if (has_legacy_filter) Cgroup(record.devices).parent().make();
   for (const Cgroup& group : own_groups(record)) group.make();
+  if (has_legacy_filter) record.filter.write_to(Cgroup(record.devices));
+  if (!has_legacy_filter && !record.devices.empty())
+    record.filter.attach_to(Cgroup(record.devices));
   wake_mirrors(record);
   if (!record.cpuset.empty()) {
     const Cgroup cpuset(record.cpuset);

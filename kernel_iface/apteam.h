@@ -8,6 +8,7 @@
 
 #include "config/settings.h"
 #include "kernel_iface/cpu_control.h"
+#include "kernel_iface/device_filter.h"
 #include "kernel_iface/freezer.h"
 #include "kernel_iface/memory_control.h"
 #include "kernel_iface/origin.h"
@@ -27,6 +28,8 @@ struct ApteamRecord {
   std::string cpuset;
   std::string memory;
   std::string cpu;
+  std::string devices;  // It has the filter, if there is one.
+  DeviceFilter filter;
   // It shares these with the other apteams of its origin. Its v2 group lies beneath those of v2,
   // and its processes join the innermost of each v1 hierarchy. Parents come before children.
   std::vector<Mirror> mirrors;
@@ -42,8 +45,8 @@ struct ApteamRecord {
   bool is_well_formed(const std::string& name) const;
 
   bool operator==(const ApteamRecord&) const = default;
-  PSCHED_FIELDS(kind, roots, shepherd, guests, freezer, cpuset, memory, cpu, mirrors, numa,
-                joins_late)
+  PSCHED_FIELDS(kind, roots, shepherd, guests, freezer, cpuset, memory, cpu, devices, filter,
+                mirrors, numa, joins_late)
 };
 
 struct Confinement {

@@ -105,6 +105,7 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
                                     : backend.set_up_legacy(root, name);
       backend.add_cpu_control(root, name);
       backend.add_mirror_trees(name);
+      backend.choose_filter();
       backend.test_freeze();
       return backend;
     } catch (const std::exception& error) {
@@ -215,6 +216,24 @@ void Backend::add_mirror_trees(const std::string& name) {
     if (hierarchy->controller() != "memory" && std::ranges::count(trees_.paths, path) == 0)
       trees_.paths.push_back(path);
   }
+}
+
+// In a container, root may have either means or neither.
+void Backend::choose_filter() {
+  if (geteuid() != 0) return;
+  for (const Filter tried : {Filter::unified, Filter::legacy}) {
+    if (tried == Filter::unified && kind_ != BackendKind::cgroup2) continue;
+    filter_ = tried;
+    const ApteamRecord trial = plan("trial", {}, Birth::at_origin, {.denied = {{}}});
+    try {
+      Apteam::prepare(trial, {});
+    } catch (const std::exception&) {
+      filter_ = Filter::none;
+    }
+    Apteam(trial).destroy();
+    if (filters_devices() && !trial.devices.empty()) return;
+  }
+  filter_ = Filter::none;
 }
 
 void Backend::test_freeze() const {

@@ -47,6 +47,7 @@ class Backend {
   std::optional<MemoryControl> memory() const;
   // Whether it can weigh apteams against one another, and give one only what the others leave.
   bool controls_cpu_time() const { return cpu_.has_value(); }
+  bool filters_devices() const { return filter_ != Filter::none; }
   // The hierarchy in which a group can be frozen wherever it lies, if it uses that.
   std::optional<Hierarchy> unified_hierarchy() const;
   // What it cannot enforce, a sentence each.
@@ -54,7 +55,8 @@ class Backend {
 
   Origin origin_of(pid_t pid) const;
   // Names an apteam's groups, without making them. Throws if it would shed a limit of its origin's.
-  ApteamRecord plan(const std::string& name, const Origin& origin, Birth birth) const;
+  ApteamRecord plan(const std::string& name, const Origin& origin, Birth birth,
+                    const DeviceFilter& filter = {}) const;
   // The CPUs of the cpuset that a process is in, such as a batch job's, unless that is our own.
   std::optional<CpuSet> cpuset_of(pid_t pid) const;
 
@@ -64,6 +66,8 @@ class Backend {
     Cgroup group;
   };
 
+  enum class Filter : unsigned char { none, unified, legacy };
+
   Backend() = default;
   Tree make_tree(const Hierarchy& hierarchy, const std::string& root, const std::string& name);
   void set_up_unified(const std::string& root, const std::string& name);
@@ -72,6 +76,7 @@ class Backend {
   void add_legacy_cpuset(const std::string& root, const std::string& name);
   void add_cpu_control(const std::string& root, const std::string& name);
   void add_mirror_trees(const std::string& name);
+  void choose_filter();
   void test_freeze() const;
 
   // backend_plan.cpp
@@ -87,6 +92,7 @@ class Backend {
   std::vector<Tree> mirror_trees_;
   std::vector<std::string> unified_controllers_;  // Those that our v2 groups have.
   bool controls_memory_ = false;
+  Filter filter_ = Filter::none;
   CgroupTrees trees_;
 };
 

@@ -107,7 +107,8 @@ bool Backend::can_set(const std::string& file) const {
   return std::ranges::count(unified_controllers_, file.substr(0, file.find('.'))) > 0;
 }
 
-ApteamRecord Backend::plan(const std::string& name, const Origin& origin, Birth birth) const {
+ApteamRecord Backend::plan(const std::string& name, const Origin& origin, Birth birth,
+                           const DeviceFilter& filter) const {
   ApteamRecord record{.kind = kind_, .numa = origin.numa};
   if (!freezer_) return record;
   std::vector<LimitedGroup> limited = limited_groups(origin);
@@ -129,7 +130,9 @@ ApteamRecord Backend::plan(const std::string& name, const Origin& origin, Birth 
   for (const Tree& tree : mirror_trees_) {
     const std::string& controller = tree.hierarchy.controller();
     // It need not leave its v1 groups, so these are only for one that never was in them.
-    if (!controller.empty() && (birth == Birth::at_origin || controller == "memory")) continue;
+    const bool has_filter = !filter.empty() && filter_ == Filter::legacy && controller == "devices";
+    const bool stays = birth == Birth::at_origin && !has_filter;
+    if (!controller.empty() && (stays || controller == "memory")) continue;
     Cgroup inner = tree.group;
     for (const LimitedGroup& group : limited) {
       if (group.controller != controller) continue;
@@ -137,9 +140,12 @@ ApteamRecord Backend::plan(const std::string& name, const Origin& origin, Birth 
       record.mirrors.push_back({inner.path(), group});
     }
     if (controller.empty()) home = inner;
+    if (has_filter) record.devices = inner.child(name).path();
   }
 
   record.freezer = home.child(name).path();
+  if (!filter.empty() && filter_ == Filter::unified) record.devices = record.freezer;
+  if (!record.devices.empty()) record.filter = filter;
   const auto group_in = [&](const Tree& tree) {
     const bool same_tree = tree.group.path() == freezer_->group.path();
     return same_tree ? record.freezer : tree.group.child(name).path();

@@ -56,6 +56,15 @@ ProgramCode code_of(const Descriptor& program) {
   return info.xlated_prog_insns == 0 || info.nr_map_ids > 0 ? ProgramCode() : code;
 }
 
+Descriptor load_device_program(const ProgramCode& code) {
+  bpf_attr request = blank_request();
+  request.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
+  request.insns = address_of(code.data());
+  request.insn_cnt = static_cast<std::uint32_t>(code.size());
+  request.license = address_of("GPL");  // It calls no helper, which is all that this decides.
+  return Descriptor(call_bpf(BPF_PROG_LOAD, request));
+}
+
 }  // namespace
 
 CgroupPrograms::CgroupPrograms(const Cgroup& group)
@@ -103,12 +112,7 @@ void CgroupPrograms::share(const CgroupPrograms& other) const {
 void CgroupPrograms::load_device_rules(const std::vector<ProgramCode>& rules) const {
   if (!attached(BPF_CGROUP_DEVICE).empty()) return;
   for (const ProgramCode& code : rules) {
-    bpf_attr request = blank_request();
-    request.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
-    request.insns = address_of(code.data());
-    request.insn_cnt = static_cast<std::uint32_t>(code.size());
-    request.license = address_of("GPL");  // It calls no helper, which is all that this decides.
-    const Descriptor program(call_bpf(BPF_PROG_LOAD, request));
+    const Descriptor program = load_device_program(code);
     if (!program) {
       throw Error(
           "its submitter's device rules cannot be set up again now that their cgroup has gone; "
@@ -118,6 +122,14 @@ void CgroupPrograms::load_device_rules(const std::vector<ProgramCode>& rules) co
   }
 }
 
+void CgroupPrograms::replace_device_rule(const ProgramCode& code) const {
+  const Descriptor program = load_device_program(code);
+  if (!program) throw_errno("cannot load a device filter");
+  const std::vector<std::uint32_t> earlier = attached(BPF_CGROUP_DEVICE);
+  attach(program, BPF_CGROUP_DEVICE);
+  for (const std::uint32_t id : earlier) detach(open_program(id), BPF_CGROUP_DEVICE);
+}
+
 void CgroupPrograms::attach(const Descriptor& program, bpf_attach_type hook) const {
   bpf_attr request = blank_request();
   request.target_fd = folder_.get();
@@ -125,7 +137,7 @@ void CgroupPrograms::attach(const Descriptor& program, bpf_attach_type hook) con
   request.attach_type = hook;
   request.attach_flags = BPF_F_ALLOW_MULTI;
   if (call_bpf(BPF_PROG_ATTACH, request) != 0)
-    throw_errno("cannot give {} its submitter's rules for devices and the network", path_);
+    throw_errno("cannot give {} its rules for devices and the network", path_);
 }
 
 void CgroupPrograms::detach(const Descriptor& program, bpf_attach_type hook) const {

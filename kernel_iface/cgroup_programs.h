@@ -25,6 +25,7 @@ class CgroupPrograms {
   void share(const CgroupPrograms& other) const;
   // For when no group has these programs any more.
   void load_device_rules(const std::vector<ProgramCode>& rules) const;
+  void replace_device_rule(const ProgramCode& code) const;
 
  private:
   std::vector<std::uint32_t> attached(bpf_attach_type hook) const;

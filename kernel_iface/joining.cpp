@@ -60,6 +60,8 @@ std::vector<Cgroup> groups_of(const ApteamRecord& record) {
   if (!record.cpu.empty() && record.cpu != record.freezer) groups.emplace_back(record.cpu);
   std::map<std::string, std::string> innermost;
   for (const Mirror& mirror : record.mirrors) innermost[mirror.original.controller] = mirror.path;
+  if (!record.devices.empty() && record.devices != record.freezer)
+    innermost["devices"] = record.devices;
   for (const auto& [controller, path] : innermost) {
     if (!controller.empty()) groups.emplace_back(path);
   }

@@ -55,6 +55,12 @@ bool Origin::limits_swap() const {
       limited, [](const LimitedGroup& group) { return group.limits.contains("memory.swap.max"); });
 }
 
+bool Origin::limits_memory() const {
+  return legacy_memory_limit() || std::ranges::any_of(limited, [](const LimitedGroup& group) {
+           return group.limits.contains("memory.max") || group.limits.contains("memory.high");
+         });
+}
+
 std::optional<Bytes> Origin::legacy_memory_limit() const {
   std::optional<Bytes> tightest;
   for (const LimitedGroup& group : limited) {

@@ -47,6 +47,7 @@ struct Origin {
   void widen_to_step();
   bool has_device_rules() const;
   bool limits_swap() const;
+  bool limits_memory() const;
   // The tightest in the v1 memory hierarchy, to which psched never writes.
   std::optional<Bytes> legacy_memory_limit() const;
 

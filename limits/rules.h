@@ -9,8 +9,8 @@
 
 namespace psched::limits {
 
-PSCHED_ENUM(Rule, weight, max_time, default_time, user_cpus, user_mem, user_running, user_posted,
-            group_cpus, group_mem, group_running, group_posted);
+PSCHED_ENUM(Rule, weight, max_time, default_time, user_cpus, user_mem, user_gpus, user_running,
+            user_posted, group_cpus, group_mem, group_gpus, group_running, group_posted);
 
 // Times are in seconds, and a weight is in thousandths.
 using Rules = std::map<Rule, Limit>;
@@ -22,8 +22,8 @@ constexpr bool is_total(Rule rule) { return rule >= Rule::user_cpus; }
 constexpr bool is_group_total(Rule rule) { return rule >= Rule::group_cpus; }
 
 // What a total adds up, in the order in which Rule has them.
-enum class Measure : unsigned char { cpus, memory, running, posted };
-inline constexpr std::size_t kMeasures = 4;
+enum class Measure : unsigned char { cpus, memory, gpus, running, posted };
+inline constexpr std::size_t kMeasures = 5;
 
 constexpr Measure measure_of(Rule total) {
   return Measure((static_cast<std::size_t>(total) - static_cast<std::size_t>(Rule::user_cpus)) %

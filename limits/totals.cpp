@@ -13,7 +13,7 @@ namespace {
 std::optional<gang::Resource> resource_of(Rule total) {
   using gang::Resource;
   constexpr std::array<std::optional<Resource>, kMeasures> kResources{
-      Resource::cpus, Resource::memory, Resource::running, std::nullopt};
+      Resource::cpus, Resource::memory, Resource::gpus, Resource::running, std::nullopt};
   return kResources.at(static_cast<std::size_t>(measure_of(total)));
 }
 
@@ -24,8 +24,9 @@ std::vector<gang::PoolLimits> pools_of(const std::vector<Quota>& quotas) {
   for (const Quota& quota : quotas) {
     gang::PoolLimits& pool = pools.emplace_back(gang::PoolLimits{quota.holder});
     for (const auto& [total, limit] : quota.totals) {
+      const std::uint64_t unit = measure_of(total) == Measure::gpus ? gang::kWholeGpu : 1;
       if (const auto resource = resource_of(total))
-        pool.limits.push_back({*resource, limit.value, describe(total, limit)});
+        pool.limits.push_back({*resource, limit.value * unit, describe(total, limit)});
     }
   }
   return pools;
@@ -39,6 +40,10 @@ void check_within(const std::vector<Quota>& quotas, gang::Amounts amounts,
   for (const gang::PoolLimits& pool : pools_of(quotas)) {
     const gang::Limit* limit = pool.refuses({}, amounts);
     if (limit == nullptr) continue;
+    if (limit->resource == Resource::gpus) {
+      throw Error("it needs more GPUs than the total {}; ask for fewer, or for a higher limit",
+                  limit->words);
+    }
     if (limit->most == 0)
       throw Error("the total {} lets nothing run; ask an administrator", limit->words);
     const std::uint64_t needed = amounts[limit->resource];
@@ -53,6 +58,13 @@ std::uint64_t in_use(Rule total, const gang::Pool* pool) {
   if (pool == nullptr) return 0;
   const auto resource = resource_of(total);
   return resource ? pool->used[*resource] : pool->posted;
+}
+
+std::string describe_use(Rule total, const gang::Pool* pool) {
+  const std::uint64_t used = in_use(total, pool);
+  if (measure_of(total) == Measure::gpus)
+    return fmt::format("{:g}", static_cast<double>(used) / gang::kWholeGpu);
+  return measure_of(total) == Measure::memory ? describe_size(used) : std::to_string(used);
 }
 
 std::optional<std::string> why_not_posted(const Quota& quota, const gang::Pool* pool) {

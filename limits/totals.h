@@ -20,6 +20,7 @@ void check_within(const std::vector<Quota>& quotas, gang::Amounts amounts,
 
 // `pool` is the holder's, and null while that has no application.
 std::uint64_t in_use(Rule total, const gang::Pool* pool);
+std::string describe_use(Rule total, const gang::Pool* pool);
 std::optional<std::string> why_not_posted(const Quota& quota, const gang::Pool* pool);
 
 }  // namespace psched::limits

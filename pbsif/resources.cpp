@@ -13,21 +13,17 @@ namespace {
 
 using limits::Resource;
 
-constexpr std::array<std::string_view, 15> kOurNames{
+constexpr std::array<std::string_view, 16> kOurNames{
     "mppe",    "mppssp", "mppfile",  "pmppt",     "pmppmem", "pmppvmem", "mppwidth", "mppdepth",
-    "mppnppn", "mppmem", "mppnodes", "mpplabels", "mpparch", "mpptime",  "mpphost"};
+    "mppnppn", "mppmem", "mppnodes", "mpplabels", "mpparch", "mpptime",  "mpphost",  "ngpus"};
 
-constexpr std::array<std::string_view, 29> kPbsNames{
-    "aoe",           "arch",          "cput",
-    "eoe",           "file",          "host",
-    "max_walltime",  "mem",           "min_walltime",
-    "mpiprocs",      "naccelerators", "ncpus",
-    "ngpus",         "nice",          "nodect",
-    "nodes",         "ompthreads",    "pcput",
-    "place",         "pmem",          "preempt_targets",
-    "pvmem",         "select",        "site",
-    "soft_walltime", "software",      "vmem",
-    "vnode",         "walltime"};
+constexpr std::array<std::string_view, 28> kPbsNames{
+    "aoe",           "arch",         "cput",    "eoe",           "file",
+    "host",          "max_walltime", "mem",     "min_walltime",  "mpiprocs",
+    "naccelerators", "ncpus",        "nice",    "nodect",        "nodes",
+    "ompthreads",    "pcput",        "place",   "pmem",          "preempt_targets",
+    "pvmem",         "select",       "site",    "soft_walltime", "software",
+    "vmem",          "vnode",        "walltime"};
 
 // Splits at the commas outside quotes, and drops the quotes. A piece without '=' goes on the value
 // before it, since a shell has often eaten the quotes of mppnodes="5,6,7".
@@ -96,6 +92,7 @@ void check_value(const std::string& name, std::string_view value) {
   }
   if (const auto resource = enum_named<Resource>(name)) limits::parse_amount(*resource, value);
   if (name == "mpptime") parse_duration(value);
+  if (name == "ngpus") parse_integer(value, 0, kMaxId);
   gang::Part trial;
   apply_to_shape(trial, name, value);
 }
@@ -103,7 +100,7 @@ void check_value(const std::string& name, std::string_view value) {
 }  // namespace
 
 std::string_view Resources::help() {
-  return "Limits: mppe, mppssp, mppfile, pmppt, pmppmem, pmppvmem\n"
+  return "Limits: mppe, mppssp, mppfile, pmppt, pmppmem, pmppvmem, ngpus\n"
          "For aprun -B: mppwidth, mppdepth, mppnppn, mppmem, mppnodes, mpplabels, mpparch, mpptime";
 }
 
@@ -172,6 +169,11 @@ std::optional<Duration> Resources::cpu_time() const {
   const auto found = values_.find("mpptime");
   if (found == values_.end()) return std::nullopt;
   return std::chrono::seconds(limits::parse_amount(Resource::pmppt, found->second));
+}
+
+unsigned Resources::gpus() const {
+  const auto found = values_.find("ngpus");
+  return found == values_.end() ? 0 : static_cast<unsigned>(parse_integer(found->second));
 }
 
 limits::Processors processors_of(const gang::Request& request) {

@@ -33,6 +33,7 @@ class Resources {
   std::optional<gang::Part> shape() const;
   // mpptime, which is aprun's -t.
   std::optional<Duration> cpu_time() const;
+  unsigned gpus() const;
 
  private:
   void set(std::string_view typed_name, std::string_view value);

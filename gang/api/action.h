@@ -12,6 +12,7 @@ namespace psched::gang {
 struct Launch {
   Apid apid{};
   Places places;
+  GpuIds gpus;
 };
 // Its owner should hear this.
 struct Tell {
@@ -36,6 +37,13 @@ struct Adapt {
   Apid apid{};
   Places places;
 };
-using Action = std::variant<Launch, Tell, Terminate, Park, Adapt>;
+// The state of its GPU is to go to the host's memory, where `bytes` are kept for it, or to come
+// back. Scheduler::end_gpu_transfer() takes the answer.
+struct TransferGpu {
+  Apid apid{};
+  bool to_host = false;
+  Bytes bytes = 0;
+};
+using Action = std::variant<Launch, Tell, Terminate, Park, Adapt, TransferGpu>;
 
 }  // namespace psched::gang

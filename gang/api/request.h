@@ -11,6 +11,7 @@
 #include "config/id_set.h"
 #include "config/units.h"
 #include "gang/api/activity.h"
+#include "gang/api/gpus.h"
 
 namespace psched::gang {
 
@@ -49,7 +50,11 @@ struct Request {
   std::optional<Duration> time;  // --time
   int priority = 0;              // Higher goes first. Only administrators go above zero.
   std::string partition;         // Empty: the first that admits the user and fits.
+  // None takes those of its batch job, if that has any.
+  std::optional<GpuRequest> gpus;
+  bool parkable = false;  // Its GPU may be lent to a short application.
 
+  unsigned gpu_count() const { return gpus ? gpus->count : 0; }
   unsigned pes() const {
     unsigned total = 0;
     for (const Part& part : parts) total += part.pes;
@@ -71,7 +76,7 @@ struct Request {
   }
   bool operator==(const Request&) const = default;
   PSCHED_FIELDS(parts, msp, accelerated, exclusive, strict_memory, specialized_cpus, least_pes,
-                time, priority, partition)
+                time, priority, partition, gpus, parkable)
 };
 
 // Where one PE runs.
@@ -137,10 +142,11 @@ struct Posting {
   std::string time_source;
   // The applications that it was started from, the outermost first. They may be waiting for it.
   std::vector<Apid> parents;
+  GpuIds job_gpus;  // If a batch system has given its job certain GPUs, it gets no others.
 
   bool nested() const { return !parents.empty(); }
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling, program, subject, memory_as_given, time_source, parents)
+                posted, coupling, program, subject, memory_as_given, time_source, parents, job_gpus)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

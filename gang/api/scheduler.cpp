@@ -8,6 +8,7 @@
 #include "gang/explain/estimates.h"
 #include "gang/explain/reasons.h"
 #include "gang/explain/reports.h"
+#include "gang/gpus/lending.h"
 #include "gang/memory/growth.h"
 #include "gang/memory/parking.h"
 #include "gang/memory/sizing.h"
@@ -42,11 +43,8 @@ Places on_this_machine(const Machine& machine, const Places& places) {
 }
 
 Places on_empty_machine(const State& state, const Shape& shape) {
-  const CpuLedger no_occupants(state.machine(), state.site());
   const Room everything{state.machine().cpus(), state.site().summary().memory};
-  return Placer(state.machine(), state.site(), no_occupants, {})
-      .place(shape, everything)
-      .value_or(Places{});
+  return place_alone(state, shape, everything).value_or(Places{});
 }
 
 }  // namespace
@@ -65,6 +63,7 @@ struct Scheduler::Impl {
     state.begin_decision(now);
     estimates.reset();
     parking.call_in_loans(state);
+    lending.take_back(state);
     const auto is_due = [&](std::optional<Time> when) { return when && when <= now; };
     const bool changed =
         state.needs_decision() || is_due(next_overdue) || is_due(growth.next_review());
@@ -81,6 +80,7 @@ struct Scheduler::Impl {
       launch_what_fits();
       complete = false;
     }
+    lending.lend(state);
     if (changed || is_due(resizer.next_review())) resizer.review(state);
     slice(now);
     enforce_time_limits(state);
@@ -91,6 +91,7 @@ struct Scheduler::Impl {
     bring_forward(next_decision, next_overdue);
     bring_forward(next_decision, growth.next_review());
     bring_forward(next_decision, parking.next_review());
+    bring_forward(next_decision, lending.next_review());
     bring_forward(next_decision, state.next_time_limit());
     bring_forward(next_decision, state.site().next_change(now));
   }
@@ -140,6 +141,7 @@ struct Scheduler::Impl {
   State state;
   Growth growth;
   Parking parking;
+  GpuLending lending;
   Shares shares;
   Resizer resizer;
   Timetabler timetabler;
@@ -334,6 +336,26 @@ void Scheduler::end_move(Apid apid, bool arrived) {
   impl_->state.end_move(impl_->find_launched(apid), arrived);
 }
 
+void Scheduler::set_gpus(std::optional<std::vector<Gpu>> gpus) {
+  impl_->state.set_gpus(std::move(gpus));
+}
+
+void Scheduler::set_gpu_states(std::vector<GpuState> states) {
+  impl_->state.set_gpu_states(std::move(states));
+}
+
+void Scheduler::adopt_gpus(Apid apid, GpuIds gpus, std::optional<Bytes> parked) {
+  impl_->state.adopt_gpus(impl_->find_launched(apid), std::move(gpus), parked);
+}
+
+void Scheduler::report_gpu_use(Apid apid, Bytes memory, bool idle) {
+  impl_->state.set_gpu_use(impl_->find_launched(apid), memory, idle);
+}
+
+void Scheduler::end_gpu_transfer(Apid apid, bool succeeded) {
+  impl_->state.end_gpu_transfer(impl_->find_launched(apid), succeeded);
+}
+
 void Scheduler::resize(Apid apid, unsigned pes) {
   const Application& app = impl_->find_launched(apid);
   check_width(state(), app, pes);
@@ -382,6 +404,8 @@ std::vector<Action> Scheduler::decide(Time now) {
 
 std::optional<Time> Scheduler::next_decision() const { return impl_->next_decision; }
 
+bool Scheduler::needs_decision() const { return state().needs_decision(); }
+
 const Timetable& Scheduler::timetable() const { return impl_->timetabler.timetable(); }
 
 TimetableChanges Scheduler::take_timetable_changes() { return impl_->timetabler.take_changes(); }
@@ -412,6 +436,7 @@ Treatment Scheduler::treatment(Apid apid) const {
   const Application& app = impl_->find(apid);
   const Timetable::Gang* listed = timetable().find(apid);
   Treatment treatment{.gang = listed != nullptr ? !listed->independent : !app.independent};
+  if (app.feeds_gpus) return {.gang = false, .decided_by = DecidedBy::option};
   if (state().lacks_weight(app)) return {.decided_by = DecidedBy::kernel};
   const bool overruled = state().sharing() == Sharing::none || (treatment.gang && app.independent);
   if (overruled) return treatment;
@@ -427,6 +452,15 @@ bool Scheduler::displaced(Apid apid) const { return impl_->find(apid).displaced(
 bool Scheduler::waits_for_memory(Apid apid) const { return impl_->find(apid).waits_for_memory(); }
 
 bool Scheduler::is_in_swap(Apid apid) const { return impl_->find(apid).parked == Parked::in_swap; }
+
+std::vector<Apid> Scheduler::gpu_holders() const {
+  std::vector<Apid> apids;
+  std::ranges::transform(state().applications().with_gpus(), back_inserter(apids),
+                         &Application::apid);
+  return apids;
+}
+
+GpuParking Scheduler::gpu_parking(Apid apid) const { return impl_->find(apid).gpus.parking; }
 
 Charge Scheduler::memory_charge(Apid apid) const { return charge_of(state(), impl_->find(apid)); }
 

@@ -112,6 +112,15 @@ class Scheduler {
   void begin_move(Apid apid, const Places& to);
   void end_move(Apid apid, bool arrived);
 
+  // GPUs. Until it is told otherwise the machine has none; see GpuTable for these two.
+  void set_gpus(std::optional<std::vector<Gpu>> gpus);
+  void set_gpu_states(std::vector<GpuState> states);
+  // After adopt(). If it is parked, `parked` is TransferGpu::bytes.
+  void adopt_gpus(Apid apid, GpuIds gpus, std::optional<Bytes> parked);
+  void report_gpu_use(Apid apid, Bytes memory, bool idle);
+  // After a failure, its state is where it was.
+  void end_gpu_transfer(Apid apid, bool succeeded);
+
   // Malleable applications. resize() fixes the width, or with zero frees it again.
   void resize(Apid apid, unsigned pes);
   void adapted(Apid apid, unsigned pes);
@@ -129,6 +138,8 @@ class Scheduler {
   // Call it after any batch of events, and at next_decision().
   std::vector<Action> decide(Time now);
   std::optional<Time> next_decision() const;
+  // Whether an event has changed anything since then.
+  bool needs_decision() const;
 
   // What follows describes the state after the last decide().
   const Timetable& timetable() const;
@@ -149,6 +160,8 @@ class Scheduler {
   bool displaced(Apid apid) const;
   bool waits_for_memory(Apid apid) const;
   bool is_in_swap(Apid apid) const;
+  std::vector<Apid> gpu_holders() const;
+  GpuParking gpu_parking(Apid apid) const;
   Charge memory_charge(Apid apid) const;
   MemoryBudget memory_budget() const;
   // How much the applications may grow together before they have to be measured again.

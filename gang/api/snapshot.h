@@ -29,7 +29,7 @@ struct NodeAttributes {
   PSCHED_FIELDS(state, role, labels)
 };
 
-// Who took a node down, when, and why.
+// Who took a node or a GPU down, when, and why.
 struct Drain {
   std::string by;
   std::string reason;
@@ -138,10 +138,13 @@ struct AppStatus {
   std::optional<Treatment> treatment;  // Once it is launched.
   Estimate estimate;
   std::optional<TaskOf> task;
+  unsigned gpus_wanted = 0;
+  std::vector<unsigned> gpus;  // The indexes of those that it has.
 
   PSCHED_FIELDS(apid, uid, gid, user, commands, state, reason, domain, limits, job, session, resid,
                 partition, priority, prime, places, pids, posted, started, in_slices, time_limit,
-                resident, charge, local_share, migrations, move, treatment, estimate, task)
+                resident, charge, local_share, migrations, move, treatment, estimate, task,
+                gpus_wanted, gpus)
 };
 
 // Places that are kept for a batch job: through BASIL, or as psched_fit's promise.
@@ -203,8 +206,9 @@ struct UserStatus {
   // Since the daemon started: by their applications, and by their processes that bypass aprun.
   double cpu_seconds = 0;
   double outside_seconds = 0;
+  double gpu_seconds = 0;  // For which they have held a GPU, or as much in parts.
   PSCHED_FIELDS(uid, user, weight, past_use_seconds, past_use_factor, share, cpu_seconds,
-                outside_seconds)
+                outside_seconds, gpu_seconds)
 };
 
 // A process that bypasses aprun, and loads the CPUs that psched manages.
@@ -216,6 +220,43 @@ struct OutsideProcess {
   double load = 0;          // In CPUs, with that of its short-lived children.
   bool controlled = false;  // It takes turns with the gangs; see /Outside/Control.
   PSCHED_FIELDS(pid, uid, user, command, load, controlled)
+};
+
+struct GpuHolder {
+  Apid apid{};
+  std::string user;
+  Bytes part = 0;  // Zero for the whole.
+  std::optional<Bytes> memory_used;
+  std::optional<Time> idle_since;
+  GpuParking parking = GpuParking::no;
+  PSCHED_FIELDS(apid, user, part, memory_used, idle_since, parking)
+};
+
+// A process that computes on a GPU that it has not been given.
+struct GpuOutsider {
+  int pid = 0;
+  std::string user;  // Both are empty if it is in another pid namespace.
+  std::string command;
+  std::optional<Bytes> memory_used;
+  PSCHED_FIELDS(pid, user, command, memory_used)
+};
+
+// What is missing here, the driver does not say.
+struct GpuStatus {
+  unsigned index = 0;
+  GpuId uuid;
+  std::string name;
+  std::string bus;
+  CpuSet near;
+  GpuState state = GpuState::up;
+  std::optional<Bytes> memory;
+  std::optional<Bytes> memory_used;
+  std::optional<unsigned> percent_busy;
+  std::optional<Drain> drain;
+  std::vector<GpuHolder> holders;
+  std::vector<GpuOutsider> outsiders;
+  PSCHED_FIELDS(index, uuid, name, bus, near, state, memory, memory_used, percent_busy, drain,
+                holders, outsiders)
 };
 
 struct Snapshot {
@@ -244,12 +285,13 @@ struct Snapshot {
   std::vector<UserStatus> users;        // By uid.
   std::vector<OutsideProcess> outside;  // The heaviest, in order.
   unsigned jobs = 0;  // Detached ones that have not ended. The daemon lists them on request.
+  std::vector<GpuStatus> gpus;
 
   WallTime wall_time(Time when) const { return taken_wall + (when - taken); }
 
   PSCHED_FIELDS(version, host, backend, caveats, personal, daemon_pid, last_apid, up_since, taken,
                 taken_wall, slice, slice_is_tuned, nodes, posted, launched, parties, reservations,
-                bookings, counters, users, outside, jobs)
+                bookings, counters, users, outside, jobs, gpus)
 };
 
 }  // namespace psched::gang

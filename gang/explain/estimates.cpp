@@ -26,7 +26,7 @@ class Paces {
 
   double of(const Application& app) const {
     if (!app.runnable()) return 0;
-    if (app.asleep) return 1;
+    if (app.asleep || app.feeds_gpus) return 1;
     if (!app.independent) {
       const auto found = turns_.find(app.apid());
       return found == turns_.end() ? 0 : found->second;
@@ -50,20 +50,20 @@ class Paces {
   std::vector<double> loads_;  // By CPU.
 };
 
-// Applications that run, and behind them others that wait for the same CPUs.
+// Applications that run, and behind them others that wait for the same CPUs, or the same GPUs.
 class Queue {
  public:
-  void add_running(const Application& app, double pace) {
-    cpus_ += app.cpus.size();
-    speed_ += app.cpus.size() * pace;
+  void add_running(const Application& app, double width, double pace) {
+    cpus_ += width;
+    speed_ += width * pace;
     const std::optional<Duration> left = app.time_left();
     if (left) soonest_end_ = std::min(soonest_end_, to_seconds(*left) / pace);
-    add_work(app, app.cpus.size());
+    add_work(app, width);
     running_work_ = work_;
   }
 
   // It starts no sooner than `earliest` seconds from now.
-  Estimate add_waiting(const Application& app, unsigned width, Time now, double earliest = 0) {
+  Estimate add_waiting(const Application& app, double width, Time now, double earliest = 0) {
     Estimate estimate;
     if (known_ && speed_ > 0) {
       // A narrow one need not wait for all that runs.
@@ -85,7 +85,7 @@ class Queue {
   }
 
  private:
-  void add_work(const Application& app, unsigned width) {
+  void add_work(const Application& app, double width) {
     const std::optional<Duration> left = app.time_left();
     known_ &= left.has_value();
     work_ += to_seconds(left.value_or(Duration{})) * width;
@@ -111,15 +111,20 @@ void estimate_all(const State& state, const Timetable& timetable,
   };
 
   const Paces paces(state, timetable);
+  const auto gpus_of = [](const Application* app) {
+    return static_cast<double>(app->demand[Resource::gpus]);
+  };
   Queue machine;
+  Queue gpus;
   std::unordered_map<const Account*, Queue> by_user;
   for (const Application* app : state.launched()) {
     const double pace = paces.of(*app);
     if (app->standing.deferred || pace == 0) continue;
     if (const auto left = app->time_left())
       offer(*app, {.finish = Queue::after(now, to_seconds(*left) / pace)});
-    machine.add_running(*app, pace);
-    if (!app->asleep) by_user[app->user].add_running(*app, pace);
+    machine.add_running(*app, app->cpus.size(), pace);
+    if (gpus_of(app) > 0) gpus.add_running(*app, gpus_of(app), pace);
+    if (!app->asleep) by_user[app->user].add_running(*app, app->cpus.size(), pace);
   }
   for (const auto& [rivals, deferred] : state.deferred()) {
     for (const Application* app : deferred)
@@ -127,15 +132,21 @@ void estimate_all(const State& state, const Timetable& timetable,
   }
 
   double earliest = 0;
+  double earliest_gpus = 0;
   for (const Earmark& earmark : state.earmarks()) {
-    if (earmark.certain && earmark.pool.empty())
-      earliest = std::max(earliest, to_seconds(earmark.wait));
+    double& wait = earmark.is_partitions() ? earliest : earliest_gpus;
+    if (earmark.certain && earmark.pool.empty()) wait = std::max(wait, to_seconds(earmark.wait));
   }
   QueueWalk walk(state);
   while (const Application* app = walk.next([](const auto& entry) { return entry.eligible; })) {
     if (app->posting.reservation) continue;
-    offer(*app, app->job->is_full() ? by_user[app->user].add_waiting(*app, app->shape->cpus, now)
-                                    : machine.add_waiting(*app, app->shape->cpus, now, earliest));
+    if (gpus_of(app) > 0) {
+      offer(*app, gpus.add_waiting(*app, gpus_of(app), now, earliest_gpus));
+    } else if (app->job->is_full()) {
+      offer(*app, by_user[app->user].add_waiting(*app, app->shape->cpus, now));
+    } else {
+      offer(*app, machine.add_waiting(*app, app->shape->cpus, now, earliest));
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/spelling.h"
+#include "gang/gpus/reasons.h"
 #include "gang/memory/growth.h"
 #include "gang/memory/sizing.h"
 #include "gang/queue/admission.h"
@@ -225,6 +226,7 @@ std::string why_stopped(const Application& app) {
     return fmt::format("prime application {} has its CPUs", *app.blocked_by_prime);
   }
   if (app.blocked_by_booking) return "another user has booked its nodes";
+  if (app.gpus.is_away()) return "it is parked, and goes on when its GPU is free again";
   if (app.waits_for_memory()) return why_stopped_for_memory(app);
   if (app.preempted) {
     return "it was preempted for a higher priority or another user's share, and will get its place "
@@ -246,6 +248,7 @@ Wait Explainer::wait(const Application& app) const {
   if (!app.shape) return {"it can no longer be placed on this machine"};
   const std::vector<Earmark> ahead = earmarks_ahead_of(state_, app);
   if (const auto obstacle = obstacle_to(state_, app, ahead)) return wait_for_pool(app, *obstacle);
+  if (auto wait = wait_for_gpus(state_, app, ahead)) return std::move(*wait);
   const Charge needed = memory_needed(state_, app);
   if (const Application* other = has_first_call(state_, app, needed.bytes)) {
     return {fmt::format("memory is short, and what comes free goes first to application {}",

@@ -46,7 +46,10 @@ std::vector<NodeStatus> report_nodes(const State& state) {
 std::vector<UserStatus> report_users(const State& state, const Shares& shares) {
   std::map<UserId, UserStatus> by_uid;
   for (const auto& [uid, account] : state.accounts()) {
-    by_uid[uid] = {.uid = uid, .weight = account.weight, .past_use_seconds = account.past_cpu_time};
+    by_uid[uid] = {.uid = uid,
+                   .weight = account.weight,
+                   .past_use_seconds = account.past_cpu_time,
+                   .gpu_seconds = account.gpu_time};
   }
   for (const auto& [uid, user] : shares.users()) {
     // It may have left since the last review.
@@ -69,10 +72,9 @@ Capacity report_capacity(const State& state) {
   const auto gasids = static_cast<unsigned>(state.site().settings().gasids);
   const Pool& machine = state.pools().machine();
   const auto gasids_used = static_cast<unsigned>(machine.used[Resource::gasids]);
-  const auto in_partition = [](const Earmark& earmark) { return earmark.pool.empty(); };
 
   Capacity capacity{.ssps_per_msp = state.site().summary().ssps_per_msp,
-                    .backlog = std::ranges::any_of(state.earmarks(), in_partition)
+                    .backlog = std::ranges::any_of(state.earmarks(), &Earmark::is_partitions)
                                    ? static_cast<unsigned>(state.posted().eligible())
                                    : 0,
                     .outline = state.site().summary(),

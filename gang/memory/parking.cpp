@@ -34,12 +34,13 @@ Duration turn_of(const State& state, const Application& app) {
 Parked way_to_make_room(const State& state, const Application& app, Bytes swap_room) {
   const Parked how = way_to_park(state, app, swap_room);
   const bool is_allowed = how == Parked::in_swap || state.site().settings().checkpoint_to_preempt;
-  return is_allowed && !app.posting.reservation && !app.prime ? how : Parked::no;
+  return is_allowed && !app.posting.reservation && !app.prime && app.gpus.ids.empty() ? how
+                                                                                      : Parked::no;
 }
 
 bool fits_without(const State& state, const Application& app, Bytes needed,
                   std::span<const Application* const> victims) {
-  Room room{.cpus = room_for(state, app.posting, {}).cpus};
+  Room room = room_for(state, app.posting, {});
   MemoryUse returned;
   for (const Application* victim : victims) {
     add_to(returned, victim->charge);
@@ -161,15 +162,19 @@ bool Parking::may_go_for(const State& state, const Application& victim, const Ap
 
 bool Parking::make_room(State& state) {
   next_review_.reset();
-  const auto earmark = std::ranges::find(state.earmarks(), "", &Earmark::pool);
   const Bytes swap = swap_room(state);
-  if (earmark == state.earmarks().end() ||
-      (swap == 0 && !state.site().settings().checkpoint_to_preempt) ||
+  if (state.earmarks().empty() || (swap == 0 && !state.site().settings().checkpoint_to_preempt) ||
       std::ranges::count(state.applications().growing_or_parked(), Parked::being_saved,
                          &Application::parked) > 0) {
     return false;
   }
-  const Application& claimant = state.applications().find(earmark->apid);
+  return std::ranges::any_of(state.earmarks(), [&](const Earmark& earmark) {
+    return earmark.pool.empty() &&
+           make_room_for(state, state.applications().find(earmark.apid), swap);
+  });
+}
+
+bool Parking::make_room_for(State& state, const Application& claimant, Bytes swap) {
   const Bytes needed = memory_needed(state, claimant).bytes;
   const bool brief = position_of(state, claimant).in_class == Position::Class::short_work &&
                      is_brief(state, claimant, needed);

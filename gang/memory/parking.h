@@ -32,6 +32,7 @@ class Parking {
   std::optional<Time> next_review() const { return next_review_; }
 
  private:
+  bool make_room_for(State& state, const Application& claimant, Bytes swap);
   bool may_go_for(const State& state, const Application& victim, const Application& claimant,
                   bool claimant_is_brief);
 

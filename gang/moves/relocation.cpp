@@ -201,7 +201,15 @@ CpuSet reachable_respecting(const State& state, const Application& app, Earmarks
 }  // namespace
 
 CpuSet reachable_cpus(const State& state, const Application& app) {
-  return reachable_respecting(state, app, state.earmarks());
+  const CpuSet cpus = reachable_respecting(state, app, state.earmarks());
+  CpuSet near;
+  for (const GpuId& id : app.gpus.ids) {
+    const GpuTable& gpus = state.site().gpus();
+    if (const std::optional<unsigned> index = gpus.index_of(id)) near |= gpus.all()[*index].near;
+  }
+  // Only a drain, a booking or a prime application takes it away from its GPUs.
+  const bool may_stay = permitted_cpus(state, app.posting).includes(app.cpus);
+  return may_stay && !near.empty() ? cpus & (near | app.cpus) : cpus;
 }
 
 std::optional<Places> relocate(const State& state, const Application& app, const CpuSet& cpus,

@@ -52,6 +52,7 @@ std::optional<Places> more_places(const State& state, const Posting& posting, co
                                   unsigned pes) {
   Posting extra = posting;
   extra.request.least_pes = 0;
+  extra.request.gpus.reset();
   extra.request.parts.front().pes = pes;
   try {
     return state.placer().place(*state.shape_of(extra), room);

@@ -14,13 +14,14 @@ namespace {
 class Search {
  public:
   Search(const Machine& machine, const Site& site, const CpuLedger& ledger, const Shape& shape,
-         const Shape::Option& option, const Room& room)
+         const Shape::Option& option, const Room& room, const CpuSet& preferred)
       : machine_(machine),
         site_(site),
         ledger_(ledger),
         shape_(shape),
         option_(option),
         room_(room),
+        preferred_(preferred),
         load_{ledger, room.own},
         usable_(room.cpus & option.cpus) {}
 
@@ -78,8 +79,8 @@ class Search {
   }
 
   std::optional<Places> within(const CpuSet& cpus) {
-    if (!shape_.preferred.empty()) {
-      if (auto places = attempt(cpus & shape_.preferred)) return places;
+    if (!preferred_.empty()) {
+      if (auto places = attempt(cpus & preferred_)) return places;
     }
     return attempt(cpus);
   }
@@ -177,6 +178,7 @@ class Search {
   const Shape& shape_;
   const Shape::Option& option_;
   const Room& room_;
+  const CpuSet& preferred_;
   CpuLoad load_;
   CpuSet usable_;
   CpuSet last_tried_;
@@ -189,15 +191,33 @@ class Search {
 
 std::optional<Places> Placer::place(const Shape& shape, const Room& room) const {
   if (shape.memory > room.memory.total) return std::nullopt;
+  CpuSet preferred = shape.preferred;
+  if (room.gpus) {
+    const CpuSet idle = shape.options.front().cpus & room.cpus & ledger_.idle();
+    const auto gpus = pick_gpus(site_.gpus(), shape, *room.gpus, idle);
+    if (!gpus) return std::nullopt;
+    CpuSet near;
+    for (const unsigned index : *gpus) near |= site_.gpus().all()[index].near;
+    if (preferred.empty()) preferred = std::move(near);
+  }
   std::optional<Search> first_feasible;
   for (const Shape::Option& option : shape.options) {
-    Search search(machine_, site_, ledger_, shape, option, room);
+    Search search(machine_, site_, ledger_, shape, option, room, preferred);
     if (!search.feasible()) continue;
     if (auto places = search.without_slicing()) return places;
     if (!first_feasible) first_feasible.emplace(std::move(search));
   }
   if (!first_feasible) return std::nullopt;
   return first_feasible->with_slicing(parties_);
+}
+
+Placement Placer::complete(const Shape& shape, const Room& room, Places places) const {
+  Placement placement{std::move(places)};
+  if (!room.gpus) return placement;
+  const GpuTable& table = site_.gpus();
+  const GpuIndexes gpus = pick_gpus(table, shape, *room.gpus, cpus_of(placement.places)).value();
+  for (const unsigned index : gpus) placement.gpus.push_back(table.all()[index].uuid);
+  return placement;
 }
 
 }  // namespace psched::gang

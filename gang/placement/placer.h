@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "gang/placement/gpu_picker.h"
 #include "gang/placement/shape.h"
 #include "gang/state/cpu_ledger.h"
 
@@ -22,6 +23,13 @@ struct Room {
   CpuSet own;
   // In use, but a malleable application can give them up, which is better than slicing.
   CpuSet reclaimable;
+  std::optional<GpuRoom> gpus;  // None if they are not in question, as in a move.
+};
+
+// All that an application is given at its launch.
+struct Placement {
+  Places places;
+  GpuIds gpus;
 };
 
 class Placer {
@@ -33,6 +41,8 @@ class Placer {
 
   // A malleable shape is placed at its least width.
   std::optional<Places> place(const Shape& shape, const Room& room) const;
+  // Adds what else the shape gets out of the room in which those places were found.
+  Placement complete(const Shape& shape, const Room& room, Places places) const;
 
  private:
   const Machine& machine_;

@@ -130,7 +130,7 @@ bool placed_alike(const Posting& left, const Posting& right) {
     const Request& r = posting.request;
     return std::tie(r.parts, r.msp, r.accelerated, r.exclusive, r.strict_memory, r.specialized_cpus,
                     r.least_pes, r.priority, r.partition, posting.uid, posting.user, posting.groups,
-                    posting.batch, posting.confined, posting.reservation);
+                    posting.batch, posting.confined, posting.reservation, r.gpus, posting.job_gpus);
   };
   return key(left) == key(right);
 }
@@ -161,6 +161,8 @@ Shape::Shape(const Machine& machine, const Site& site, const Posting& source,
   if (options.empty()) throw Error("{}", refused.second);
   cpus = static_cast<unsigned>(least_cpus(site.summary(), request)) + pinned.size();
   memory = least_memory(site.summary(), request);
+  gpus = site.gpus().suiting(posting);
+  arena = request.gpu_count() > 0 ? UINT_MAX : options.front().partition;
 }
 
 std::shared_ptr<const Shape> ShapeCache::find(const Posting& posting) const {

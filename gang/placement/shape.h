@@ -43,6 +43,10 @@ struct Shape {
   CpuSet preferred;   // By its soft labels; empty if it has no preference.
   unsigned cpus = 0;  // At its least width, as is the memory.
   Bytes memory = 0;
+  GpuIndexes gpus;  // Those that suit it.
+  // Where it competes for an earmark: in its first partition, or, with a number past all those,
+  // among the GPUs. So neither queue takes the other's one earmark.
+  unsigned arena = 0;
 
   // Whether an attempt has found no room since room last came free; see State::room_epoch().
   bool failed(Attempt how, std::uint64_t epoch) const {

@@ -44,7 +44,7 @@ bool may_overtake(const State& state, const Application& app, const Earmark& ear
 }
 
 struct Found {
-  Places places;
+  Placement placement;
   bool overtakes = false;
   bool preempts = false;
 };
@@ -67,7 +67,7 @@ std::optional<Found> find_places(RoomSearch& search, const State& state, const A
     return std::nullopt;
   auto places = search.attempt(app, Attempt::preempting, ahead);
   if (!places) return std::nullopt;
-  return Found{.places = std::move(*places), .preempts = true};
+  return Found{.placement = std::move(*places), .preempts = true};
 }
 
 // One walk down the posted list. It makes the earmarks anew.
@@ -145,7 +145,7 @@ class Pass {
       }
     }
     Victims victims = found->preempts ? search_.preemption().victims(app) : Victims();
-    state_.launch(app, std::move(found->places), first_footprint(state_, app));
+    state_.launch(app, std::move(found->placement), first_footprint(state_, app));
     preempt_for(state_, app, std::move(victims));
     search_.on_launched();
     awaits_next_task_ = app.is_in_array();
@@ -174,17 +174,15 @@ class Pass {
 
   void earmark(const Application& app) {
     const Shape& shape = *app.shape;
-    const auto is_there = [&](const Earmark& other) {
-      return other.is_in(shape.options.front().partition);
-    };
+    const auto is_there = [&](const Earmark& other) { return other.is_in(shape.arena); };
     if (app.posting.reservation || shape.failed(Attempt::earmarking, state_.room_epoch()) ||
         std::ranges::any_of(earmarks_, is_there)) {
       return;
     }
     std::optional<Earmark> made = earmark_places(state_, app);
     if (!made) return shape.note_failure(Attempt::earmarking, state_.room_epoch());
+    partitions_earmarked_ += made->is_partitions() ? 1 : 0;
     add(std::move(*made));
-    ++partitions_earmarked_;
     measure_room();
   }
 
@@ -198,11 +196,10 @@ class Pass {
       if (total_of(own->memory) == total_of(made.memory)) made.memory = own->memory;
     }
     const auto last = std::ranges::find_if(state_.earmarks(), [&](const Earmark& other) {
-      return other.pool == made.pool && other.partition == made.partition;
+      return other.pool == made.pool && other.arena == made.arena;
     });
     // What did not fit beside the last earmark may fit beside this one.
-    if (last != state_.earmarks().end() && (last->cpus != made.cpus || last->memory != made.memory))
-      state_.start_room_epoch();
+    if (last != state_.earmarks().end() && !last->keeps_the_same(made)) state_.start_room_epoch();
     made.room_epoch = state_.room_epoch();
     earmarks_.push_back(std::move(made));
   }
@@ -261,7 +258,7 @@ std::optional<Places> would_admit(const State& state, const Application& app) {
   RoomSearch search(state);
   std::optional<Found> found = find_places(search, state, app, ahead);
   if (!found) return std::nullopt;
-  return std::move(found->places);
+  return std::move(found->placement.places);
 }
 
 }  // namespace psched::gang

@@ -6,7 +6,7 @@
 #include "gang/memory/sizing.h"
 #include "gang/moves/resizing.h"
 #include "gang/queue/order.h"
-#include "gang/state/room.h"
+#include "gang/state/vacancies.h"
 
 namespace psched::gang {
 namespace {
@@ -41,55 +41,6 @@ class Exits {
   bool at_last_ = false;
 };
 
-// The machine's CPUs and memory, as applications leave it.
-class Vacancies {
- public:
-  Vacancies(const State& state, const Application& app)
-      : state_(state),
-        app_(app),
-        permitted_(permitted_cpus(state, app.posting) & app.shape->options.front().cpus),
-        reclaimable_(reclaimable_cpus(state, app.shape->cpus)),
-        cpus_(state.cpus()),
-        needed_(std::max(memory_needed(state, app).bytes, app.shape->memory)),
-        free_memory_(state.memory().room().total) {}
-
-  void remove(const Application& other) {
-    cpus_.remove(other.cpu_use);
-    add_to(returned_, other.charge);
-    free_memory_ += total_of(other.charge);
-  }
-  // What it needs in those places, beyond that which has been returned.
-  MemoryUse lacking(const Places& places) const {
-    MemoryUse needed = expected_memory(state_.site().summary(), app_.request(), places);
-    spread_over(places, needed_ - app_.shape->memory, needed);
-    return less(needed, returned_);
-  }
-
-  bool may_suffice() const { return free_memory_ >= needed_ && open().size() >= app_.shape->cpus; }
-  std::optional<Places> place() const { return place({open(), state_.memory().room(returned_)}); }
-  std::optional<Places> place_without_reservations() const {
-    return place({permitted_, state_.memory().room_when_empty()});
-  }
-
- private:
-  CpuSet open() const {
-    if (!app_.request().exclusive) return (cpus_.open() | reclaimable_) & permitted_;
-    return permitted_ - state_.machine().whole_nodes(state_.machine().cpus() - cpus_.unoccupied());
-  }
-  std::optional<Places> place(const Room& room) const {
-    return Placer(state_.machine(), state_.site(), cpus_, {}).place(*app_.shape, room);
-  }
-
-  const State& state_;
-  const Application& app_;
-  CpuSet permitted_;
-  CpuSet reclaimable_;  // A malleable application gives these up before anything ends.
-  CpuLedger cpus_;
-  MemoryUse returned_;
-  Bytes needed_;
-  Bytes free_memory_;
-};
-
 }  // namespace
 
 Earmark earmark_in(const State& state, const Pool& pool, const Application& app) {
@@ -111,24 +62,26 @@ Earmark earmark_in(const State& state, const Pool& pool, const Application& app)
 std::optional<Earmark> earmark_places(const State& state, const Application& app) {
   Earmark earmark{.apid = app.apid(),
                   .partition = app.shape->options.front().partition,
+                  .arena = app.shape->arena,
                   .exclusive = app.request().exclusive};
   // A user who only ever took their own places again would never gain on the others.
   const bool is_owed_more = std::ranges::any_of(state.accounts(), [&](const auto& other) {
     return other.second.launched() > 0 && is_past_weight(other.second, *app.user);
   });
   Exits exits(state, is_owed_more ? app.user : nullptr);
-  // An exit from a reservation returns the room to that, and frees none.
-  const auto frees_room = [](const Application& other) { return !other.posting.reservation; };
-
-  Vacancies vacancies(state, app);
-  std::optional<Places> places;
+  Vacancies vacancies(state, app, memory_needed(state, app).bytes,
+                      reclaimable_cpus(state, app.shape->cpus));
+  const auto is_in_the_way = [&](const Application& other) {
+    return vacancies.is_in_the_way(other);
+  };
+  std::optional<Placement> places;
   // A search is dear, so ever more exits pass between two of them.
   for (std::size_t ended = 0, next_search = 0, searches = 0; !places; ++ended) {
     if (ended >= next_search && vacancies.may_suffice()) {
       if ((places = vacancies.place())) break;
       next_search = ended + (std::size_t{1} << (searches++ / 2));
     }
-    const Application* other = exits.await_next(earmark, frees_room);
+    const Application* other = exits.await_next(earmark, is_in_the_way);
     if (other == nullptr) break;
     vacancies.remove(*other);
   }
@@ -139,10 +92,7 @@ std::optional<Earmark> earmark_places(const State& state, const Application& app
     earmark.certain = false;
   }
   if (!places) return std::nullopt;
-
-  earmark.cpus = cpus_of(*places);
-  if (earmark.exclusive) earmark.cpus = state.machine().whole_nodes(earmark.cpus);
-  earmark.memory = vacancies.lacking(*places);
+  vacancies.set_aside(*places, earmark);
   return earmark;
 }
 

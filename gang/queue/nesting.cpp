@@ -5,42 +5,10 @@
 #include <utility>
 
 #include "config/error.h"
-#include "config/spelling.h"
+#include "gang/state/room.h"
 
 namespace psched::gang {
 namespace {
-
-Room cpus_beside(const State& state, const Posting& posting, Applications staying) {
-  CpuLedger ledger(state.machine(), state.site());
-  CpuSet taken;
-  CpuSet prime;
-  for (const Application* app : staying) {
-    ledger.add(app->cpu_use);
-    taken |= app->cpu_use.slots;
-    if (app->prime) prime |= app->cpus;
-  }
-  if (posting.reservation) {
-    return {.cpus = state.resources().reservation(*posting.reservation).cpu_use.slots - taken};
-  }
-  Room room{.cpus = ledger.open() - prime};
-  if (posting.request.exclusive) room.cpus -= state.machine().whole_nodes(taken);
-  return room;
-}
-
-MemoryRoom memory_beside(const State& state, const Posting& posting, Applications staying) {
-  MemoryRoom room = state.memory().room_when_empty();
-  if (posting.reservation && posting.request.declares_memory()) {
-    const ReservationRecord& reserved = state.resources().reservation(*posting.reservation);
-    if (reserved.limits_memory) room = room_of(reserved.memory, state.machine());
-  }
-  for (const Application* app : staying) deduct(room, app->charge);
-  return room;
-}
-
-std::optional<Places> place_alone(const State& state, const Shape& shape, const Room& room) {
-  const CpuLedger no_occupants(state.machine(), state.site());
-  return Placer(state.machine(), state.site(), no_occupants, {}).place(shape, room);
-}
 
 std::optional<std::string> pool_shortage(const Application& app, Applications staying) {
   for (const auto& pool : app.pools) {
@@ -82,14 +50,7 @@ std::optional<std::string> deadlock_of(const State& state, const Application& ap
   std::ranges::copy_if(state.launched(), back_inserter(staying),
                        [&](const Application* other) { return parents.contains(other->apid()); });
 
-  Room room = cpus_beside(state, posting, staying);
-  room.memory = state.site().summary().memory;
-  if (!place_alone(state, *app.shape, room)) {
-    return posting.request.exclusive ? "nodes to itself, for -F exclusive"
-                                     : counted(app.shape->cpus, "CPU") + " with room for it";
-  }
-  room.memory = memory_beside(state, posting, staying);
-  if (!place_alone(state, *app.shape, room)) return describe_size(app.shape->memory) + " of memory";
+  if (auto lack = lack_beside(state, *app.shape, staying)) return lack;
   return pool_shortage(app, staying);
 }
 

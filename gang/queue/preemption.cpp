@@ -8,13 +8,6 @@
 #include "gang/state/room.h"
 
 namespace psched::gang {
-namespace {
-
-bool can_be_preempted(const Application& app) {
-  return !app.prime && !app.posting.reservation && !app.moving() && !app.request().exclusive;
-}
-
-}  // namespace
 
 Preemption::Survey& Preemption::survey() const {
   if (survey_) return *survey_;
@@ -25,7 +18,7 @@ Preemption::Survey& Preemption::survey() const {
     return survey;
   }
   for (const Application* app : state_.launched()) {
-    if (!can_be_preempted(*app)) continue;
+    if (!app->can_be_preempted()) continue;
     survey.lowest_rank = std::min(survey.lowest_rank, app->rank());
     survey.any_blocked_by_booking |= app->blocked_by_booking;
   }
@@ -43,7 +36,7 @@ const Victims& Preemption::over_share() const {
     if (app->user->launched() <= allowed) continue;
     std::vector<CpuSet>& depths = occupied[app->user];
     if (depths.size() >= allowed && depths[allowed - 1].intersects(app->cpus) &&
-        can_be_preempted(*app)) {
+        app->can_be_preempted()) {
       found.push_back(app);
     } else if (app->runnable()) {
       if (depths.size() < allowed) depths.emplace_back();
@@ -65,7 +58,7 @@ Victims Preemption::victims(const Application& app) const {
   if (app.posting.reservation || app.request().exclusive) return victims;
   const int rank = app.rank();
   const auto outranked = [&](const Application* other) {
-    return can_be_preempted(*other) && (other->rank() < rank || other->blocked_by_booking);
+    return other->can_be_preempted() && (other->rank() < rank || other->blocked_by_booking);
   };
   if (rank > survey().lowest_rank || survey().any_blocked_by_booking) {
     std::ranges::copy_if(state_.launched(), back_inserter(victims), outranked);

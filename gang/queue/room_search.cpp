@@ -64,7 +64,8 @@ bool may_add_party(const State& state, const Application& app) {
 
 }  // namespace
 
-std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, Earmarks respected) {
+std::optional<Placement> RoomSearch::attempt(const Application& app, Attempt how,
+                                             Earmarks respected) {
   const Shape& shape = *app.shape;
   // It shares its shape with others, but perhaps not their limits.
   const bool is_exempt = may_add_party(state_, app);
@@ -73,17 +74,18 @@ std::optional<Places> RoomSearch::attempt(const Application& app, Attempt how, E
       needed > shape.memory && needed > open_room(state_, respected).memory.total) {
     return std::nullopt;
   }
-  auto places = search(app, how, respected);
+  auto found = search(app, how, respected);
   // A batch system has been promised slots, and a preemption makes its own gap.
-  if (places && !is_exempt && !app.posting.batch && how != Attempt::preempting &&
-      adds_too_many_parties(state_, *places)) {
-    places.reset();
+  if (found && !is_exempt && !app.posting.batch && how != Attempt::preempting &&
+      adds_too_many_parties(state_, found->places)) {
+    found.reset();
   }
-  if (!places) shape.note_failure(how, state_.room_epoch());
-  return places;
+  if (!found) shape.note_failure(how, state_.room_epoch());
+  return found;
 }
 
-std::optional<Places> RoomSearch::search(const Application& app, Attempt how, Earmarks respected) {
+std::optional<Placement> RoomSearch::search(const Application& app, Attempt how,
+                                            Earmarks respected) {
   const Shape& shape = *app.shape;
   if (state_.memory().shortfall() > 0) return std::nullopt;
   ++searches_;
@@ -94,8 +96,9 @@ std::optional<Places> RoomSearch::search(const Application& app, Attempt how, Ea
   auto places = place_clear_of_bookings(state_, app, room);
   if (!places) places = place_clear_of_own(state_, app, room);
   if (!places) places = state_.placer().place(shape, room);
-  if (places && app.request().least_pes > 0) widen_into_idle(state_, app, room, *places);
-  return places;
+  if (!places) return std::nullopt;
+  if (app.request().least_pes > 0) widen_into_idle(state_, app, room, *places);
+  return state_.placer().complete(shape, room, std::move(*places));
 }
 
 }  // namespace psched::gang

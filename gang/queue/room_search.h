@@ -13,7 +13,7 @@ class RoomSearch {
   explicit RoomSearch(const State& state) : state_(state), preemption_(state) {}
 
   // It does not repeat what has failed for the same shape since room last came free.
-  std::optional<Places> attempt(const Application& app, Attempt how, Earmarks respected);
+  std::optional<Placement> attempt(const Application& app, Attempt how, Earmarks respected);
   void on_launched() { preemption_.refresh(); }
 
   const Preemption& preemption() const { return preemption_; }
@@ -21,7 +21,7 @@ class RoomSearch {
   unsigned searches() const { return searches_; }
 
  private:
-  std::optional<Places> search(const Application& app, Attempt how, Earmarks respected);
+  std::optional<Placement> search(const Application& app, Attempt how, Earmarks respected);
 
   const State& state_;
   Preemption preemption_;

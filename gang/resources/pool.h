@@ -61,6 +61,7 @@ struct Claim {
   Apid array{};               // That job's id, if it is an array.
   unsigned most_at_once = 0;  // The array's %N, if it has one.
   bool may_swap = true;       // No limit of its submitter's forbids that.
+  bool may_grow = true;       // Every limit on its memory can be raised, to hold its GPU's state.
   // For one that comes back from a checkpoint: its time in slices, and Park::arrival.
   Duration time_had{};
   std::optional<std::uint64_t> arrival;

@@ -10,7 +10,17 @@ namespace psched::gang {
 // Only an exit frees a held resource, so a limit on one is exact.
 enum class Use : unsigned char { sliced, held };
 
-enum class Resource : unsigned char { load, cpus, ssps, msps, memory, gasids, running, tasks };
+enum class Resource : unsigned char {
+  load,
+  cpus,
+  ssps,
+  msps,
+  memory,
+  gpus,
+  gasids,
+  running,
+  tasks
+};
 
 // By Resource. The queue knows nothing else about any of them.
 inline constexpr std::array kUses{
@@ -19,12 +29,14 @@ inline constexpr std::array kUses{
     Use::held,    // ssps: those that it asked for singly.
     Use::held,    // msps: the groups of CPUs that it asked for.
     Use::held,    // memory: in bytes.
+    Use::held,    // gpus: in kWholeGpu for each, and less for a part of one.
     Use::held,    // gasids: global address space ids, for -A.
     Use::held,    // running: one for each application.
     Use::held,    // tasks: one for each task of an array.
 };
 
 inline constexpr std::uint64_t kLoadOfCpu = 64;
+inline constexpr std::uint64_t kWholeGpu = 1000;
 
 constexpr Use use_of(Resource resource) { return kUses.at(static_cast<std::size_t>(resource)); }
 

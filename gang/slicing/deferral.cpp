@@ -27,7 +27,7 @@ constexpr int kLateness = 8;
 // and a malleable application gives way by shrinking.
 bool is_ranked(const State& state, const Application& app) {
   const Posting& posting = app.posting;
-  return !state.site().settings().strict_turns && !app.prime && !posting.batch &&
+  return !state.site().settings().strict_turns && !app.prime && !posting.batch && !app.feeds_gpus &&
          !posting.reservation && !posting.spanning_job && app.request().least_pes == 0 &&
          // Without weights in the kernel, holding it back would mean stopping it.
          (!app.independent || state.sharing() == Sharing::weighted);

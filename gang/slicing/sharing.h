@@ -17,8 +17,11 @@ class LaneSharing {
   LaneSharing(const State& state, Applications gangs);
 
   const PartyRules& rules() const { return rules_; }
-  // It stays thawed whoever's turn it is: it sleeps, or needs too little to be worth a turn.
-  bool exempt(const Application& app) const { return sleeps(app) || exempt_.contains(&app); }
+  // It stays thawed whoever's turn it is: it sleeps, feeds GPUs, or needs too little to be worth a
+  // turn.
+  bool exempt(const Application& app) const {
+    return sleeps(app) || app.feeds_gpus || exempt_.contains(&app);
+  }
   bool sleeps(const Application& app) const { return app.asleep && beside_sleepers_; }
   // Fills in all that the timetable says of how it shares its CPUs.
   void describe(const Application& app, Timetable::Gang& gang) const;

@@ -100,7 +100,8 @@ void Timetabler::amend(const State& state, std::span<const Apid> changed) {
                          .crowded = true,
                          .contended = true};
     const LaneSharing& sharing = sharing_[gang.lane];
-    gang.exempt = gang.asleep = app->runnable() && sharing.sleeps(*app);
+    gang.asleep = app->runnable() && sharing.sleeps(*app);
+    gang.exempt = gang.asleep || (app->runnable() && app->feeds_gpus);
     gang.has_party = app->home && !gang.exempt;
     gang.deferred = app->standing.deferred;
     gang.independent = sharing.rules().lets_share(*app);

@@ -65,7 +65,9 @@ struct Account {
   Amounts held;                   // By their launched applications.
   std::vector<int> gangs_by_cpu;  // Those that are awake.
 
-  // In CPU seconds. Memory counts as the same part of the CPUs as it is of the machine's memory.
+  double gpu_time = 0;  // In seconds of a whole GPU.
+  // In CPU seconds. Memory counts as the same part of the CPUs as it is of the machine's memory,
+  // and in `past_cpu_time` so do GPUs.
   double cpu_time = 0;
   double past_cpu_time = 0;  // This and the next fade by /Gang/HalfLife.
   double past_memory = 0;

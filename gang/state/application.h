@@ -31,6 +31,21 @@ struct Standing {
 // A parked application gives its memory back and goes on later.
 enum class Parked : unsigned char { no, in_swap, being_saved };
 
+// An application's GPUs, and what it does with them.
+struct GpuHold {
+  GpuIds ids;
+  bool idle = false;  // It has computed nothing for a while.
+  Bytes in_use = 0;   // Of their memory.
+  GpuParking parking = GpuParking::no;
+  Time since;               // Of its launch, or the end of its last transfer.
+  Time unparkable_until;    // The driver has failed to save it.
+  Apid lent_to{};           // While it is parked: who alone may take its GPU; else itself.
+  Bytes least_charge = 0;   // While it is parked: its own memory and its GPU's.
+  bool is_on_loan = false;  // Another was parked for it.
+
+  bool is_away() const { return parking == GpuParking::away; }
+};
+
 struct Application {
   Posting posting;
   Account* user = nullptr;
@@ -39,6 +54,7 @@ struct Application {
   Amounts demand;
   bool detached = false;
   bool may_swap = true;
+  bool may_grow = true;
   // Of its owner's applications with the same program and subject, and with the same program.
   std::shared_ptr<SizeHistory> command_sizes;
   std::shared_ptr<SizeHistory> program_sizes;
@@ -77,6 +93,8 @@ struct Application {
   std::optional<unsigned> home;  // The party in which it is a resident, while it takes turns.
   Standing standing;
   Duration in_slices_at_waking{};
+  GpuHold gpus;
+  bool feeds_gpus = false;  // So it takes no turns, in which they would idle.
 
   // What keeps a launched application from running, besides suspension. Several may hold at once.
   bool preempted = false;
@@ -115,13 +133,17 @@ struct Application {
   bool moving() const { return !moving_to.empty(); }
   // Another application or user has its CPUs or its memory for now.
   bool displaced() const {
-    return preempted || waits_for_memory() || blocked_by_prime || blocked_by_booking;
+    return preempted || waits_for_memory() || blocked_by_prime || blocked_by_booking ||
+           gpus.is_away();
+  }
+  bool can_be_preempted() const {
+    return !prime && !posting.reservation && !moving() && !request().exclusive && gpus.ids.empty();
   }
   bool waits_for_memory() const { return stopped_for_memory || parked == Parked::in_swap; }
   // It is growing, and nothing but a lack of memory keeps it from running.
   bool is_racing() const {
     return footprint.growing && parked == Parked::no && !suspended && !preempted &&
-           !blocked_by_prime && !blocked_by_booking && !terminated;
+           !blocked_by_prime && !blocked_by_booking && !gpus.is_away() && !terminated;
   }
   // It may be expected to end, and so to free its memory.
   bool is_at_work() const { return !measured_memory || !(idle || suspended); }

@@ -50,6 +50,7 @@ void ApplicationTable::relist(Application& app) {
   set_listed(active_, app, !app.standing.deferred);
   set_listed(displaced_or_prime_, app, app.displaced() || app.prime);
   set_listed(growing_or_parked_, app, app.footprint.growing || app.parked != Parked::no);
+  set_listed(with_gpus_, app, !app.gpus.ids.empty());
   relist_end(app);
 }
 
@@ -61,7 +62,7 @@ void ApplicationTable::relist_end(Application& app) {
 }
 
 void ApplicationTable::erase(const Application& app) {
-  for (auto* list : {&launched_, &active_, &displaced_or_prime_, &growing_or_parked_})
+  for (auto* list : {&launched_, &active_, &displaced_or_prime_, &growing_or_parked_, &with_gpus_})
     set_listed(*list, edit(app), false);
   if (app.launched && app.request().least_pes > 0) --malleable_;
   by_end_.erase({app.listed_left, app.apid()});

@@ -28,6 +28,7 @@ class ApplicationTable {
   Applications active() const { return active_; }
   Applications displaced_or_prime() const { return displaced_or_prime_; }
   Applications growing_or_parked() const { return growing_or_parked_; }
+  Applications with_gpus() const { return with_gpus_; }
   // The launched list, by when they are expected to end.
   const ByEnd& by_end() const { return by_end_; }
   unsigned malleable_launched() const { return malleable_; }
@@ -50,6 +51,7 @@ class ApplicationTable {
   std::vector<Application*> active_;
   std::vector<Application*> displaced_or_prime_;
   std::vector<Application*> growing_or_parked_;
+  std::vector<Application*> with_gpus_;
   ByEnd by_end_;
   unsigned malleable_ = 0;
 };

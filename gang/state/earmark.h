@@ -24,15 +24,22 @@ struct Earmark {
   std::string pool;
   Amounts used_then;
 
-  // Otherwise its partition has.
+  // Otherwise there is no room for it in its partition.
   unsigned partition = 0;
+  unsigned arena = 0;  // As in Shape.
   CpuSet cpus;
   bool exclusive = false;
   std::uint64_t room_epoch = 0;  // In which those were chosen.
   MemoryUse memory;              // What it needs beyond that which will have come free by then.
+  GpuIds gpus;
 
   bool is_overdue(Time now) const { return now - since >= kOverdue; }
-  bool is_in(unsigned index) const { return pool.empty() && partition == index; }
+  bool is_in(unsigned other_arena) const { return pool.empty() && arena == other_arena; }
+  // It is the one that all the partition's applications compete for.
+  bool is_partitions() const { return is_in(partition); }
+  bool keeps_the_same(const Earmark& other) const {
+    return cpus == other.cpus && memory == other.memory && gpus == other.gpus;
+  }
 };
 
 using Earmarks = std::span<const Earmark>;

@@ -22,6 +22,7 @@ void Line::add(const Application& app) {
               .eligible = app.is_eligible(),
               .detached = app.detached,
               .special = app.posting.reservation || app.posting.nested() ||
+                         app.request().gpu_count() > 0 ||
                          std::ranges::any_of(app.pools, can_be_earmarked)};
   if (entry.eligible) {
     entry.memory = app.shape->memory;

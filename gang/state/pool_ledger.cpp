@@ -16,11 +16,12 @@ constexpr std::uint64_t kFloodingLoad = 16 * kLoadOfCpu;
 constexpr std::uint64_t kLeastLoad = kLoadOfCpu / 8;
 constexpr Duration kLongestPauseInLoop = std::chrono::seconds(2);
 
-Amounts demand_of(const Application& app, const Claim& claim) {
+Amounts demand_of(const Application& app, const Claim& claim, const Site& site) {
   Amounts demand = claim.amounts;
   demand[Resource::load] = app.request().width() * kLoadOfCpu;
   // Without -m it needs some memory too.
   demand[Resource::memory] = std::max<Bytes>(demand[Resource::memory], 1);
+  demand[Resource::gpus] = site.gpus().amount_of(app.request());
   demand[Resource::gasids] = app.request().accelerated ? 1 : 0;
   demand[Resource::running] = demand[Resource::tasks] = 1;
   return demand;
@@ -104,7 +105,7 @@ void PoolLedger::join_job(Application& app, const Claim& claim, const CpuSet& el
 }
 
 void PoolLedger::preview(Application& app, const Claim& claim) const {
-  app.demand = demand_of(app, claim);
+  app.demand = demand_of(app, claim, site_);
   app.detached = claim.detached;
   app.job = find_job(key_of(app, claim, app.shape->options.front().cpus), app);
   if (app.job) app.pools.emplace_back(app.job, &app.job->pool);
@@ -117,7 +118,7 @@ void PoolLedger::preview(Application& app, const Claim& claim) const {
 }
 
 void PoolLedger::add(Application& app, const Claim& claim, const CpuSet& eligible) {
-  app.demand = demand_of(app, claim);
+  app.demand = demand_of(app, claim, site_);
   app.detached = claim.detached;
   join_job(app, claim, eligible);
   app.pools = {{app.job, &app.job->pool}};
@@ -157,7 +158,8 @@ void PoolLedger::update(Application& app) {
   Amounts now = app.demand;
   now[Resource::load] = count_load(app);
   const Bytes claimed = app.request().declares_memory() ? app.demand[Resource::memory] : 0;
-  now[Resource::memory] = std::max({claimed, app.footprint.size, app.footprint.kept.bytes});
+  now[Resource::memory] =
+      std::max({claimed, app.footprint.size, app.footprint.kept.bytes, app.gpus.least_charge});
   if (app.parked == Parked::in_swap) now[Resource::memory] = 0;
   if (now != before) count(app, now);
 }

@@ -13,7 +13,8 @@ namespace psched::gang {
 
 class PoolLedger {
  public:
-  explicit PoolLedger(const Machine& machine) : machine_cpus_(machine.cpus().size()) {}
+  PoolLedger(const Machine& machine, const Site& site)
+      : machine_cpus_(machine.cpus().size()), site_(site) {}
 
   const Pool& machine() const { return *machine_; }
   const Pool* find(const std::string& name) const;
@@ -40,6 +41,7 @@ class PoolLedger {
   static void count(Application& app, const Amounts& amounts);
 
   unsigned machine_cpus_;
+  const Site& site_;
   std::shared_ptr<Pool> machine_ = std::make_shared<Pool>();
   std::map<std::string, std::shared_ptr<Pool>> pools_;
   std::map<std::string, const Pool*> limiting_memory_;

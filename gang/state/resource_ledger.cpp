@@ -117,6 +117,8 @@ void ResourceLedger::update(Application& app) {
 
 void ResourceLedger::update_memory(Application& app) {
   MemoryUse charge = charge_at_rest(app);
+  if (const Bytes more = less(app.gpus.least_charge, total_of(charge)); more > 0)
+    spread_over(app.places, more, charge);
   if (app.moving()) {
     const Bytes each = total_of(charge) / app.places.size();
     for (std::size_t pe = 0; pe < app.places.size(); ++pe) {

@@ -2,6 +2,9 @@
 // leaves those earmarks what has been set aside for them.
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "gang/state/state.h"
 
 namespace psched::gang {
@@ -15,6 +18,15 @@ Room room_for(const State& state, const Posting& posting, Earmarks respected);
 Room room_to_promise(const State& state, const Posting& posting);
 // What anybody could take, before roles, bookings and exclusive use are taken into account.
 Room open_room(const State& state, Earmarks respected);
+// The GPUs as `asker` would find them now if only `holders` had any.
+GpuRoom gpu_room(const State& state, Applications holders, Apid asker);
+// The same once those that are ending have gone, and nobody lends any.
+GpuRoom future_gpu_room(const State& state, Applications holders);
+// Where it would go if nobody else were in that room.
+std::optional<Places> place_alone(const State& state, const Shape& shape, const Room& room);
+// What it could never get while `staying` are there, in words.
+std::optional<std::string> lack_beside(const State& state, const Shape& shape,
+                                       Applications staying);
 // Those of the earmark's CPUs that it is still waiting for.
 CpuSet unavailable_cpus(const State& state, const Earmark& earmark);
 

@@ -1,5 +1,5 @@
 // State's operations on the machine as a whole. Those on one application are in
-// state_applications.cpp and state_memory.cpp.
+// state_applications.cpp, state_memory.cpp and state_gpus.cpp.
 #include "gang/state/state.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@ State::State(const Hardware& hardware, const Settings& settings)
       site_(machine_, settings),
       resources_(machine_, site_),
       parties_(applications_),
-      pools_(machine_) {
+      pools_(machine_, site_) {
   pools_.configure(settings);
 }
 
@@ -24,9 +24,14 @@ const Account& State::account(UserId uid) const {
   return found == accounts_.end() ? kNewUser : found->second;
 }
 
+double State::width_of(const Application& app) const {
+  const unsigned cpus = app.shape ? app.shape->cpus : std::max(app.cpus.size(), 1U);
+  return std::max<double>(cpus, gpus_in_cpus(app));
+}
+
 Duration State::longest_short_time(const Application& app) const {
-  const unsigned width = app.shape ? app.shape->cpus : std::max(app.cpus.size(), 1U);
-  return site_.settings().short_work() * machine_.cpus().size() / width;
+  return std::chrono::floor<Duration>(site_.settings().short_work() * machine_.cpus().size() /
+                                      width_of(app));
 }
 
 void State::note_room_freed() {
@@ -131,6 +136,7 @@ void State::age_accounts(Duration span) {
   const double left_of_short_work = left_after(span, std::chrono::hours(1));
   const double cpus_per_byte =
       machine_.cpus().size() / static_cast<double>(site_.summary().memory.total);
+  charge_gpu_time(span);
   for (auto& [uid, account] : accounts_)
     account.age(span, left_of_use, left_of_short_work, cpus_per_byte);
 }

@@ -66,6 +66,8 @@ class State {
   bool lacks_weight(const Application& app) const {
     return app.unweighted && sharing() == Sharing::weighted;
   }
+  // Its CPUs, or if that is more, the same part of all the CPUs as it has of the GPUs.
+  double width_of(const Application& app) const;
   // An application is short until it has had Settings::short_work() of the whole machine.
   Duration longest_short_time(const Application& app) const;
   bool is_short(const Application& app) const {
@@ -93,6 +95,8 @@ class State {
   void configure(const Settings& settings);
   void set_sharing(Sharing sharing);
   void set_node_attributes(Nid nid, const NodeAttributes& attributes);
+  void set_gpus(std::optional<std::vector<Gpu>> gpus);
+  void set_gpu_states(std::vector<GpuState> states);
   void set_outside_load(const std::map<Cpu, double>& cpus);
   void set_outside_memory(const MemoryUse& memory, Bytes usable_swap);
   void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
@@ -112,7 +116,7 @@ class State {
   // An application's life. launch(), terminate() and park() send the action of that name.
   void post(const Posting& posting, const Claim& claim);
   void adopt(Posting posting, const Claim& claim, Places places, Duration in_slices);
-  void launch(const Application& app, Places places, const Footprint& footprint);
+  void launch(const Application& app, Placement placement, const Footprint& footprint);
   void terminate(const Application& app, std::string reason, bool short_of_memory = false);
   void park(const Application& app, Parked how, const Pool* short_pool);
   void unpark(const Application& app);
@@ -136,6 +140,13 @@ class State {
   void set_time_in_slices(const Application& app, Duration in_slices);
   // An exclusive application is charged for its nodes, whatever it has used of them.
   void charge(const Application& app, Duration cpu_time);
+
+  // A launched application's GPUs. park_gpu() and unpark_gpu() send TransferGpu.
+  void adopt_gpus(const Application& app, GpuIds gpus, std::optional<Bytes> parked);
+  void set_gpu_use(const Application& app, Bytes in_use, bool idle);
+  void park_gpu(const Application& app, Apid borrower);
+  void unpark_gpu(const Application& app);
+  void end_gpu_transfer(const Application& app, bool succeeded);
 
   // Moves and resizes. offer_width() sends Adapt, and accept_width() takes the answer.
   void begin_move(const Application& app, const Places& to);
@@ -188,6 +199,8 @@ class State {
   void update_all_ledgers();
   void list_deferred(const Application& app, bool listed);
   void age_accounts(Duration span);
+  double gpus_in_cpus(const Application& app) const;
+  void charge_gpu_time(Duration span);
   void drop_earmark(const Application& app);
   void note_change() { needs_decision_ = true; }
   void note_room_freed();

@@ -1,4 +1,5 @@
-// State's operations on one application. Those on its memory are in state_memory.cpp.
+// State's operations on one application. Those on its memory are in state_memory.cpp, and those on
+// its GPUs in state_gpus.cpp.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -38,6 +39,13 @@ bool needs_turns(const Application& app) {
   return app.posting.spanning_job || (app.activity && app.activity->coupled);
 }
 
+// An idle holder takes turns, or asking for a GPU would be a way out of them.
+bool feeds_gpus(const Application& app, const Settings& settings) {
+  const bool is_wanted = !app.gpus.idle || app.gpus.parking != GpuParking::no;
+  return !app.gpus.ids.empty() && is_wanted && !settings.strict_turns &&
+         app.posting.coupling != Coupling::coupled;
+}
+
 void count_awake(Application& app, const CpuSet& cpus, Cpu cpu_limit) {
   if (cpus == app.awake_on) return;
   std::vector<int>& counts = app.user->gangs_by_cpu;
@@ -49,7 +57,9 @@ void count_awake(Application& app, const CpuSet& cpus, Cpu cpu_limit) {
 }  // namespace
 
 void State::update_ledgers(Application& app) {
-  app.independent = sharing() != Sharing::none && !needs_turns(app) && !lacks_weight(app);
+  app.feeds_gpus = feeds_gpus(app, site_.settings());
+  app.independent =
+      app.feeds_gpus || (sharing() != Sharing::none && !needs_turns(app) && !lacks_weight(app));
   if (app.standing.deferred &&
       (app.independent || app.prime || !(app.competes() || app.moving()))) {
     list_deferred(app, false);
@@ -97,6 +107,7 @@ Application& State::add(const Posting& posting, const Claim& claim, const CpuSet
   app.user = &accounts_[posting.uid];
   app.arrival = claim.arrival ? *claim.arrival : arrivals_++;
   app.may_swap = claim.may_swap;
+  app.may_grow = claim.may_grow;
   app.in_slices = app.idle_test_began = claim.time_had;
   join_its_kind(app,
                 [&](const SizeHistories::Kind& kind) { return app.user->sizes.find_or_add(kind); });
@@ -169,12 +180,14 @@ void State::adopt(Posting posting, const Claim& claim, Places places, Duration i
   applications_.relist_end(app);
 }
 
-void State::launch(const Application& app, Places places, const Footprint& footprint) {
+void State::launch(const Application& app, Placement placement, const Footprint& footprint) {
   posted_.remove(app);
   edit(app).footprint = footprint;
   drop_earmark(app);
-  actions_.emplace_back(Launch{app.apid(), places});
-  start(edit(app), std::move(places));
+  actions_.emplace_back(Launch{app.apid(), placement.places, placement.gpus});
+  edit(app).gpus.ids = std::move(placement.gpus);
+  edit(app).gpus.since = now_;
+  start(edit(app), std::move(placement.places));
   if (app.prime) prime_cpus_ |= app.cpus;
 }
 
@@ -278,7 +291,7 @@ void State::set_time_in_slices(const Application& app, Duration in_slices) {
   applications_.relist_end(edit(app));
   app.job->in_slices += more;
   if (app.is_short && app.in_slices < longest_short_time(app))
-    app.user->past_short_work += to_seconds(more) * app.cpus.size();
+    app.user->past_short_work += to_seconds(more) * width_of(app);
   if (app.time_left() == Duration::zero()) bring_forward(next_time_limit_, now_);
 }
 

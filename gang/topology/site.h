@@ -1,5 +1,5 @@
 // What administrators have decided about the machine: parameters, partitions, node attributes and
-// bookings.
+// bookings. It also has the GPUs, which they and the driver may take away.
 #pragma once
 
 #include <climits>
@@ -10,6 +10,7 @@
 
 #include "gang/api/request.h"
 #include "gang/api/snapshot.h"
+#include "gang/topology/gpu_table.h"
 #include "gang/topology/machine.h"
 
 namespace psched::gang {
@@ -66,6 +67,9 @@ class Site {
   // CPUs whose node is up and has a role that suits, less those booked for another user.
   CpuSet available_to(bool batch, std::optional<UserId> uid) const;
 
+  const GpuTable& gpus() const { return gpus_; }
+  GpuTable& gpus() { return gpus_; }
+
   void book(ResId id, UserId uid, const NodeSet& nodes, Time start, Time end);
   bool cancel(ResId id) { return bookings_.erase(id) > 0; }
   const std::map<ResId, Booked>& bookings() const { return bookings_; }
@@ -93,6 +97,7 @@ class Site {
   CpuSet batch_only_;
   CpuSet interactive_only_;
   std::map<ResId, Booked> bookings_;
+  GpuTable gpus_;
 };
 
 }  // namespace psched::gang

@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # Only the tests' stand-in has names for these.
     from pbs import Event, Job
 
 RESOURCES = ("mppe", "mppssp", "mppfile", "pmppt", "pmppmem", "pmppvmem", "mppwidth", "mppdepth",
-             "mppnppn", "mppmem", "mppnodes", "mpplabels", "mpparch", "mpptime")
+             "mppnppn", "mppmem", "mppnodes", "mpplabels", "mpparch", "mpptime", "ngpus")
 
 DEFAULTS: Dict[str, Any] = {
     "bin": "",  # Where psched's commands are, if not in PATH.

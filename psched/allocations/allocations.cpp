@@ -156,6 +156,7 @@ Constraints Allocations::constraints(const Applicant& applicant) const {
     of_job = job.resources.limits("job " + id);
     constraints.job_limit = ProcessorLimit::of(of_job);
     constraints.job_ncpus = job.ncpus;
+    constraints.job_ngpus = job.resources.gpus();
     origin = job.interactive ? limits::Origin::interactive_job : limits::Origin::batch_job;
   }
   const bool foreground = !applicant.ancestry.empty() && applicant.ancestry[0].in_foreground();
@@ -215,6 +216,9 @@ gang::Amounts Allocations::amounts_of(const gang::Request& request,
   amounts[gang::Resource::ssps] = processors.ssps;
   for (const gang::Part& part : request.parts)
     amounts[gang::Resource::memory] += part.pes * charged_per_pe(part, constraints);
+  // Only the scheduler knows how much of a GPU a part is.
+  const bool is_one_part = request.gpu_count() == 1 && request.gpus.value().memory > 0;
+  amounts[gang::Resource::gpus] = is_one_part ? 1 : request.gpu_count() * gang::kWholeGpu;
   return amounts;
 }
 
@@ -232,6 +236,10 @@ gang::PoolLimits Allocations::pool_of(const Constraints& constraints) const {
   }
   if (const unsigned ncpus = constraints.job_ncpus; ncpus > 0)
     pool.limits.push_back({gang::Resource::cpus, ncpus, fmt::format("ncpus={}", ncpus)});
+  if (const unsigned ngpus = constraints.job_ngpus; ngpus > 0) {
+    pool.limits.push_back(
+        {gang::Resource::gpus, ngpus * gang::kWholeGpu, fmt::format("ngpus={}", ngpus)});
+  }
   return pool;
 }
 

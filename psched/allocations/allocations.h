@@ -40,6 +40,7 @@ struct Constraints {
   std::vector<gang::LimitStatus> listed;
   limits::ProcessorLimit job_limit;  // On all the job's applications together.
   unsigned job_ncpus = 0;            // The same, in SSPs whatever their kind; zero for no limit.
+  unsigned job_ngpus = 0;            // The most GPUs that they may have together.
   std::string warning;               // For the log, if the job table could not be read.
   // The job whose slices are aligned across hosts. It is stored with the posting.
   std::optional<std::uint64_t> spanning_job;
@@ -48,7 +49,7 @@ struct Constraints {
   // The --time that it gets for want of its own, and the line that says so.
   std::optional<Duration> time;
   std::string time_source;
-  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit, job_ncpus, cpus_held)
+  PSCHED_FIELDS(job, domain, limits, resident, listed, job_limit, job_ncpus, job_ngpus, cpus_held)
 };
 
 // Rewrites the request as its terms have it.

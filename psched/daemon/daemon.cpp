@@ -31,7 +31,7 @@ Daemon::Daemon(const Setup& setup, const kernel::Backend& backend, DirectoryLock
       pager_(backend.memory() && setup.hardware.swap > 0 ? std::make_unique<Pager>() : nullptr),
       services_(setup,
                 {loop_, kernel_, archive_, job_files_, images_, directory_, slicer_, monitor_,
-                 outside_, status_files_, descriptors_, pager_.get(),
+                 outside_, status_files_, descriptors_, pager_.get(), &gpus_,
                  [this](const std::string& why) { stop(why); }},
                 load_records()),
       server_(loop_, setup.directory, services_.settings(), descriptors_,

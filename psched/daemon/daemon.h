@@ -8,6 +8,7 @@
 
 #include "kernel_iface/backend.h"
 #include "psched/daemon/checkpoint/image_store.h"
+#include "psched/daemon/gpus/gpu_helpers.h"
 #include "psched/daemon/jobs/job_files.h"
 #include "psched/daemon/monitor/monitor_thread.h"
 #include "psched/daemon/outside/outside_thread.h"
@@ -56,6 +57,7 @@ class Daemon {
   EventLoop loop_;
   const WallTime started_ = loop_.wall_now();
   DescriptorBudget descriptors_{raise_descriptor_limit()};
+  GpuHelpers gpus_{loop_, setup_.directory};
   AppJournal journal_;
   Archive archive_;
   JobFiles job_files_;

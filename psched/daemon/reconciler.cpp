@@ -52,7 +52,10 @@ void Reconciler::decide() {
 
 void Reconciler::act(Application& app, const gang::Action& action) {
   if (const auto* launch = std::get_if<gang::Launch>(&action)) {
-    deps_.lifecycle.feed(app.apid(), Event::placed, {.places = launch->places});
+    deps_.lifecycle.feed(app.apid(), Event::placed,
+                         {.places = launch->places, .gpus = launch->gpus});
+  } else if (const auto* transfer = std::get_if<gang::TransferGpu>(&action)) {
+    deps_.gpus.begin(app, *transfer);
   } else if (const auto* adapt = std::get_if<gang::Adapt>(&action)) {
     deps_.resizing.adapt(app, adapt->places);
   } else if (const auto* end = std::get_if<gang::Terminate>(&action)) {

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "psched/daemon/checkpoint/checkpoint_policy.h"
+#include "psched/daemon/gpus/gpu_transfers.h"
 #include "psched/daemon/handlers/moves.h"
 #include "psched/daemon/handlers/reservations.h"
 #include "psched/daemon/handlers/resizing.h"
@@ -25,6 +26,7 @@ class Reconciler {
     Lifecycle& lifecycle;
     TaskRuns& task_runs;
     CheckpointPolicy& checkpoints;
+    GpuTransfers& gpus;
     Resizing& resizing;
     Moves& moves;
     Reservations& reservations;

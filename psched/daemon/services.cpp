@@ -48,6 +48,8 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
           {ports_.loop, ports_.storage, ports_.directory, changes_, scheduler_, allocations_}),
       outside_(
           {setup, settings_, ports_.loop, ports_.outside, changes_, scheduler_, apps_, accounts_}),
+      gpus_({setup, settings_, ports_.loop, ports_.kernel, authority_, audit_, changes_, saved_,
+             scheduler_, apps_}),
       slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
       usage_(setup.hardware, ports_.loop, ports_.monitor, slice_log_, apps_, accounts_),
       binder_(ports_.kernel, apps_, setup.hardware),
@@ -55,7 +57,8 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       scheduler_link_(scheduler_, allocations_, apps_, changes_, accounts_),
       suspensions_({ports_.loop, changes_, scheduler_, apps_, slice_requests_, followers_}),
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
-                  changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_}),
+                  changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_,
+                  gpus_}),
       jobs_(settings_, ports_.job_store),
       prerequisites_(ports_.loop, changes_, jobs_),
       slots_({ports_.loop, ports_.kernel, ports_.job_store, scheduler_, apps_, lifecycle_, jobs_,
@@ -71,9 +74,11 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
                  scheduler_, saved_.get().reservations, scheduler_link_, apps_, lifecycle_,
                  suspensions_, task_runs_}),
       applicants_({setup, settings_, ports_.loop, ports_.kernel, authority_, scheduler_,
-                   allocations_, saved_.get().reservations, suspensions_, apps_, ports_.images}),
+                   allocations_, saved_.get().reservations, suspensions_, apps_, ports_.images,
+                   gpus_}),
       aprun_messages_({setup, ports_.kernel, changes_, apps_, lifecycle_}),
-      steps_({setup, settings_, ports_.loop, ports_.kernel, apps_, usage_, jobs_, task_runs_}),
+      steps_({setup, settings_, ports_.loop, ports_.kernel, scheduler_, apps_, usage_, jobs_,
+              task_runs_}),
       admission_({setup, settings_, ports_.kernel, ports_.storage, changes_, scheduler_,
                   allocations_, scheduler_link_, apps_, applicants_, lifecycle_, aprun_messages_,
                   steps_, ports_.job_store, task_runs_}),
@@ -107,15 +112,20 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       queries_({ports_.loop, ports_.storage, slicer_link_, slice_log_, apps_, usage_}),
       enforcer_({setup, ports_.loop, ports_.kernel, ports_.monitor, changes_, scheduler_, apps_,
                  usage_, slice_requests_, lifecycle_, task_runs_}),
+      gpu_use_({settings_, ports_.loop, ports_.kernel, ports_.gpus, changes_, scheduler_, apps_,
+                lifecycle_, accounts_, gpus_}),
+      gpu_transfers_({setup, ports_.loop, ports_.kernel, ports_.gpus, changes_, scheduler_, apps_,
+                      lifecycle_, gpu_use_}),
       status_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, saved_.get(),
-               scheduler_, apps_, usage_, floater_, accounts_, outside_, jobs_,
+               scheduler_, apps_, usage_, floater_, accounts_, outside_, gpus_, gpu_use_, jobs_,
                [this] { return counters(); }}),
       reconciler_({ports_.loop, ports_.publisher, changes_, scheduler_, apps_, lifecycle_,
-                   task_runs_, checkpoint_policy_, resizing_, moves_, reservations_, slicer_link_,
-                   status_}) {
+                   task_runs_, checkpoint_policy_, gpu_transfers_, resizing_, moves_, reservations_,
+                   slicer_link_, status_}) {
   scheduler_.set_sharing(ports_.kernel.sharing());
   accounts_.restore();
   adopt(std::move(records));
+  gpu_use_.review();
   task_runs_.restore();
   changes_.note();
   reconciler_.reconcile();
@@ -182,7 +192,7 @@ void Services::route(const ClientPtr& client, const protocol::ToDaemon& request)
       [&](const auto& message) {
         offer(client, message, admission_, aprun_messages_, steps_, controls_, submissions_,
               job_controls_, job_amendments_, job_queries_, slots_, checkpoints_, resizing_, moves_,
-              limits_, parameters_, nodes_, reservations_, queries_, followers_, *this);
+              limits_, parameters_, nodes_, gpus_, reservations_, queries_, followers_, *this);
       },
       request);
 }

@@ -34,6 +34,7 @@ struct Ports {
   Publisher& publisher;
   DescriptorBudget& descriptors;
   Pager* pager = nullptr;
+  GpuDriver* gpus = nullptr;
   std::function<void(const std::string& why)> shut_down;
 };
 
@@ -81,6 +82,7 @@ class Services {
   Audit audit_;
   UserAccounts accounts_;
   OutsideWork outside_;
+  GpuInventory gpus_;
   SliceLog slice_log_;
   SliceRequests slice_requests_;
   UsageTable usage_;
@@ -117,6 +119,8 @@ class Services {
   SlicerLink slicer_link_;
   Queries queries_;
   Enforcer enforcer_;
+  GpuUse gpu_use_;
+  GpuTransfers gpu_transfers_;
   StatusReport status_;
   Reconciler reconciler_;
 };

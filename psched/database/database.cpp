@@ -1,5 +1,6 @@
 #include "psched/database/database.h"
 
+#include "config/text.h"
 #include "psched/database/columns.h"
 #include "psched/protocol/json_codec.h"
 
@@ -25,7 +26,10 @@ protocol::Account account_in(const Statement& row) {
                             .migrations = static_cast<unsigned>(row.integer(15)),
                             .ending = row.text(17),
                             .group = row.text(18),
-                            .reserved_seconds = row.real_or_null(19)};
+                            .reserved_seconds = row.real_or_null(19),
+                            .gpu_seconds = row.real_or_null(21).value_or(0)};
+  const std::string gpus = row.text(20);
+  for (const std::string_view uuid : split_blanks(gpus)) account.gpus.emplace_back(uuid);
   if (const auto limit = row.integer_or_null(11)) account.time_limit = Duration(*limit);
   if (const auto status = row.integer_or_null(16)) account.status = static_cast<int>(*status);
   return account;
@@ -50,13 +54,15 @@ const char* apid_clause(const protocol::HistoryFilter& filter) {
 
 void add_accounts(const Sqlite& sqlite, const std::vector<protocol::Account>& accounts) {
   Statement add = sqlite.prepare(
-      "REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+      "REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+      "?)");
   for (const protocol::Account& one : accounts) {
+    const std::string gpus = fmt::format("{}", fmt::join(one.gpus, " "));
     add.with(stored(one.apid), one.uid, one.user, one.job, one.command, one.pes,
              format_ids(one.nodes), format_ids(one.cpus), stored(one.posted), stored(one.started),
              stored(one.ended), stored(one.time_limit), stored(one.in_slices), stored(one.cpu_time),
              one.peak_memory, one.migrations, one.status, one.ending, one.group,
-             Real{one.reserved_seconds})
+             Real{one.reserved_seconds}, gpus, Real{one.gpu_seconds})
         .step();
   }
 }

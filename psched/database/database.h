@@ -33,7 +33,8 @@ struct PersistentState {
   std::string boot;  // Reservations are for sessions, which a reboot ends.
 
   std::map<Nid, gang::Drain> drains;
-  PSCHED_FIELDS(overrides, nodes, reservations, bookings, boot, drains)
+  std::map<gang::GpuId, gang::Drain> gpu_drains;
+  PSCHED_FIELDS(overrides, nodes, reservations, bookings, boot, drains, gpu_drains)
 };
 
 // What the shares remember of each user.

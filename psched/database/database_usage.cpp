@@ -26,7 +26,7 @@ std::optional<WallTime> earliest_on_record(const Sqlite& sqlite,
 // row. Finding that record takes a pass over the index, which a report of everything is spared.
 constexpr const char* kHistoryScan = R"(
   SELECT count(take(user, user_group, posted, started, ended, in_slices, cpu_time, peak_memory,
-                    reserved_seconds, cpus))
+                    reserved_seconds, cpus, gpu_seconds))
   FROM history NOT INDEXED
   WHERE apid >= CASE WHEN ?1 <= (SELECT min(ended) FROM history) THEN 0
                 ELSE (SELECT min(apid + 0) FROM history INDEXED BY history_by_end WHERE ended >= ?1)
@@ -45,7 +45,8 @@ AppUse use_in(const Values& row) {
           .cpu_time = Duration(row.integer(6)),
           .reserved_seconds =
               row.is_null(8) ? count_ids(row.text(9)) * to_seconds(in_slices) : row.real(8),
-          .peak_memory = static_cast<Bytes>(row.integer(7))};
+          .peak_memory = static_cast<Bytes>(row.integer(7)),
+          .gpu_seconds = row.real(10)};
 }
 
 void add_history(const Sqlite& sqlite, const protocol::UsageFilter& filter, UsageSums& sums) {
@@ -80,7 +81,8 @@ void add_live(const Sqlite& sqlite, const std::string& user,
               .cpu_time = one.cpu_time,
               .reserved_seconds =
                   one.reserved_seconds.value_or(one.cpus.size() * to_seconds(one.in_slices)),
-              .peak_memory = one.peak_memory});
+              .peak_memory = one.peak_memory,
+              .gpu_seconds = one.gpu_seconds});
   }
 }
 

@@ -31,6 +31,10 @@ constexpr std::array<const char*, kNewestSchema> kMigrations{
   CREATE TABLE outside (
     start INTEGER NOT NULL, uid INTEGER NOT NULL, user TEXT NOT NULL, user_group TEXT NOT NULL,
     cpu_seconds REAL NOT NULL, PRIMARY KEY (start, uid, user, user_group)) WITHOUT ROWID;
+)",
+    R"(
+  ALTER TABLE history ADD COLUMN gpus TEXT;
+  ALTER TABLE history ADD COLUMN gpu_seconds REAL;
 )"};
 
 }  // namespace

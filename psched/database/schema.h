@@ -6,7 +6,7 @@
 
 namespace psched::db {
 
-inline constexpr int kNewestSchema = 2;
+inline constexpr int kNewestSchema = 3;
 
 // Zero for a new file. Throws Error for one that this release does not know.
 int schema_version(const Sqlite& sqlite);

@@ -25,7 +25,7 @@ void count_ending(protocol::UsageRow& row, const AppUse& use) {
 
 bool is_all_zero(const protocol::UsageRow& row) {
   return row.ended == 0 && row.used_seconds == 0 && row.reserved_seconds == 0 &&
-         row.outside_seconds == 0 && row.peak_memory == 0;
+         row.outside_seconds == 0 && row.peak_memory == 0 && row.gpu_seconds == 0;
 }
 
 }  // namespace
@@ -60,6 +60,7 @@ void UsageSums::add(const AppUse& use) {
     protocol::UsageRow& sums = row(owner, period);
     sums.used_seconds += part * to_seconds(use.cpu_time);
     sums.reserved_seconds += part * use.reserved_seconds;
+    sums.gpu_seconds += part * use.gpu_seconds;
     sums.peak_memory = std::max(sums.peak_memory, use.peak_memory);
   });
   if (use.alive) return;

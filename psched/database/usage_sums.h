@@ -25,6 +25,7 @@ struct AppUse {
   Duration cpu_time{};
   double reserved_seconds = 0;
   Bytes peak_memory = 0;
+  double gpu_seconds = 0;
 };
 
 class UsageSums {

@@ -85,6 +85,14 @@ struct StepRequest {
   PSCHED_FIELDS(job, name, whole, overlap, memory)
 };
 
+// The GPUs that Slurm or PBS has given the sender's job, as its variables list them. That can only
+// narrow what the sender gets.
+struct JobGpus {
+  std::string visible;    // CUDA_VISIBLE_DEVICES
+  std::string host_wide;  // SLURM_STEP_GPUS or SLURM_JOB_GPUS
+  PSCHED_FIELDS(visible, host_wide)
+};
+
 // Reply: Posted. Then come the events below, on the same connection. Hanging up ends nothing:
 // the application dies with the process that posted it.
 struct Post {
@@ -108,8 +116,10 @@ struct Post {
   bool slurm_rules = false;
   std::optional<Listing> listing;
   std::optional<StepRequest> step;
+  JobGpus job_gpus;
   PSCHED_FIELDS(request, programs, subject, pins_itself, cpu_time, core_size, task, coupling,
-                may_be_step, checkpoint_every, floats, oversubscribe, slurm_rules, listing, step)
+                may_be_step, checkpoint_every, floats, oversubscribe, slurm_rules, listing, step,
+                job_gpus)
 };
 
 // After the daemon has restarted. Reply: Posted, then Placed or Start again if they may have been
@@ -233,7 +243,10 @@ struct Start {
   std::optional<Duration> grace;  // Between SIGTERM and SIGKILL, for every process.
   bool floats = false;            // Its PEs may come to see more CPUs than they have.
   bool confined = false;          // A cpuset keeps it to these very CPUs.
-  PSCHED_FIELDS(places, bind, limits, grace, floats, confined)
+  // All that its PEs are to see. None leaves their variables as they are.
+  std::optional<std::vector<GrantedGpu>> gpus;
+  bool could_ask_for_gpus = false;  // It has asked for none, and the machine has some.
+  PSCHED_FIELDS(places, bind, limits, grace, floats, confined, gpus, could_ask_for_gpus)
 };
 
 // In place of Posted, for a sender inside an application: it is to start the PEs there, as a step.
@@ -509,6 +522,14 @@ struct SetNodes {
   PSCHED_FIELDS(nodes, state, role, labels, reason)
 };
 
+struct DrainGpus {
+  PSCHED_MESSAGE("drain_gpus")
+  std::vector<gang::GpuId> gpus;
+  bool on = true;  // False brings them up.
+  std::string reason;
+  PSCHED_FIELDS(gpus, on, reason)
+};
+
 // Reply: Reserved.
 struct Book {
   PSCHED_MESSAGE("book")
@@ -742,7 +763,7 @@ using ToDaemon =
                  Confirm, Release, Switch, JobChanged, ListParameters, QueryJob, QueryHistory,
                  QueryTrace, Follow, QueryAudit, QueryUsage, QueryLimits, Submit, SteerJob,
                  AwaitJob, QueryQueue, Checkpoint, Restart, Hello, JoinStep, StepEnded, Append,
-                 AmendJob, Lease>;
+                 AmendJob, Lease, DrainGpus>;
 
 using FromDaemon =
     std::variant<Done, Failure, Posted, Assessment, Waiting, Placed, Start, Notice, Cancelled,

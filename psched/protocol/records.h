@@ -28,6 +28,19 @@ struct ProcessLimits {
   PSCHED_FIELDS(cpu_time, file_size, virtual_memory, core_size)
 };
 
+PSCHED_ENUM(GpuVendor, nvidia, amd);
+
+// A GPU that an application has been given.
+struct GrantedGpu {
+  std::string uuid;
+  std::string name;
+  GpuVendor vendor = GpuVendor::nvidia;
+  unsigned index = 0;      // As psview numbered it then.
+  std::string visible_as;  // In CUDA_VISIBLE_DEVICES, or in ROCR_VISIBLE_DEVICES.
+  double part = 1;
+  PSCHED_FIELDS(uuid, name, vendor, index, visible_as, part)
+};
+
 // What a finished application leaves behind.
 struct Account {
   Apid apid{};
@@ -52,9 +65,11 @@ struct Account {
   std::string group;  // Its owner's primary group.
   // Its CPUs times its time in slices; if it was exclusive, its nodes' CPUs times its whole run.
   std::optional<double> reserved_seconds;
+  std::vector<std::string> gpus;  // Their UUIDs.
+  double gpu_seconds = 0;         // For which it held a whole one, or as much in parts.
   PSCHED_FIELDS(apid, uid, user, job, command, pes, nodes, cpus, posted, started, ended, time_limit,
                 in_slices, cpu_time, peak_memory, migrations, status, ending, group,
-                reserved_seconds)
+                reserved_seconds, gpus, gpu_seconds)
 };
 
 // Something that a person did to an application, a node or the daemon.
@@ -111,10 +126,12 @@ struct UsageRow {
   double outside_seconds = 0;
   double wait_seconds = 0;  // Summed, as the slowdown is.
   double longest_wait_seconds = 0;
-  double slowdown = 0;    // Each has max(1, (ended - posted) / max(time in slices, 10 s)).
-  Bytes peak_memory = 0;  // Of any one application that ran in the period.
+  double slowdown = 0;     // Each has max(1, (ended - posted) / max(time in slices, 10 s)).
+  Bytes peak_memory = 0;   // Of any one application that ran in the period.
+  double gpu_seconds = 0;  // Spread as its CPU time is.
   PSCHED_FIELDS(period, user, group, ended, started, used_seconds, reserved_seconds,
-                outside_seconds, wait_seconds, longest_wait_seconds, slowdown, peak_memory)
+                outside_seconds, wait_seconds, longest_wait_seconds, slowdown, peak_memory,
+                gpu_seconds)
 };
 
 PSCHED_ENUM(SpanKind, slice, move);

@@ -36,6 +36,7 @@ class RunDirectory {
   std::string daemon_lock() const { return path_ + "/daemon.lock"; }
   std::string guardian_lock() const { return path_ + "/guardian.lock"; }
   std::string start_lock() const { return path_ + "/start.lock"; }
+  std::string transfer_lock() const { return path_ + "/gpus.lock"; }
   // Left by a daemon that somebody started on purpose: no personal one may take its place.
   std::string managed_mark() const { return path_ + "/managed"; }
   // Leads to where the detached jobs are kept, once there have been any.

@@ -19,6 +19,7 @@ namespace {
 
 constexpr unsigned kMostCpus = kMaxId + 1;
 constexpr unsigned kMostNodes = 4096;
+constexpr unsigned kMostGpus = 64;
 
 struct Options {
   std::optional<std::string> trace;
@@ -88,6 +89,8 @@ void declare_experiment(cli::Program& program, Options& options) {
       "plain or gzipped; - is standard input");
   program.option("--cpus", "N", count_into(scenario.cpus, 1, kMostCpus),
                  "CPUs of the machine (default: the trace's MaxProcs)");
+  program.flag("--gpus", scenario.counts_gpus,
+               "The trace's processors are GPUs, each with one CPU (default: as its header says)");
   program.option("--cpus-per-node", "N", count_into(scenario.cpus_per_node, 1, kMostCpus),
                  "CPUs of each NUMA node (default: all)");
   program
@@ -153,6 +156,8 @@ void declare_model(cli::Program& program, Options& options) {
                  "Swap to park jobs in, as a share of the machine's memory (default: 0)");
   program.option("--park-rate", "SIZE", size_into(costs.parked_per_second),
                  "Memory parked or brought back in a second (default: 500mb)");
+  program.option("--gpu-memory", "SIZE", size_into(costs.gpu_memory),
+                 "Memory that a job has on a GPU, which is parked at 5gb a second (default: 40gb)");
   program.option("--malleable", "PERCENT", count_into(options.malleable_percent, 0, 100),
                  "Make this share of the jobs malleable");
   program.option("--malleable-job", "ID", options.malleable_jobs, "Make this job malleable")
@@ -178,6 +183,9 @@ void settle_machine(Scenario& scenario, const Workload& workload) {
   if (scenario.cpus == 0 || scenario.cpus > kMostCpus) {
     throw UsageError("the trace does not name a machine of up to {} CPUs; give --cpus", kMostCpus);
   }
+  scenario.counts_gpus |= workload.counts_gpus;
+  if (scenario.counts_gpus && scenario.cpus > kMostGpus)
+    throw UsageError("one machine has at most {} GPUs; lower --cpus", kMostGpus);
   if (scenario.cpus_per_node == 0 || scenario.cpus_per_node > scenario.cpus)
     scenario.cpus_per_node = scenario.cpus;
   if (scenario.cpus > scenario.cpus_per_node * kMostNodes) {
@@ -236,6 +244,8 @@ void replay_trace(Options& options, const std::string& trace) {
   workload.skip_wider_than(options.scenario.cpus);
   check_has_jobs(workload, trace);
   adjust_jobs(options, workload);
+  if (options.scenario.counts_gpus && std::ranges::any_of(workload.jobs, &Job::malleable))
+    throw UsageError("a job with GPUs cannot be malleable");
   MemoryModel& memory = options.scenario.memory;
   if (!memory.per_cpu) memory.per_cpu = workload.memory_per_cpu;
   if (options.memory_percent > 0) memory.give_jobs(options.memory_percent / 100.0, workload);

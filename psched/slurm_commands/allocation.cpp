@@ -5,13 +5,12 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/launch/options/gpu_request.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/spellings.h"
 
 namespace psched::slurm_commands {
 namespace {
-
-constexpr std::string_view kNoGpus =
-    "psched does not assign GPUs or other devices; a job sees them all";
 
 // clang-format off
 constexpr auto kAllocationOptions = std::to_array<Option>({
@@ -19,8 +18,14 @@ constexpr auto kAllocationOptions = std::to_array<Option>({
   {"--ntasks-per-node --tasks-per-node", "N", "The same, since there is one node"},
   {"-c --cpus-per-task", "N", "CPUs for each task"},
   {"--mincpus", "N", "The fewest CPUs in all"},
-  {"--exclusive", "[WHO]", "All the CPUs, and no other job on them; in a job, as --exact"},
+  {"--exclusive", "[WHO]", "All the CPUs and GPUs, and no other job; in a job, as --exact"},
   {"-O --overcommit", "", "The tasks share the CPUs of one"},
+  {"--gres", "LIST", "GPUs, as in gpu:2 or gpu:a100:1, or none"},
+  {"-G --gpus", "[TYPE:]N", "The same"},
+  {"--gpus-per-node", "[TYPE:]N", "The same, since there is one node"},
+  {"--gpus-per-socket", "[TYPE:]N", "The same, since that counts as one socket"},
+  {"--gpus-per-task", "[TYPE:]N", "GPUs for each task, which sees only its own"},
+  {"--gpu-bind", "HOW", "per_task:N or single:N divides them among the tasks; none"},
   {"--cpus-per-gpu", "N", "CPUs for each GPU that is asked for"},
   {"--ntasks-per-gpu", "N", "Tasks for each"},
   {"--mem-per-gpu", "SIZE", "Memory for each"},
@@ -65,12 +70,8 @@ constexpr auto kAllocationOptions = std::to_array<Option>({
   {"--propagate", "[LIMITS]", "a job has its submitter's limits", Option::needless},
   {"--mail-type", "WHEN", "Send mail at BEGIN, END, FAIL or ALL; sbatch alone does"},
   {"--mail-user", "ADDRESS", "Where to (default: you, on this host)"},
-  {"--gres-flags --gpu-bind --gpu-freq", "VALUE", "psched does not assign GPUs", Option::needless},
+  {"--gres-flags --gpu-freq", "VALUE", "psched takes CPUs near the GPUs, and tunes neither", Option::needless},
   {"-v --verbose", "", "there is no more to say", Option::needless},
-
-  {"-G --gpus --gpus-per-node --gpus-per-socket", "N", kNoGpus, Option::warned},
-  {"--gpus-per-task", "N", kNoGpus, Option::warned},
-  {"--gres", "LIST", kNoGpus, Option::warned},
 
   {"--deadline", "WHEN", "psched drops no job for being late; use --time", Option::refused},
   {"--uid --gid", "ID", "a job runs as whoever submits it", Option::refused},
@@ -106,27 +107,16 @@ void choose_partition(Allocation& allocation, const Arguments& arguments, const 
   }
 }
 
-// From "2", "a100:2" or, for --gres, "tmp:1G,gpu:a100:2".
-unsigned count_gpus(const Arguments& arguments, unsigned tasks) {
-  const auto count_in = [](std::string_view text) {
-    text.remove_prefix(text.rfind(':') + 1);
-    const bool is_number = text.find_first_not_of("0123456789") == std::string_view::npos;
-    return is_number && !text.empty() ? static_cast<unsigned>(parse_integer(text, 0, 255)) : 1;
-  };
-  unsigned gpus = arguments.read("--gpus", count_in).value_or(0);
-  gpus = std::max(gpus, arguments.read("--gpus-per-task", count_in).value_or(0) * tasks);
-  for (const std::string& item : arguments.list("--gres")) {
-    if (item.starts_with("gpu")) gpus = std::max(gpus, count_in(item));
-  }
-  return gpus;
+unsigned count_gpus(const Allocation& allocation) {
+  return allocation.gpus ? allocation.gpus->count : 0;
 }
 
 void count_tasks_and_cpus(Allocation& allocation, const Arguments& arguments) {
   std::optional<unsigned> tasks = arguments.read("--ntasks", parse_count);
   if (!tasks) tasks = arguments.read("--ntasks-per-node", parse_count);
-  const unsigned gpus = count_gpus(arguments, tasks.value_or(1));
-  if (const auto each = arguments.read("--ntasks-per-gpu", parse_count); each && !tasks && gpus > 0)
-    tasks = *each * gpus;
+  if (!tasks) tasks = tasks_for_gpus(arguments);
+  allocation.gpus = read_gpus(arguments, tasks.value_or(1));
+  const unsigned gpus = count_gpus(allocation);
   allocation.tasks = tasks.value_or(1);
   allocation.counts_tasks = tasks.has_value();
   allocation.cpus_per_task = arguments.read("--cpus-per-task", parse_count).value_or(1);
@@ -141,7 +131,7 @@ void count_tasks_and_cpus(Allocation& allocation, const Arguments& arguments) {
 Bytes memory_for(const Allocation& allocation, const Arguments& arguments) {
   const std::string_view option = arguments.latest({"--mem", "--mem-per-cpu", "--mem-per-gpu"});
   unsigned times = option == "--mem-per-cpu" ? allocation.cpus : 1;
-  if (option == "--mem-per-gpu") times = count_gpus(arguments, allocation.tasks);
+  if (option == "--mem-per-gpu") times = count_gpus(allocation);
   Bytes memory = 0;
   if (__builtin_mul_overflow(arguments.read(option, parse_memory).value_or(0), times, &memory))
     throw UsageError("{} is more than any machine has", option);
@@ -206,8 +196,16 @@ Allocation read_job_allocation(const Arguments& arguments, const Host& host) {
   if (allocation.exclusive) {
     const unsigned threads = allocation.one_thread_per_core ? part.threads_per_core() : 1;
     allocation.cpus = std::max(allocation.cpus, (part.cpus - part.down_cpus) / threads);
+    const auto gpus = std::ranges::count_if(host.gpus, [&](const HostGpu& gpu) {
+      return !gpu.is_drained &&
+             (!allocation.gpus || gang::is_of_type(gpu.name, allocation.gpus->type));
+    });
+    if (gpus > 0 && !allocation.gpus) allocation.gpus.emplace();
+    if (const unsigned asked = count_gpus(allocation); asked > 0)
+      allocation.gpus.value().count = std::max(asked, static_cast<unsigned>(gpus));
     allocation.memory = memory_for(allocation, arguments);
   }
+  binds_gpus(arguments);
   check_fit(allocation, arguments, part);
   return allocation;
 }
@@ -230,6 +228,7 @@ Words aprun_options(const Allocation& allocation, unsigned pes) {
   if (allocation.partition != kDefaultPartition) add("--partition", allocation.partition);
   if (allocation.priority != 0) add("--priority", std::to_string(allocation.priority));
   if (allocation.one_thread_per_core) add("-j", "1");
+  if (allocation.gpus) add("--gpus", launch::format_gpus(*allocation.gpus));
   if (allocation.exclusive) add("-F", "exclusive");
   if (pes > allocation.cpus) words.emplace_back("--oversubscribe");
   words.emplace_back("--one-program");
@@ -247,6 +246,19 @@ std::map<std::string, std::string> details_of(const Arguments& arguments,
   if (arguments.has("--ntasks-per-node"))
     details.emplace("least-cpus", std::to_string(allocation.tasks * allocation.cpus_per_task));
   if (allocation.priority != 0) details.emplace("nice", std::to_string(-allocation.priority));
+  if (count_gpus(allocation) > 0) {
+    const gang::GpuRequest& gpus = allocation.gpus.value();
+    const bool per_task = arguments.has("--gpus-per-task");
+    const std::string_view option =
+        per_task ? "--gpus-per-task" : arguments.latest({"--gpus", "--gpus-per-node", "--gres"});
+    std::string asked = option.empty() ? launch::format_gpus(gpus) : arguments.text(option);
+    if (option != "--gres") asked.insert(0, "gpu:");
+    details.emplace("gpus", std::to_string(gpus.count));
+    details.emplace(per_task                  ? "tres-per-task"
+                    : arguments.has("--gpus") ? "tres-per-job"
+                                              : "tres-per-node",
+                    "gres:" + printable(asked));
+  }
   if (allocation.exclusive) details.emplace("exclusive", "yes");
   if (allocation.partition != allocation.queue) details.emplace("partition", allocation.partition);
   if (arguments.latest({"--mem", "--mem-per-cpu"}) == "--mem-per-cpu")

@@ -1,9 +1,10 @@
-// What sbatch, srun and salloc share: the options that ask for CPUs, memory and time, and their
-// meaning.
+// What sbatch, srun and salloc share: the options that ask for CPUs, GPUs, memory and time, and
+// their meaning.
 #pragma once
 
 #include <map>
 
+#include "gang/api/gpus.h"
 #include "psched/slurm_commands/host.h"
 #include "psched/slurm_commands/options.h"
 
@@ -21,6 +22,7 @@ struct Allocation {
   int priority = 0;
   bool exclusive = false;
   bool one_thread_per_core = false;
+  std::optional<gang::GpuRequest> gpus;  // In all. Without any, a step has its job's.
 };
 
 // `own`, and then the shared ones.

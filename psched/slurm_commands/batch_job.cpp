@@ -8,6 +8,7 @@
 #include "config/text.h"
 #include "psched/protocol/task_names.h"
 #include "psched/slurm_commands/dependencies.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/login.h"
 #include "psched/slurm_commands/spellings.h"
 #include "psched/slurm_commands/task.h"
@@ -26,6 +27,7 @@ constexpr auto kSbatchVariables = std::to_array<OptionVariable>({
   {"SBATCH_ERROR", "--error"}, {"SBATCH_EXCLUSIVE", "--exclusive"}, {"SBATCH_EXPORT", "--export"},
   {"SBATCH_GPUS", "--gpus"}, {"SBATCH_GPUS_PER_NODE", "--gpus-per-node"},
   {"SBATCH_GPUS_PER_TASK", "--gpus-per-task"}, {"SBATCH_GRES", "--gres"},
+  {"SBATCH_GPU_BIND", "--gpu-bind"},
   {"SBATCH_HINT", "--hint"}, {"SBATCH_IGNORE_PBS", "--ignore-pbs"}, {"SBATCH_INPUT", "--input"},
   {"SBATCH_JOB_NAME", "--job-name"}, {"SBATCH_MEM_PER_CPU", "--mem-per-cpu"},
   {"SBATCH_MEM_PER_NODE", "--mem"}, {"SBATCH_NO_REQUEUE", "--no-requeue"},
@@ -164,6 +166,7 @@ void add_script_defaults(Arguments& arguments, const protocol::JobSpec& here) {
 BatchJob make_batch_job(Arguments& arguments, protocol::JobSpec here, const Host& host,
                         WallTime now) {
   const Allocation allocation = read_job_allocation(arguments, host);
+  warn_of_other_gres(arguments);
   BatchJob job{.spec = std::move(here), .details = details_of(arguments, allocation)};
   if (!arguments.operands.empty())
     job.details["script"] = printable(std::filesystem::absolute(arguments.operands[0]).string());

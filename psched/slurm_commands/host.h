@@ -30,9 +30,16 @@ struct HostPartition {
   std::string_view state() const;
 };
 
+struct HostGpu {
+  std::string name;
+  bool is_used = false;
+  bool is_drained = false;
+};
+
 struct Host {
   std::string name;
   std::vector<HostPartition> partitions;  // The first is the default, and is the whole host.
+  std::vector<HostGpu> gpus;
 
   const HostPartition* partition(std::string_view wanted) const;
   bool is_called(std::string_view other) const { return other == name || other == "localhost"; }

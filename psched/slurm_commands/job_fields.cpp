@@ -84,9 +84,9 @@ constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
   {{'J', "Threads", "THREADS_PER_CORE"}, any_number},
   {{'z', "SCT", "S:C:T"}, [](Job) { return Text("*:*:*"); }},
   {{'X', "CoreSpec", "CORE_SPEC"}, not_applicable},
-  {{'b', "tres-per-node Gres", "TRES_PER_NODE"}, not_applicable},
-  {{0, "tres-per-job", "TRES_PER_JOB"}, not_applicable},
-  {{0, "tres-per-task", "TRES_PER_TASK"}, not_applicable},
+  {{'b', "tres-per-node Gres", "TRES_PER_NODE"}, [](Job row) { return row.detail("tres-per-node", "N/A"); }},
+  {{0, "tres-per-job", "TRES_PER_JOB"}, [](Job row) { return row.detail("tres-per-job", "N/A"); }},
+  {{0, "tres-per-task", "TRES_PER_TASK"}, [](Job row) { return row.detail("tres-per-task", "N/A"); }},
   {{0, "NumTasks", "TASKS"}, [](Job row) { return row.tasks(); }},
   {{0, "cpus-per-task", "CPUS_PER_TASK"}, [](Job row) { return row.cpus_per_task(); }},
   {{0, "tres-alloc tres", "TRES_ALLOC"}, billed_tres},
@@ -163,6 +163,11 @@ Words job_record(const JobRow& row) {
   if (job.details.contains("comment")) lines.push_back("Comment=" + row.detail("comment"));
   if (is_batch(row) == "1")
     lines.insert(lines.end(), {"StdErr=" + row.file("error"), "StdOut=" + row.file("output")});
+  for (const auto& [key, name] : {std::pair{"tres-per-job", "TresPerJob="},
+                                  {"tres-per-node", "TresPerNode="},
+                                  {"tres-per-task", "TresPerTask="}}) {
+    if (job.details.contains(key)) lines.push_back(name + row.detail(key));
+  }
   return lines;
 }
 

@@ -259,7 +259,8 @@ std::string JobRow::cpus_per_task() const {
 
 std::string JobRow::tres() const {
   const std::string memory = job->memory > 0 ? ",mem=" + format_memory(job->memory, unit) : "";
-  return fmt::format("cpu={}{},node=1", cpus(), memory);
+  const std::string gpus = detail("gpus");
+  return fmt::format("cpu={}{}{},node=1", cpus(), gpus.empty() ? "" : ",gres/gpu=" + gpus, memory);
 }
 
 std::string JobRow::file(const std::string& stream) const try {

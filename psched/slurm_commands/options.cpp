@@ -18,7 +18,7 @@ struct Named {
   const Option& option;
   std::string_view name;
 
-  bool needs_value() const { return !option.value.empty() && !option.value.starts_with('['); }
+  bool needs_value() const { return !option.value.empty() && !option.may_lack_value(); }
 };
 
 Named option_named(std::string_view typed, const Options& options) {
@@ -56,9 +56,9 @@ struct GetoptTables {
   GetoptTables(const Options& options, Operands operands)
       : letters(operands == Operands::anywhere ? "-:" : "+:") {
     for (int code = kFirstLong; const Option& each : options) {
-      const int argument = each.value.empty()            ? no_argument
-                           : each.value.starts_with('[') ? optional_argument
-                                                         : required_argument;
+      const int argument = each.value.empty()      ? no_argument
+                           : each.may_lack_value() ? optional_argument
+                                                   : required_argument;
       for (const std::string_view name : split_blanks(each.names)) {
         if (name.starts_with("--")) {
           long_options.push_back({names.emplace_back(name).c_str() + 2, argument, nullptr, code});
@@ -89,7 +89,7 @@ struct GetoptTables {
 std::string describe_option(const Option& option) {
   constexpr std::size_t kMargin = 30;
   std::string names = fmt::format("  {}", fmt::join(split_blanks(option.names), ", "));
-  if (option.value.starts_with('[')) {
+  if (option.may_lack_value()) {
     names += fmt::format("[={}", option.value.substr(1));
   } else if (!option.value.empty()) {
     names += fmt::format(" {}", option.value);

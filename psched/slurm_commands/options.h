@@ -19,9 +19,11 @@ struct Option {
   enum Treatment : unsigned char { honoured, needless, warned, refused };
 
   std::string_view names;  // "-J --job-name". Its first long name is its key.
-  std::string_view value;  // Empty if it takes none; in brackets if it may be left out.
+  std::string_view value;  // Empty if it takes none; all in brackets if it may be left out.
   std::string_view help;   // Unless it is honoured: why not.
   Treatment treatment = honoured;
+
+  bool may_lack_value() const { return value.starts_with('[') && value.ends_with(']'); }
 };
 
 using Options = std::vector<Option>;

@@ -6,6 +6,7 @@
 #include "psched/launch/aprun/submit.h"
 #include "psched/slurm_commands/attached.h"
 #include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/task.h"
 #include "psched/slurm_commands/variables.h"
@@ -32,6 +33,8 @@ Options salloc_options() {
 constexpr auto kSallocVariables = std::to_array<OptionVariable>({
     {"SALLOC_ACCOUNT", "--account"},
     {"SALLOC_EXCLUSIVE", "--exclusive"},
+    {"SALLOC_GPUS", "--gpus"},
+    {"SALLOC_GRES", "--gres"},
     {"SALLOC_HINT", "--hint"},
     {"SALLOC_IMMEDIATE", "--immediate"},
     {"SALLOC_MEM_PER_CPU", "--mem-per-cpu"},
@@ -72,6 +75,7 @@ int keep_without_shell(Arguments& arguments) {
 
 int salloc(Arguments& arguments) {
   arguments.fall_back_on(parse_variables(own_environment(), kSallocVariables, salloc_options()));
+  warn_of_other_gres(arguments);
   flush_warnings(arguments);
   if (arguments.has("--no-shell")) return keep_without_shell(arguments);
   Environment environment = outside_job(own_environment());

@@ -13,6 +13,7 @@
 #include "psched/slurm_commands/command.h"
 #include "psched/slurm_commands/dependencies.h"
 #include "psched/slurm_commands/environment.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/job_fields.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
@@ -78,16 +79,17 @@ int show_node(const std::string& name, const Arguments& arguments) {
                          [](unsigned char letter) { return std::toupper(letter); });
   Words partitions;
   for (const HostPartition& each : host.partitions) partitions.push_back(each.name);
-  print_record({fmt::format("NodeName={} CoresPerSocket={}", host.name, all.cores),
-                fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1}", all.busy_cpus, all.cpus),
-                "AvailableFeatures=(null)", "ActiveFeatures=(null)", "Gres=(null)",
-                fmt::format("NodeAddr={0} NodeHostName={0} Version={1}", host.name, kSlurmVersion),
-                fmt::format("RealMemory={} AllocMem={} FreeMem={} Sockets=1 Boards=1",
-                            all.memory / kMiB, all.charged_memory / kMiB, all.free_memory() / kMiB),
-                fmt::format("State={} ThreadsPerCore={}", state, all.threads_per_core()),
-                fmt::format("Partitions={}", fmt::join(partitions, ",")),
-                fmt::format("CfgTRES=cpu={},mem={}M", all.cpus, all.memory / kMiB)},
-               arguments);
+  print_record(
+      {fmt::format("NodeName={} CoresPerSocket={}", host.name, all.cores),
+       fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1}", all.busy_cpus, all.cpus),
+       "AvailableFeatures=(null)", "ActiveFeatures=(null)", "Gres=" + describe_gres(host, false),
+       fmt::format("NodeAddr={0} NodeHostName={0} Version={1}", host.name, kSlurmVersion),
+       fmt::format("RealMemory={} AllocMem={} FreeMem={} Sockets=1 Boards=1", all.memory / kMiB,
+                   all.charged_memory / kMiB, all.free_memory() / kMiB),
+       fmt::format("State={} ThreadsPerCore={}", state, all.threads_per_core()),
+       fmt::format("Partitions={}", fmt::join(partitions, ",")),
+       fmt::format("CfgTRES=cpu={},mem={}M", all.cpus, all.memory / kMiB)},
+      arguments);
   return 0;
 }
 

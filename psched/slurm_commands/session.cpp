@@ -49,6 +49,8 @@ Host Session::host() const {
     if (host.partition(node.partition) == nullptr) host.partitions.push_back({node.partition});
     add_node(*std::ranges::find(host.partitions, node.partition, &HostPartition::name), node, busy);
   }
+  for (const gang::GpuStatus& gpu : machine.gpus)
+    host.gpus.push_back({gpu.name, !gpu.holders.empty() || !gpu.outsiders.empty(), !!gpu.drain});
   return host;
 }
 

@@ -6,6 +6,7 @@
 #include "config/text.h"
 #include "psched/slurm_commands/columns.h"
 #include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
 
@@ -98,12 +99,12 @@ constexpr auto kHostFields = std::to_array<Field<HostRow>>({
   {{'I', "PriorityJobFactor", "PRIO_JOB_FACTOR"}, [](Part) { return std::string("1"); }},
   {{'B', "MaxCPUsPerNode", "MAX_CPUS_PER_NODE"}, [](Part) { return std::string("UNLIMITED"); }},
   {{'O', "CPUsLoad", "CPU_LOAD"}, load_average},
-  {{0, "GresUsed", "GRES_USED"}, [](Part) { return std::string("(null)"); }},
+  {{0, "GresUsed", "GRES_USED"}, [](Part row) { return describe_gres(row.host, true); }},
   {{'d', "Disk", "TMP_DISK"}, [](Part) { return std::string("0"); }},
   {{'r', "Root", "ROOT"}, [](Part) { return std::string("no"); }},
   {{'h', "OverSubscribe", "OVERSUBSCRIBE"}, [](Part) { return std::string("FORCE"); }},
   {{'g', "Groups", "GROUPS"}, [](Part) { return std::string("all"); }},
-  {{'G', "Gres", "GRES"}, [](Part) { return std::string("(null)"); }},
+  {{'G', "Gres", "GRES"}, [](Part row) { return describe_gres(row.host, false); }},
   {{'f', "Features", "AVAIL_FEATURES"}, [](Part) { return std::string("(null)"); }},
   {{'b', "features_act", "ACTIVE_FEATURES"}, [](Part) { return std::string("(null)"); }},
   {{'E', "Reason", "REASON"}, [](Part) { return std::string("none"); }},

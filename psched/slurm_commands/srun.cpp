@@ -10,6 +10,7 @@
 #include "psched/launch/aprun/program_search.h"
 #include "psched/slurm_commands/attached.h"
 #include "psched/slurm_commands/command.h"
+#include "psched/slurm_commands/gpus.h"
 #include "psched/slurm_commands/input_copier.h"
 #include "psched/slurm_commands/session.h"
 #include "psched/slurm_commands/spellings.h"
@@ -53,6 +54,8 @@ Options srun_options() {
 constexpr auto kSrunVariables = std::to_array<OptionVariable>({
   {"SLURM_ACCOUNT", "--account"}, {"SLURM_CPU_BIND", "--cpu-bind"}, {"SLURM_EXACT", "--exact"},
   {"SLURM_EXPORT_ENV", "--export"}, {"SRUN_EXPORT_ENV", "--export"},
+  {"SLURM_GPUS_PER_TASK", "--gpus-per-task"}, {"SLURM_GPU_BIND", "--gpu-bind"},
+  {"SLURM_NTASKS_PER_GPU", "--ntasks-per-gpu"},
   {"SLURM_KILL_BAD_EXIT", "--kill-on-bad-exit"}, {"SLURM_LABELIO", "--label"},
   {"SLURM_MPI_TYPE", "--mpi"}, {"SLURM_NTASKS", "--ntasks"},
   {"SLURM_NTASKS_PER_NODE", "--ntasks-per-node"}, {"SLURM_OPEN_MODE", "--open-mode"},
@@ -111,7 +114,7 @@ Step job_of_its_own(const Arguments& arguments, const std::string& name, const H
   Allocation& allocation = step.allocation;
   allocation.tasks = shape_step(arguments, allocation.cpus, host).allocation.tasks;
   describe_job(step.environment, allocation, arguments, host);
-  unassign(step.environment, "SLURM_NODE_ALIASES");
+  unassign(step.environment, "SLURM_NODE_ALIASES SLURM_GPUS SLURM_GPU_BIND");
   assign(step.environment, "SLURM_JOB_NAME", name);
   assign(step.environment, "SLURM_STEP_ID", 0);
   step.sponsor.listing = listing_for(arguments, allocation, name, "srun");
@@ -150,6 +153,9 @@ Step plan_step(Arguments& arguments) {
   const std::string job = arguments.text("--jobid", around.value_or(""));
   if (!job.empty() && (job != around || !value_in(environment, "SLURM_JOB_CPUS_PER_NODE")))
     environment = environment_in(job, session, host);
+  // The step's own number of GPUs replaces the job's for each task.
+  if (!arguments.latest({"--gres", "--gpus", "--gpus-per-node"}).empty())
+    unassign(environment, "SLURM_GPUS_PER_TASK");
   arguments.fall_back_on(parse_variables(environment, kSrunVariables, srun_options()));
   const std::string& program = arguments.operands.front();
   const std::string name = arguments.text("--job-name", program.substr(program.rfind('/') + 1));
@@ -239,6 +245,7 @@ int srun(Arguments& arguments) {
   launch::CommandLine line =
       prepare_launch(arguments, step.environment, words, launch::Role::tasks);
   line.patience = patience_of(arguments);
+  line.splits_gpus = binds_gpus(arguments);
   line.offers_mpi = arguments.text("--mpi") != "none";
 
   std::optional<InputCopier> input;
@@ -250,6 +257,7 @@ int srun(Arguments& arguments) {
     empty_shared_files(arguments);
     if (input) input->start();
   };
+  warn_of_other_gres(arguments);
   flush_warnings(arguments);
   return launch_attached(arguments, std::move(line), std::move(step.sponsor));
 }

@@ -40,6 +40,15 @@ void describe_job(Environment& environment, const Allocation& allocation,
                                      {"--ntasks-per-gpu", "SLURM_NTASKS_PER_GPU"}}) {
     if (const auto count = arguments.read(option, parse_count)) assign(environment, name, *count);
   }
+  for (const auto& [option, name] : {std::pair{"--gpus", "SLURM_GPUS"},
+                                     {"--gpus-per-node", "SLURM_GPUS_PER_NODE"},
+                                     {"--gpus-per-socket", "SLURM_GPUS_PER_SOCKET"},
+                                     {"--gpus-per-task", "SLURM_GPUS_PER_TASK"},
+                                     {"--gpu-bind", "SLURM_GPU_BIND"}}) {
+    if (arguments.has(option)) set(name, arguments.text(option));
+  }
+  if (const auto memory = arguments.read("--mem-per-gpu", parse_memory))
+    set("SLURM_MEM_PER_GPU", *memory / kMiB);
   if (arguments.has("--open-mode"))
     assign(environment, "SLURM_OPEN_MODE", appends(arguments) ? "a" : "t");
   const std::string_view option = arguments.latest({"--mem", "--mem-per-cpu"});

@@ -62,11 +62,13 @@ double outside_load_of(const gang::NodeStatus& node) {
   return std::accumulate(loads.begin(), loads.end(), 0.0) / static_cast<double>(loads.size());
 }
 
+std::string describe_drain(const gang::Drain& drain) {
+  return printable(fmt::format("drained by {} on {}{}{}", drain.by, local_time(drain.when, "%F"),
+                               drain.reason.empty() ? "" : ": ", drain.reason));
+}
+
 std::string describe_drain(const gang::NodeStatus& node) {
-  const std::optional<gang::Drain>& drain = node.drain;
-  if (!drain) return "";
-  return printable(fmt::format("drained by {} on {}{}{}", drain->by, local_time(drain->when, "%F"),
-                               drain->reason.empty() ? "" : ": ", drain->reason));
+  return node.drain ? describe_drain(*node.drain) : "";
 }
 
 std::map<UserId, unsigned> launched_cpus(const gang::Snapshot& snapshot) {

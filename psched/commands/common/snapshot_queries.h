@@ -32,6 +32,7 @@ std::string node_name(const gang::NodeStatus& node);
 double outside_load_of(const gang::NodeStatus& node);
 
 // "drained by root on 2007-05-02: bad memory", or empty.
+std::string describe_drain(const gang::Drain& drain);
 std::string describe_drain(const gang::NodeStatus& node);
 
 // The CPUs of each user's launched applications, summed. One that has none has no entry.

@@ -1,5 +1,6 @@
 #include "psched/commands/common/status_json.h"
 
+#include "psched/commands/common/gpu_table.h"
 #include "psched/commands/common/json.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/times.h"
@@ -104,7 +105,9 @@ Json app_json(const gang::Snapshot& snapshot, const gang::AppStatus& app) {
           {"time_left_s", or_null(time_left(app), to_seconds)},
           {"estimated_start", or_null(app.estimate.start, date)},
           {"estimated_finish", or_null(app.estimate.finish, date)},
-          {"task", or_null(app.task, task_of_json)}};
+          {"task", or_null(app.task, task_of_json)},
+          {"gpus_wanted", app.gpus_wanted},
+          {"gpus", app.gpus}};
 }
 
 Json reservation_json(const gang::Reservation& reservation) {
@@ -141,13 +144,45 @@ Json users_json(const gang::Snapshot& snapshot) {
             {"past_use_s", user.past_use_seconds},
             {"past_use_factor", user.past_use_factor},
             {"cpu_time_s", user.cpu_seconds},
-            {"outside_cpu_time_s", user.outside_seconds}};
+            {"outside_cpu_time_s", user.outside_seconds},
+            {"gpu_time_s", user.gpu_seconds}};
   });
 }
 
 Json outside_json(const gang::OutsideProcess& process) {
   return {{"pid", process.pid},         {"uid", process.uid},   {"user", process.user},
           {"command", process.command}, {"load", process.load}, {"controlled", process.controlled}};
+}
+
+Json gpu_json(const gang::Snapshot& snapshot, const gang::GpuStatus& gpu) {
+  const auto megabytes = [](Bytes size) { return size / kMiB; };
+  const auto date = [&](Time when) { return iso_time(snapshot.wall_time(when)); };
+  const auto holder_json = [&](const gang::GpuHolder& holder) -> Json {
+    return {{"apid", number(holder.apid)},
+            {"user", holder.user},
+            {"part_mb", holder.part > 0 ? Json(holder.part / kMiB) : Json()},
+            {"memory_used_mb", or_null(holder.memory_used, megabytes)},
+            {"idle_since", or_null(holder.idle_since, date)},
+            {"parking", name_of(holder.parking)}};
+  };
+  const auto outsider_json = [&](const gang::GpuOutsider& process) -> Json {
+    return {{"pid", process.pid},
+            {"user", process.user},
+            {"command", process.command},
+            {"memory_used_mb", or_null(process.memory_used, megabytes)}};
+  };
+  return {{"index", gpu.index},
+          {"uuid", gpu.uuid},
+          {"name", gpu.name},
+          {"bus", gpu.bus},
+          {"near_cpus", array_of(gpu.near)},
+          {"state", state_word(gpu)},
+          {"memory_mb", or_null(gpu.memory, megabytes)},
+          {"memory_used_mb", or_null(gpu.memory_used, megabytes)},
+          {"percent_busy", or_null(gpu.percent_busy)},
+          {"drain", or_null(gpu.drain, drain_json)},
+          {"holders", array_of(gpu.holders, holder_json)},
+          {"outside", array_of(gpu.outsiders, outsider_json)}};
 }
 
 Json counters_json(const gang::Counters& counters) {
@@ -232,6 +267,7 @@ std::string jobs_json(const Jobs& jobs) {
 
 std::string status_json(const gang::Snapshot& snapshot, bool stale, const JobListing& listing) {
   const auto app = [&](const gang::AppStatus& status) { return app_json(snapshot, status); };
+  const auto gpu = [&](const gang::GpuStatus& status) { return gpu_json(snapshot, status); };
   return dumped({{"schema", kJsonSchema},
                  {"backend", snapshot.backend},
                  {"nodes", array_of(snapshot.nodes, node_json)},
@@ -254,6 +290,7 @@ std::string status_json(const gang::Snapshot& snapshot, bool stale, const JobLis
                  {"counters", counters_json(snapshot.counters)},
                  {"users", users_json(snapshot)},
                  {"outside", array_of(snapshot.outside, outside_json)},
+                 {"gpus", array_of(snapshot.gpus, gpu)},
                  {"jobs", listing.trouble.empty() ? array_of(listing.jobs, job_json) : Json()}}) +
          '\n';
 }

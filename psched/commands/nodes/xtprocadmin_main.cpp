@@ -1,13 +1,15 @@
-// xtprocadmin: shows nodes' attributes, and sets their state, mode and labels.
+// xtprocadmin: shows nodes' attributes, and sets their state, mode and labels. It drains GPUs too.
 #include <algorithm>
 #include <cctype>
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "kernel_iface/clock.h"
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
 #include "psched/client/status.h"
 #include "psched/commands/common/arguments.h"
+#include "psched/commands/common/gpu_table.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/table.h"
 #include "psched/commands/nodes/node_fields.h"
@@ -112,21 +114,58 @@ void require_known(const gang::Snapshot& snapshot, const NodeSet& nodes) {
               format_ids(all));
 }
 
+void ask_daemon(const cli::Program& program, const protocol::ToDaemon& change) {
+  const protocol::Done done = client::Connection::open(protocol::RunDirectory::find()).ask(change);
+  program.warn(done.text);
+  for (const std::string& warning : done.warnings) program.warn(warning);
+}
+
+// Indexes, ranges of them, UUIDs, or "all".
+std::vector<gang::GpuStatus> gpus_named(const gang::Snapshot& snapshot, std::string_view list) {
+  std::vector<gang::GpuStatus> named;
+  for (const std::string_view item : split(list, ',')) {
+    const std::string_view name = trim(item);
+    const bool is_index = name.find_first_not_of("0123456789-") == std::string_view::npos;
+    const NodeSet indexes = is_index ? parse_ids<NodeSet>(name) : NodeSet();
+    const std::size_t before = named.size();
+    std::ranges::copy_if(snapshot.gpus, back_inserter(named), [&](const gang::GpuStatus& gpu) {
+      return same_letters(name, "all") || same_letters(name, gpu.uuid) ||
+             indexes.contains(gpu.index);
+    });
+    if (named.size() - before < std::max(indexes.size(), 1U)) {
+      throw Error("there is no GPU '{}'; this machine has {}, and psview shows them", excerpt(name),
+                  counted(snapshot.gpus.size(), "GPU"));
+    }
+  }
+  return named;
+}
+
+void run_on_gpus(const cli::Program& program, const protocol::SetNodes& change,
+                 std::string_view list) {
+  if (!change.nodes.empty() || change.role || !change.labels.empty())
+    throw UsageError("--gpu goes only with -k s and --reason");
+  client::Status status;
+  protocol::DrainGpus request{.on = change.state == gang::NodeState::admindown,
+                              .reason = change.reason};
+  for (const gang::GpuStatus& gpu : gpus_named(status.read(), list))
+    request.gpus.push_back(gpu.uuid);
+  if (change.state) ask_daemon(program, request);
+  const AnnotatedTable rows = gpu_table(gpus_named(status.read(), list), kernel::now());
+  Lines lines = rows.table.lines();
+  for (std::size_t at = 0; at < rows.notes.size(); ++at) {
+    if (!rows.notes[at].empty()) lines[at + 1] += ": " + rows.notes[at];
+  }
+  cli::print(text_of(lines));
+  status.require_fresh();
+}
+
 void run_invocation(const cli::Program& program, const Invocation& invocation) {
   if (invocation.changes() && invocation.change.nodes.empty()) {
     throw UsageError("name the nodes to change with -n");
   }
-  if (!invocation.changes() && !invocation.change.reason.empty()) {
-    throw UsageError("--reason goes with a change, as in -k s admindown");
-  }
   client::Status status;
   require_known(status.read(), invocation.change.nodes);
-  if (invocation.changes()) {
-    const protocol::Done done =
-        client::Connection::open(protocol::RunDirectory::find()).ask(invocation.change);
-    program.warn(done.text);
-    for (const std::string& warning : done.warnings) program.warn(warning);
-  }
+  if (invocation.changes()) ask_daemon(program, invocation.change);
   cli::print(attribute_table(status.read(), invocation));
   status.require_fresh();
 }
@@ -137,11 +176,13 @@ int xtprocadmin(int argc, char** argv) {
   bool hardware = false;
   const NodeField* key = nullptr;
   std::optional<std::string> value;
+  std::optional<std::string> gpus;
   const auto add_nodes = [&](const std::string& list) {
     invocation.change.nodes |= parse_nodes(list);
   };
   const auto add_attributes = [&](const std::string& list) { take_attributes(invocation, list); };
   program.option("-n,--nid", "NIDS", add_nodes, "Only these nodes, as in 0,2-3").repeated();
+  program.option("-g,--gpu", "GPUS", gpus, "These GPUs instead: numbers, UUIDs or all");
   program.flag("-A,--attrsall", hardware, "Show the hardware attributes");
   program.option("-a,--attrs", "NAME[=VALUE]", add_attributes, "Show or set an attribute")
       .repeated();
@@ -156,9 +197,11 @@ int xtprocadmin(int argc, char** argv) {
   program.footer("To move the applications off node 3: xtprocadmin -k s admindown -n 3");
   return program.run(argc, argv, [&] {
     take_key(invocation, key, value);
+    if (!invocation.changes() && !invocation.change.reason.empty())
+      throw UsageError("--reason goes with a change, as in -k s admindown");
     if (hardware) std::ranges::copy(hardware_columns(), std::back_inserter(invocation.columns));
     if (invocation.columns.empty()) invocation.columns = {node_field("status"), node_field("mode")};
-    run_invocation(program, invocation);
+    gpus ? run_on_gpus(program, invocation.change, *gpus) : run_invocation(program, invocation);
     return 0;
   });
 }

@@ -26,7 +26,8 @@ std::string csv_line(const protocol::Account& account) {
        account.time_limit ? csv_seconds(*account.time_limit) : "", csv_seconds(account.in_slices),
        csv_seconds(account.cpu_time), std::to_string(account.peak_memory),
        std::to_string(account.migrations), account.status ? std::to_string(*account.status) : "",
-       csv_text(account.ending)},
+       csv_text(account.ending), csv_text(joined(account.gpus, " ")),
+       fmt::format("{:.6f}", account.gpu_seconds)},
       ",");
 }
 
@@ -47,7 +48,9 @@ Json account_json(const protocol::Account& account) {
           {"peak_memory_bytes", account.peak_memory},
           {"migrations", account.migrations},
           {"status", or_null(account.status)},
-          {"ending", account.ending}};
+          {"ending", account.ending},
+          {"gpus", account.gpus},
+          {"gpu_time_s", account.gpu_seconds}};
 }
 
 std::vector<std::string> table_cells(const protocol::Account& account) {
@@ -62,6 +65,7 @@ std::vector<std::string> table_cells(const protocol::Account& account) {
           short_duration(account.ended - started),
           short_duration(account.in_slices),
           short_duration(account.cpu_time),
+          account.gpus.empty() ? "" : short_seconds(account.gpu_seconds),
           describe_size(account.peak_memory),
           std::to_string(account.migrations),
           printable(account.command),
@@ -92,6 +96,7 @@ void write_history_table(const EachAccount& each, const Write& write) {
                {"Elapsed", Align::right},
                {"Slices", Align::right},
                {"CPU", Align::right},
+               {.heading = "GPU", .align = Align::right, .optional = true},
                {"Memory", Align::right},
                {"Moves", Align::right},
                {"Command"},
@@ -113,7 +118,7 @@ void write_history_table(const EachAccount& each, const Write& write) {
 void write_history_csv(const EachAccount& each, const Write& write) {
   write(
       "apid,user,job,command,pes,nodes,cpus,posted,started,ended,time_limit_s,in_slices_s,"
-      "cpu_time_s,peak_memory_bytes,migrations,status,ending\n");
+      "cpu_time_s,peak_memory_bytes,migrations,status,ending,gpus,gpu_time_s\n");
   each([&](const protocol::Account& account) { write(csv_line(account) + '\n'); });
 }
 

@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 
+#include "kernel_iface/clock.h"
+#include "psched/commands/common/gpu_table.h"
 #include "psched/commands/common/snapshot_queries.h"
 
 namespace psched::commands {
@@ -153,6 +155,38 @@ void expose_nodes(Exposition& out, const gang::Snapshot& snapshot) {
        outside_load_of);
 }
 
+void expose_gpus(Exposition& out, const gang::Snapshot& snapshot, Time now) {
+  using gang::GpuStatus;
+  if (snapshot.gpus.empty()) return;
+  // What is unknown has no sample.
+  const auto each = [&](std::string_view name, std::string_view help, auto value_of) {
+    out.family(name, help);
+    for (const GpuStatus& gpu : snapshot.gpus) {
+      if (const std::optional value = std::invoke(value_of, gpu))
+        out.sample(*value, label("gpu", std::to_string(gpu.index)) + "," + label("uuid", gpu.uuid));
+    }
+  };
+  each("gpu_up", "1 unless the GPU is drained, or its driver does not answer.",
+       [](const GpuStatus& gpu) {
+         return gpu.drain || gpu.state == gang::GpuState::unseen ? 0 : 1;
+       });
+  each("gpu_holders", "Applications that have the GPU, or a part of it.",
+       [](const GpuStatus& gpu) { return gpu.holders.size(); });
+  each("gpu_outside_processes", "Processes that compute on the GPU outside psched.",
+       [](const GpuStatus& gpu) { return gpu.outsiders.size(); });
+  each("gpu_memory_bytes", "The GPU's memory.", &GpuStatus::memory);
+  each("gpu_memory_used_bytes", "The GPU's memory in use.", &GpuStatus::memory_used);
+  each("gpu_busy_ratio", "The part of the time in which the GPU computes.",
+       [](const GpuStatus& gpu) {
+         return gpu.percent_busy ? std::optional(*gpu.percent_busy / 100.0) : std::nullopt;
+       });
+  each("gpu_idle_seconds", "For how long the GPU has been held and not used.",
+       [now](const GpuStatus& gpu) { return to_seconds(now - idle_since(gpu).value_or(now)); });
+  out.family("user_gpu_seconds_total", "Time for which a user's applications have held GPUs.");
+  for (const gang::UserStatus& user : snapshot.users)
+    out.sample(user.gpu_seconds, label("user", user.user));
+}
+
 Exposition headed_by_up(int up) {
   Exposition out;
   out.family("up", "1 if the daemon is running.").sample(up);
@@ -169,6 +203,7 @@ std::string metrics_text(const gang::Snapshot& snapshot, const Jobs& jobs) {
   expose_users_applications(out, snapshot);
   expose_tasks(out, jobs);
   expose_nodes(out, snapshot);
+  expose_gpus(out, snapshot, kernel::now());
   return out.text();
 }
 

@@ -5,6 +5,7 @@
 
 #include "config/spelling.h"
 #include "config/text.h"
+#include "psched/commands/common/gpu_table.h"
 #include "psched/commands/common/job_tables.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/times.h"
@@ -94,6 +95,7 @@ Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const
                {"PEs", Align::right},
                {"Nodes"},
                {"CPUs"},
+               if_used("GPUs"),
                {"State", Align::left, 7},
                {"Slices", Align::right},
                {"Memory", Align::right},
@@ -114,7 +116,7 @@ Section launched_section(const gang::Snapshot& snapshot, const Jobs& jobs, const
     table.add({keys.draw(app.apid), std::to_string(number(app.apid)), app.user,
                std::to_string(pes_of(app)),
                clipped(format_ids(gang::nodes_of(app.places)), list_width),
-               clipped(format_ids(gang::cpus_of(app.places)), list_width),
+               clipped(format_ids(gang::cpus_of(app.places)), list_width), format_id_list(app.gpus),
                std::string(name_of(app.state)), short_duration(app.in_slices),
                describe_size(app.resident), charge_cell(app),
                app.local_share ? percent(*app.local_share) : "",
@@ -133,6 +135,7 @@ Section posted_section(const gang::Snapshot& snapshot, const Jobs& jobs, Time no
   Table table({{"Apid", Align::right, 6},
                {"User"},
                {"PEs", Align::right},
+               if_used("GPUs", Align::right),
                {"Waited", Align::right},
                if_used("Prio", Align::right),
                if_used("Job"),
@@ -144,6 +147,7 @@ Section posted_section(const gang::Snapshot& snapshot, const Jobs& jobs, Time no
   for (const gang::AppStatus& app : snapshot.posted) {
     if (is_in_array(app, jobs)) continue;
     table.add({std::to_string(number(app.apid)), app.user, std::to_string(pes_of(app)),
+               app.gpus_wanted == 0 ? "" : std::to_string(app.gpus_wanted),
                short_duration(now - app.posted),
                app.priority == 0 ? "" : std::to_string(app.priority), app.job, left_cell(app),
                estimate_cell(app.estimate.start, now), estimate_cell(app.estimate.finish, now),
@@ -222,6 +226,11 @@ Section outside_section(const gang::Snapshot& snapshot, const Screen& screen) {
   return section_of("Outside psched", table, {}, screen.width);
 }
 
+Section gpus_section(const gang::Snapshot& snapshot, Time now, const Screen& screen) {
+  const AnnotatedTable rows = gpu_table(snapshot.gpus, now);
+  return section_of("GPUs", rows.table, rows.notes, screen.width);
+}
+
 std::string labels_of(const gang::NodeStatus& node) {
   std::vector<std::string> labels(node.attributes.labels.begin(), node.attributes.labels.end());
   std::erase(labels, "");
@@ -289,8 +298,10 @@ Lines headline(const gang::Snapshot& snapshot, Time now) {
                       snapshot.personal ? "personal daemon, " : "", snapshot.backend,
                       format_duration(snapshot.slice), snapshot.slice_is_tuned ? " (tuned)" : "",
                       short_duration(now - snapshot.up_since)),
-          fmt::format("{}, {}; {} launched, {} posted", counted(snapshot.nodes.size(), "node"),
-                      counted(cpus, "CPU"), snapshot.launched.size(), snapshot.posted.size())};
+          fmt::format("{}, {}{}; {} launched, {} posted", counted(snapshot.nodes.size(), "node"),
+                      counted(cpus, "CPU"),
+                      snapshot.gpus.empty() ? "" : ", " + counted(snapshot.gpus.size(), "GPU"),
+                      snapshot.launched.size(), snapshot.posted.size())};
 }
 
 Section urgent(Section section) {
@@ -348,7 +359,8 @@ Lines overview(const gang::Snapshot& snapshot, Time now, const Screen& screen,
             {urgent(moves_section(snapshot, keys)),
              urgent(launched_section(snapshot, listing.jobs, keys, now, screen)),
              urgent(posted_section(snapshot, listing.jobs, now, screen)),
-             urgent(jobs_section(snapshot, listing, keys, screen)), users_section(snapshot, screen),
+             urgent(jobs_section(snapshot, listing, keys, screen)),
+             urgent(gpus_section(snapshot, now, screen)), users_section(snapshot, screen),
              outside_section(snapshot, screen), nodes_section(snapshot, screen),
              reservations_section(snapshot, screen), notes_section(snapshot, screen)}};
   if (!screen.height) return page.lines();

@@ -17,6 +17,7 @@ void add_row(protocol::UsageRow& sum, const protocol::UsageRow& row) {
   sum.used_seconds += row.used_seconds;
   sum.reserved_seconds += row.reserved_seconds;
   sum.outside_seconds += row.outside_seconds;
+  sum.gpu_seconds += row.gpu_seconds;
   sum.wait_seconds += row.wait_seconds;
   sum.longest_wait_seconds = std::max(sum.longest_wait_seconds, row.longest_wait_seconds);
   sum.slowdown += row.slowdown;

@@ -89,6 +89,7 @@ std::string html_totals(const UsageData& data) {
   return "<dl>\n" + tile("CPU hours used", hours(total.used_seconds)) +
          tile("CPU hours reserved", hours(total.reserved_seconds)) +
          tile("CPU hours outside", hours(total.outside_seconds)) +
+         (total.gpu_seconds > 0 ? tile("GPU hours", hours(total.gpu_seconds)) : "") +
          tile("Applications", std::to_string(total.ended)) +
          tile("Mean wait", wait_cell(mean_wait_seconds(total))) + "</dl>\n";
 }

@@ -45,7 +45,7 @@ double least_cpu_seconds(const std::vector<protocol::UsageRow>& rows) {
 }
 
 Lines with_figures(Lines cells, const UsageData& data, const protocol::UsageRow& row,
-                   double least_seconds) {
+                   double least_seconds, bool has_gpus) {
   const std::optional<double> slowdown = mean_slowdown(row);
   cells.insert(cells.end(),
                {std::to_string(row.ended), cpu_hours(row.used_seconds, least_seconds),
@@ -54,6 +54,7 @@ Lines with_figures(Lines cells, const UsageData& data, const protocol::UsageRow&
                 fmt::format("{:.1f}%", 100 * data.share_of(row)), wait_cell(mean_wait_seconds(row)),
                 wait_cell(longest_wait_seconds(row)),
                 slowdown ? fmt::format("{:.2f}", *slowdown) : "-", describe_size(row.peak_memory)});
+  if (has_gpus) cells.push_back(cpu_hours(row.gpu_seconds, row.gpu_seconds));
   return cells;
 }
 
@@ -71,6 +72,7 @@ Json with_figures_json(Json object, const UsageData& data, const protocol::Usage
   object["longest_wait_s"] = or_null(longest_wait_seconds(row));
   object["mean_slowdown"] = or_null(mean_slowdown(row));
   object["peak_memory_bytes"] = row.peak_memory;
+  object["gpu_hours"] = row.gpu_seconds / kSecondsPerHour;
   return object;
 }
 
@@ -106,12 +108,14 @@ UsageCells usage_cells(const UsageData& data, const Breakdown& by) {
   }
   const std::vector<protocol::UsageRow> rows = folded(data.rows, by);
   const double least = least_cpu_seconds(rows);
+  const bool has_gpus = total_of(rows).gpu_seconds > 0;
+  if (has_gpus) cells.columns.push_back({"GPU hours", Align::right});
   for (const protocol::UsageRow& row : rows) {
     Lines keys = keys_of(data, by, row);
     for (std::string& key : keys) key = printable(key);
-    cells.rows.push_back(with_figures(std::move(keys), data, row, least));
+    cells.rows.push_back(with_figures(std::move(keys), data, row, least, has_gpus));
   }
-  cells.rows.push_back(with_figures(std::move(total_keys), data, total_of(rows), least));
+  cells.rows.push_back(with_figures(std::move(total_keys), data, total_of(rows), least, has_gpus));
   return cells;
 }
 
@@ -126,14 +130,15 @@ std::string usage_table(const UsageData& data, const Breakdown& by) {
 std::string usage_csv(const UsageData& data, const Breakdown& by) {
   std::string text = joined(field_names(by), ",") +
                      ",applications,cpu_hours_used,cpu_hours_reserved,cpu_hours_outside,share,"
-                     "mean_wait_s,longest_wait_s,mean_slowdown,peak_memory_bytes\n";
+                     "mean_wait_s,longest_wait_s,mean_slowdown,peak_memory_bytes,gpu_hours\n";
   for (const protocol::UsageRow& row : folded(data.rows, by)) {
     for (const std::string& key : keys_of(data, by, row)) text += csv_text(key) + ',';
     text += joined({std::to_string(row.ended), csv_real(row.used_seconds / kSecondsPerHour),
                     csv_real(row.reserved_seconds / kSecondsPerHour),
                     csv_real(row.outside_seconds / kSecondsPerHour), csv_real(data.share_of(row)),
                     csv_real(mean_wait_seconds(row)), csv_real(longest_wait_seconds(row)),
-                    csv_real(mean_slowdown(row)), std::to_string(row.peak_memory)},
+                    csv_real(mean_slowdown(row)), std::to_string(row.peak_memory),
+                    csv_real(row.gpu_seconds / kSecondsPerHour)},
                    ",") +
             '\n';
   }

@@ -51,6 +51,14 @@ protocol::Account account_of(const Application& app, const Ending& ending) {
   account.reserved_seconds =
       held_nodes ? record.constraints.cpus_held * to_seconds(account.ended - *account.started)
                  : account.cpus.size() * to_seconds(account.in_slices);
+  if (record.gpus && record.started) {
+    const Time end = *record.started + (account.ended - account.started.value());
+    const Time let_go = record.parked_gpu.value_or(ParkedGpu{}).away_since.value_or(end);
+    const Duration held = std::max(let_go - *record.started - record.time_without_gpu, Duration());
+    account.gpus = record.gpu_ids();
+    for (const protocol::GrantedGpu& gpu : *record.gpus)
+      account.gpu_seconds += gpu.part * to_seconds(held);
+  }
   if (ending.report && reported_ending(*ending.report)) account.status = ending.report->status;
   return account;
 }

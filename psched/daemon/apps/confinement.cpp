@@ -15,7 +15,7 @@ kernel::Confinement confinement_of(const Application& app, const Hardware& hardw
   // The monitor holds each PE to its -m. This stops one that grows faster than the monitor looks,
   // and leaves room for the shepherd and the kernel's own tables.
   if (std::ranges::count(app.memory_claims(), 0) == 0) {
-    const Bytes claimed = app.claimed_memory();
+    const Bytes claimed = app.claimed_memory() + app.record.parked_gpu.value_or(ParkedGpu{}).size;
     confinement.memory = claimed + claimed / 32 + 32 * kMiB;
     confinement.dies_whole = !app.record.slurm_rules;
   }

@@ -69,7 +69,7 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::announce_post:
       return deps_.followers.announce(app.apid(), protocol::Change::posted);
     case Action::plan_apteam:
-      return plan_apteam(app, data.places);
+      return plan_apteam(app, data.places, data.gpus);
     case Action::make_groups:
       return make_groups(app);
     case Action::invite_shepherd:

@@ -14,6 +14,7 @@
 #include "psched/daemon/apps/binder.h"
 #include "psched/daemon/apps/followers.h"
 #include "psched/daemon/apps/scheduler_link.h"
+#include "psched/daemon/gpus/gpu_inventory.h"
 #include "psched/daemon/monitor/usage.h"
 #include "psched/daemon/runtime/descriptor_budget.h"
 #include "psched/daemon/runtime/kernel.h"
@@ -22,9 +23,10 @@
 
 namespace psched::daemon {
 
-// What comes with an event. Each has at most one of these.
+// What comes with an event. Each has only those that name it.
 struct EventData {
   gang::Places places;        // placed
+  gang::GpuIds gpus;          // placed, too
   pid_t shepherd = 0;         // shepherd_offered
   ApteamPtr team;             // gathered, found_running, restored
   std::vector<int> pids;      // pes_named
@@ -68,6 +70,7 @@ class Lifecycle {
     UsageTable& usage;
     Binder& binder;
     Followers& followers;
+    GpuInventory& gpus;
   };
 
   explicit Lifecycle(Dependencies dependencies) : deps_(dependencies) {}
@@ -133,7 +136,7 @@ class Lifecycle {
   static void let_run_unsliced(const Application& app, const std::string& reason);
 
   // lifecycle_launch.cpp
-  void plan_apteam(Application& app, const gang::Places& places);
+  void plan_apteam(Application& app, const gang::Places& places, const gang::GpuIds& gpus);
   bool another_is_unconfined() const;
   void save_before_step(Application& app);
   void make_groups(Application& app);

@@ -63,6 +63,7 @@ void Lifecycle::leave_lists(Application& app) {
   if (app.move) app.move->progress->abandoned = true;
   deps_.usage.end_slices(app.apid());
   deps_.scheduler.end(record);
+  deps_.gpus.note_ending(record);
 }
 
 // A process takes a moment to die, and one in uninterruptible sleep may take for ever, so this

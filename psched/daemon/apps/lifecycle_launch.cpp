@@ -21,7 +21,8 @@ std::string apteam_not_made(const std::string& failure) {
 
 }  // namespace
 
-void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
+void Lifecycle::plan_apteam(Application& app, const gang::Places& places,
+                            const gang::GpuIds& gpus) {
   AppRecord& record = app.record;
   record.places = places;
   if (!record.is_stored()) {
@@ -37,18 +38,20 @@ void Lifecycle::plan_apteam(Application& app, const gang::Places& places) {
   if (record.listed) task_owner_->note_placed(record);
   const auto birth =
       record.task || record.is_stored() ? kernel::Birth::at_daemon : kernel::Birth::at_origin;
-  kernel::ApteamRecord planned =
-      deps_.kernel.plan_apteam(apteam_name(app.apid()), record.origin, birth);
+  kernel::ApteamRecord planned = deps_.kernel.plan_apteam(
+      apteam_name(app.apid()), record.origin, birth, deps_.gpus.filter_for(record, gpus));
   planned.roots = record.team.roots;
   planned.shepherd = record.team.shepherd;
   // Until it has joined, it has the limits of the place where it was born.
   const bool starts_within_limits =
-      birth == kernel::Birth::at_origin || (planned.mirrors.empty() && planned.numa.empty());
+      planned.devices.empty() &&
+      (birth == kernel::Birth::at_origin || (planned.mirrors.empty() && planned.numa.empty()));
   planned.joins_late = !planned.freezer.empty() && app.uid() != deps_.setup.owner &&
                        !deps_.settings.strict_turns && starts_within_limits &&
                        can_start_unconfined(app) && !another_is_unconfined();
   if (planned.joins_late) last_unconfined_ = app.apid();
   record.team = std::move(planned);
+  deps_.gpus.grant(record, gpus);
   save_before_step(app);
   if (record.is_stored()) return;
   deps_.followers.announce(app.apid(), protocol::Change::launched,
@@ -97,6 +100,7 @@ void Lifecycle::await_shepherd(const Application& app, Time since) {
 // Its aprun will answer the invitation when it runs again. Until then it holds no place.
 void Lifecycle::requeue(Application& app) {
   app.record.places = app.record.first_places = {};
+  app.record.gpus.reset();
   --placed_;
   deps_.scheduler.requeue(app.record, "its aprun is stopped, or does not answer");
   deps_.apps.save(app);
@@ -194,12 +198,15 @@ void Lifecycle::send_start(Application& app) {
     deps_.usage.measure(app);
     feed(app.apid(), Event::pes_named, {.pids = record.pids});
   }
-  app.tell(protocol::Start{.places = record.places,
-                           .bind = !deps_.setup.hardware.described,
-                           .limits = record.constraints.limits,
-                           .grace = app.grace(deps_.settings),
-                           .floats = record.floats,
-                           .confined = !record.floats && !record.team.cpuset.empty()});
+  app.tell(protocol::Start{
+      .places = record.places,
+      .bind = !deps_.setup.hardware.described,
+      .limits = record.constraints.limits,
+      .grace = app.grace(deps_.settings),
+      .floats = record.floats,
+      .confined = !record.floats && !record.team.cpuset.empty(),
+      .gpus = record.gpus,
+      .could_ask_for_gpus = record.gpus && !app.request().gpus && !deps_.gpus.all().empty()});
 }
 
 void Lifecycle::record_pes(Application& app, const std::vector<int>& pids) {

@@ -12,6 +12,7 @@ gang::Claim SchedulerLink::claim_of(const AppRecord& record) const {
   if (record.task && record.task->index) claim.array = record.task->job;
   claim.most_at_once = record.most_at_once;
   claim.may_swap = !record.origin.limits_swap();
+  claim.may_grow = !record.constraints.resident && !record.origin.limits_memory();
   claim.time_had = record.in_slices;
   claim.arrival = record.arrival;
   return claim;
@@ -52,6 +53,10 @@ void SchedulerLink::post(AppRecord& record) {
 void SchedulerLink::adopt(AppRecord& record) {
   scheduler_.adopt(record.posting, record.places, record.in_slices, claim_of(record));
   record.places = scheduler_.places(record.posting.apid);
+  if (const auto& parked = record.parked_gpu; !record.gpu_ids().empty()) {
+    scheduler_.adopt_gpus(record.posting.apid, record.gpu_ids(),
+                          parked ? std::optional(parked->charge) : std::nullopt);
+  }
   accounts_.introduce(record.posting);
   note_launch(record);
   enter(record);

@@ -37,6 +37,7 @@ std::string Dumps::obstacle_to(const Application& app) const {
   if (!record.team.shepherd) return "it is a step of Slurm's";
   if (!record.team.guests.empty()) return "it has a step that was started from outside it";
   if (app.request().least_pes > 0) return "it is malleable";
+  if (app.request().gpu_count() > 0) return "it has a GPU";
   if (record.posting.nested())
     return fmt::format("it was started inside application {}", record.posting.parents.back());
   for (const auto& [apid, other] : deps_.apps.all()) {

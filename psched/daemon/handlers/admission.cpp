@@ -62,6 +62,7 @@ std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
   const gang::Request& request = record.posting.request;
   if (outer.uid() != record.posting.uid || (request.exclusive && !outer.request().exclusive))
     return std::nullopt;
+  if (request.gpu_count() > 0) return std::nullopt;
   if (record.checkpoint.every)
     throw Error("--checkpoint: this is inside application {}; give that the option", outer.apid());
   const StepTable table = deps_.steps.table_of(outer, ancestry);
@@ -84,6 +85,24 @@ std::optional<StepTable::Offer> Admission::offer_as_step(Application& outer,
   return offer;
 }
 
+// Otherwise it is to have GPUs of its own, which nothing in a job of sbatch's may.
+bool Admission::takes_outer_gpus(Application& outer, const Ancestry& ancestry,
+                                 const AppRecord& record, const protocol::Post& post) {
+  if (!post.request.gpus || !post.may_be_step || outer.uid() != record.posting.uid) return false;
+  const StepTable table = deps_.steps.table_of(outer, ancestry);
+  const bool has_cpus = post.oversubscribe || table.place(ancestry, post.request, deps_.scheduler);
+  if (post.request.gpu_count() == 0) return has_cpus && !outer.record.gpu_ids().empty();
+  try {
+    table.gpus_suiting(*post.request.gpus);
+    if (has_cpus) return true;
+    throw Error("it does not fit the job's {}, and may have no GPUs but the job's; lower -n or -d",
+                counted(table.count_cpus(), "CPU"));
+  } catch (const Error&) {
+    if (outer.record.slurm_rules) throw;
+    return false;
+  }
+}
+
 void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   const Peer& peer = client->peer();
   const kernel::ProcessId sender = deps_.kernel.process_of(peer);
@@ -97,6 +116,8 @@ void Admission::handle(const ClientPtr& client, const protocol::Post& post) {
   if (Application* outer = outer_of(ancestry)) {
     if (post.task) throw Error("this task is in application {} already", outer->apid());
     nest_in(*outer, record.posting);
+    if (takes_outer_gpus(*outer, ancestry, record, post))
+      return deps_.steps.request_gpus(client, *outer, ancestry, post);
     if (auto offer =
             post.may_be_step ? offer_as_step(*outer, ancestry, record, post) : std::nullopt) {
       outer->record.pins_itself |= post.pins_itself;
@@ -191,10 +212,13 @@ void Admission::handle(const ClientPtr& client, const protocol::DryRun& request)
   gang::FitResult result;
   try {
     const Ancestry ancestry = deps_.kernel.ancestry(client->peer().pid);
-    const protocol::Post post{.request = request.request, .oversubscribe = request.oversubscribe};
+    const protocol::Post post{
+        .request = request.request, .may_be_step = true, .oversubscribe = request.oversubscribe};
     AppRecord record = deps_.applicants.draft(*client, ancestry, post);
     Application* outer = outer_of(ancestry);
     if (outer != nullptr) nest_in(*outer, record.posting);
+    if (outer != nullptr && takes_outer_gpus(*outer, ancestry, record, post))
+      record.posting.request.gpus.reset();
     auto offer = outer != nullptr ? offer_as_step(*outer, ancestry, record, post) : std::nullopt;
     result =
         offer ? gang::FitResult{.places = std::move(offer->places)} : deps_.link.assess(record);

@@ -51,6 +51,8 @@ class Admission {
   // Null unless the sender is inside an application.
   Application* outer_of(const Ancestry& ancestry);
   // None if it is to be an application of its own.
+  bool takes_outer_gpus(Application& outer, const Ancestry& ancestry, const AppRecord& record,
+                        const protocol::Post& post);
   std::optional<StepTable::Offer> offer_as_step(Application& outer, const Ancestry& ancestry,
                                                 const AppRecord& record,
                                                 const protocol::Post& post);

@@ -61,6 +61,7 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   if (post.checkpoint_every) {
     std::string obstacle = deps_.images.obstacle();
     if (post.request.least_pes > 0) obstacle = "a malleable application cannot be checkpointed";
+    if (post.request.gpu_count() > 0) obstacle = "an application with GPUs cannot be checkpointed";
     if (!obstacle.empty()) throw Error("--checkpoint: {}", obstacle);
   }
   AppRecord record{.boot = deps_.kernel.boot_id(),
@@ -113,6 +114,7 @@ AppRecord Applicants::draft(const Client& client, const Ancestry& ancestry,
   record.origin = origin_of(peer.pid, outer, post.task.has_value());
   if (post.request.strict_memory) keep_near_memory(posting, record.origin.numa);
   allocations::apply(record.constraints, posting);
+  deps_.gpus.settle(record, post, outer ? deps_.apps.find(*outer) : nullptr);
   // What it keeps from others depends on its job, and counts against the same limits.
   applicant.cpus_held = deps_.scheduler.cpus_held(posting);
   if (applicant.cpus_held > 0) record.constraints = deps_.allocations.constraints(applicant);

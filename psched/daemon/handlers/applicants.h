@@ -7,6 +7,7 @@
 
 #include "psched/daemon/apps/suspensions.h"
 #include "psched/daemon/checkpoint/images.h"
+#include "psched/daemon/gpus/gpu_inventory.h"
 #include "psched/daemon/rpc/authority.h"
 #include "psched/daemon/runtime/kernel.h"
 #include "psched/daemon/runtime/setup.h"
@@ -32,6 +33,7 @@ class Applicants {
     const Suspensions& suspensions;
     const AppTable& apps;
     const Images& images;
+    const GpuInventory& gpus;
   };
 
   explicit Applicants(Dependencies dependencies) : deps_(dependencies) {}

@@ -111,11 +111,9 @@ protocol::UserLimits SiteLimits::report(const DirectoryEntry& user) const {
                            : LimitRow{"weight", "1", "the user", "", "psched's default"});
   for (const limits::Quota& quota : database.quotas(person)) {
     for (const auto& [total, limit] : quota.totals) {
-      const std::uint64_t used = in_use(total, deps_.scheduler.pool(quota.holder));
       LimitRow& row = shown.rows.emplace_back(
           row_for(total, limit, is_group_total(total) ? quota.holder : "the user"));
-      row.in_use =
-          measure_of(total) == limits::Measure::memory ? describe_size(used) : std::to_string(used);
+      row.in_use = describe_use(total, deps_.scheduler.pool(quota.holder));
     }
   }
   for (const Domain domain : {Domain::IA, Domain::BA, Domain::IC, Domain::BC})

@@ -55,6 +55,13 @@ std::optional<kernel::ProcessId> StepTable::enclosing(const Ancestry& caller) co
   return std::nullopt;
 }
 
+std::set<const RunningStep*> StepTable::steps_above(std::optional<kernel::ProcessId> aprun) const {
+  std::set<const RunningStep*> above;
+  for (const RunningStep* step = step_of(aprun); step != nullptr && above.insert(step).second;)
+    step = step_of(step->within);
+  return above;
+}
+
 // A malleable application may have lost some.
 StepTable::Slots StepTable::slots_within(std::optional<kernel::ProcessId> aprun) const {
   Slots slots(cpus_.size());
@@ -89,6 +96,7 @@ std::optional<StepTable::Offer> StepTable::place(const Ancestry& caller,
 
   gang::Posting posting = record_.posting;
   posting.request = request;
+  posting.request.gpus.reset();
   const CpuSet own = cpus_of_calling_pe(record_, caller);
   for (const unsigned level : levels) {
     const CpuSet cpus = all.where([&](Cpu cpu) { return users[cpu] <= level; });
@@ -109,9 +117,7 @@ StepTable::Offer StepTable::crowd(const Ancestry& caller, const gang::Request& r
 std::optional<StepTable::Offer> StepTable::hold(std::optional<kernel::ProcessId> within,
                                                 const gang::Request& request,
                                                 const protocol::StepRequest& wish) const {
-  std::set<const RunningStep*> above;
-  for (const RunningStep* step = step_of(within); step != nullptr && above.insert(step).second;)
-    step = step_of(step->within);
+  const std::set<const RunningStep*> above = steps_above(within);
   std::map<unsigned, unsigned> users;
   std::set<unsigned> held;
   for (const RunningStep& step : record_.steps) {
@@ -128,6 +134,36 @@ std::optional<StepTable::Offer> StepTable::hold(std::optional<kernel::ProcessId>
   slots.resize(wanted);
   std::ranges::sort(slots);
   return deal(std::move(slots), request);
+}
+
+StepTable::Slots StepTable::gpus_suiting(const gang::GpuRequest& wanted) const {
+  Slots found;
+  for (unsigned at = 0; record_.gpus && at < record_.gpus->size(); ++at) {
+    if (gang::is_of_type(record_.gpus->at(at).name, wanted.type)) found.push_back(at);
+  }
+  if (found.size() >= wanted.count) return found;
+  throw Error("it asks for {}, and its job has {}; ask for fewer, or give the job more",
+              describe(wanted), found.size());
+}
+
+std::optional<StepTable::Slots> StepTable::take_gpus(std::optional<kernel::ProcessId> within,
+                                                     const gang::GpuRequest& wanted,
+                                                     bool shares) const {
+  const std::set<const RunningStep*> above = steps_above(within);
+  Slots open = gpus_suiting(wanted);
+  std::map<unsigned, int> users;
+  for (const RunningStep& step : record_.steps) {
+    for (const unsigned at : step.gpus.value_or(Slots())) {
+      // Those of the steps that it is in come first, since nobody else can have them.
+      users[at] += above.contains(&step) ? -1 : 1;
+      if (step.holds_gpus && !shares && !above.contains(&step)) std::erase(open, at);
+    }
+  }
+  if (open.size() < wanted.count) return std::nullopt;
+  std::ranges::stable_sort(open, {}, [&](unsigned at) { return users[at]; });
+  open.resize(wanted.count);
+  std::ranges::sort(open);
+  return open;
 }
 
 // In order, since neighbouring slots are neighbouring CPUs. If there are too few, each PE has all.

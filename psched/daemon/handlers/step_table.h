@@ -1,8 +1,10 @@
-// Which of an application's CPUs its steps have, and which a new one gets. A step is part of the
-// apteam and is granted nothing, so this only spreads steps out, or has them wait for each other.
+// Which of an application's CPUs and GPUs its steps have, and which a new one gets. A step is part
+// of the apteam and is granted nothing, so this only spreads steps out, or has them wait for each
+// other.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "gang/api/scheduler.h"
@@ -39,8 +41,15 @@ class StepTable {
   std::optional<Offer> hold(std::optional<kernel::ProcessId> within, const gang::Request& request,
                             const protocol::StepRequest& wish) const;
 
+  // The positions of the application's GPUs that suit a request. Throws if they are too few.
+  Slots gpus_suiting(const gang::GpuRequest& wanted) const;
+  // The least used of those. None while other steps hold them, unless it `shares`.
+  std::optional<Slots> take_gpus(std::optional<kernel::ProcessId> within,
+                                 const gang::GpuRequest& wanted, bool shares) const;
+
  private:
   const RunningStep* step_of(std::optional<kernel::ProcessId> aprun) const;
+  std::set<const RunningStep*> steps_above(std::optional<kernel::ProcessId> aprun) const;
   Slots slots_within(std::optional<kernel::ProcessId> aprun) const;
   CpuSet cpus_at(const Slots& slots) const;
   Offer deal(Slots slots, const gang::Request& request) const;

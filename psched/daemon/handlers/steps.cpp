@@ -19,6 +19,15 @@ bool is_full(const Application& app, const StepTable& table) {
 
 bool is_numbered(const RunningStep& step) { return step.number.has_value(); }
 
+// Without `positions`, all that it has.
+std::optional<std::vector<protocol::GrantedGpu>> gpus_at(
+    const AppRecord& record, const std::optional<std::vector<unsigned>>& positions) {
+  if (!record.gpus || !positions) return record.gpus;
+  std::vector<protocol::GrantedGpu> gpus;
+  for (const unsigned at : *positions) gpus.push_back(record.gpus->at(at));
+  return gpus;
+}
+
 void check_fits(const Application& app, const StepTable& table, const protocol::Post& post) {
   if (!post.oversubscribe && cpus_needed(post.request) > table.count_cpus()) {
     throw Error(
@@ -97,12 +106,31 @@ void Steps::request(const ClientPtr& client, const Ancestry& caller, const proto
   const StepTable table = table_of(app, caller);
   check_fits(app, table, post);
   app.record.pins_itself |= post.pins_itself;
-  const Waiter waiter{.client = client,
+  start_or_wait(app, {.client = client,
                       .aprun = caller[0].id,
                       .within = table.enclosing(caller),
                       .is_guest = deps_.apps.enclosing(caller) != app.apid(),
                       .request = post.request,
-                      .wish = *post.step};
+                      .wish = *post.step,
+                      .shares_gpus = post.step->overlap});
+}
+
+void Steps::request_gpus(const ClientPtr& client, Application& app, const Ancestry& caller,
+                         const protocol::Post& post) {
+  app.record.pins_itself |= post.pins_itself;
+  start_or_wait(app, {.client = client,
+                      .aprun = caller[0].id,
+                      .within = table_of(app, caller).enclosing(caller),
+                      .request = post.request,
+                      .wish = {.name = post.programs.empty() ? "" : post.programs.front(),
+                               .whole = false,
+                               .overlap = true},
+                      .shares_gpus = post.request.gpus.value().memory > 0,
+                      .caller = caller});
+}
+
+void Steps::start_or_wait(Application& app, const Waiter& waiter) {
+  const ClientPtr& client = waiter.client;
   // Those that wait go first, if a step has just died.
   start_waiting(app);
   if (try_start(app, waiter)) return;
@@ -111,7 +139,9 @@ void Steps::request(const ClientPtr& client, const Ancestry& caller, const proto
     if (const auto waiting = waiters_.find(apid); waiting != waiters_.end())
       waiting->second.remove_if([&](const Waiter& each) { return each.client.get() == gone; });
   });
-  client->tell(protocol::Waiting{.sentence = "other steps have the job's CPUs"});
+  client->tell(protocol::Waiting{
+      .sentence = fmt::format("other steps have the job's {}",
+                              waiter.request.gpu_count() > 0 ? "CPUs or GPUs" : "CPUs")});
 }
 
 void Steps::request_later(const ClientPtr& client, const Ancestry& caller,
@@ -126,7 +156,13 @@ void Steps::request_later(const ClientPtr& client, const Ancestry& caller,
 bool Steps::try_start(Application& app, const Waiter& waiter) {
   const protocol::StepRequest& wish = waiter.wish;
   const StepTable table(app.record, deps_.setup.hardware);
-  auto offer = is_full(app, table) ? std::nullopt : table.hold(waiter.within, waiter.request, wish);
+  const std::optional<gang::GpuRequest>& wanted = waiter.request.gpus;
+  const auto gpus =
+      wanted ? table.take_gpus(waiter.within, *wanted, waiter.shares_gpus) : std::nullopt;
+  if (is_full(app, table) || (wanted && !gpus)) return false;
+  auto offer = waiter.caller.empty() ? std::nullopt
+                                     : table.place(waiter.caller, waiter.request, deps_.scheduler);
+  if (!offer) offer = table.hold(waiter.within, waiter.request, wish);
   if (!offer) return false;
   AppRecord& record = app.record;
   const unsigned number = record.numbered_steps++;
@@ -136,12 +172,13 @@ bool Steps::try_start(Application& app, const Waiter& waiter) {
                                .cpus = static_cast<unsigned>(offer->slots.size()),
                                .pid = waiter.aprun.pid,
                                .started = deps_.loop.wall_now()});
-  record.steps.push_back(
-      {waiter.aprun, waiter.within, std::move(offer->slots), number, !wish.overlap, wish.memory});
+  record.steps.push_back({waiter.aprun, waiter.within, std::move(offer->slots), number,
+                          !wish.overlap, wish.memory, std::nullopt, gpus, !waiter.shares_gpus});
   deps_.apps.save(app);
   if (wish.memory > 0) deps_.usage.measure(app);
   protocol::StepPlaced placed = placement(app, std::move(offer->places));
   placed.number = number;
+  placed.start.gpus = gpus_at(record, gpus);
   placed.is_guest = waiter.is_guest;
   waiter.client->reply(placed);
   return true;

@@ -17,6 +17,7 @@ class Steps {
     const Settings& settings;
     Loop& loop;
     Kernel& kernel;
+    const gang::Scheduler& scheduler;
     AppTable& apps;
     UsageTable& usage;
     const JobTable& jobs;
@@ -32,6 +33,9 @@ class Steps {
              const protocol::ProcessLimits& limits);
   void request(const ClientPtr& client, const Ancestry& caller, const protocol::Post& post);
 
+  // For an aprun that asks for some of its application's GPUs. It waits for those as an srun does.
+  void request_gpus(const ClientPtr& client, Application& app, const Ancestry& caller,
+                    const protocol::Post& post);
   void handle(const ClientPtr& client, const protocol::JoinStep& request);
   void handle(const ClientPtr& client, const protocol::StepEnded& report);
 
@@ -46,11 +50,14 @@ class Steps {
     bool is_guest = false;
     gang::Request request;
     protocol::StepRequest wish;
+    bool shares_gpus = false;
+    Ancestry caller;  // Only of an aprun, whose CPUs are chosen as its options say.
   };
 
   Application& running_job(Apid id, UserId uid);
   protocol::StepPlaced placement(const Application& app, gang::Places places) const;
   void request_later(const ClientPtr& client, const Ancestry& caller, const protocol::Post& post);
+  void start_or_wait(Application& app, const Waiter& waiter);
   bool try_start(Application& app, const Waiter& waiter);
   void start_waiting(Application& app);
   void forget_dead(Application& app, kernel::ProcessId also = {});

@@ -21,7 +21,7 @@ AppRecord Submissions::draft_application(const Client& client, const protocol::P
         "from a login, or leave out --detach and --each");
   }
   // If its submitter's limits cannot be kept, that is said now and not at each task.
-  deps_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon);
+  deps_.kernel.plan_apteam(apteam_name({}), record.origin, kernel::Birth::at_daemon, {});
   std::optional<protocol::ProcessLimit>& resident = record.constraints.resident;
   if (const auto most = record.origin.legacy_memory_limit();
       most && (!resident || *most < resident->value)) {

@@ -77,6 +77,8 @@ void Enforcer::take_reading(Application& app, const MemoryReading& reading, Dura
   deps_.usage.set_memory(app.apid(), reading);
   deps_.usage.count_cpu_time(app, cpu_time);
   deps_.usage.update_share(app);
+  // The state of its GPU is not its own growth, and has been admitted.
+  if (app.record.parked_gpu) return;
   app.record.peak_memory = std::max(app.record.peak_memory, reading.resident);
   const Duration in_slices = app.in_slices(deps_.loop.now());
   deps_.scheduler.report_memory(app.apid(), reading.use);

@@ -37,6 +37,12 @@ class UserAccounts {
 
   // CPU time since the last call.
   void count(const Application& app, Duration cpu_time);
+  // So that name_of() comes to know them.
+  void introduce(UserId uid) {
+    look_up(uid, [] {});
+  }
+  // The scheduler counts GPUs by itself, and that has to be saved too.
+  void note_gpu_use() { unsaved_ = true; }
   void count_outside(UserId uid, Duration cpu_time);
   // An application has left, having used this much in all.
   void note_ended(UserId uid, Duration cpu_time);

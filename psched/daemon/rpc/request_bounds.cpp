@@ -138,6 +138,10 @@ void check_text(const protocol::SetParameter& request) {
   check_length("a value", request.value.value_or(""), kLongestValue);
 }
 
+void check_text(const protocol::DrainGpus& request) {
+  for (const gang::GpuId& id : request.gpus) check_length("a GPU's UUID", id);
+}
+
 void check_text(const protocol::SetNodes& request) {
   if (request.labels.size() > kMostLabels) throw Error("a node has label0 to label3");
   for (const auto& [index, label] : request.labels) check_length("a label", label);
@@ -167,6 +171,10 @@ void RequestBounds::check(const gang::Request& request) const {
   check_counts(request);
   check_labels(request);
   check_length("a partition's name", request.partition);
+  if (request.gpus) check_length("a GPU's type", request.gpus->type);
+  if (request.gpu_count() > kMaxId) throw Error("no machine has so many GPUs; lower --gpus");
+  if (request.gpus && request.gpus->memory > kMostMemoryPerPe)
+    throw Error("no GPU has so much memory; lower --gpu-mem");
   std::uint64_t listed = 0;
   for (const gang::Part& part : request.parts) {
     check_length("an architecture", part.architecture);
@@ -204,6 +212,8 @@ void RequestBounds::check_fields(const protocol::Post& post) const {
   check(post.request);
   if (post.programs.size() > most_parts_) throw Error("there are more names than programs");
   for (const std::string& name : post.programs) check_length("a program", name, kLongestValue);
+  for (const std::string* list : {&post.job_gpus.visible, &post.job_gpus.host_wide})
+    check_length("a list of GPUs", *list, kLongestValue);
   if (post.task) check_length("a step's id", post.task->step);
   if (post.step) check_length("a step's name", post.step->name);
   if (post.listing) check_job(post.listing->options, post.listing->details);

@@ -49,6 +49,7 @@ class Kernel : public Interface {
   // What the back end cannot enforce, a sentence each.
   virtual std::vector<std::string> caveats() const = 0;
   virtual gang::Sharing sharing() const = 0;
+  virtual bool filters_devices() const = 0;
   virtual std::string boot_id() const = 0;
 
   // Throws unless the process that connected is still there.
@@ -69,7 +70,8 @@ class Kernel : public Interface {
   // Names an apteam's cgroups, without making them. Throws if it would shed a limit of its
   // origin's.
   virtual kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& origin,
-                                           kernel::Birth birth) const = 0;
+                                           kernel::Birth birth,
+                                           const kernel::DeviceFilter& filter) const = 0;
   // One that an earlier daemon made.
   virtual ApteamPtr open_apteam(const kernel::ApteamRecord& record) = 0;
   virtual void make_groups(const kernel::ApteamRecord& record,
@@ -85,6 +87,8 @@ class Kernel : public Interface {
   virtual void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
                         const gang::Places& places, const CpuSet& pool,
                         const std::shared_ptr<migrate::Floating>& threads, Task then) = 0;
+  virtual void limit_memory(const ApteamPtr& team, const kernel::Confinement& confinement,
+                            Task then) = 0;
   // See kernel::MemoryControl. It does nothing without the memory controller.
   virtual void leave_free(Bytes reserve, Bytes promised) = 0;
   // Kills what is left, and removes the cgroups if that is all gone. `team` is null if none is

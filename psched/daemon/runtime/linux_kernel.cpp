@@ -172,6 +172,18 @@ void LinuxKernel::set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes,
   });
 }
 
+void LinuxKernel::limit_memory(const ApteamPtr& team, const kernel::Confinement& confinement,
+                               Task then) {
+  cgroup_worker_.post([=, this, then = std::move(then)]() mutable {
+    const std::string failure = failure_of([&] {
+      const std::optional<kernel::MemoryControl> memory = team->memory();
+      if (memory && confinement.memory) memory->limit(*confinement.memory, confinement.dies_whole);
+    });
+    if (!failure.empty()) log::debug("an application's limit could not be changed: {}", failure);
+    loop_.post(std::move(then));
+  });
+}
+
 void LinuxKernel::leave_free(Bytes reserve, Bytes promised) {
   if (const auto memory = backend_.memory())
     cgroup_worker_.post([=] { memory->leave_free(reserve, promised); });

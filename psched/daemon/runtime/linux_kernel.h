@@ -21,6 +21,7 @@ class LinuxKernel final : public Kernel {
   std::string backend_name() const override { return backend_.name(); }
   std::vector<std::string> caveats() const override;
   gang::Sharing sharing() const override;
+  bool filters_devices() const override { return backend_.filters_devices(); }
   std::string boot_id() const override { return boot_id_; }
 
   kernel::ProcessId process_of(const Peer& peer) const override;
@@ -41,8 +42,9 @@ class LinuxKernel final : public Kernel {
 
   kernel::Origin origin_of(pid_t pid) const override { return backend_.origin_of(pid); }
   kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& origin,
-                                   kernel::Birth birth) const override {
-    return backend_.plan(name, origin, birth);
+                                   kernel::Birth birth,
+                                   const kernel::DeviceFilter& filter) const override {
+    return backend_.plan(name, origin, birth, filter);
   }
   ApteamPtr open_apteam(const kernel::ApteamRecord& record) override;
   void make_groups(const kernel::ApteamRecord& record, const kernel::Confinement& confinement,
@@ -56,6 +58,8 @@ class LinuxKernel final : public Kernel {
   void set_pool(const ApteamPtr& team, const std::vector<pid_t>& pes, const gang::Places& places,
                 const CpuSet& pool, const std::shared_ptr<migrate::Floating>& threads,
                 Task then) override;
+  void limit_memory(const ApteamPtr& team, const kernel::Confinement& confinement,
+                    Task then) override;
   void leave_free(Bytes reserve, Bytes promised) override;
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& team,
                std::function<void(const Teardown&)> then) override;

@@ -25,7 +25,8 @@ gang::Snapshot StatusReport::snapshot() const {
                        .counters = deps_.counters(),
                        .users = deps_.accounts.status(),
                        .outside = deps_.outside.heaviest(),
-                       .jobs = deps_.detached.count_unfinished()};
+                       .jobs = deps_.detached.count_unfinished(),
+                       .gpus = deps_.gpu_use.status()};
   const std::vector<Apid> posted = deps_.scheduler.posted();
   shown.posted.reserve(posted.size());
   for (const Apid apid : posted) shown.posted.push_back(status_of(deps_.apps.all().at(apid), now));
@@ -75,6 +76,7 @@ std::vector<std::string> StatusReport::caveats() const {
         unweighted.front(),
         unweighted.size() > 1 ? fmt::format(", like {} more,", unweighted.size() - 1) : ""));
   }
+  std::ranges::move(deps_.gpus.caveats(), back_inserter(sentences));
   if (!deps_.outside.problem().empty()) sentences.push_back(deps_.outside.problem() + '.');
   if (!deps_.storage.problem().empty()) {
     sentences.push_back(
@@ -108,7 +110,11 @@ gang::AppStatus StatusReport::status_of(const Application& app, Time now) const 
       .resident = memory.resident,
       .local_share = memory.local_share,
       .migrations = record.migrations,
-      .task = record.task};
+      .task = record.task,
+      .gpus_wanted = app.request().gpu_count()};
+  for (unsigned index = 0; status.gpus_wanted > 0 && index < deps_.gpus.all().size(); ++index) {
+    if (record.has_gpu(deps_.gpus.all()[index].device.gpu.uuid)) status.gpus.push_back(index);
+  }
   if (is_scheduled(app.state())) status.charge = deps_.scheduler.memory_charge(app.apid());
   if (is_scheduled(app.state()) && !is_posted(app.state())) status.treatment = treatment_of(app);
   std::tie(status.state, status.reason) = state_of(app);

@@ -9,6 +9,7 @@
 #include "gang/api/scheduler.h"
 #include "psched/daemon/apps/app_table.h"
 #include "psched/daemon/apps/floater.h"
+#include "psched/daemon/gpus/gpu_use.h"
 #include "psched/daemon/jobs/job_table.h"
 #include "psched/daemon/monitor/usage.h"
 #include "psched/daemon/outside/outside_work.h"
@@ -32,6 +33,8 @@ class StatusReport {
     const Floater& floater;
     const UserAccounts& accounts;
     const OutsideWork& outside;
+    const GpuInventory& gpus;
+    const GpuUse& gpu_use;
     const JobTable& detached;
     std::function<gang::Counters()> counters;
   };

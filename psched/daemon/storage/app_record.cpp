@@ -64,6 +64,16 @@ Bytes size_of(const AppRecord& record) {
 
 std::string apteam_name(Apid apid) { return fmt::format("app{}", apid); }
 
+gang::GpuIds AppRecord::gpu_ids() const {
+  gang::GpuIds ids;
+  if (gpus) std::ranges::transform(*gpus, back_inserter(ids), &protocol::GrantedGpu::uuid);
+  return ids;
+}
+
+bool AppRecord::has_gpu(const gang::GpuId& id) const {
+  return gpus && std::ranges::count(*gpus, id, &protocol::GrantedGpu::uuid) > 0;
+}
+
 void check_record(const AppRecord& record) {
   const gang::Posting& posting = record.posting;
   require(number(posting.apid) > 0 && number(posting.apid) < UINT64_MAX / 4, "apid");
@@ -75,6 +85,7 @@ void check_record(const AppRecord& record) {
   require(record.pids.empty() || !record.places.empty(), "pids");
   require(record.in_slices >= Duration::zero(), "in_slices");
   require(!record.is_stored() || record.checkpoint.image, "checkpoint");
+  require(!record.parked_gpu || record.gpu_ids().size() == 1, "parked_gpu");
   require(!record.account || record.account->apid == posting.apid, "account");
 }
 

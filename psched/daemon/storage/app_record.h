@@ -43,7 +43,19 @@ struct RunningStep {
   bool holds = false;  // Other numbered steps wait for its slots.
   Bytes memory = 0;
   std::optional<kernel::ProcessId> guest;  // Its shepherd, if its aprun is outside the apteam.
-  PSCHED_FIELDS(aprun, within, slots, number, holds, memory, guest)
+  // The positions of those of the application's GPUs that it has asked for.
+  std::optional<std::vector<unsigned>> gpus;
+  bool holds_gpus = false;
+  PSCHED_FIELDS(aprun, within, slots, number, holds, memory, guest, gpus, holds_gpus)
+};
+
+// From before the state of an application's GPU goes to the host's memory, until it is back.
+struct ParkedGpu {
+  std::vector<kernel::ProcessId> processes;
+  Bytes charge = 0;  // As in gang::TransferGpu.
+  Bytes size = 0;    // Of that state.
+  std::optional<Time> away_since;
+  PSCHED_FIELDS(processes, charge, size, away_since)
 };
 
 struct AppRecord {
@@ -84,6 +96,11 @@ struct AppRecord {
   std::vector<RunningStep> steps;
   unsigned numbered_steps = 0;
   bool out_of_memory = false;  // It has lost a process to a limit on memory, or to a shortage.
+  // It has whatever GPUs Slurm or PBS has given its job, and psched neither counts nor hides them.
+  bool keeps_job_gpus = false;
+  std::optional<std::vector<protocol::GrantedGpu>> gpus;  // As in protocol::Start.
+  std::optional<ParkedGpu> parked_gpu;
+  Duration time_without_gpu{};
   // Its place in the queue, while a checkpoint parks it. It is not stored.
   std::optional<std::uint64_t> arrival;
 
@@ -96,6 +113,8 @@ struct AppRecord {
 
   // All that there is of it is its image.
   bool is_stored() const { return checkpoint.stored.has_value(); }
+  gang::GpuIds gpu_ids() const;
+  bool has_gpu(const gang::GpuId& id) const;
   bool awaits_shepherd() const { return aprun && team.roots.empty(); }
   std::optional<gang::TaskOf> in_job() const {
     return listed ? std::optional(gang::TaskOf{posting.apid}) : task;
@@ -139,6 +158,10 @@ struct AppRecord {
     visit("steps", self.steps);
     visit("numbered_steps", self.numbered_steps);
     visit("out_of_memory", self.out_of_memory);
+    visit("keeps_job_gpus", self.keeps_job_gpus);
+    visit("gpus", self.gpus);
+    visit("parked_gpu", self.parked_gpu);
+    visit("time_without_gpu", self.time_without_gpu);
     visit("verdict", self.termination_reason);
     visit("signalled", self.signalled);
     visit("ended", self.ended);

@@ -19,6 +19,7 @@ class SavedState {
   std::vector<db::Override>& overrides() { return state_.overrides; }
   std::map<Nid, gang::NodeAttributes>& nodes() { return state_.nodes; }
   std::map<Nid, gang::Drain>& drains() { return state_.drains; }
+  std::map<gang::GpuId, gang::Drain>& gpu_drains() { return state_.gpu_drains; }
   std::map<ResId, gang::Reservation>& reservations() { return state_.reservations; }
   std::map<ResId, gang::Booking>& bookings() { return state_.bookings; }
 

@@ -145,7 +145,8 @@ class Launcher {
   void handle(const protocol::StepPlaced& step) {
     apid_ = step.apid;
     step_number_ = step.number;
-    if (step.number) setenv("SLURM_STEP_ID", std::to_string(*step.number).c_str(), 1);
+    if (step.number && line_.role == Role::tasks)
+      setenv("SLURM_STEP_ID", std::to_string(*step.number).c_str(), 1);
     handle(protocol::Placed{});
     if (step.is_guest && shepherd_) daemon_.join_step({apid_, shepherd_->pid()});
     protocol::Start start = step.start;
@@ -173,6 +174,10 @@ class Launcher {
     pids_.resize(line_.request.pes());
     unstarted_ = line_.spawn ? start.places.size() : pids_.size();
     if (line_.debug) kernel::write_all(STDERR_FILENO, describe_places(start.places));
+    // Slurm's commands are always quiet, and have the same option.
+    const bool speaks = !line_.quiet || line_.role != Role::application;
+    if (start.could_ask_for_gpus && speaks && isatty(STDERR_FILENO) == 1)
+      warn("it has no GPU; --gpus 1 asks for one, and --gpus 0 silences this");
     if (kernel::Descriptor device{open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)}) {
       terminal_.emplace(std::move(device), shepherd_->pid(),
                         Terminal::Callbacks{[this](int signal) { signal_own_group(signal); },

@@ -53,6 +53,20 @@ bool may_see_more_cpus(const CommandLine& line) {
           }));
 }
 
+// In a job of psched's own sbatch, the variables are our own doing.
+protocol::JobGpus gpus_of_batch_job() {
+  const auto value = [](const char* name) {
+    const char* text = std::getenv(name);
+    return std::string(text != nullptr ? text : "");
+  };
+  const bool in_slurm = !value("SLURM_JOB_ID").empty() && value("SLURM_CLUSTER_NAME") != "psched";
+  if (!in_slurm && value("PBS_JOBID").empty()) return {};
+  protocol::JobGpus gpus{value("CUDA_VISIBLE_DEVICES"), value("SLURM_STEP_GPUS")};
+  if (gpus.visible.empty()) gpus.visible = value("ROCR_VISIBLE_DEVICES");
+  if (gpus.host_wide.empty()) gpus.host_wide = value("SLURM_JOB_GPUS");
+  return gpus;
+}
+
 unsigned subject_of_first_argument(const CommandLine& line) {
   const std::vector<std::string>& argv = line.segments.front().argv;
   const auto subject = std::find_if(argv.begin() + 1, argv.end(),
@@ -99,7 +113,8 @@ protocol::Post post_for(const CommandLine& line) {
                          .checkpoint_every = line.checkpoint_every,
                          .floats = may_see_more_cpus(line),
                          .oversubscribe = line.oversubscribe,
-                         .slurm_rules = line.role != Role::application};
+                         .slurm_rules = line.role != Role::application,
+                         .job_gpus = gpus_of_batch_job()};
   for (const Segment& segment : line.segments) {
     const std::string& path = segment.argv.front();
     message.programs.push_back(path.substr(path.rfind('/') + 1));

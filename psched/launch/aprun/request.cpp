@@ -125,6 +125,13 @@ void complete_request(CommandLine& line, const RunDirectory& directory) {
     }
     choices = std::max(choices, segment.candidates.size());
   }
+  if (line.gpus_per_pe > 0) {
+    std::uint64_t gpus = 0;
+    for (const Segment& segment : line.segments)
+      gpus += std::uint64_t{segment.part.pes} * line.gpus_per_pe;
+    line.request.gpus.value().count =
+        static_cast<unsigned>(std::min<std::uint64_t>(gpus, UINT32_MAX));
+  }
   choose_lists(line, choices > 1 ? best_choice(line, choices, directory) : 0, directory);
 }
 

@@ -54,8 +54,8 @@ protocol::JobSpec without_script(protocol::JobSpec spec) {
 bool can_be_spawned(const CommandLine& line) {
   const Segment& segment = line.segments.front();
   return line.role == Role::application && line.segments.size() == 1 && segment.part.pes == 1 &&
-         line.request.least_pes == 0 && !line.checkpoint_every && !line.whole_lines &&
-         !line.debug && segment.directory.empty() &&
+         line.request.least_pes == 0 && line.request.gpu_count() == 0 && !line.checkpoint_every &&
+         !line.whole_lines && !line.debug && segment.directory.empty() &&
          !protocol::has_placeholder(segment.argv.front());
 }
 

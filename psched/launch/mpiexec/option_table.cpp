@@ -96,6 +96,8 @@ constexpr auto kOptions = std::to_array<Option>({
 
   {honoured, "--cpus-per-proc --cpus-per-rank", "N", "CPUs for each process",
    [](const Use& use) { use.program().placement.depth = parse_count(use.value); }},
+  {honoured, "-gpus-per-proc", "N", "GPUs for each process",
+   [](const Use& use) { use.job.flags.push_back(fmt::format("--gpus-per-pe={}", use.value)); }},
   {honoured, "--map-by", "POLICY",
    "slot, core, hwthread, node or ppr:N:UNIT; :PE=N gives each process N CPUs",
    [](const Use& use) { map_by(use, use.value); }},
@@ -182,7 +184,6 @@ constexpr auto kOptions = std::to_array<Option>({
   {refused, "-rf --rankfile", "", "give the ranks' CPUs in order with --cpu-set"},
   {refused, "--path", "", "give the program's path, or add the folder to PATH"},
   {refused, "--set-cwd-to-session-dir", "", "give a directory with -wdir"},
-  {refused, "-gpus-per-proc", "", "psched assigns no GPUs; choose them by $ALPS_APP_PE"},
   {refused, "--nolocal -skip-launch-node", "", kOneHost},
   {refused, "--enable-recovery --continuous --max-restarts --with-ft -disable-auto-cleanup",
    "", kFailure},

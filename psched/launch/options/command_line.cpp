@@ -233,7 +233,19 @@ class LineParser {
       throw UsageError("a range of PEs shrinks to fit, so --oversubscribe cannot go with it");
     if (has("--adapt") && !malleable) throw UsageError("--adapt needs a range, as in -n 1-4");
     if (line_.json && !line_.dry_run) throw UsageError("--json needs --dry-run");
+    check_gpus();
     check_job();
+  }
+
+  void check_gpus() const {
+    refuse_both("--gpus", "--gpus-per-pe", "each gives their number");
+    refuse_both("--parkable", "--gpu-mem", "only a whole GPU is lent");
+    if (has("--gpus-per-pe") && line_.request.least_pes > 0)
+      throw UsageError("--gpus-per-pe needs a fixed number of PEs; give --gpus");
+    if (has("--gpu-mem") && line_.request.gpu_count() == 0)
+      throw UsageError("--gpu-mem needs a GPU; leave out one of the two options");
+    if (has("--parkable") && line_.request.gpu_count() != 1)
+      throw UsageError("--parkable needs --gpus 1: the driver cannot park more");
   }
 
   void check_job() const {

@@ -86,6 +86,8 @@ struct CommandLine {
   Patience patience;
   bool offers_mpi = true;
   bool oversubscribe = false;
+  bool splits_gpus = false;  // Each PE sees only its share of them.
+  unsigned gpus_per_pe = 0;
   bool from_batch_job = false;
   bool quiet = false;
   bool whole_lines = false;

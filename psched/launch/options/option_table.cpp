@@ -9,6 +9,7 @@
 #include "config/spelling.h"
 #include "config/text.h"
 #include "psched/launch/options/cpu_list.h"
+#include "psched/launch/options/gpu_request.h"
 #include "psched/launch/options/node_list.h"
 
 namespace psched::launch {
@@ -126,6 +127,29 @@ std::string set_memory(OptionContext to) {
   memory = unlimited ? 0 : parse_size(size, kMiB);
   if (memory == 0 && !unlimited) throw Error("a PE needs some memory; for no limit say unlimited");
   return fmt::format("{} {}", memory, static_cast<int>(to.segment.huge_pages));
+}
+
+gang::GpuRequest& gpus_of(CommandLine& line) {
+  return line.request.gpus ? *line.request.gpus : line.request.gpus.emplace();
+}
+
+std::string set_gpus(OptionContext to) {
+  gang::GpuRequest given = parse_gpus(to.value);
+  given.memory = gpus_of(to.line).memory;
+  return format_gpus(gpus_of(to.line) = given);
+}
+
+std::string set_gpus_per_pe(OptionContext to) {
+  std::string meaning = set_gpus(to);
+  to.line.gpus_per_pe = gpus_of(to.line).count;
+  to.line.splits_gpus = true;
+  return meaning;
+}
+
+std::string set_gpu_memory(OptionContext to) {
+  const Bytes size = gpus_of(to.line).memory = parse_size(to.value, kMiB);
+  if (size < kMiB) throw Error("give a size, as in 10G; --gpus gives a whole GPU");
+  return std::to_string(size);
 }
 
 std::string set_access(OptionContext to) {
@@ -278,6 +302,16 @@ constexpr auto kOptions = std::to_array<Option>({
   {"", "--adapt", "WAY", once,
    "What a malleable application's idle PEs do: sleep (default), or spawn, under which they start "
    "and exit (Open MPI only)", set_adapt},
+
+  {"GPUs", "--gpus", "[TYPE:]N", once,
+   "Whole GPUs, which all PEs see. TYPE is any part of their name, as in a100:2", set_gpus},
+  {"", "--gpus-per-pe", "[TYPE:]N", once, "So many for each PE, which sees only its own",
+   set_gpus_per_pe},
+  {"", "--gpu-mem", "SIZE", once,
+   "A part of a GPU, which others may share. It is ended if it outgrows that", set_gpu_memory},
+  {"", "--parkable", "", once,
+   "Its one GPU may be lent to a short application, while it waits in the host's memory",
+   set_request_flag<&Request::parkable>},
 
   {"Place", "-L --node-list", "LIST", any_number,
    "Candidate nodes, as in 1,4-7: decimal, octal, hex, or names. Of several lists, the first that "

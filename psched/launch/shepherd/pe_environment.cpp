@@ -11,6 +11,7 @@
 #include "kernel_iface/descriptor.h"
 #include "kernel_iface/process.h"
 #include "psched/launch/common/batch_job.h"
+#include "psched/launch/shepherd/gpu_variables.h"
 
 namespace psched::launch {
 namespace {
@@ -147,6 +148,7 @@ void prepare_environment(const Plan& plan, Apid apid, const protocol::Start& sta
   forget_outer_launcher();
   for (const std::string& name : outer_defaults()) unsetenv(name.c_str());
   unsetenv(kDefaultsVariable);
+  show_gpus(plan, start);
   for (const std::string& assignment : plan.line.environment) {
     const std::size_t equals = assignment.find('=');
     set_variable(assignment.substr(0, equals), assignment.substr(equals + 1));

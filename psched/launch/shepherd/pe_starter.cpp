@@ -11,6 +11,7 @@
 #include "kernel_iface/self_process.h"
 #include "psched/launch/common/submitter_limits.h"
 #include "psched/launch/common/warn.h"
+#include "psched/launch/shepherd/gpu_variables.h"
 #include "psched/launch/shepherd/pe_environment.h"
 #include "psched/protocol/process_limits.h"
 
@@ -70,6 +71,7 @@ void PeStarter::become_pe(unsigned pe, const Wiring& wiring) const {
   const gang::Place& place = start_.places[std::min<std::size_t>(pe, start_.places.size() - 1)];
   const std::size_t threads = plan_.line.request.msp ? place.cpus.size() : segment.part.depth;
   set_pe_environment(plan_, pe, segment, wiring);
+  show_own_gpus(plan_, start_, pe);
   // Otherwise its affinity tells its libraries the same, and they divide the CPUs as they see fit.
   if (start_.floats || shares_cpus(pe, segment)) limit_threads(plan_, threads);
   if (!segment.directory.empty()) {

@@ -45,6 +45,7 @@ class GangReplay {
         slices_(costs_.gang_switch) {
     outcome_.ended.resize(jobs_.size());
     add_users();
+    if (scenario.counts_gpus) add_gpus();
   }
 
   Outcome run() {
@@ -107,6 +108,12 @@ class GangReplay {
     for (auto& [name, user] : users_) user.due_cpus /= weights;
   }
 
+  void add_gpus() {
+    std::vector<gang::Gpu> gpus;
+    while (gpus.size() < scenario_.cpus) gpus.push_back({.uuid = std::to_string(gpus.size())});
+    scheduler_.set_gpus(std::move(gpus));
+  }
+
   void count_wanted(Apid apid, int sign) {
     User& owner = *owners_[number(apid)];
     users_wanting_ -= owner.wanted_cpus >= owner.due_cpus ? 1 : 0;
@@ -119,6 +126,7 @@ class GangReplay {
   Time next_event() const {
     std::optional<Time> next = scheduler_.next_decision();
     gang::bring_forward(next, moving_ ? moving_->ends : balancer_.next_look());
+    if (!transfers_.empty()) gang::bring_forward(next, transfers_.begin()->first);
     if (posted_ < jobs_.size()) gang::bring_forward(next, Time(jobs_[posted_].submitted));
     if (!next && slices_.busy_cpus() == 0) throw Error("with these settings some jobs never run");
     return next.value_or(Time::max());
@@ -139,6 +147,9 @@ class GangReplay {
       balancer_.report(moving_->apid, true, moving_->bytes, moving_->takes, now_);
       moving_.reset();
     }
+    for (; !transfers_.empty() && transfers_.begin()->first <= now_;
+         transfers_.erase(transfers_.begin()))
+      scheduler_.end_gpu_transfer(transfers_.begin()->second, true);
     while (posted_ < jobs_.size() && Time(jobs_[posted_].submitted) <= now_)
       submit(Apid{posted_++});
   }
@@ -175,6 +186,7 @@ class GangReplay {
     gang::Claim claim{.pools = limits::pools_of(quotas)};
     claim.amounts[gang::Resource::cpus] = part.pes;
     claim.amounts[gang::Resource::memory] = part.pes * part.memory_per_pe;
+    if (scenario_.counts_gpus) claim.amounts[gang::Resource::gpus] = part.pes * gang::kWholeGpu;
     limits::check_within(quotas, claim.amounts, "leave it out of the trace");
     if (const Array* array = array_of(job_of(apid))) {
       claim.detached = true;
@@ -193,6 +205,7 @@ class GangReplay {
     gang::Request request{.parts = {{.pes = job.cpus}}, .time = job.estimate};
     if (scenario_.memory.per_cpu)
       request.parts.front().memory_per_pe = scenario_.memory.per_cpu_of(job);
+    if (scenario_.counts_gpus) request.gpus = {.count = job.cpus};
     if (job.malleable) {
       request.least_pes = (job.cpus + costs_.malleable_range - 1) / costs_.malleable_range;
       request.parts.front().pes = std::min(scenario_.cpus, job.cpus * costs_.malleable_range);
@@ -213,6 +226,7 @@ class GangReplay {
 
   void remove(Apid apid) {
     if (moving_ && moving_->apid == apid) moving_.reset();
+    std::erase_if(transfers_, [&](const auto& transfer) { return transfer.second == apid; });
     scheduler_.exit(apid);
     balancer_.forget(apid);
     slices_.remove(apid);
@@ -248,6 +262,7 @@ class GangReplay {
     runner.pause += std::exchange(parking_seconds_, 0);
     slices_.add(runner);
     take_places(launch.apid, launch.places);
+    if (!launch.gpus.empty()) scheduler_.report_gpu_use(launch.apid, costs_.gpu_memory, false);
     if (Array* array = saved ? nullptr : array_of(job_of(launch.apid))) {
       array->waiting.pop_front();
       if (!array->waiting.empty()) post(array->waiting.front());
@@ -282,6 +297,15 @@ class GangReplay {
         park.arrival};
     remove(apid);
     post(apid);
+  }
+
+  // The job has its CPUs meanwhile, and gets nothing done.
+  void act(const gang::TransferGpu& transfer) {
+    const double copying =
+        static_cast<double>(costs_.gpu_memory) / static_cast<double>(costs_.gpu_parked_per_second);
+    slices_.runner(transfer.apid).pause += copying;
+    transfers_.emplace(now_ + from_seconds(copying), transfer.apid);
+    outcome_.parkings += transfer.to_host ? 1 : 0;
   }
 
   Bytes memory_of(Apid apid) const {
@@ -342,7 +366,8 @@ class GangReplay {
   std::size_t users_wanting_ = 0;  // All the CPUs that they are due.
   std::optional<Moving> moving_;
   std::map<Apid, Saved> saved_;
-  double parking_seconds_ = 0;  // That the next job to start has to wait for.
+  std::multimap<Time, Apid> transfers_;  // Of GPUs' states, by when they end.
+  double parking_seconds_ = 0;           // That the next job to start has to wait for.
   Time now_;
   std::size_t posted_ = 0;
   std::size_t ended_ = 0;

@@ -21,6 +21,9 @@ struct Costs {
   Duration move = std::chrono::milliseconds(2);
   Bytes moved_per_second = kGiB;
   Bytes parked_per_second = 500 * kMiB;  // Each way.
+  // What a job has on each of its GPUs, and how fast that is parked or brought back.
+  Bytes gpu_memory = 40 * kGiB;
+  Bytes gpu_parked_per_second = 5 * kGiB;
   Duration resize = std::chrono::seconds(1);
   // A malleable job runs on this many times fewer or more CPUs than it asked for, at the speed
   // that Amdahl's law gives it if it is this efficient at the width that it asked for.
@@ -32,6 +35,7 @@ struct Scenario {
   Policy policy = Policy::gang;
   unsigned cpus = 0;
   unsigned cpus_per_node = 0;
+  bool counts_gpus = false;  // Each CPU comes with a GPU, and a job takes as many of either.
   Settings settings;
   Costs costs;
   MemoryModel memory;

@@ -32,6 +32,7 @@ enum SwfField : unsigned char {
 class SwfHeader {
  public:
   void read(std::string_view comment) {
+    counts_gpus_ |= lowered(trim(comment)).starts_with("processors are gpus");
     const auto words = split_blanks(comment);
     if (words.size() != 2 || words[1].find_first_not_of("0123456789") != std::string_view::npos)
       return;
@@ -42,6 +43,7 @@ class SwfHeader {
 
   void describe(Workload& workload) const {
     workload.machine_cpus = cpus_;
+    workload.counts_gpus = counts_gpus_;
     if (cpus_ > 0)
       workload.memory_per_cpu = to_memory_per_cpu(kb_per_node_ * kKiB * nodes_ / cpus_);
   }
@@ -50,6 +52,7 @@ class SwfHeader {
   unsigned cpus_ = 0;
   double nodes_ = 0;
   double kb_per_node_ = 0;
+  bool counts_gpus_ = false;
 };
 
 using SwfLine = std::array<double, kSwfFields>;

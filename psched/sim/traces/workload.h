@@ -36,6 +36,7 @@ struct Workload {
   // These two if the trace says.
   unsigned machine_cpus = 0;
   std::optional<Bytes> memory_per_cpu;
+  bool counts_gpus = false;  // Its processors are GPUs.
 
   // Skips a job with no run time or no width, and raises an estimate to the run time.
   void add(Job job);

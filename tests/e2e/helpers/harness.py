@@ -90,6 +90,7 @@ class Daemon:
         self.config = config
         self.uid = uid
         self.prefix = prefix
+        self.variables: dict[str, str] = {}  # For the daemon and for every command.
         self.process: Command | None = None
         self._commands: list[Command] = []
         self._daemons: list[Command] = []
@@ -191,7 +192,7 @@ class Daemon:
                    PATH=f"{build}/bin:{build}/tests/bin:{inherited}")
         if uid is not None:
             env.update(HOME=str(self.scratch), TMPDIR="/tmp", LD_LIBRARY_PATH=f"{build}/lib")
-        return env
+        return {**env, **self.variables}
 
     def _options(self, uid: int | None = None, groups: Iterable[int] = (),
                  env: Mapping[str, object] | None = None, **options: Any) -> dict[str, Any]:

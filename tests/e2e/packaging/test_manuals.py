@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, SOURCE, program
 
-HELPERS = {"psched_pmix", "psched_criu"}
+HELPERS = {"psched_pmix", "psched_criu", "psched_gpus"}
 COMMANDS = sorted({path.name for path in (BUILD / "bin").glob("*")} - HELPERS)
 
 COMPLETE = """

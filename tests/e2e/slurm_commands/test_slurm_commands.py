@@ -129,8 +129,8 @@ def test_what_cannot_be_honoured_is_named(slurm):
     quiet = slurm.run("sbatch", "-p", "short", "-A", "a", "-q", "b", "-C", "c", "--tmp=1G",
                       "--mail-type=END", "--wrap", "true")
     assert quiet.stderr == ""
-    merged = slurm.lines("sh", "-c", "sbatch --gres=gpu:1 --wrap true 2>&1")
-    assert merged[0].startswith("Submitted") and "warning: --gres is ignored" in merged[1]
+    merged = slurm.lines("sh", "-c", "sbatch --gres=tmp:1 --wrap true 2>&1")
+    assert merged[0].startswith("Submitted") and "warning: --gres=tmp:1 is ignored" in merged[1]
     refused = slurm.run("sbatch", "--nodes=2", "--wrap", "true", check=False)
     assert refused.returncode == 1 and "--nodes" in refused.stderr
     unknown = slurm.run("squeue", "-j", 999, check=False)

@@ -105,7 +105,8 @@ class FakeKernel final : public Kernel {
 
   kernel::Origin origin_of(pid_t /*pid*/) const override { return {}; }
   kernel::ApteamRecord plan_apteam(const std::string& name, const kernel::Origin& /*origin*/,
-                                   kernel::Birth /*birth*/) const override {
+                                   kernel::Birth /*birth*/,
+                                   const kernel::DeviceFilter& /*filter*/) const override {
     check("plan_apteam");
     return {.kind = BackendKind::cgroup2, .freezer = "/" + name, .cpu = "/" + name};
   }
@@ -151,6 +152,11 @@ class FakeKernel final : public Kernel {
       if (Group* group = group_of(team->record())) group->bound_to = places;
       answer(then);
     });
+  }
+  bool filters_devices() const override { return false; }
+  void limit_memory(const ApteamPtr& /*team*/, const kernel::Confinement& /*confinement*/,
+                    Task then) override {
+    then();
   }
   void leave_free(Bytes /*reserve*/, Bytes /*promised*/) override {}
   void destroy(const kernel::ApteamRecord& record, const ApteamPtr& /*team*/,

@@ -138,10 +138,21 @@ TEST(Database, OneOfSchemaVersion2OpensWhole) {
   EXPECT_EQ(database.usage({{second(0), second(9999)}}, {}).rows.at(2).outside_seconds, 42.5);
 }
 
+// Likewise.
+TEST(Database, OneOfSchemaVersion3OpensWhole) {
+  const Scratch scratch;
+  const Database database(from_fixture(scratch, 3));
+  EXPECT_EQ(database.persistent_state().gpu_drains.at("GPU-c").reason, "Xid 79");
+  const protocol::Account account = database.history({}, 9).at(1);
+  EXPECT_THAT(account.gpus, testing::ElementsAre("GPU-a", "GPU-b"));
+  EXPECT_EQ(account.gpu_seconds, 40.25);
+}
+
 TEST(Database, NewAndMigratedOnesHaveTheNewestFixturesLayout) {
   const Scratch scratch;
   const std::string wanted = layout_of(from_fixture(scratch, Database::kSchemaVersion));
-  for (const std::string& path : {scratch.file("new"), from_fixture(scratch, 1)}) {
+  for (const std::string& path :
+       {scratch.file("new"), from_fixture(scratch, 1), from_fixture(scratch, 2)}) {
     Database(path).write({});
     EXPECT_EQ(layout_of(path), wanted);
   }

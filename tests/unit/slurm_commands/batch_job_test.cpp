@@ -92,10 +92,10 @@ TEST(BatchJobs, AJobDoesNotInheritItsSubmittersJob) {
 }
 
 TEST(BatchJobs, WhatCannotBeHonouredIsNamed) {
-  EXPECT_THAT(
-      Submission("-p gpu -A a -C b -L c --tmp 1G --gres=none -G 1", "#!/bin/sh\n", {"SBATCH_QOS=a"})
-          .arguments.warnings,
-      ElementsAre(HasSubstr("-G")));
+  EXPECT_THAT(Submission("-p gpu -A a -C b -L c --tmp 1G -G 0 --gres=fpga:1", "#!/bin/sh\n",
+                         {"SBATCH_QOS=a"})
+                  .arguments.warnings,
+              ElementsAre(HasSubstr("--gres=fpga:1")));
   EXPECT_THAT(error_of([] { Submission("", "#!/bin/sh\n#PBS -l x\n"); }),
               HasSubstr("--ignore-pbs"));
   for (const char* line :

@@ -39,7 +39,7 @@ TEST_F(AuditTrail, FollowsTheRecordsThatWereAskedFor) {
   EXPECT_THAT(records_text(records, two_actions()), HasSubstr("signal 9\n\nWhen "));
   EXPECT_THAT(records_text(records, {}), EndsWith("signal 9\n"));
   EXPECT_EQ(records_text({}, {}), "");
-  EXPECT_THAT(records_json(records, two_actions()), HasSubstr(R"(9"}],"audit":[{"serial":1,)"));
+  EXPECT_THAT(records_json(records, two_actions()), HasSubstr(R"(}],"audit":[{"serial":1,)"));
   EXPECT_THAT(why_no_record(busy_machine(8), Apid{7}), HasSubstr("7 is still alive"));
   EXPECT_THAT(why_no_record(busy_machine(8), Apid{99}), HasSubstr("no application 99 on record"));
 }

@@ -66,15 +66,15 @@ TEST(History, MayBeEmpty) {
 TEST(History, CsvAndJsonHaveTheSameColumns) {
   EXPECT_EQ(written(write_history_csv, {finished("a.out")}),
             "apid,user,job,command,pes,nodes,cpus,posted,started,ended,time_limit_s,in_slices_s,"
-            "cpu_time_s,peak_memory_bytes,migrations,status,ending\n"
+            "cpu_time_s,peak_memory_bytes,migrations,status,ending,gpus,gpu_time_s\n"
             R"(7,ann,,a.out,5,"0,2","0-3,8",2007-05-02T08:46:21.000Z,2007-05-02T08:46:22.500Z,)"
-            "2007-05-02T09:46:21.000Z,,90.000000,0.250000,4096,1,0,exit 0\n");
+            "2007-05-02T09:46:21.000Z,,90.000000,0.250000,4096,1,0,exit 0,,0.000000\n");
   EXPECT_EQ(written(write_history_json, {finished("a.out")}),
             R"({"schema":1,"history":[{"apid":7,"user":"ann","job":"","command":"a.out","pes":5,)"
             R"("nodes":[0,2],"cpus":[0,1,2,3,8],"posted":"2007-05-02T08:46:21.000Z",)"
             R"("started":"2007-05-02T08:46:22.500Z","ended":"2007-05-02T09:46:21.000Z",)"
             R"("time_limit_s":null,"in_slices_s":90.0,"cpu_time_s":0.25,"peak_memory_bytes":4096,)"
-            R"("migrations":1,"status":0,"ending":"exit 0"}]})"
+            R"("migrations":1,"status":0,"ending":"exit 0","gpus":[],"gpu_time_s":0.0}]})"
             "\n");
 }
 

@@ -172,7 +172,7 @@ TEST(Overview, ItsJsonHasTheSame) {
     EXPECT_THAT(json, HasSubstr(part));
   }
   EXPECT_THAT(status_json(machine_of(1, 1), false),
-              HasSubstr(R"("users":[],"outside":[],"jobs":[]})"));
+              HasSubstr(R"("users":[],"outside":[],"gpus":[],"jobs":[]})"));
 }
 
 }  // namespace

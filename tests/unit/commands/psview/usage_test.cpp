@@ -74,17 +74,17 @@ TEST_F(Usage, CsvAndJsonHaveTheSameFields) {
   const Breakdown by{.group = true, .period = Period::day};
   EXPECT_EQ(usage_csv(two_days(), by),
             "period,group,applications,cpu_hours_used,cpu_hours_reserved,cpu_hours_outside,share,"
-            "mean_wait_s,longest_wait_s,mean_slowdown,peak_memory_bytes\n"
+            "mean_wait_s,longest_wait_s,mean_slowdown,peak_memory_bytes,gpu_hours\n"
             "2007-05-01,staff,2,1.000000,2.000000,0.000000,0.250000,15.000000,20.000000,1.500000,"
-            "1073741824\n"
+            "1073741824,0.000000\n"
             "2007-05-02,staff,2,2.000000,2.000000,1.000000,0.750000,90.000000,90.000000,3.000000,"
-            "1048576\n");
+            "1048576,0.000000\n");
   const std::string json = usage_json(two_days(), by);
   EXPECT_THAT(json, HasSubstr(R"({"period":"2007-05-01","group":"staff","applications":2,)"
                               R"("cpu_hours_used":1.0,"cpu_hours_reserved":2.0,)"
                               R"("cpu_hours_outside":0.0,"share":0.25,"mean_wait_s":15.0,)"
                               R"("longest_wait_s":20.0,"mean_slowdown":1.5,)"
-                              R"("peak_memory_bytes":1073741824})"));
+                              R"("peak_memory_bytes":1073741824,"gpu_hours":0.0})"));
   EXPECT_THAT(json, HasSubstr(R"("by":["day","group"])"));
   EXPECT_THAT(json, HasSubstr(R"("total":{"applications":4,"cpu_hours_used":3.0,)"));
 }

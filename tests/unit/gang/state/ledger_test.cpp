@@ -54,7 +54,7 @@ TEST_F(Ledgers, AllFollowALaunchAPreemptionAndAnExit) {
   const Application& app = post(1);
   const Bytes free = state.memory().room().total;
   state.set_earmarks({{.apid = app.apid(), .cpus = {0}}});
-  state.launch(app, on_cpu_0, {});
+  state.launch(app, {on_cpu_0}, {});
   EXPECT_THAT(state.posted().lines(), IsEmpty());
   EXPECT_TRUE(state.earmarks().empty());
   EXPECT_EQ(state.account(0).launched(), 1);
