@@ -213,7 +213,7 @@ const std::vector<Declaration<Settings>>& global_declarations() {
               "End an application whose GPUs have been idle this long; 0 never does"),
       declare("/Gpu/ParkAll", &S::gpu_park_all, "Treat every application as if it had --parkable"),
       declare("/Outside/Control", &S::outside_control,
-              "Make users' heavy processes that bypass aprun take turns, out of their shares"),
+              "Schedule the parallel jobs and heavy processes that users start without aprun"),
       declare("/Outside/Cgroup", &S::outside_cgroup,
               "That touches only processes in this cgroup v2 group, or beneath it"),
 

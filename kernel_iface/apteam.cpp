@@ -8,6 +8,7 @@
 #include "kernel_iface/joining.h"
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/mirrors.h"
+#include "kernel_iface/outside_freezer.h"
 
 namespace psched::kernel {
 namespace {
@@ -51,6 +52,8 @@ NumaSet allowed_numa(const ApteamRecord& record, const NumaSet& wanted) {
 
 std::unique_ptr<Freezer> open_freezer(const ApteamRecord& record) {
   const Cgroup group(record.freezer);
+  // Without its group it is no longer ours, and a signal would show in its shell.
+  if (record.found && !group.exists()) return Freezer::signals({}, false);
   if (record.kind == BackendKind::signals || !group.exists()) {
     std::vector<ProcessId> forebears = record.roots;
     forebears.insert(forebears.end(), record.guests.begin(), record.guests.end());
@@ -75,7 +78,9 @@ std::vector<std::string> ApteamRecord::legacy_groups() const {
 
 bool ApteamRecord::is_well_formed(const std::string& name) const {
   const auto is_its_group = [&](const std::string& path) {
-    return path.empty() || (path.starts_with('/') && Cgroup(path).name() == name);
+    const std::string own = Cgroup(path).name();
+    return path.empty() ||
+           (path.starts_with('/') && (found ? own.ends_with('.' + name) : own == name));
   };
   const auto is_named_as_mirror = [](const Mirror& each) { return is_mirror(Cgroup(each.path)); };
   const auto is_init = [](ProcessId process) { return process.pid <= 1; };
@@ -156,11 +161,11 @@ bool Apteam::has_groups() const {
 }
 
 bool Apteam::has_strays() const {
-  return has_groups() && !strays_of(record_, Strays::settled).empty();
+  return has_groups() && !record_.found && !strays_of(record_, Strays::settled).empty();
 }
 
 void Apteam::join() const {
-  if (has_groups()) admit_strays(record_, Strays::settled);
+  if (has_groups() && !record_.found) admit_strays(record_, Strays::settled);
 }
 
 void Apteam::take_guest(ProcessId guest) const {
@@ -217,6 +222,7 @@ void Apteam::confine(const NumaSet& numa) const {
 }
 
 bool Apteam::destroy() const {
+  if (record_.found) return dissolve(Cgroup(record_.freezer), record_.found);
   if (has_groups()) admit_strays(record_, Strays::all);
   if (!freezer_->processes().empty()) {
     // It needs CPU time in order to die.

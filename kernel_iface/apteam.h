@@ -10,6 +10,7 @@
 #include "kernel_iface/cpu_control.h"
 #include "kernel_iface/device_filter.h"
 #include "kernel_iface/freezer.h"
+#include "kernel_iface/masks.h"
 #include "kernel_iface/memory_control.h"
 #include "kernel_iface/origin.h"
 
@@ -18,7 +19,7 @@ namespace psched::kernel {
 // Enough for the guardian, or for the next daemon, to find an apteam again.
 struct ApteamRecord {
   BackendKind kind = BackendKind::signals;
-  // aprun's shepherd, or else the tasks of a Slurm step.
+  // aprun's shepherd, or else the tasks of a Slurm step or the processes of a job that was found.
   std::vector<ProcessId> roots;
   bool shepherd = true;
   // Members that descend from no root: the shepherds of steps that were started from outside.
@@ -36,6 +37,8 @@ struct ApteamRecord {
   NumaSet numa;  // Where its submitter's memory may lie; empty for anywhere.
   // It starts outside its groups, until join() is called.
   bool joins_late = false;
+  // It was found running with these masks, and its one group lies within its owner's login.
+  std::optional<Masks> found;
 
   bool is_shepherd(ProcessId id) const { return shepherd && !roots.empty() && roots[0] == id; }
   // The v2 group that a process can be born in, if any, and the v1 groups that it can enter.
@@ -46,7 +49,7 @@ struct ApteamRecord {
 
   bool operator==(const ApteamRecord&) const = default;
   PSCHED_FIELDS(kind, roots, shepherd, guests, freezer, cpuset, memory, cpu, devices, filter,
-                mirrors, numa, joins_late)
+                mirrors, numa, joins_late, found)
 };
 
 struct Confinement {
@@ -104,6 +107,7 @@ class Apteam {
   void confine(const NumaSet& numa) const;
 
   // Kills what is left and removes the groups. False if something has yet to die: call it again.
+  // One that was found is put back as it was instead.
   bool destroy() const;
 
  private:

@@ -20,8 +20,7 @@ bool is_member(const Cgroup& group, pid_t pid) {
 
 // Before Linux 6.2, entering a cpuset makes a thread forget its own affinity.
 bool admit_as_bound(const ApteamRecord& record, ProcessId process) {
-  std::map<pid_t, CpuSet> pins;
-  for (const pid_t thread : threads_of(process.pid)) pins[thread] = affinity(thread);
+  const ThreadMasks pins = masks_of(process.pid);
   if (!admit(record, process)) return false;
   for (const auto& [thread, cpus] : pins) {
     if (affinity(thread) != cpus) set_affinity(thread, cpus);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "config/error.h"
+#include "kernel_iface/kernel_text.h"
 
 namespace psched::kernel {
 namespace {
@@ -17,24 +18,34 @@ void put_back(pid_t pid, const Cgroup& group) {
 
 }  // namespace
 
-void dissolve(const Cgroup& group) {
+Cgroup group_for_found(const Cgroup& login, const std::string& name, Apid apid) {
+  return login.child(fmt::format("{}.app{}", name, apid));
+}
+
+std::optional<Apid> found_in(const Cgroup& group, const std::string& name) {
+  const std::string prefix = name + ".app";
+  if (!group.name().starts_with(prefix)) return std::nullopt;
+  return Apid(leading_number(group.name().substr(prefix.size())));
+}
+
+bool dissolve(const Cgroup& group, const std::optional<Masks>& masks) {
   // Members may fork while we move them.
   constexpr int kMostRounds = 100;
   group.try_write("cgroup.freeze", "0");
-  for (int round = 0; round < kMostRounds && !group.remove(); ++round) {
-    for (const pid_t pid : group.members()) put_back(pid, group);
+  for (int round = 0; round < kMostRounds; ++round) {
+    if (group.remove()) return true;
+    for (const pid_t pid : group.members()) {
+      // First for what it forks meanwhile, and again since the monitor rebinds members.
+      if (masks) masks->restore(pid);
+      put_back(pid, group);
+      if (masks) masks->restore(pid);
+    }
   }
+  return false;
 }
 
 OutsideFreezer::~OutsideFreezer() {
   for (const auto& [path, freezer] : freezers_) dissolve(Cgroup(path));
-}
-
-std::optional<Cgroup> OutsideFreezer::group_for(pid_t pid, const std::string& scope) const {
-  const std::optional<Cgroup> home = hierarchy_.group_of(pid);
-  if (!home || !(home->path() + '/').starts_with(hierarchy_.group(scope).path() + '/'))
-    return std::nullopt;
-  return home->name() == name_ ? *home : home->child(name_);
 }
 
 void OutsideFreezer::take(pid_t pid, const Cgroup& group) {

@@ -9,20 +9,16 @@
 #include <string>
 
 #include "kernel_iface/freezer.h"
+#include "kernel_iface/masks.h"
 #include "kernel_iface/realtime.h"
 
 namespace psched::kernel {
 
 class OutsideFreezer final : public Freezer {
  public:
-  // `name` is that of our groups.
-  OutsideFreezer(Hierarchy hierarchy, std::string name)
-      : hierarchy_(std::move(hierarchy)), name_(std::move(name)) {}
   ~OutsideFreezer() override;
 
   // These may wait for the kernel, and only one thread may call them.
-  // The group that take() would put it in. None if it is not within `scope`.
-  std::optional<Cgroup> group_for(pid_t pid, const std::string& scope) const;
   void take(pid_t pid, const Cgroup& group);
   // Puts every other member back where it came from, and removes the groups that this empties.
   void keep_only(const std::function<bool(pid_t)>& keeps);
@@ -36,14 +32,16 @@ class OutsideFreezer final : public Freezer {
   void change_to(bool frozen);
   std::vector<Cgroup> groups();
 
-  Hierarchy hierarchy_;
-  std::string name_;
   InheritingMutex mutex_;
   std::map<std::string, std::unique_ptr<Freezer>> freezers_;  // By the group's path.
   bool frozen_ = false;
 };
 
-// Thaws such a group, puts its members back, and removes it.
-void dissolve(const Cgroup& group);
+// A job that is found in a login gets a group of its own beside that one, which is called `name`.
+Cgroup group_for_found(const Cgroup& login, const std::string& name, Apid apid);
+std::optional<Apid> found_in(const Cgroup& group, const std::string& name);
+
+// Thaws such a group, puts its members back, and removes it. False if it is still there.
+bool dissolve(const Cgroup& group, const std::optional<Masks>& masks = {});
 
 }  // namespace psched::kernel

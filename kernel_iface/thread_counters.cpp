@@ -7,6 +7,16 @@
 #include "kernel_iface/kernel_text.h"
 
 namespace psched::kernel {
+namespace {
+
+// All who map one get the same inode, and no memory in common.
+bool is_device(std::string_view path) {
+  return path.starts_with("anon_inode:") ||
+         (path.starts_with("/dev/") && !path.starts_with("/dev/shm/") &&
+          !path.starts_with("/dev/hugepages") && path != "/dev/zero");
+}
+
+}  // namespace
 
 bool has_thread_counters() { return access("/proc/self/schedstat", R_OK) == 0; }
 
@@ -33,6 +43,7 @@ std::set<std::string> shared_memory_of(pid_t pid) {
       continue;
     }
     const auto fields = split_blanks(line);
+    if (fields.size() > 5 && is_device(fields[5])) continue;
     if (fields.size() > 4) objects.insert(fmt::format("{} {}", fields[3], fields[4]));
   }
   return objects;

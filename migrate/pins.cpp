@@ -8,13 +8,11 @@
 namespace psched::migrate {
 namespace {
 
-using Pins = std::map<pid_t, CpuSet>;
+using Pins = kernel::ThreadMasks;
 
 Pins read_pins(const kernel::Apteam& team) {
   Pins pins;
-  for (const pid_t pid : team.freezer().processes()) {
-    for (const pid_t thread : kernel::threads_of(pid)) pins[thread] = kernel::affinity(thread);
-  }
+  for (const pid_t pid : team.freezer().processes()) pins.merge(kernel::masks_of(pid));
   return pins;
 }
 

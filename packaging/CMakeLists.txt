@@ -4,6 +4,11 @@ install(FILES systemd/psched.service systemd/psched-apteams.service
               systemd/psched-checkpoint.service DESTINATION lib/systemd/system)
 install(FILES systemd/session-order.conf RENAME psched.conf
         DESTINATION lib/systemd/system/session-.scope.d)
+# Desktop terminals, and tmux where it is built for systemd, have scopes of the user's own manager.
+foreach(scope system/session user/tmux-spawn user/vte-spawn)
+  install(FILES systemd/delegate.conf RENAME psched-delegate.conf
+          DESTINATION lib/systemd/${scope}-.scope.d)
+endforeach()
 install(FILES systemd/logind.conf RENAME psched.conf DESTINATION lib/systemd/logind.conf.d)
 install(FILES systemd/tmpfiles.conf RENAME psched.conf DESTINATION lib/tmpfiles.d)
 install(FILES psched.conf needrestart.conf systemd/keep-off-managed-cpus.conf

@@ -142,11 +142,13 @@ struct Posting {
   std::string time_source;
   // The applications that it was started from, the outermost first. They may be waiting for it.
   std::vector<Apid> parents;
-  GpuIds job_gpus;  // If a batch system has given its job certain GPUs, it gets no others.
+  GpuIds job_gpus;     // If a batch system has given its job certain GPUs, it gets no others.
+  bool found = false;  // It was started without aprun, and psched has found it running.
 
   bool nested() const { return !parents.empty(); }
   PSCHED_FIELDS(apid, request, uid, user, groups, batch, confined, reservation, spanning_job,
-                posted, coupling, program, subject, memory_as_given, time_source, parents, job_gpus)
+                posted, coupling, program, subject, memory_as_given, time_source, parents, job_gpus,
+                found)
 };
 
 PSCHED_ENUM(Fit, now, later, never);

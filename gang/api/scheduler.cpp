@@ -437,7 +437,7 @@ Treatment Scheduler::treatment(Apid apid) const {
   const Timetable::Gang* listed = timetable().find(apid);
   Treatment treatment{.gang = listed != nullptr ? !listed->independent : !app.independent};
   if (app.feeds_gpus) return {.gang = false, .decided_by = DecidedBy::option};
-  if (state().lacks_weight(app)) return {.decided_by = DecidedBy::kernel};
+  if (state().lacks_weight(app) && !app.posting.found) return {.decided_by = DecidedBy::kernel};
   const bool overruled = state().sharing() == Sharing::none || (treatment.gang && app.independent);
   if (overruled) return treatment;
   const bool asked = app.posting.coupling != Coupling::measured;

@@ -217,9 +217,10 @@ struct OutsideProcess {
   UserId uid = 0;
   std::string user;
   std::string command;
-  double load = 0;          // In CPUs, with that of its short-lived children.
-  bool controlled = false;  // It takes turns with the gangs; see /Outside/Control.
-  PSCHED_FIELDS(pid, uid, user, command, load, controlled)
+  double load = 0;           // In CPUs, with that of its short-lived children.
+  bool controlled = false;   // It takes turns with the gangs; see /Outside/Control.
+  std::optional<Apid> apid;  // It does so as a part of this application.
+  PSCHED_FIELDS(pid, uid, user, command, load, controlled, apid)
 };
 
 struct GpuHolder {

@@ -30,7 +30,7 @@ bool is_ranked(const State& state, const Application& app) {
   return !state.site().settings().strict_turns && !app.prime && !posting.batch && !app.feeds_gpus &&
          !posting.reservation && !posting.spanning_job && app.request().least_pes == 0 &&
          // Without weights in the kernel, holding it back would mean stopping it.
-         (!app.independent || state.sharing() == Sharing::weighted);
+         (!app.independent || (state.sharing() == Sharing::weighted && !app.unweighted));
 }
 
 // Between priorities, their own rule divides the time.

@@ -58,8 +58,9 @@ void count_awake(Application& app, const CpuSet& cpus, Cpu cpu_limit) {
 
 void State::update_ledgers(Application& app) {
   app.feeds_gpus = feeds_gpus(app, site_.settings());
-  app.independent =
-      app.feeds_gpus || (sharing() != Sharing::none && !needs_turns(app) && !lacks_weight(app));
+  // The kernel weighs one that was found as it weighs the rest of its login.
+  const bool can_share = sharing() != Sharing::none && (!lacks_weight(app) || app.posting.found);
+  app.independent = app.feeds_gpus || (can_share && !needs_turns(app));
   if (app.standing.deferred &&
       (app.independent || app.prime || !(app.competes() || app.moving()))) {
     list_deferred(app, false);

@@ -46,8 +46,6 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       audit_(ports_.loop, ports_.storage, apps_),
       accounts_(
           {ports_.loop, ports_.storage, ports_.directory, changes_, scheduler_, allocations_}),
-      outside_(
-          {setup, settings_, ports_.loop, ports_.outside, changes_, scheduler_, apps_, accounts_}),
       gpus_({setup, settings_, ports_.loop, ports_.kernel, authority_, audit_, changes_, saved_,
              scheduler_, apps_}),
       slice_requests_(setup, ports_.loop, scheduler_, apps_, changes_),
@@ -59,6 +57,10 @@ Services::Services(const Setup& setup, Ports ports, std::vector<AppRecord> recor
       lifecycle_({setup, settings_, ports_.loop, ports_.kernel, ports_.storage, ports_.descriptors,
                   changes_, apps_, scheduler_link_, slice_requests_, usage_, binder_, followers_,
                   gpus_}),
+      found_({setup, ports_.loop, ports_.kernel, ports_.storage, ports_.outside, apps_, accounts_,
+              usage_, slice_requests_, suspensions_, lifecycle_}),
+      outside_({setup, settings_, ports_.loop, ports_.outside, changes_, scheduler_, apps_,
+                accounts_, found_}),
       jobs_(settings_, ports_.job_store),
       prerequisites_(ports_.loop, changes_, jobs_),
       slots_({ports_.loop, ports_.kernel, ports_.job_store, scheduler_, apps_, lifecycle_, jobs_,

@@ -81,7 +81,6 @@ class Services {
   Followers followers_;
   Audit audit_;
   UserAccounts accounts_;
-  OutsideWork outside_;
   GpuInventory gpus_;
   SliceLog slice_log_;
   SliceRequests slice_requests_;
@@ -91,6 +90,8 @@ class Services {
   SchedulerLink scheduler_link_;
   Suspensions suspensions_;
   Lifecycle lifecycle_;
+  FoundJobs found_;
+  OutsideWork outside_;
   JobTable jobs_;
   Prerequisites prerequisites_;
   Slots slots_;

@@ -1,8 +1,10 @@
-"""Mixes of work without coupling, each as commands with and without aprun."""
+"""Mixes of ordinary work, each as commands with and without aprun."""
 
 import random
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 # About what a random mix takes.
 SECONDS = 2.0
@@ -50,6 +52,29 @@ FIXED = {
     "three that never wait": [Job(duty(1.2, 100, 0))] * 3,
     "a pipeline through gzip and back": [Job(compression(1.5), depth=2)],
     "ten of two CPUs that work 2% of the time": [Job(duty(0.04, 2, 98), depth=2)] * 10,
+}
+
+
+def python(name: str, rounds: int) -> Job:
+    return Job((f"{sys.executable} {Path(__file__).with_name('real_programs.py')} {name} {rounds}",),
+               depth=2)
+
+
+def compressor(command: str, lines: int) -> Job:
+    return Job((f"sh -c 'seq {lines} | {command} >/dev/null'",), depth=2)
+
+
+OPENMP = Job(("barriers 1500 500",), depth=2)
+REAL = {
+    "three of OpenBLAS's products": [python("products", 700)] * 3,
+    "three that factor and then compute alone": [python("factorings", 4)] * 3,
+    "three of OpenMP with its default wait": [OPENMP] * 3,
+    "two process pools": [python("pool", 300)] * 2,
+    "two threaded compressors": [compressor("xz -T2 -1", 12_000_000),
+                                 compressor("zstd -T2 -7", 20_000_000)],
+    "three servers with their clients": [python("requests", 1500)] * 3,
+    "one of each": [python("products", 500), OPENMP, python("pool", 150),
+                    compressor("xz -T2 -1", 6_000_000), python("requests", 1000)],
 }
 
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import BACKENDS, Daemon, backend_problem
+from logins import Logins
 
 
 def pytest_configure(config):
@@ -53,3 +54,11 @@ def daemon(request, make_daemon):
     """A daemon with the default settings; one for each back end if the test takes `backend`."""
     wanted = "backend" in request.fixturenames
     return make_daemon(request.getfixturevalue("backend") if wanted else "auto")
+
+
+@pytest.fixture
+def logins():
+    if problem := backend_problem("cgroup2"):
+        pytest.skip(problem)
+    with Logins() as made:
+        yield made

@@ -14,7 +14,8 @@ from harness import SOURCE
 _spec = importlib.util.spec_from_file_location("e2e_fixtures", SOURCE / "tests/e2e/conftest.py")
 sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(sys.modules[_spec.name])
-from e2e_fixtures import backend, daemon, make_daemon, pytest_runtest_makereport  # noqa: E402, F401
+from e2e_fixtures import (backend, daemon, logins, make_daemon,  # noqa: E402, F401
+                          pytest_runtest_makereport)
 
 
 @pytest.fixture

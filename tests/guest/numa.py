@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import os
 import re
 from pathlib import Path
 
@@ -25,11 +24,6 @@ def pages(pid: int) -> collections.Counter[int]:
 def share_on(pid: int, *nodes: int) -> float:
     found = pages(pid)
     return sum(found[node] for node in nodes) / found.total()
-
-
-def pins(pid: int) -> list[set[int]]:
-    """Each thread's CPUs, oldest thread first."""
-    return [os.sched_getaffinity(tid) for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")))]
 
 
 def start_hog(daemon: Daemon, flags: str, memory: str, uid: int | None = None,

@@ -12,9 +12,9 @@ import pytest
 from checkpoints import (
     ANN, BOB, check_detached_hog, detach, images_of, record_of, refusal, store_of, wait_stored,
     wait_written)
-from gangs import history
+from gangs import history, pins
 from harness import alive, cpu_seconds, makes_progress, wait_until
-from numa import check_hog, pins, share_on, start_hog
+from numa import check_hog, share_on, start_hog
 
 
 def only_nodes(daemon, *nodes):

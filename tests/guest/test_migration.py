@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from gangs import pins
 from harness import alive, makes_progress, wait_until
 from held_moves import HeldMoves
-from numa import MANUAL, check_hog, pins, share_on, start_hog
+from numa import MANUAL, check_hog, share_on, start_hog
 from wire import Wire
 
 EVERY_KIND = "private=16 small=8 shared=8 sparse=2"

@@ -15,7 +15,7 @@ from memory_loads import SHAPES
 
 HERE = Path(__file__).parent
 # The last leaves a unit that checkpoints whenever the applications' slice is stopped.
-SCRIPTS = ("sharing", "logins", "strays", "restarts", "memory", "limits", "shutdown")
+SCRIPTS = ("sharing", "logins", "strays", "found", "restarts", "memory", "limits", "shutdown")
 # The loads of memory.sh: without swap, under signals, and with swap.
 ALL_SHAPES = ",".join(map(str, range(len(SHAPES))))
 SEEDS = " ".join([ALL_SHAPES] * 3) if os.environ.get("PSCHED_SLOW_TESTS") else "1 2 3"
@@ -30,7 +30,7 @@ def booted(request, tmp_path_factory):
     seeds = tmp_path_factory.mktemp("host") / "seeds"
     seeds.write_text(SEEDS + "\n")
     programs = (HERE / "helpers.sh", SOURCE / "tests/e2e/helpers/memory_loads.py", seeds,
-                program("hog"), program("grow"))
+                program("hog"), program("barriers"), program("grow"))
     return subprocess.run(
         [SOURCE / "scripts/booted-host", "--timeout", "3600" if "," in SEEDS else "900",
          *(word for file in programs for word in ("--program", file)),

@@ -150,8 +150,13 @@ Json users_json(const gang::Snapshot& snapshot) {
 }
 
 Json outside_json(const gang::OutsideProcess& process) {
-  return {{"pid", process.pid},         {"uid", process.uid},   {"user", process.user},
-          {"command", process.command}, {"load", process.load}, {"controlled", process.controlled}};
+  return {{"pid", process.pid},
+          {"uid", process.uid},
+          {"user", process.user},
+          {"command", process.command},
+          {"load", process.load},
+          {"controlled", process.controlled},
+          {"apid", process.apid ? Json(number(*process.apid)) : Json()}};
 }
 
 Json gpu_json(const gang::Snapshot& snapshot, const gang::GpuStatus& gpu) {

@@ -219,8 +219,10 @@ Section outside_section(const gang::Snapshot& snapshot, const Screen& screen) {
   Table table(
       {{"Pid", Align::right, 6}, {"User"}, {"Load", Align::right}, {"Controlled"}, {"Command"}});
   for (const gang::OutsideProcess& process : snapshot.outside) {
+    const char* controlled = process.controlled ? "yes" : "no";
     table.add({std::to_string(process.pid), printable(process.user),
-               fmt::format("{:.2f}", process.load), process.controlled ? "yes" : "no",
+               fmt::format("{:.2f}", process.load),
+               process.apid ? fmt::format("as {}", *process.apid) : controlled,
                printable(process.command)});
   }
   return section_of("Outside psched", table, {}, screen.width);

@@ -18,6 +18,7 @@ std::string how_it_ended(const Application& app, const Ending& ending) {
   if (app.record.ended && app.clients.empty()) return "ended while the daemon was down";
   if (app.record.is_stored()) return "withdrawn while it was checkpointed";
   if (!app.record.started) return "withdrawn before it started";
+  if (app.record.posting.found) return "it ended; it was started without aprun";
   return app.record.aprun ? "aprun was killed" : "its tasks ended";
 }
 
@@ -43,8 +44,8 @@ protocol::Account account_of(const Application& app, const Ending& ending) {
                             .migrations = record.migrations,
                             .ending = how_it_ended(app, ending)};
   if (!record.signalled.empty()) account.ending += "; " + record.signalled;
-  account.group =
-      record.posting.groups.empty() ? std::to_string(record.gid) : record.posting.groups.front();
+  if (!record.posting.found) account.group = std::to_string(record.gid);
+  if (!record.posting.groups.empty()) account.group = record.posting.groups.front();
   if (record.started) account.started = record.posted + (*record.started - record.posting.posted);
   const bool held_nodes =
       app.request().exclusive && record.constraints.cpus_held > 0 && account.started;

@@ -87,7 +87,10 @@ void AppTable::save_all() {
 
 Application& AppTable::add(AppRecord record) {
   const Apid apid = record.posting.apid;
-  for (const kernel::ProcessId root : record.team.roots) by_root_[root.pid] = apid;
+  for (const kernel::ProcessId root : record.team.roots) {
+    // An aprun that a found job starts is no step of that.
+    if (!record.posting.found) by_root_[root.pid] = apid;
+  }
   for (const kernel::ProcessId guest : record.team.guests) by_root_[guest.pid] = apid;
   return applications_.emplace(apid, Application(std::move(record))).first->second;
 }

@@ -15,13 +15,16 @@ void Floater::follow(const gang::Timetable& timetable, const gang::TimetableChan
   std::erase_if(to_check_, [&](Apid apid) {
     const gang::Timetable::Gang* gang = timetable.find(apid);
     Application* app = apps_.find_sliced(apid);
-    if (gang == nullptr || app == nullptr || gang->pool == pool_of(apid)) return true;
-    // Slurm has bound a step's tasks, and an OpenMP runtime would bind new threads by the pool.
+    if (gang == nullptr || app == nullptr) return true;
     const AppRecord& record = app->record;
-    if (record.aprun && record.floats && !record.pins_itself && !record.pids.empty() &&
-        !app->move && !app->joining) {
-      set_pool(*app, gang->pool, [] {});
-    }
+    // Nobody has said how wide a found job may become, so only turns keep it to its places.
+    const CpuSet& pool =
+        record.team.found && gang->independent ? record.team.found->all : gang->pool;
+    // An OpenMP runtime that pins would bind new threads by the pool.
+    if (pool == pool_of(apid) || !record.floats || record.pins_itself) return true;
+    // Slurm has bound a step's tasks.
+    if ((record.aprun || record.team.found) && !record.pids.empty() && !app->move && !app->joining)
+      set_pool(*app, pool, [] {});
     return false;
   });
 }

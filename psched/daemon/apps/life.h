@@ -69,6 +69,13 @@ struct Transition {
 // An event that means nothing in a state leaves it as it is, with no actions.
 Transition step(State state, Event event);
 
+// The end of a job that was found running leaves its processes alive. So psched lets it go where it
+// would end another, and only passes on a user's SIGKILL.
+constexpr Event as_for_found(Event event) {
+  if (event == Event::told_to_end) return Event::failed;
+  return event == Event::kill_signal ? Event::fatal_signal : event;
+}
+
 constexpr bool is_alive(State state) { return state <= State::unmanaged; }
 constexpr bool is_posted(State state) { return state == State::posted || state == State::stalled; }
 // It is on one of the scheduler's lists.

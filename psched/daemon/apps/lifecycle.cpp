@@ -46,7 +46,8 @@ void Lifecycle::guard(Apid apid, const Task& work) try {
 }
 
 void Lifecycle::advance(Application& app, Event event, const EventData& data) {
-  const auto [next, actions] = step(app.state(), event);
+  const auto [next, actions] =
+      step(app.state(), app.record.posting.found ? as_for_found(event) : event);
   deps_.apps.set_state(app, next);
   for (const Action action : actions) {
     try {
@@ -103,7 +104,7 @@ void Lifecycle::perform(Action action, Application& app, const EventData& data) 
     case Action::begin_grace:
       return begin_grace(app, data.reason);
     case Action::give_reason:
-      app.record.termination_reason = data.reason;
+      app.record.termination_reason = (app.record.posting.found ? kLetGo : "") + data.reason;
       return tell_reason(app, data.reason);
     case Action::repeat_reason:
       if (const std::string& why = app.record.termination_reason; !why.empty()) {

@@ -81,6 +81,9 @@ class Lifecycle {
   Application& post(AppRecord record);
   // Takes over what an earlier daemon left in the journal.
   void adopt(AppRecord record);
+  // For a job that runs outside psched; Event::found_placed then gathers it. Throws, changing
+  // nothing, if the scheduler cannot take it.
+  Application& take_found(AppRecord record);
 
   // An action that fails ends the application, with the reason, so this does not throw. An event
   // for an application that is gone is dropped.

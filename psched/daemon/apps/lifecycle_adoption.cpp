@@ -1,4 +1,5 @@
-// Takes an application over from an earlier daemon, at whatever point of its life that one died.
+// Takes an application over from an earlier daemon, at whatever point of its life that one died,
+// or from its owner's shell.
 
 #include "psched/daemon/apps/lifecycle.h"
 
@@ -35,10 +36,22 @@ void Lifecycle::adopt(AppRecord record) {
   }
   // A step's tasks post again unless they have been started.
   const bool abandoned = !record.aprun && record.pids.empty();
+  if (lives) record.lose_daemon();
   const bool over = !lives || abandoned || record.ended || !record.termination_reason.empty();
   Application& app = deps_.apps.add(std::move(record));
   if (team) app.gang = std::make_shared<Gang>(apid, team, app.record.in_slices);
   over ? feed(apid, Event::over) : take_over(app, team);
+}
+
+Application& Lifecycle::take_found(AppRecord record) {
+  const Apid apid = record.posting.apid;
+  Runtime runtime(deps_.loop,
+                  deps_.descriptors.for_application(record.posting.uid, record.team.roots.size()));
+  if (!watch_processes(record, runtime)) throw Error("it has ended");
+  deps_.scheduler.adopt(record);
+  record.first_places = record.places;
+  runtimes_.emplace(apid, std::move(runtime));
+  return deps_.apps.add(std::move(record));
 }
 
 // `team` is null unless its PEs are known.

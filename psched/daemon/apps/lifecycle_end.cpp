@@ -20,7 +20,8 @@ void Lifecycle::deliver_signal(const Application& app, int signal) {
 }
 
 void Lifecycle::tell_reason(const Application& app, const std::string& reason) const {
-  log::info("ending application {} of {}: {}", app.apid(), app.record.posting.user, reason);
+  log::info("{} application {} of {}: {}", app.record.posting.found ? "letting go of" : "ending",
+            app.apid(), app.record.posting.user, reason);
   const std::optional<Duration>& limit = app.request().time;
   const bool is_late = limit && app.in_slices(deps_.loop.now()) >= *limit;
   app.tell(protocol::Notice{

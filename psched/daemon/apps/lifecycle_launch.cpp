@@ -71,6 +71,7 @@ void Lifecycle::save_before_step(Application& app) {
 }
 
 void Lifecycle::make_groups(Application& app) {
+  if (app.record.posting.found) save_before_step(app);
   Event made = app.record.team.roots.empty() ? Event::groups_made : Event::groups_made_for_roots;
   if (app.record.is_stored()) made = Event::groups_made_for_image;
   deps_.kernel.make_groups(app.record.team, confinement_of(app, deps_.setup.hardware),

@@ -15,6 +15,10 @@ gang::Claim SchedulerLink::claim_of(const AppRecord& record) const {
   claim.may_grow = !record.constraints.resident && !record.origin.limits_memory();
   claim.time_had = record.in_slices;
   claim.arrival = record.arrival;
+  if (record.posting.found) {
+    claim.pools.clear();
+    claim.may_swap = false;
+  }
   return claim;
 }
 

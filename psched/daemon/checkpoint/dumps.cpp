@@ -34,6 +34,7 @@ std::string Dumps::obstacle_to(const Application& app) const {
   if (app.state() >= State::terminating)
     return app.state() == State::unmanaged ? "it is not on this daemon's CPUs" : "it is ending";
   if (record.is_slot) return "it is a slot, which runs one short task after another";
+  if (record.posting.found) return "it was started without aprun";
   if (!record.team.shepherd) return "it is a step of Slurm's";
   if (!record.team.guests.empty()) return "it has a step that was started from outside it";
   if (app.request().least_pes > 0) return "it is malleable";

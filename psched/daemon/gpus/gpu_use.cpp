@@ -87,7 +87,7 @@ void GpuUse::attribute(unsigned index, const std::vector<Application*>& holders,
     if (app == nullptr || !seen.contains(app->apid()) ||
         deps_.scheduler.gpu_parking(app->apid()) == gang::GpuParking::away) {
       outsiders.push_back(process);
-      deps_.accounts.introduce(*process.uid);
+      deps_.accounts.look_up(*process.uid);
       continue;
     }
     OnGpu& own = *seen.at(app->apid());

@@ -54,7 +54,8 @@ std::vector<Application*> Checkpoints::select(const Client& client, std::optiona
                                         "checkpoint or restart others' applications");
   std::vector<Application*> selected;
   for (const auto& [each, app] : deps_.apps.all()) {
-    if (app.alive() && (job.empty() || app.record.constraints.job == job))
+    if (app.alive() && !app.record.posting.found &&
+        (job.empty() || app.record.constraints.job == job))
       selected.push_back(deps_.apps.find(each));
   }
   // Its batch system would take an empty checkpoint for a whole one.

@@ -8,7 +8,7 @@ void UserAccounts::restore() {
   const db::PastUse& past = deps_.storage.past_use();
   for (const auto& [uid, cpu_seconds] : past.cpu_seconds) {
     deps_.scheduler.remember(uid, cpu_seconds, deps_.loop.wall_now() - past.as_of);
-    look_up(uid, [] {});
+    look_up(uid);
   }
   for (const protocol::Account& run : deps_.storage.take_recent_runs()) {
     if (!run.started) continue;
@@ -67,7 +67,7 @@ void UserAccounts::count_outside(UserId uid, Duration cpu_time) {
   users_[uid].used_outside += cpu_time;
   unsaved_ = true;
   look_up(uid, [this, uid, cpu_time, now = deps_.loop.wall_now()] {
-    const std::vector<std::string>& groups = users_[uid].person.groups;
+    const std::vector<std::string>& groups = groups_of(uid);
     deps_.storage.add(protocol::OutsideUse{.uid = uid,
                                            .user = name_of(uid),
                                            .group = groups.empty() ? "" : groups.front(),

@@ -37,10 +37,9 @@ class UserAccounts {
 
   // CPU time since the last call.
   void count(const Application& app, Duration cpu_time);
-  // So that name_of() comes to know them.
-  void introduce(UserId uid) {
-    look_up(uid, [] {});
-  }
+  // So that name_of() and groups_of() come to know them.
+  void look_up(
+      UserId uid, Task then = [] {});
   // The scheduler counts GPUs by itself, and that has to be saved too.
   void note_gpu_use() { unsaved_ = true; }
   void count_outside(UserId uid, Duration cpu_time);
@@ -49,6 +48,7 @@ class UserAccounts {
   void on_ended(std::function<void(UserId, Duration)> task) { on_ended_ = std::move(task); }
 
   std::string name_of(UserId uid) const;
+  const std::vector<std::string>& groups_of(UserId uid) { return users_[uid].person.groups; }
   std::vector<gang::UserStatus> status() const;
 
  private:
@@ -59,7 +59,6 @@ class UserAccounts {
   };
 
   void know(limits::Person person);
-  void look_up(UserId uid, Task then);
 
   Dependencies deps_;
   std::map<UserId, User> users_;

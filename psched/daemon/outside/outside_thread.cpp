@@ -7,6 +7,7 @@
 
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
+#include "kernel_iface/logins.h"
 #include "kernel_iface/session.h"
 #include "psched/daemon/runtime/log.h"
 
@@ -30,16 +31,20 @@ OutsideThread::OutsideThread(Loop& control, const kernel::Backend& backend,
                              const AppJournal& journal)
     : control_(control), journal_(journal), hierarchy_(backend.unified_hierarchy()) {
   if (!hierarchy_) return;
-  auto freezer =
-      std::make_unique<kernel::OutsideFreezer>(*hierarchy_, journal.outside_group_name());
+  if (geteuid() == 0) logins_.emplace(*hierarchy_, journal.outside_group_name());
+  auto freezer = std::make_unique<kernel::OutsideFreezer>();
   freezer_ = freezer.get();
   team_ = std::make_shared<kernel::Apteam>(kernel::ApteamRecord{}, std::move(freezer));
 }
 
+OutsideThread::~OutsideThread() {
+  if (worker_) worker_->finish();
+}
+
 Worker& OutsideThread::worker() { return worker_ ? *worker_ : worker_.emplace("outside"); }
 
-void OutsideThread::scan(std::function<void(const ProcessScan&)> then) {
-  worker().post([this, then = std::move(then)] {
+void OutsideThread::scan(const std::string& scope, std::function<void(const ProcessScan&)> then) {
+  worker().post([this, scope, then = std::move(then)] {
     const Duration worked_before = kernel::thread_cpu_time();
     scanned_.clear();
     if (freezer_ != nullptr)
@@ -50,23 +55,37 @@ void OutsideThread::scan(std::function<void(const ProcessScan&)> then) {
       const auto owner = is_kernel_thread(process) ? std::nullopt : owner_of(pid);
       if (owner) found.processes.push_back({std::move(process), *owner, scanned_.contains(pid)});
     }
+    if (logins_) logins_->annotate(found, scope);
     found.cost = kernel::thread_cpu_time() - worked_before;
     control_.post([then, found = std::move(found)] { then(found); });
   });
 }
 
 std::string OutsideThread::obstacle(const std::string& scope) const {
-  if (!hierarchy_ || geteuid() != 0) return "it needs a root daemon with the cgroup2 back end";
+  if (!hierarchy_ || !logins_) return "it needs a root daemon with the cgroup2 back end";
   if (hierarchy_->group(scope).exists()) return {};
   return fmt::format("there is no cgroup '{}'; set /Outside/Cgroup to the one that logins are in",
                      excerpt(scope));
 }
 
-void OutsideThread::control(std::vector<kernel::ProcessId> wanted, const std::string& scope) {
+void OutsideThread::watch(const std::optional<std::string>& scope, Task rose) {
+  worker().post([this, &loop = worker().loop(), scope, rose = std::move(rose)] {
+    next_watch_.emplace(loop);
+    if (scope) keep_watching(*scope, rose);
+  });
+}
+
+void OutsideThread::keep_watching(const std::string& scope, const Task& rose) {
+  constexpr auto kWatchPeriod = std::chrono::milliseconds(100);
+  if (logins_.value().load_has_risen(scope)) control_.post(rose);
+  next_watch_.value().after(kWatchPeriod, [this, scope, rose] { keep_watching(scope, rose); });
+}
+
+void OutsideThread::control(std::vector<ProcessSample> wanted) {
   if (freezer_ == nullptr) return;
-  worker().post([this, wanted = std::move(wanted), scope] {
+  worker().post([this, wanted = std::move(wanted)] {
     std::set<pid_t> taken;
-    for (const kernel::ProcessId process : wanted) take(process, scope, taken);
+    for (const ProcessSample& process : wanted) take(process, taken);
     // One that was born there since the scan is judged at the next.
     freezer_->keep_only([&](pid_t pid) {
       return taken.contains(pid) || (!taken.empty() && !scanned_.contains(pid));
@@ -74,21 +93,34 @@ void OutsideThread::control(std::vector<kernel::ProcessId> wanted, const std::st
   });
 }
 
-void OutsideThread::take(kernel::ProcessId process, const std::string& scope,
-                         std::set<pid_t>& taken) try {
-  const std::optional<kernel::Cgroup> group = freezer_->group_for(process.pid, scope);
-  if (!group || !kernel::Process::open(process)) return;
-  if (!scanned_.contains(process.pid)) {
-    // Nothing may be frozen that the guardian would not know to thaw.
-    journal_.add({.outside = {group->path()}});
-    freezer_->take(process.pid, *group);
+// Nothing may be frozen that the guardian would not know to thaw.
+kernel::Cgroup OutsideThread::note_login(const std::string& session) const {
+  kernel::Cgroup group = kernel::Cgroup(session).child(journal_.outside_group_name());
+  journal_.add({.outside = {group.path()}});
+  return group;
+}
+
+void OutsideThread::take(const ProcessSample& process, std::set<pid_t>& taken) try {
+  const pid_t pid = process.stat.id.pid;
+  if (!scanned_.contains(pid)) {
+    const std::string& session = process.login->session;
+    const auto group = hierarchy_.value().group_of(pid);
+    if (!group || group->path() != session || !kernel::Process::open(process.stat.id)) return;
+    freezer_->take(pid, note_login(session));
   }
-  taken.insert(process.pid);
+  taken.insert(pid);
 } catch (const std::exception& error) {
-  const bool has_ended = !kernel::stat_process(process.pid);
-  if (!has_ended && std::exchange(last_failure_, error.what()) != error.what())
-    log::warning("process {} bypasses aprun, and cannot be controlled: {}", process.pid,
-                 error.what());
+  const pid_t pid = process.stat.id.pid;
+  if (kernel::stat_process(pid) && std::exchange(last_failure_, error.what()) != error.what())
+    log::warning("process {} bypasses aprun, and cannot be controlled: {}", pid, error.what());
+}
+
+std::string OutsideThread::plan_group(const std::string& session, Apid apid) {
+  return kernel::group_for_found(kernel::Cgroup(session), note_login(session).name(), apid).path();
+}
+
+std::optional<int> OutsideThread::pending_signal(pid_t pid) const {
+  return kernel::pending_signal(pid);
 }
 
 GangPtr OutsideThread::make_gang() {

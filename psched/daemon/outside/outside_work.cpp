@@ -18,7 +18,10 @@ constexpr double kHeavyUser = 0.25;
 constexpr double kWorthNaming = 0.02;
 
 constexpr std::size_t kMostNamed = 20;
-constexpr Duration kShortScanPeriod = std::chrono::milliseconds(500);
+constexpr Duration kScanPeriod = std::chrono::milliseconds(500);
+// For new work, since every moment is lost in which two jobs spin against each other.
+constexpr Duration kShortScanPeriod = std::chrono::milliseconds(100);
+constexpr Duration kMostRestInHand = std::chrono::seconds(3);
 // Loads over a longer time than this say little of the present.
 constexpr Duration kStaleScan = std::chrono::seconds(6);
 constexpr int kRestPerScan = 50;
@@ -29,10 +32,14 @@ CpuSet cpus_in(const Hardware& hardware) {
   return cpus;
 }
 
-// Root must be able to rescue the machine, and anybody to type at their shell.
+// Anybody must be able to type at their shell.
 bool is_spared(const ProcessSample& sample) {
-  return sample.uid == 0 ||
+  return !sample.login || sample.login->is_spared ||
          (sample.stat.has_terminal() && sample.stat.session == sample.stat.id.pid);
+}
+
+bool is_found(const BusyProcess& process) {
+  return process.sample.login && process.sample.login->apid;
 }
 
 // Taking turns lowers a load, so one that does is let go only when it has used nothing.
@@ -49,12 +56,11 @@ OutsideWork::OutsideWork(Dependencies dependencies)
 
 void OutsideWork::look(double outside_load) {
   check_control();
-  if (controls() || gang_ || !heaviest_.empty() || outside_load >= kWorthLooking) scan();
+  if (!heaviest_.empty() || outside_load >= kWorthLooking) scan_after(kScanPeriod);
 }
 
 std::string OutsideWork::configure() {
   check_control();
-  if (controls()) scan();
   return problem_;
 }
 
@@ -67,19 +73,33 @@ void OutsideWork::check_control() {
     if (!problem.empty()) log::warning("{}", problem);
     deps_.changes.note();
   }
-  if (controls() || !gang_) return;
+  const auto scope = controls() ? std::optional(settings.outside_cgroup) : std::nullopt;
+  if (std::exchange(watched_, scope) != scope) {
+    deps_.port.watch(scope, [this] { scan_after(kShortScanPeriod); });
+    scan_after(kShortScanPeriod);
+  }
+  if (controls()) return;
+  deps_.found.let_all_go();
+  if (!gang_) return;
   control({});
   deps_.changes.note();
 }
 
+// After the last one, unless another is due sooner.
+void OutsideWork::scan_after(Duration period) {
+  const Time when = std::max(last_scan_ + period, rested_);
+  if (deps_.setup.hardware.described || scanning_ || when >= scan_due_) return;
+  scan_due_ = when;
+  next_scan_.at(when, [this] { scan(); });
+}
+
 void OutsideWork::scan() {
-  if (deps_.setup.hardware.described || scanning_) return;
-  if (deps_.loop.now() < earliest_scan_) return next_scan_.at(earliest_scan_, [this] { scan(); });
+  scan_due_ = Time::max();
   scanning_ = true;
   // An application may start or end while the scan is under way.
   std::set<pid_t> ours{getpid()};
   add_own_processes(ours);
-  deps_.port.scan([this, ours](const ProcessScan& found) mutable {
+  deps_.port.scan(deps_.settings.outside_cgroup, [this, ours](const ProcessScan& found) mutable {
     scanning_ = false;
     add_own_processes(ours);
     take(found, ours);
@@ -88,6 +108,7 @@ void OutsideWork::scan() {
 
 void OutsideWork::add_own_processes(std::set<pid_t>& pids) const {
   for (const auto& [apid, app] : deps_.apps.all()) {
+    if (app.record.posting.found) continue;
     if (app.record.aprun) pids.insert(app.record.aprun->pid);
     for (const kernel::ProcessId root : app.record.team.roots) pids.insert(root.pid);
   }
@@ -96,50 +117,70 @@ void OutsideWork::add_own_processes(std::set<pid_t>& pids) const {
 void OutsideWork::take(const ProcessScan& found, const std::set<pid_t>& ours) {
   std::vector<BusyProcess> busy = tally_.add(found, ours);
   std::map<UserId, Duration> used;
-  for (const BusyProcess& process : busy) used[process.sample.uid] += process.used;
+  for (const BusyProcess& process : busy) {
+    if (!is_found(process)) used[process.sample.uid] += process.used;
+  }
   for (const auto& [uid, cpu_time] : used) deps_.accounts.count_outside(uid, cpu_time);
 
   const bool had_any = !heaviest_.empty() || gang_;
   std::ranges::sort(busy, std::greater(), &BusyProcess::load);
-  heaviest_.clear();
-  for (const BusyProcess& process : busy) {
-    if (process.load < kWorthNaming || heaviest_.size() == kMostNamed) break;
-    heaviest_.push_back({.pid = process.sample.stat.id.pid,
-                         .uid = process.sample.uid,
-                         .command = printable(process.sample.stat.name),
-                         .load = process.load,
-                         .controlled = process.sample.controlled && controls()});
-  }
+  name_heaviest(busy);
+  const std::vector<ParallelJob> jobs = parallel_jobs_in(busy);
+  const auto name_of_user = [this](UserId uid) { return deps_.accounts.name_of(uid); };
+  rivals_ = controls() ? "" : describe_rivals(jobs, name_of_user);
+  if (controls()) deps_.found.review(busy, jobs);
   if (controls()) control(busy);
   if (had_any || !heaviest_.empty()) deps_.changes.note();
 
-  const std::optional<Time> before = std::exchange(last_scan_, found.taken);
   const Duration rest = found.cost * kRestPerScan;
-  earliest_scan_ = found.taken + std::max(rest, kShortScanPeriod);
-  if (controls() || !before || found.taken - *before > kStaleScan + rest) scan();
+  const bool is_stale = found.taken - std::exchange(last_scan_, found.taken) > kStaleScan + rest;
+  rested_ = std::max(rested_, found.taken - kMostRestInHand) + rest;
+  if (controls() && found.has_newcomers) scan_after(kShortScanPeriod);
+  const bool has_work = gang_ || !jobs.empty() || !deps_.found.empty();
+  if (is_stale || (controls() && has_work)) scan_after(kScanPeriod);
+}
+
+void OutsideWork::name_heaviest(const std::vector<BusyProcess>& busy) {
+  heaviest_.clear();
+  for (const BusyProcess& process : busy) {
+    if (process.load < kWorthNaming || heaviest_.size() == kMostNamed) break;
+    const ProcessSample& sample = process.sample;
+    heaviest_.push_back({.pid = sample.stat.id.pid,
+                         .uid = sample.uid,
+                         .command = printable(sample.stat.name),
+                         .load = process.load,
+                         .controlled = sample.controlled && controls(),
+                         .apid = is_found(process) ? sample.login->apid : std::nullopt});
+  }
 }
 
 void OutsideWork::control(const std::vector<BusyProcess>& busy) {
   const double thawed = deps_.scheduler.outside_turn().value_or(gang::OutsideTurn{.part = 1}).part;
+  const auto is_eligible = [this](const BusyProcess& process) {
+    return !is_spared(process.sample) && is_heavy(process) && !is_found(process) &&
+           !deps_.found.has(process.sample.stat.id);
+  };
   std::map<UserId, double> heavy;
   std::map<UserId, double> controlled;
   for (const BusyProcess& process : busy) {
     const ProcessSample& sample = process.sample;
-    if (is_spared(sample) || !is_heavy(process)) continue;
+    if (!is_eligible(process)) continue;
     const double wanted = sample.controlled ? process.load / thawed : process.load;
     heavy[sample.uid] += wanted;
     if (!sample.controlled) continue;
     controlled[sample.uid] += wanted;
     deps_.scheduler.charge_user(sample.uid, process.used);
   }
-  std::vector<kernel::ProcessId> chosen;
+  std::vector<ProcessSample> chosen;
   for (const BusyProcess& process : busy) {
     const ProcessSample& sample = process.sample;
-    if (!is_spared(sample) && is_heavy(process) && heavy[sample.uid] >= kHeavyUser)
-      chosen.push_back(sample.stat.id);
+    // Putting it back could overtake its move into its application's group.
+    const bool is_leaving = sample.controlled && deps_.found.has(sample.stat.id);
+    if (is_leaving || (is_eligible(process) && heavy[sample.uid] >= kHeavyUser))
+      chosen.push_back(sample);
   }
   if (chosen.empty()) controlled.clear();
-  if (gang_ || !chosen.empty()) deps_.port.control(chosen, deps_.settings.outside_cgroup);
+  if (gang_ || !chosen.empty()) deps_.port.control(chosen);
   deps_.scheduler.report_outside_work(std::move(controlled));
   if (chosen.empty() == (gang_ != nullptr)) gang_ = gang_ ? nullptr : deps_.port.make_gang();
 }
@@ -148,7 +189,8 @@ std::vector<gang::OutsideProcess> OutsideWork::heaviest() const {
   std::vector<gang::OutsideProcess> named = heaviest_;
   for (gang::OutsideProcess& process : named) {
     process.user = deps_.accounts.name_of(process.uid);
-    process.controlled = process.controlled && gang_;
+    if (process.apid && deps_.apps.find(*process.apid) == nullptr) process.apid.reset();
+    process.controlled = (process.controlled && gang_) || process.apid;
   }
   return named;
 }

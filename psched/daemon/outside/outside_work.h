@@ -1,5 +1,6 @@
-// The work that bypasses aprun: names it, puts it in the accounts, and under /Outside/Control makes
-// the heavy part of it take turns. It looks at the processes only while there is such work.
+// The work that bypasses aprun: names it and puts it in the accounts. Under /Outside/Control it
+// hands the parallel jobs to FoundJobs, and makes the heavy rest take turns together. It looks at
+// the processes only while there is such work.
 #pragma once
 
 #include <set>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "psched/daemon/monitor/user_accounts.h"
-#include "psched/daemon/outside/outside_tally.h"
+#include "psched/daemon/outside/found_jobs.h"
 #include "psched/daemon/runtime/changes.h"
 #include "psched/daemon/runtime/setup.h"
 
@@ -24,6 +25,7 @@ class OutsideWork {
     gang::Scheduler& scheduler;
     const AppTable& apps;
     UserAccounts& accounts;
+    FoundJobs& found;
   };
 
   explicit OutsideWork(Dependencies dependencies);
@@ -34,6 +36,8 @@ class OutsideWork {
   std::string configure();
 
   const std::string& problem() const { return problem_; }
+  // What the option would gain now, as a sentence; empty for nothing.
+  const std::string& rivals() const { return rivals_; }
   std::vector<gang::OutsideProcess> heaviest() const;
   // Null while no process is controlled.
   const GangPtr& gang() const { return gang_; }
@@ -41,9 +45,11 @@ class OutsideWork {
  private:
   bool controls() const { return deps_.settings.outside_control && problem_.empty(); }
   void check_control();
+  void scan_after(Duration period);
   void scan();
   void add_own_processes(std::set<pid_t>& pids) const;
   void take(const ProcessScan& found, const std::set<pid_t>& ours);
+  void name_heaviest(const std::vector<BusyProcess>& busy);
   void control(const std::vector<BusyProcess>& busy);
 
   Dependencies deps_;
@@ -51,9 +57,12 @@ class OutsideWork {
   std::vector<gang::OutsideProcess> heaviest_;
   GangPtr gang_;
   std::string problem_;
+  std::string rivals_;
+  std::optional<std::string> watched_;
   bool scanning_ = false;
-  std::optional<Time> last_scan_;
-  Time earliest_scan_;
+  Time last_scan_;
+  Time rested_;  // No scan comes earlier, so that they take a bounded part of a CPU.
+  Time scan_due_ = Time::max();
   Timer next_scan_;
 };
 

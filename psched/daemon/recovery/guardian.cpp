@@ -34,6 +34,7 @@ constexpr int kParentDeath = SIGUSR1;
 class GuardedApp {
  public:
   explicit GuardedApp(AppRecord record) : record_(std::move(record)), team_(record_.team) {
+    record_.lose_daemon();
     if (record_.aprun) aprun_ = kernel::Process::open(*record_.aprun);
     for (const kernel::ProcessId root : record_.team.roots) {
       if (auto process = kernel::Process::open(root)) roots_.push_back(std::move(*process));
@@ -44,6 +45,7 @@ class GuardedApp {
   // and carrying it out. A shepherd that has yet to join must run, or it never would.
   void apply_suspension() const {
     if (record_.is_stored()) return;
+    if (record_.team.found) return void(team_.destroy());
     if (!record_.suspension.any() || record_.team.roots.empty()) return team_.release();
     team_.join();
     team_.freezer().freeze();

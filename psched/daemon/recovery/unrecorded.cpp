@@ -13,7 +13,14 @@ Apid thaw_unrecorded(const AppJournal& journal, const std::vector<AppRecord>& kn
   for (const AppRecord& record : known) listed.insert(record.posting.apid);
   std::set<Apid> found;
   for (const kernel::CgroupTrees& trees : journal.cgroup_trees()) {
-    for (const std::string& path : trees.outside) kernel::dissolve(kernel::Cgroup(path));
+    for (const std::string& path : trees.outside) {
+      const kernel::Cgroup outside(path);
+      kernel::dissolve(outside);
+      for (const kernel::Cgroup& group : outside.parent().children()) {
+        const std::optional<Apid> apid = kernel::found_in(group, outside.name());
+        if (apid && !listed.contains(*apid)) kernel::dissolve(group);
+      }
+    }
     for (const auto& [name, group] : trees.apteams()) {
       const auto apid = Apid(kernel::leading_number(std::string_view(name).substr(3)));
       if (listed.contains(apid) || group.remove()) continue;

@@ -67,7 +67,8 @@ std::vector<std::string> StatusReport::caveats() const {
   }
   std::vector<Apid> unweighted;
   for (const auto& [apid, app] : deps_.apps.all()) {
-    if (is_sliced(app.state()) && app.record.team.cpu.empty()) unweighted.push_back(apid);
+    if (is_sliced(app.state()) && app.record.team.cpu.empty() && !app.record.posting.found)
+      unweighted.push_back(apid);
   }
   if (!unweighted.empty() && deps_.kernel.sharing() == gang::Sharing::weighted) {
     sentences.push_back(fmt::format(
@@ -78,6 +79,7 @@ std::vector<std::string> StatusReport::caveats() const {
   }
   std::ranges::move(deps_.gpus.caveats(), back_inserter(sentences));
   if (!deps_.outside.problem().empty()) sentences.push_back(deps_.outside.problem() + '.');
+  if (!deps_.outside.rivals().empty()) sentences.push_back(deps_.outside.rivals());
   if (!deps_.storage.problem().empty()) {
     sentences.push_back(
         printable(fmt::format("Nothing is being stored: {}.", deps_.storage.problem())));

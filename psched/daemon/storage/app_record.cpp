@@ -70,6 +70,11 @@ gang::GpuIds AppRecord::gpu_ids() const {
   return ids;
 }
 
+void AppRecord::lose_daemon() {
+  if (posting.found && termination_reason.empty())
+    termination_reason = fmt::format("{}the daemon had stopped", kLetGo);
+}
+
 bool AppRecord::has_gpu(const gang::GpuId& id) const {
   return gpus && std::ranges::count(*gpus, id, &protocol::GrantedGpu::uuid) > 0;
 }
@@ -80,6 +85,7 @@ void check_record(const AppRecord& record) {
   require(is_valid(posting.request), "request");
   require(record.programs.size() == posting.request.parts.size(), "programs");
   require(record.team.is_well_formed(apteam_name(posting.apid)), "team");
+  require(!record.team.found || (posting.found && !record.team.found->all.empty()), "found");
   require(!record.aprun || record.aprun->pid > 0, "aprun");
   require(are_valid(record.places) && are_valid(record.first_places), "places");
   require(record.pids.empty() || !record.places.empty(), "pids");

@@ -58,6 +58,9 @@ struct ParkedGpu {
   PSCHED_FIELDS(processes, charge, size, away_since)
 };
 
+// How the ending of a found job starts if its processes live on.
+inline constexpr const char* kLetGo = "let go: ";
+
 struct AppRecord {
   unsigned version = 0;  // Counts the times that it has been saved.
   std::string boot;
@@ -114,6 +117,8 @@ struct AppRecord {
   // All that there is of it is its image.
   bool is_stored() const { return checkpoint.stored.has_value(); }
   gang::GpuIds gpu_ids() const;
+  // A job that was found is let go then. Any other goes on.
+  void lose_daemon();
   bool has_gpu(const gang::GpuId& id) const;
   bool awaits_shepherd() const { return aprun && team.roots.empty(); }
   std::optional<gang::TaskOf> in_job() const {

@@ -124,7 +124,8 @@ std::string error_text(const Run& run) {
 std::string report_text(const Workload& workload, const std::vector<Run>& runs) {
   const Scenario& scenario = runs.front().scenario;
   std::string text = fmt::format("{} on {}, {} to a node\n", counted(workload.jobs.size(), "job"),
-                                 counted(scenario.cpus, "CPU"), scenario.cpus_per_node);
+                                 counted(scenario.cpus, scenario.counts_gpus ? "GPU" : "CPU"),
+                                 scenario.cpus_per_node);
   for (const auto& [reason, count] : workload.skipped) {
     text += fmt::format("skipped {}: {}\n", count, reason);
   }

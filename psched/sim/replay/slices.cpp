@@ -48,6 +48,11 @@ void Slices::follow(const gang::Timetable& timetable, Time now) {
   period_ = {};
   switches_per_second_ = 0;
   for (const gang::Timetable::Lane& lane : timetable.lanes) measure_shares(lane);
+  for (const gang::Timetable::Gang& gang : timetable.gangs) {
+    if (!gang.exempt) continue;
+    Runner& each = runner(gang.apid);
+    if (std::exchange(each.share, 1) == 0) taking_turns_.push_back(&each);
+  }
   for (Runner* each : before) each->thawed &= each->share > 0;
   // The rotation need not hear of those that stay frozen, which may be most.
   std::ranges::sort(taking_turns_, {}, &Runner::apid);

@@ -5,19 +5,10 @@ import signal
 
 import pytest
 
-from harness import backend_problem, makes_progress, program, wait_until
-from logins import Logins
+from harness import makes_progress, program, wait_until
 from shares import ANN, BOB, cpu_ratio, spinners
 
 pytestmark = pytest.mark.root
-
-
-@pytest.fixture
-def logins():
-    if problem := backend_problem("cgroup2"):
-        pytest.skip(problem)
-    with Logins() as made:
-        yield made
 
 
 def test_it_is_named_and_counted_but_by_default_left_alone(logins, make_daemon):

@@ -30,6 +30,11 @@ def two_on_one_cpu(daemon: Daemon) -> list[Command]:
     return sorted(jobs, key=lambda job: daemon.state(job.apid) != "running")
 
 
+def pins(pid: int) -> list[set[int]]:
+    """Each thread's CPUs, oldest thread first."""
+    return [os.sched_getaffinity(tid) for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task")))]
+
+
 def history(daemon: Daemon, *flags: object) -> Any:
     return json.loads(daemon.run("psview", "--history", "--json", *flags).stdout)["history"]
 

@@ -6,8 +6,31 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import Command, program, wait_until
+from harness import Command, Daemon, Json, program, wait_until
 from host import own_unified_group
+
+SPINNING = {"OMP_WAIT_POLICY": "active", "UCX_TLS": "self,sm"}
+# The start of a Python program that has two busy threads.
+HASHERS = """import hashlib, signal, subprocess, sys, threading, time
+def work(data=bytes(1 << 20)):
+    while True:
+        hashlib.sha256(data)
+def add_thread():
+    threading.Thread(target=work, daemon=True).start()
+add_thread(), add_thread()
+"""
+
+
+def barriers(uid: int) -> list[object]:
+    """Two threads that wait for each other, for ever."""
+    return [program("barriers", uid), 10**9, 100]
+
+
+def found(daemon: Daemon, pid: int, timeout: float = 20) -> Json:
+    """Waits for the application whose first PE that is."""
+    def its() -> Json | None:
+        return next((app for app in daemon.view()["launched"] if app["pes"][0]["pid"] == pid), None)
+    return wait_until(its, timeout)
 
 
 class Logins:
@@ -35,18 +58,23 @@ class Logins:
         """Those under which a daemon controls these processes, and no others."""
         return {"/Outside/Control": True, "/Outside/Cgroup": self.top}
 
-    def start(self, uid: int, *argv: object) -> Command:
+    def command(self, uid: int, *argv: object, unit: str = "session-1.scope") -> list[object]:
+        """The words that run a program as that user, in that unit."""
+        (self.top / unit).mkdir(exist_ok=True)
+        return ["sh", "-c", f'echo 0 > {self.top / unit}/cgroup.procs && cd / && exec "$@"', "sh",
+                "setpriv", "--reuid", uid, "--regid", uid, "--clear-groups", *argv]
+
+    def start(self, uid: int, *argv: object, unit: str = "session-1.scope") -> Command:
         """By default, a spinner."""
-        command = Command(
-            ["sh", "-c", f'echo 0 > {self.session}/cgroup.procs && exec "$@"', "sh", "setpriv",
-             "--reuid", uid, "--regid", uid, "--clear-groups", *(argv or [program("spin", uid)])])
+        command = Command(self.command(uid, *(argv or [program("spin", uid)]), unit=unit),
+                          env={**os.environ, **SPINNING})
         self._commands.append(command)
         return command
 
     def controlled(self) -> set[int]:
         """The processes that are in a group of psched's."""
         try:
-            return {int(pid) for file in self.session.glob("psched.*/cgroup.procs")
+            return {int(pid) for file in self.top.glob("*/psched.*/cgroup.procs")
                     for pid in file.read_text().split()}
         except OSError:  # The group has just gone.
             return set()

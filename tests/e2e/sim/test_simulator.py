@@ -180,3 +180,15 @@ def test_the_simulator_agrees_with_the_daemon(make_daemon):
     assert simulated["max_response_s"] == pytest.approx(max(real), rel=0.10)
     as_csv = figures(*replay, input=daemon.run("psview", "--history", "--csv").stdout)
     assert as_csv["mean_response_s"] == pytest.approx(simulated["mean_response_s"], rel=0.01)
+
+
+def test_a_gpu_is_held_unless_it_may_be_lent():
+    trace = "; Processors are GPUs.\n; MaxProcs: 1\n" + "".join(
+        f"{job} {at} -1 {run} 1 -1 -1 1 {run} -1 1 {job} 1 -1 -1 -1 -1 -1\n"
+        for job, (at, run) in enumerate([(0, 20000), (1000, 100)], 1))
+    held, lent = (figures("-", "--policy", "gang", "--set", f"/Gpu/ParkAll={parks}", input=trace)
+                  for parks in ("false", "true"))
+    assert (held["parkings"], lent["parkings"]) == (0, 1)
+    assert held["mean_response_s"] == pytest.approx((20000 + 19100) / 2, abs=1)
+    # Copying 40 GB takes 8 s each way.
+    assert lent["mean_response_s"] == pytest.approx((20116 + 108) / 2, abs=1)

@@ -127,9 +127,13 @@ class FakeMonitor final : public Monitor {
 // No process bypasses aprun.
 class FakeOutside final : public OutsidePort {
  public:
-  void scan(std::function<void(const ProcessScan&)> /*then*/) override {}
+  void scan(const std::string& /*scope*/,
+            std::function<void(const ProcessScan&)> /*then*/) override {}
+  void watch(const std::optional<std::string>& /*scope*/, Task /*rose*/) override {}
   std::string obstacle(const std::string& /*scope*/) const override { return "this is a fake"; }
-  void control(std::vector<kernel::ProcessId> /*wanted*/, const std::string& /*scope*/) override {}
+  void control(std::vector<ProcessSample> /*wanted*/) override {}
+  std::string plan_group(const std::string& session, Apid /*apid*/) override { return session; }
+  std::optional<int> pending_signal(pid_t /*pid*/) const override { return std::nullopt; }
   GangPtr make_gang() override { return nullptr; }
 };
 
