@@ -1,6 +1,7 @@
 #include "kernel_iface/thread_counters.h"
 
 #include <fmt/format.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "kernel_iface/descriptor.h"
@@ -31,6 +32,17 @@ std::optional<ThreadCounters> thread_counters(pid_t process, pid_t thread) {
       .blocks = keyed_number(*status, "voluntary_ctxt_switches:"),
       .ran = Duration(leading_number(nanoseconds[0]) / 1000),
       .queued = Duration(leading_number(nanoseconds[1]) / 1000)};
+}
+
+bool has_yielded(pid_t thread) {
+  const std::string stack = try_read_file(fmt::format("/proc/{}/stack", thread)).value_or("");
+  return stack.find("sched_yield") != std::string::npos;
+}
+
+bool stopped_in_yield(pid_t thread) {
+  const std::string call = try_read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
+  return call.starts_with(fmt::format("{} ", SYS_sched_yield)) &&
+         try_read_file(fmt::format("/proc/{}/stack", thread));
 }
 
 std::set<std::string> shared_memory_of(pid_t pid) {

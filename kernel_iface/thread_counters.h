@@ -24,6 +24,11 @@ struct ThreadCounters {
 bool has_thread_counters();
 // None if it is gone.
 std::optional<ThreadCounters> thread_counters(pid_t process, pid_t thread);
+// Whether it waits for a CPU that it has given up with sched_yield. Only root can tell, since the
+// kernel counts a yield as it counts a preemption.
+bool has_yielded(pid_t thread);
+// Whether a freeze has caught it in that call. Also only for root, who alone could confirm it.
+bool stopped_in_yield(pid_t thread);
 
 // A name for each object that it maps shared and writable, the same in every process.
 std::set<std::string> shared_memory_of(pid_t pid);

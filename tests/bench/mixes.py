@@ -73,6 +73,8 @@ REAL = {
     "two threaded compressors": [compressor("xz -T2 -1", 12_000_000),
                                  compressor("zstd -T2 -7", 20_000_000)],
     "three servers with their clients": [python("requests", 1500)] * 3,
+    "one of OpenBLAS's beside two that never wait": [python("products", 700),
+                                                     *[Job(duty(1.2, 100, 0))] * 2],
     "one of each": [python("products", 500), OPENMP, python("pool", 150),
                     compressor("xz -T2 -1", 6_000_000), python("requests", 1000)],
 }

@@ -9,7 +9,8 @@ take_turns() { psview --json | python3 -c 'import json, sys; sys.exit(len(json.l
 
 psmgr -c "set /Outside/Control true" 2>/dev/null
 on ann "tmux new-session -d '$job'"
-on bob "$job" &
+on bob true
+on bob "$job" 2>/dev/null &
 on bob "systemd-run -q --user $job"
 await "((\$(pgrep -cx barriers) == 3))"
 ann=$(pgrep -xu ann barriers)
@@ -41,5 +42,5 @@ expect "the history says that it was let go" grep -q 'let go: the daemon' <(psvi
 psmgr -c "suspend $(group_of "$bob" | sed 's/.*app//')"
 systemctl stop user-2001.slice user-2002.slice
 expect "they end with their logins, frozen or not" test -z "$(pgrep -x barriers)"
-await "! psview --json | grep -q '\"apid\"'"
+await "psview | grep -q '; 0 launched'"
 expect "and leave no group" test -z "$(find /sys/fs/cgroup/user.slice -name 'psched.*')"

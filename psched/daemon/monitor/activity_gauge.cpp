@@ -40,6 +40,9 @@ bool ActivityGauge::sample(Gang& gang, unsigned width, bool sleep_matters) {
   const Time now = kernel::now();
   const Gang::Clocks clocks = gang.clocks(now);
   const Duration thawed = clocks.thawed - clocks_.thawed;
+  if (clocks.mode == gang::Mode::frozen &&
+      std::exchange(frozen_look_, clocks.freezes) != clocks.freezes)
+    sampler_.look_while_frozen();
   if (clocks.mode == gang::Mode::frozen || thawed < kShortestWindow) return false;
 
   const Duration total = gang.team().freezer().cpu_time();

@@ -20,6 +20,7 @@ class ActivityGauge {
   void note_quiet(const Gang& gang, bool quiet);
 
   Gang::Clocks clocks_;
+  unsigned frozen_look_ = 0;  // The last freeze in which its threads were looked at.
   std::optional<Duration> cpu_time_;
   ThreadSampler sampler_;
   ActivityEstimator estimator_;

@@ -179,12 +179,13 @@ void MonitorThread::read_memory(Watched& watched, Time now, bool is_survey,
 
 // It reads a file for each thread, so an application that has thousands is searched less often.
 void MonitorThread::search_for_strays(Watched& watched, Measurements& measurements) {
-  constexpr int kRestPerSearch = 100;
+  constexpr int kRestPerSearch = 1000;
+  constexpr Duration kLongestRest = std::chrono::seconds(30);
   const Gang& gang = *watched.target.gang;
   const Duration worked_before = kernel::thread_cpu_time();
   if (gang.team().has_strays()) measurements.with_strays.push_back(gang.apid());
-  watched.next_search =
-      kernel::now() + (kernel::thread_cpu_time() - worked_before) * kRestPerSearch;
+  const Duration work = kernel::thread_cpu_time() - worked_before;
+  watched.next_search = kernel::now() + std::min(work * kRestPerSearch, kLongestRest);
 }
 
 }  // namespace psched::daemon

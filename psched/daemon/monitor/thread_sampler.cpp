@@ -15,6 +15,8 @@ constexpr unsigned kFirstLooks = 4;
 constexpr Duration kMostUnexplained = std::chrono::milliseconds(4);
 // Without cgroup v2, a gang's CPU time lags behind its threads' by up to a few ticks.
 constexpr Duration kLongestLag = std::chrono::milliseconds(20);
+constexpr Duration kYieldMemory = std::chrono::milliseconds(60);
+constexpr Duration kLongestPause = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -33,6 +35,22 @@ ThreadSample ThreadSampler::read(const kernel::Apteam& team, Duration cpu_time, 
   return sample;
 }
 
+// One that yields, as OpenBLAS's do, leaves its CPU to others just as one that blocks.
+void ThreadSampler::Followed::note_yields(pid_t thread, Duration ran, Duration queued) {
+  if (counters.runnable && queued >= ran / 4) {
+    yields_for = std::max(yields_for - ran, Duration());
+    if (yields_for < kYieldMemory / 2 && kernel::has_yielded(thread)) yields_for = kYieldMemory;
+  }
+  if (yields_for > Duration()) stretch = {};
+}
+
+void ThreadSampler::look_while_frozen() {
+  for (auto& [id, thread] : followed_) {
+    if (thread.stretch >= ActivityEstimator::kShortestSpin && kernel::stopped_in_yield(id.second))
+      thread.yields_for = kYieldMemory;
+  }
+}
+
 void ThreadSampler::reread(unsigned freezes, Time now, ThreadSample& sample) {
   for (auto each = followed_.begin(); each != followed_.end();) {
     Followed& thread = each->second;
@@ -48,11 +66,16 @@ void ThreadSampler::reread(unsigned freezes, Time now, ThreadSample& sample) {
     if (!counters->runnable) thread.stretch = {};
     if (counters->runnable || ran > Duration::zero()) thread.last_active = now;
     sample.ran += ran;
-    sample.queued += counters->queued - thread.counters.queued;
+    const Duration queued = counters->queued - thread.counters.queued;
+    sample.queued += queued;
     sample.runnable += counters->runnable ? 1 : 0;
     sample.unblocked += counters->runnable && thread.counters.runnable && blocks <= 0 ? 1 : 0;
     thread.counters = *counters;
-    ++each;
+    thread.note_yields(each->first.second, ran, queued);
+    // Among many threads, one that wakes again has to be searched for anyway.
+    const bool is_dormant =
+        threads_ > ThreadSample::kMostThreads && now - thread.last_active > kLongestPause;
+    each = is_dormant ? followed_.erase(each) : std::next(each);
   }
 }
 
@@ -85,6 +108,7 @@ void ThreadSampler::search(const kernel::Apteam& team, Time now, ThreadSample& s
     Followed& thread = followed_[id] = {*counters};
     if (!counters->runnable) continue;
     thread.stretch = counters->ran / (counters->blocks + 1);
+    thread.note_yields(id.second, counters->ran, counters->queued);
     thread.last_active = now;
     ++sample.runnable;
     // Those of make or a script may not live to be read again.

@@ -17,6 +17,8 @@ class ThreadSampler {
  public:
   // While the gang is thawed. Both numbers are the whole gang's, since the last call.
   ThreadSample read(const kernel::Apteam& team, Duration cpu_time, unsigned freezes, Time now);
+  // A gang that takes turns has no rival to yield to, so only a freeze can show that it would.
+  void look_while_frozen();
 
  private:
   using ThreadId = std::pair<pid_t, pid_t>;  // Its process, and itself.
@@ -24,6 +26,10 @@ class ThreadSampler {
     kernel::ThreadCounters counters;
     Duration stretch{};  // The CPU time that it has had since it last blocked.
     Time last_active;
+    // It is taken to wait by yielding until it has had this much more of a CPU that others want.
+    Duration yields_for{};
+
+    void note_yields(pid_t thread, Duration ran, Duration queued);
   };
   struct SharedMemory {
     std::set<std::string> objects;
