@@ -76,7 +76,7 @@ def measure_ordinary(report: Report, logins: Logins) -> None:
         ratios.append(median(ours) / median(kernel))
     report.figure("ordinary_ratio", "ordinary work over the kernel alone: the median mix",
                   median(ratios), "x", at_most=1.02)
-    report.figure("ordinary_worst_ratio", "  the worst", max(ratios), "x")
+    report.figure("ordinary_worst_ratio", "  the worst", max(ratios), "x", at_most=1.02)
 
 
 def measure_watching(report: Report, logins: Logins) -> None:

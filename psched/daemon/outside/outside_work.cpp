@@ -25,6 +25,7 @@ constexpr Duration kMostRestInHand = std::chrono::seconds(3);
 // Loads over a longer time than this say little of the present.
 constexpr Duration kStaleScan = std::chrono::seconds(6);
 constexpr int kRestPerScan = 50;
+constexpr int kRestPerVainScan = 500;
 
 CpuSet cpus_in(const Hardware& hardware) {
   CpuSet cpus;
@@ -56,7 +57,7 @@ OutsideWork::OutsideWork(Dependencies dependencies)
 
 void OutsideWork::look(double outside_load) {
   check_control();
-  if (!heaviest_.empty() || outside_load >= kWorthLooking) scan_after(kScanPeriod);
+  if (!heaviest_.empty() || outside_load >= kWorthLooking) scan_after(period_);
 }
 
 std::string OutsideWork::configure() {
@@ -75,7 +76,10 @@ void OutsideWork::check_control() {
   }
   const auto scope = controls() ? std::optional(settings.outside_cgroup) : std::nullopt;
   if (std::exchange(watched_, scope) != scope) {
-    deps_.port.watch(scope, [this] { scan_after(kShortScanPeriod); });
+    deps_.port.watch(scope, [this] {
+      has_risen_ = true;
+      scan_after(kShortScanPeriod);
+    });
     scan_after(kShortScanPeriod);
   }
   if (controls()) return;
@@ -133,10 +137,15 @@ void OutsideWork::take(const ProcessScan& found, const std::set<pid_t>& ours) {
   if (had_any || !heaviest_.empty()) deps_.changes.note();
 
   const Duration rest = found.cost * kRestPerScan;
-  const bool is_stale = found.taken - std::exchange(last_scan_, found.taken) > kStaleScan + rest;
+  const bool is_stale =
+      found.taken - std::exchange(last_scan_, found.taken) > kStaleScan + period_ + rest;
   rested_ = std::max(rested_, found.taken - kMostRestInHand) + rest;
+  // The load may be the kernel's, or that of the scans themselves.
+  const bool was_in_vain = busy.empty() || busy.front().load < kHeavyProcess;
+  period_ = was_in_vain ? std::max(kScanPeriod, found.cost * kRestPerVainScan) : kScanPeriod;
   if (controls() && found.has_newcomers) scan_after(kShortScanPeriod);
-  const bool has_work = gang_ || !jobs.empty() || !deps_.found.empty();
+  const bool has_work =
+      std::exchange(has_risen_, false) || gang_ || !jobs.empty() || !deps_.found.empty();
   if (is_stale || (controls() && has_work)) scan_after(kScanPeriod);
 }
 

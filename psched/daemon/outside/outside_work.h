@@ -59,9 +59,11 @@ class OutsideWork {
   std::string problem_;
   std::string rivals_;
   std::optional<std::string> watched_;
+  bool has_risen_ = false;  // It takes two scans to tell who is the cause.
   bool scanning_ = false;
   Time last_scan_;
-  Time rested_;  // No scan comes earlier, so that they take a bounded part of a CPU.
+  Duration period_{};  // Of the scans that a tick asks for.
+  Time rested_;        // No scan comes earlier, so that they take a bounded part of a CPU.
   Time scan_due_ = Time::max();
   Timer next_scan_;
 };

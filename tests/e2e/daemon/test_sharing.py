@@ -56,6 +56,20 @@ def files_of(daemon, name):
 
 
 @needs_two_cpus
+@pytest.mark.root
+def test_ranks_that_yield_while_they_wait_share_even_if_they_began_as_a_gang(make_daemon):
+    if not Path("/proc/self/stack").exists():
+        pytest.skip("this kernel does not show threads' stacks")
+    daemon = make_daemon(settings=TWO_CPUS)
+    jobs = []
+    for _ in range(2):
+        jobs.append(started(daemon, "-n", 2, "allreduce.openmpi", ENDLESS, 1,
+                            env={"OMPI_MCA_mpi_yield_when_idle": "1"}))
+        wait_until(lambda: cpu_seconds(jobs[-1].pe) > 1, 30)
+    wait_until(lambda: all(treatment(daemon, job)["mode"] == "shared" for job in jobs), 30)
+
+
+@needs_two_cpus
 @pytest.mark.tsan
 def test_only_programs_that_spin_for_each_other_become_gangs(make_daemon, backend):
     daemon = make_daemon(backend, TWO_CPUS)
