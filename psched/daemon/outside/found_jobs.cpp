@@ -68,7 +68,9 @@ void FoundJobs::review(const std::vector<BusyProcess>& busy, const std::vector<P
     }
     consider(job, first_seen_[first]);
   }
-  for (const auto& [apid, why] : leaving) let_go(apid, why);
+  for (const auto& [apid, why] : leaving) {
+    if (found_.contains(apid) && !deps_.apps.find(apid)->suspended()) let_go(apid, why);
+  }
 }
 
 void FoundJobs::let_all_go() {
@@ -79,7 +81,7 @@ void FoundJobs::let_all_go() {
 // One that is arriving or moving is left for the next review, or its masks could change after they
 // have been put back.
 void FoundJobs::let_go(Apid apid, const std::string& why) {
-  const Application* app = found_.contains(apid) ? deps_.apps.find_sliced(apid) : nullptr;
+  const Application* app = deps_.apps.find_sliced(apid);
   if (app == nullptr || app->move) return;
   found_.at(apid).may_return = true;
   deps_.lifecycle.fail(apid, why);
@@ -93,7 +95,7 @@ bool FoundJobs::is_idle(const Application& app, Found& found) const {
     found.worked_at = thawed;
     found.cpu_time = cpu_time;
   }
-  return thawed - found.worked_at >= kLongestIdleness && !app.suspended();
+  return thawed - found.worked_at >= kLongestIdleness;
 }
 
 // It is then found again as a whole.

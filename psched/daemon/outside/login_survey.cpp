@@ -74,7 +74,7 @@ void LoginSurvey::annotate(ProcessScan& scan, const std::string& scope) {
     login.is_spared = process.must_run || tracer != 0;
     const bool shares = kernel::keyed_number(status, "RssShmem:") > 0;
     if (login.is_spared || (!shares && sample->stat.threads < 2 && !login.apid)) continue;
-    scan.has_newcomers |= process.threads.empty();
+    scan.has_newcomers |= process.threads.empty() && sample->stat.state == 'R';
     read_threads(process, elapsed, login);
     if (shares && !login.threads.empty()) read_shared_memory(process, scan.taken, login);
   }
