@@ -6,7 +6,7 @@ from statistics import median
 
 from bench_launch import median_ms
 from gpus import Card, GpuServer
-from measuring import daemon_for
+from measuring import Argv, Environment, daemon_for
 from report import Report
 
 EIGHT = [Card(f"GPU-{at}", "NVIDIA_A100", at, at + 1, bridge=at // 2) for at in range(8)]
@@ -27,11 +27,12 @@ def percent_of_a_cpu(pids: list[int]) -> float:
 def run(report: Report) -> None:
     server = GpuServer(daemon_for(), EIGHT)
     with server.daemon as daemon, daemon_for() as bare:
-        launches = ((["aprun", "--gpus", 1, "/bin/true"], daemon.environment()),
-                    (["aprun", "/bin/true"], daemon.environment()),
-                    (["aprun", "/bin/true"], bare.environment()))
+        launches: tuple[tuple[Argv, Environment], ...] = (
+            (["aprun", "--gpus", 1, "/bin/true"], daemon.environment()),
+            (["aprun", "/bin/true"], daemon.environment()),
+            (["aprun", "/bin/true"], bare.environment()))
         turns = [[median_ms(argv, env, runs=50) for argv, env in launches] for _ in range(7)]
-        with_gpu, without, elsewhere = map(median, zip(*turns))
+        with_gpu, without, elsewhere = (median(turn[at] for turn in turns) for at in range(3))
         report.figure("gpu_ms", "aprun --gpus 1", with_gpu, "ms")
         report.figure("gpu_ratio", "over aprun without", with_gpu / without, "x", at_most=1.2)
         report.figure("bare_ratio", "over aprun on a machine that has no GPUs",

@@ -56,8 +56,8 @@ FIXED = {
 
 
 def python(name: str, rounds: int) -> Job:
-    return Job((f"{sys.executable} {Path(__file__).with_name('real_programs.py')} {name} {rounds}",),
-               depth=2)
+    script = Path(__file__).with_name("real_programs.py")
+    return Job((f"{sys.executable} {script} {name} {rounds}",), depth=2)
 
 
 def compressor(command: str, lines: int) -> Job:

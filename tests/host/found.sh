@@ -30,8 +30,7 @@ expect "a daemon-reload leaves it there" test "$(group_of "$ann")" = "$group"
 
 ssh -q -O exit -S /run/login-ann ann@localhost
 await "[[ \$(loginctl show-user -P State ann) == closing ]]"
-before=$(ticks "$ann")
-await "((\$(ticks $ann) > before + 50))"
+await "((\$(ticks $ann) > $(ticks "$ann") + 50))"
 expect "in tmux it outlives a logout, as it would have" test "$(group_of "$ann")" = "$group"
 
 psmgr -c "suspend ${group##*.app}"

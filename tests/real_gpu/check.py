@@ -131,7 +131,7 @@ def main() -> int:
     for check in CHECKS:
         try:
             with Daemon() as daemon:
-                wait_until(lambda: daemon.view()["gpus"], PATIENCE)
+                wait_until(lambda: len(daemon.view()["gpus"]) > 0, PATIENCE)
                 verdict, detail = "held", check(daemon)
         except NotTried as why:
             verdict, detail = "not tried", str(why)

@@ -21,7 +21,8 @@ CARDS = [Card(f"GPU-{at}", name, at, at + 1, bridge=at // 2)
 SHOW = "env | grep -E '^(CUDA_VISIBLE_DEVICES=.|SLURM_.*GPU)' | sort | xargs echo $SLURM_PROCID"
 # As Slurm 22.05 has them without a device filter. `show` stands for the line above.
 SESSIONS = {
-    "sbatch --gres=gpu:a100:2 :: show; srun show; srun --gres=gpu:1 show; srun --gres=none show": """
+    "sbatch --gres=gpu:a100:2 :: show; srun show; srun --gres=gpu:1 show; srun --gres=none show":
+    """
         0 CUDA=0,1 GPUS_ON_NODE=2 JOB_GPUS=0,1
         0 CUDA=0,1 GPUS_ON_NODE=2 JOB_GPUS=0,1 STEP_GPUS=0,1
         0 CUDA=0 GPUS_ON_NODE=1 JOB_GPUS=0,1 STEP_GPUS=0
