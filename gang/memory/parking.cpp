@@ -8,13 +8,12 @@
 #include "gang/explain/reasons.h"
 #include "gang/memory/sizing.h"
 #include "gang/queue/order.h"
+#include "gang/queue/preemption.h"
 #include "gang/state/memory_pool.h"
 #include "gang/state/room.h"
 
 namespace psched::gang {
 namespace {
-
-using Victims = std::vector<const Application*>;
 
 // Short by its part of the memory too, and not only by that of the CPUs.
 bool is_brief(const State& state, const Application& app, Bytes memory) {

@@ -1,6 +1,7 @@
 #include "psched/daemon/gpus/gpu_inventory.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "config/spelling.h"

@@ -82,7 +82,9 @@ def test_only_programs_that_spin_for_each_other_become_gangs(make_daemon, backen
     wait_until(lambda: all(treatment(daemon, job)["share"] for job in shared + gangs))
     for job in shared:
         wait_mode(daemon, job, "shared")
-    assert "Mode gang, by measurement, share " in daemon.run("apstat", "-v", gangs[0].apid).stdout
+    # A young gang is let go for a moment, to see whether it does spin.
+    wait_until(lambda: "Mode gang, by measurement, share " in
+               daemon.run("apstat", "-v", gangs[0].apid).stdout)
     wait_until(lambda: "slices (tuned)" in daemon.run("psview").stdout)
 
 
@@ -136,7 +138,8 @@ def test_no_filler_stays_idle_when_the_daemon_goes(make_daemon, weighted, end):
 def test_priorities_divide_a_shared_cpu(make_daemon, backend):
     daemon = make_daemon(backend, {**ONE_CPU, "/Gang/SliceMs": 40})
     jobs = [started(daemon, "spin"), started(daemon, "--priority", -2, "spin")]
-    usual, humble = cpu_times(jobs, 1)
+    cpu_times(jobs, 0.5)  # Newcomers' first slices.
+    usual, humble = cpu_times(jobs, 2)
     assert 3 < usual / humble < 5.5
 
 
