@@ -1,18 +1,19 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(psched VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Gang scheduler and migration engine for shared Linux machines")
 
-# Here and in each find_package(), the minimum is Debian 12's version, the oldest that is tested.
-set(oldest_GNU 12)
+# Here and in each find_package(), the minimum is what the code needs; see CONTRIBUTING.md.
+set(oldest_GNU 11)
 set(oldest_Clang 14)
 set(oldest ${oldest_${CMAKE_CXX_COMPILER_ID}})
 if(oldest AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest)
   message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}. psched needs "
-                      "g++ ${oldest_GNU} or clang++ ${oldest_Clang}, or later: name one in CXX")
+                      "g++ ${oldest_GNU} or clang++ ${oldest_Clang}, or later: name one in CXX, or run scripts/portable")
 endif()
 
 option(PSCHED_TESTS "Build the tests and benchmarks" ON)
 option(PSCHED_WERROR "Treat compiler warnings as errors" OFF)
+option(PSCHED_PORTABLE "Build for scripts/portable, which brings the libraries along" OFF)
 set(PSCHED_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize spells them")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -49,11 +50,12 @@ endif()
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-if(POLICY CMP0167)
-  cmake_policy(SET CMP0167 NEW)  # From CMake 3.30 on, Boost is found by its own package files.
+if(NOT DEFINED CMAKE_POLICY_DEFAULT_CMP0167)
+  set(CMAKE_POLICY_DEFAULT_CMP0167 NEW)  # From CMake 3.30 on, Boost is found by its own files.
 endif()
 find_package(Boost 1.74 REQUIRED)
-find_package(fmt 9.1 REQUIRED)
+find_package(fmt 8.1 REQUIRED)
+pkg_check_modules(tbb REQUIRED IMPORTED_TARGET tbb>=2020)
 
 include(cmake/targets.cmake)
 

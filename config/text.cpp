@@ -1,8 +1,7 @@
 #include "config/text.h"
 
-#include <iconv.h>
-
 #include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
 #include <boost/locale/utf.hpp>
 #include <numeric>
 
@@ -17,19 +16,20 @@ char lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-std::string from_utf16(std::string bytes, std::string_view name) {
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) throw_errno("cannot read UTF-16");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) throw Error("{} is broken UTF-16; save it as UTF-8", name);
-  text.resize(text.size() - room);
-  return text;
+// Not by iconv: in the static aprun it would load a module of the host's C library.
+std::string from_utf16(std::string_view bytes, std::string_view name) try {
+  namespace conv = boost::locale::conv;
+  if (bytes.size() % 2 != 0) throw conv::conversion_error();
+  const std::size_t high = bytes.starts_with('\xff') ? 1 : 0;  // By the byte-order mark.
+  const auto byte = [&](std::size_t at) -> unsigned {
+    return static_cast<unsigned char>(bytes[at]);
+  };
+  std::u16string units;
+  for (std::size_t at = 2; at < bytes.size(); at += 2)
+    units += static_cast<char16_t>(byte(at + high) << 8U | byte(at + 1 - high));
+  return conv::utf_to_utf<char>(units, conv::stop);
+} catch (const boost::locale::conv::conversion_error&) {
+  throw Error("{} is broken UTF-16; save it as UTF-8", name);
 }
 
 struct Character {
@@ -144,7 +144,7 @@ std::vector<std::string> split_words(std::string_view line) {
 std::string as_plain_utf8(std::string_view content, std::string_view name) {
   if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
   const bool is_utf16 = content.starts_with("\xfe\xff") || content.starts_with("\xff\xfe");
-  return is_utf16 ? from_utf16(std::string(content), name) : std::string(content);
+  return is_utf16 ? from_utf16(content, name) : std::string(content);
 }
 
 void read_lines(std::string_view content, std::string_view name,

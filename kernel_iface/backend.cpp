@@ -12,6 +12,9 @@
 #include "config/spelling.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/realtime.h"
+#include "kernel_iface/self_process.h"
+#include "kernel_iface/thread_counters.h"
 
 namespace psched::kernel {
 namespace {
@@ -55,7 +58,7 @@ class IdleChild {
     if (pid_ < 0) throw_errno("cannot fork");
     if (pid_ > 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    closefrom(0);
+    close_all_except({});
     pause();
     _exit(0);
   }
@@ -189,7 +192,7 @@ void Backend::add_cpu_control(const std::string& root, const std::string& name) 
              delegate(tree.parent(), {"cpu"}) && delegate(tree, {"cpu"})) {
     found = freezer_;
   }
-  if (!found || !CpuControl(found->group).can_be_idle()) return;
+  if (!found) return;
   // Against work outside psched, all the applications together count as a thread on each CPU.
   CpuControl(found->group)
       .set_weight(CpuControl::kDefaultWeight * std::thread::hardware_concurrency());
@@ -277,11 +280,30 @@ std::vector<std::string> Backend::caveats() const {
   if (!cpu_) {
     sentences.emplace_back(
         "Without the CPU controller, applications that take no turns run beside the gangs.");
+  } else if (!CpuControl(cpu_->group).can_be_idle()) {
+    sentences.emplace_back(
+        "Without cpu.idle (Linux 5.15), an application that fills idle time gives way later.");
   }
-  if (!controls_memory_) {
+  if (const auto control = memory(); !control) {
     sentences.emplace_back(
         "Without cgroup v2's memory controller, memory limits are sampled and nothing is locked "
         "in.");
+  } else if (!control->can_page_out()) {
+    sentences.emplace_back(
+        "Without memory.reclaim (Linux 5.19), waiting applications go to swap only on demand.");
+  }
+  if (!has_thread_counters())
+    sentences.emplace_back("Without /proc/PID/schedstat, every application takes turns.");
+  if (geteuid() == 0 && !can_run_in_real_time()) {
+    sentences.emplace_back(
+        "Without real-time priority, which the daemon's cgroup or container withholds, switches "
+        "may be a few milliseconds late.");
+  }
+  if (geteuid() == 0 && !can_copy_descriptors())
+    sentences.emplace_back("Without pidfd_getfd (Linux 5.6), there are no checkpoints.");
+  if (!has_pidfds()) {
+    sentences.emplace_back(
+        "Without pidfds (Linux 5.3), a killed application's end is seen up to 0.2 s late.");
   }
   return sentences;
 }

@@ -50,7 +50,7 @@ class Backend {
   bool filters_devices() const { return filter_ != Filter::none; }
   // The hierarchy in which a group can be frozen wherever it lies, if it uses that.
   std::optional<Hierarchy> unified_hierarchy() const;
-  // What it cannot enforce, a sentence each.
+  // What it, or the kernel, cannot do; a sentence each.
   std::vector<std::string> caveats() const;
 
   Origin origin_of(pid_t pid) const;

@@ -1,7 +1,6 @@
 #include "kernel_iface/cgroup.h"
 
 #include <fcntl.h>
-#include <libcgroup.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +10,10 @@
 #include "config/error.h"
 #include "kernel_iface/kernel_text.h"
 
+#ifdef PSCHED_HAS_LIBCGROUP
+#include <libcgroup.h>
+#endif
+
 namespace psched::kernel {
 namespace {
 
@@ -18,6 +21,7 @@ struct Mount {
   std::string root;
   std::string point;
   std::string type;
+  std::string options;
 };
 
 std::vector<Mount> mounts() {
@@ -26,10 +30,28 @@ std::vector<Mount> mounts() {
   for (const std::string_view line : split(table, '\n')) {
     const auto fields = split_blanks(line);
     const auto dash = std::ranges::find(fields, "-");
-    if (dash - fields.begin() < 5 || fields.end() - dash < 2) continue;
-    found.push_back({std::string(fields[3]), std::string(fields[4]), std::string(dash[1])});
+    if (dash - fields.begin() < 5 || fields.end() - dash < 4) continue;
+    found.push_back({std::string(fields[3]), std::string(fields[4]), std::string(dash[1]),
+                     std::string(dash[3])});
   }
   return found;
+}
+
+std::optional<std::string> legacy_mount(const char* controller) {
+#ifdef PSCHED_HAS_LIBCGROUP
+  static const bool usable = cgroup_init() == 0;
+  char* found = nullptr;
+  if (!usable || cgroup_get_subsys_mount_point(controller, &found) != 0) return std::nullopt;
+  const std::unique_ptr<char, decltype(&free)> mount(found, free);
+  // libcgroup also answers for the controllers of v2, which has no such file.
+  if (Cgroup(found).has("tasks")) return found;
+#else
+  for (const Mount& one : mounts()) {
+    if (one.type == "cgroup" && std::ranges::count(split(one.options, ','), controller) > 0)
+      return one.point;
+  }
+#endif
+  return std::nullopt;
 }
 
 // What is left of `path` beneath `top`, if it lies there.
@@ -142,13 +164,8 @@ std::optional<Hierarchy> Hierarchy::unified() {
 }
 
 std::optional<Hierarchy> Hierarchy::legacy(const char* controller) {
-  static const bool usable = cgroup_init() == 0;
-  char* found = nullptr;
-  if (!usable || cgroup_get_subsys_mount_point(controller, &found) != 0) return std::nullopt;
-  const std::unique_ptr<char, decltype(&free)> mount(found, free);
-  // libcgroup also answers for the controllers of v2, which has no such file.
-  if (!Cgroup(found).has("tasks")) return std::nullopt;
-  return Hierarchy(found, controller);
+  const auto mount = legacy_mount(controller);
+  return mount ? std::optional(Hierarchy(*mount, controller)) : std::nullopt;
 }
 
 Cgroup Hierarchy::group(std::string_view name) const {

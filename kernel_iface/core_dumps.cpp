@@ -15,7 +15,6 @@ namespace psched::kernel {
 namespace {
 
 // On the group while its members may be stopped, for whoever thaws it if this daemon dies.
-constexpr const char* kStoppedMark = "user.psched.stopped";
 
 constexpr int kRestPerReview = 100;
 constexpr Duration kFirstAllowance = std::chrono::milliseconds(25);
@@ -23,6 +22,13 @@ constexpr Duration kMostAllowance = std::chrono::milliseconds(250);
 constexpr Duration kShortestRest = std::chrono::milliseconds(2);
 constexpr Duration kLongestDump = std::chrono::minutes(30);
 constexpr std::size_t kMostMembers = 2048;
+
+// Before Linux 5.7 a cgroup has only root's attributes.
+const char* stopped_mark_of(const Cgroup& group) {
+  static const bool has_users_attributes =
+      getxattr(group.path().c_str(), "user.psched.stopped", nullptr, 0) >= 0 || errno != ENOTSUP;
+  return has_users_attributes ? "user.psched.stopped" : "trusted.psched.stopped";
+}
 
 void set_policy(pid_t thread, int policy) {
   const sched_param none{};
@@ -50,7 +56,7 @@ bool CoreDumps::Allowance::overdrawn() const { return empty_at_ > now(); }
 
 CoreDumps::CoreDumps(Cgroup group)
     : group_(std::move(group)),
-      left_stopped_(getxattr(group_.path().c_str(), kStoppedMark, nullptr, 0) >= 0) {}
+      left_stopped_(getxattr(group_.path().c_str(), stopped_mark_of(group_), nullptr, 0) >= 0) {}
 
 bool CoreDumps::stop_others() {
   if (stopping_) return true;
@@ -64,7 +70,7 @@ bool CoreDumps::stop_others() {
   std::ranges::copy_if(all, std::back_inserter(dumping), is_dumping_core);
 
   stopping_ = !dumping.empty() && admit(dumping, all) &&
-              setxattr(group_.path().c_str(), kStoppedMark, "1", 1, 0) == 0;
+              setxattr(group_.path().c_str(), stopped_mark_of(group_), "1", 1, 0) == 0;
   if (stopping_) {
     for (const pid_t pid : all) stop(pid);
     for (const pid_t pid : dumping) demote(members_.at(pid));
@@ -167,7 +173,7 @@ void CoreDumps::continue_others() {
   members_.clear();
   stopping_ = false;
   left_stopped_ = !all_continued;
-  if (all_continued) removexattr(group_.path().c_str(), kStoppedMark);
+  if (all_continued) removexattr(group_.path().c_str(), stopped_mark_of(group_));
   overhead_.spend(thread_cpu_time() - began);
 }
 

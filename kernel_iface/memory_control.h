@@ -25,6 +25,7 @@ class MemoryControl {
   Descriptor open_pressure() const;
   // While it is locked in, none of its pages go to swap.
   void lock_in(bool locked) const;
+  bool can_page_out() const { return group_.has("memory.reclaim"); }
   // Blocks until about so much has gone to swap, or nothing more will.
   void page_out(Bytes amount) const;
 

@@ -1,5 +1,6 @@
 #include "kernel_iface/process.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -8,10 +9,15 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdio>
 #include <ctime>
+#include <thread>
 
 #include "config/error.h"
+#include "config/text.h"
+#include "kernel_iface/clock.h"
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/system_calls.h"
 
 namespace psched::kernel {
 namespace {
@@ -35,6 +41,12 @@ std::vector<pid_t> listed_children(pid_t parent) {
     for (const auto child : split_blanks(listed)) children.push_back(leading_number<pid_t>(child));
   }
   return children;
+}
+
+// As pidfd_open, it refuses a thread that does not lead its process.
+int open_in_proc(pid_t pid) {
+  if (syscall(SYS_tgkill, pid, pid, 0) != 0 && errno != EPERM) return -1;
+  return open(fmt::format("/proc/{}", pid).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 }  // namespace
@@ -167,8 +179,18 @@ bool set_affinity(pid_t thread, const CpuSet& cpus) {
   return sched_setaffinity(thread, sizeof mask, mask.data()) == 0;
 }
 
+// Some containers answer EPERM for a call that they do not know.
+bool has_pidfds() {
+  static const bool has = sys::pidfd_open(-1) < 0 && errno == EINVAL;
+  return has;
+}
+
+bool can_copy_descriptors() {
+  return has_pidfds() && sys::pidfd_getfd(-1, 0) < 0 && errno == EBADF;
+}
+
 std::optional<Process> Process::open(pid_t pid) {
-  Descriptor fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  Descriptor fd(has_pidfds() ? sys::pidfd_open(pid) : open_in_proc(pid));
   if (!fd && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
     throw_errno("cannot watch process {}", pid);
   }
@@ -188,7 +210,8 @@ std::optional<Process> Process::open(ProcessId id) {
 }
 
 bool Process::signal(int number) const {
-  return syscall(SYS_pidfd_send_signal, fd(), number, nullptr, 0) == 0;
+  if (sys::pidfd_send_signal(fd_.get(), number, nullptr)) return true;
+  return !has_pidfds() && !ended() && kill(id_.pid, number) == 0;
 }
 
 bool Process::queue_signal(int number, int value) const {
@@ -198,19 +221,41 @@ bool Process::queue_signal(int number, int value) const {
   info.si_pid = getpid();
   info.si_uid = getuid();
   info.si_value.sival_int = value;
-  return syscall(SYS_pidfd_send_signal, fd(), number, &info, 0) == 0;
+  if (sys::pidfd_send_signal(fd_.get(), number, &info)) return true;
+  return !has_pidfds() && !ended() && sigqueue(id_.pid, number, info.si_value) == 0;
 }
 
 Descriptor Process::copy_descriptor(int fd) const {
-  Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, fd_.get(), fd, 0)));
+  Descriptor copy(sys::pidfd_getfd(fd_.get(), fd));
   if (!copy) throw_errno("cannot copy descriptor {} of process {}", fd, id_.pid);
   return copy;
 }
 
 bool Process::ended(Duration timeout) const {
-  pollfd watched{.fd = fd(), .events = POLLIN};
-  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
-  return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(limit))) > 0;
+  if (has_pidfds()) {
+    pollfd watched{.fd = fd_.get(), .events = POLLIN};
+    const auto limit = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
+    return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(limit))) > 0;
+  }
+  for (const Time began = now(); !is_gone_from_proc();) {
+    const Duration waited = now() - began;
+    if (waited >= timeout) return false;
+    std::this_thread::sleep_for(std::min(pause_after(waited), timeout - waited));
+  }
+  return true;
+}
+
+Duration Process::pause_after(Duration waited) {
+  using std::chrono::milliseconds;
+  return std::clamp<Duration>(waited / 8, milliseconds(1), milliseconds(200));
+}
+
+// The folder that we hold is that process's, and is empty once it is reaped. Its first thread is a
+// zombie as soon as it exits, though others may run on.
+bool Process::is_gone_from_proc() const {
+  const auto stat = stat_process(id_.pid);
+  if (faccessat(fd_.get(), "stat", F_OK, 0) != 0) return true;
+  return stat && (stat->state == 'Z' || stat->state == 'X') && stat->threads <= 1;
 }
 
 std::string boot_id() {
@@ -227,6 +272,18 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   return pointers;
+}
+
+// The status comes in the text, since a caller that ignores SIGCHLD gets none from pclose().
+std::string shell_output(const std::string& command) {
+  const std::string whole = fmt::format("{{ {}; }} </dev/null 2>&1 && printf '\\0'", command);
+  // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): no caller passes a user's text.
+  FILE* shell = popen(whole.c_str(), "re");
+  if (shell == nullptr) throw_errno("cannot run {}", command);
+  const std::string said = read_all(fileno(shell)).value_or("");
+  pclose(shell);
+  if (!said.ends_with('\0')) throw Error("{}", printable(trim(said)));
+  return std::string(trim(std::string_view(said).substr(0, said.size() - 1)));
 }
 
 std::string program_directory() {

@@ -79,7 +79,11 @@ class ChildFinder {
 CpuSet affinity(pid_t thread);
 bool set_affinity(pid_t thread, const CpuSet& cpus);
 
-// A pidfd. It polls readable once the process has ended.
+// Whether Process has pidfds (Linux 5.3), and whether it can copy descriptors (5.6).
+bool has_pidfds();
+bool can_copy_descriptors();
+
+// A pidfd. Where the kernel has none it is /proc/PID, and the process's end has to be looked for.
 class Process {
  public:
   // None if the process is gone, or if the pid now belongs to another. They throw if they
@@ -89,7 +93,12 @@ class Process {
 
   ProcessId id() const { return id_; }
   pid_t pid() const { return id_.pid; }
-  int fd() const { return fd_.get(); }
+  // It polls readable once the process has ended. None without pidfds.
+  std::optional<int> pidfd() const {
+    return has_pidfds() ? std::optional(fd_.get()) : std::nullopt;
+  }
+  // Without one: how soon to look again, after waiting so long. A short wait ends promptly.
+  static Duration pause_after(Duration waited);
 
   bool signal(int number) const;
   // As sigqueue does.
@@ -101,6 +110,8 @@ class Process {
  private:
   Process(ProcessId id, Descriptor fd) : id_(id), fd_(std::move(fd)) {}
 
+  bool is_gone_from_proc() const;
+
   ProcessId id_;
   Descriptor fd_;
 };
@@ -108,6 +119,9 @@ class Process {
 // A ProcessId means something only beside this.
 std::string boot_id();
 std::string host_name();
+
+// What a shell command prints on both streams, trimmed. If it fails, that is thrown.
+std::string shell_output(const std::string& command);
 
 // The directory that holds the running program, where its sibling programs are.
 std::string program_directory();

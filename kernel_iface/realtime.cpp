@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <future>
 
 namespace psched::kernel {
 namespace {
@@ -38,6 +39,8 @@ bool run_in_real_time() {
   run_eagerly();
   return false;
 }
+
+bool can_run_in_real_time() { return std::async(std::launch::async, run_in_real_time).get(); }
 
 void run_eagerly() {
   constexpr std::uint64_t kShortestTurn = 100'000;

@@ -7,6 +7,8 @@ namespace psched::kernel {
 
 // Gives the calling thread real-time priority and exact timers. False if it only got the timers.
 bool run_in_real_time();
+// Tries that on a thread of its own.
+bool can_run_in_real_time();
 // Puts the calling thread ahead of ordinary ones, as far as it may.
 void run_eagerly();
 // Undoes that, for long work that should share the CPUs like any other.

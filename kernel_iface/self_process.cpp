@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/mempolicy.h>
-#include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -19,6 +18,7 @@
 #include "config/error.h"
 #include "kernel_iface/kernel_text.h"
 #include "kernel_iface/process.h"
+#include "kernel_iface/system_calls.h"
 
 namespace psched::kernel {
 
@@ -75,12 +75,7 @@ SocketPair SocketPair::open(int type) {
 
 pid_t fork_into(const std::string& cgroup) {
   if (const Descriptor group{::open(cgroup.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)}) {
-    clone_args arguments{};
-    arguments.flags = CLONE_INTO_CGROUP;
-    arguments.exit_signal = SIGCHLD;
-    arguments.cgroup = group.get();
-    const auto child = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
-    if (child >= 0) return child;
+    if (const pid_t child = sys::fork_into_cgroup(group.get()); child >= 0) return child;
   }
   return fork();
 }
@@ -90,17 +85,23 @@ bool enter_legacy_cgroup(const std::string& cgroup) {
   return tasks && write_all(tasks.get(), "0");
 }
 
+std::vector<int> open_descriptors() {
+  std::vector<int> open;
+  for (const std::string& name : list_directory("/proc/self/fd"))
+    open.push_back(leading_number<int>(name));
+  return open;
+}
+
 void close_all_except(std::vector<int> kept) {
   std::sort(kept.begin(), kept.end());
   int first = 0;
   for (const int fd : kept) {
-    if (fd > first) close_range(first, fd - 1, 0);
+    if (fd > first) sys::close_range(first, fd - 1);
     first = fd + 1;
   }
-  if (close_range(first, UINT_MAX, 0) == 0) return;
+  if (sys::close_range(first, UINT_MAX)) return;
   // Linux before 5.9 lacks the call, and some containers forbid it.
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const int fd = leading_number<int>(name);
+  for (const int fd : open_descriptors()) {
     if (!std::binary_search(kept.begin(), kept.end(), fd)) close(fd);
   }
 }

@@ -48,6 +48,8 @@ pid_t fork_into(const std::string& cgroup);
 // For a process with one thread. Unlike a move by pid, it waits for no RCU grace period.
 bool enter_legacy_cgroup(const std::string& cgroup);
 
+// Among them is the one that listed them, which is closed again.
+std::vector<int> open_descriptors();
 // Closes every descriptor but these, the standard ones too.
 void close_all_except(std::vector<int> kept);
 

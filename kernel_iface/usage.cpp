@@ -50,16 +50,8 @@ bool may_hold_shared_memory(std::string_view heading, const NamelessFiles& count
        leading_number<ino_t>(fields[4])});
 }
 
-// At most so much of the process's shared memory is its own to answer for.
-Bytes own_shared_mappings(pid_t pid, const NamelessFiles& counted) {
-  const std::string maps = try_read_file(fmt::format("/proc/{}/smaps", pid)).value_or("");
-  Bytes sum = 0;
-  bool counts = false;
-  for (const std::string_view line : split(maps, '\n')) {
-    if (line.find(':') > line.find(' ')) counts = may_hold_shared_memory(line, counted);
-    if (counts && line.starts_with("Pss:")) sum += sum_of_kib(line, "", {"Pss"});
-  }
-  return sum;
+std::string mappings_of(pid_t pid) {
+  return try_read_file(fmt::format("/proc/{}/smaps", pid)).value_or("");
 }
 
 }  // namespace
@@ -113,13 +105,36 @@ Bytes size_of(WrittenFiles& files) {
   return sum;
 }
 
+HeldMemory sum_mappings(std::string_view smaps, const NamelessFiles& counted) {
+  HeldMemory sum;
+  bool may_be_shared = false;
+  Bytes share = 0;
+  for (const std::string_view line : split(smaps, '\n')) {
+    if (line.find(':') > line.find(' ')) may_be_shared = may_hold_shared_memory(line, counted);
+    if (line.starts_with("Pss:")) {
+      share = sum_of_kib(line, "", {"Pss"});
+      if (may_be_shared) sum.shared += share;
+    } else if (line.starts_with("Anonymous:")) {
+      sum.anonymous += std::min(share, sum_of_kib(line, "", {"Anonymous"}));
+    } else if (line.starts_with("SwapPss:")) {
+      sum.anonymous += sum_of_kib(line, "", {"SwapPss"});
+    }
+  }
+  return sum;
+}
+
 HeldMemory proportional_memory(pid_t pid, const NamelessFiles& counted) {
   const std::string sums = try_read_file(fmt::format("/proc/{}/smaps_rollup", pid)).value_or("");
   // Only root may walk a process that has made itself undumpable.
-  if (!keyed_line(sums, "Pss_Anon:")) return held_memory(pid);
+  if (!keyed_line(sums, "Pss:")) return held_memory(pid);
+  // Linux has had these two sums since 5.3.
+  if (!keyed_line(sums, "Pss_Anon:")) {
+    const HeldMemory mapped = sum_mappings(mappings_of(pid), counted);
+    return {mapped.anonymous, std::min(mapped.shared, held_memory(pid).shared)};
+  }
   const Bytes shared = sum_of_kib(sums, "", {"Pss_Shmem"});
   return {sum_of_kib(sums, "", {"Pss_Anon", "SwapPss"}),
-          shared == 0 ? 0 : std::min(shared, own_shared_mappings(pid, counted))};
+          shared == 0 ? 0 : std::min(shared, sum_mappings(mappings_of(pid), counted).shared)};
 }
 
 bool share_address_space(pid_t one, pid_t other) {

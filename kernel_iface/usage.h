@@ -37,6 +37,8 @@ Bytes size_of(WrittenFiles& files);
 // Each page divided among the processes that map it. It walks the page tables. It leaves out the
 // files that are `counted` already, and those in /dev/shm and the like that the process only reads.
 HeldMemory proportional_memory(pid_t pid, const NamelessFiles& counted);
+// The same from the text of /proc/PID/smaps, where each figure is only an upper bound.
+HeldMemory sum_mappings(std::string_view smaps, const NamelessFiles& counted);
 // As a child of vfork() or posix_spawn() does with its parent, until it execs.
 bool share_address_space(pid_t one, pid_t other);
 

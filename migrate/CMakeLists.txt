@@ -1,6 +1,4 @@
-find_package(TBB 2021.8 REQUIRED)
-
 file(GLOB balancer_sources CONFIGURE_DEPENDS balancer*.cpp)
 psched_library(psched_balancer SOURCES ${balancer_sources} USES psched_gang)
 psched_library(psched_mover SOURCES floating.cpp mover.cpp pins.cpp
-               USES psched_gang psched_apteams TBB::tbb)
+               USES psched_gang psched_apteams PkgConfig::tbb)

@@ -15,6 +15,11 @@ install(FILES psched.conf needrestart.conf systemd/keep-off-managed-cpus.conf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/
         DESTINATION ${CMAKE_INSTALL_DOCDIR})
+if(PSCHED_PORTABLE)
+  install(PROGRAMS portable/install-service DESTINATION .)
+  install(DIRECTORY hooks DESTINATION ${CMAKE_INSTALL_DATADIR}/psched USE_SOURCE_PERMISSIONS)
+  install(FILES profile.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/psched)
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
@@ -29,6 +34,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 processes of each their CPUs at the same moments, and moves them with their
 memory to NUMA nodes that fall free.")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
-list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/conffiles hooks/postinst hooks/prerm hooks/postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 include(CPack)

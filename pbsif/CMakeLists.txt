@@ -1,4 +1,4 @@
-find_package(pugixml 1.13 REQUIRED)
+find_package(pugixml 1.11 REQUIRED)
 
 # Three targets, so that the daemon links no XML parser.
 psched_library(psched_job_table SOURCES job_table.cpp job_table_file.cpp resources.cpp

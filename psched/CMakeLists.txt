@@ -31,7 +31,11 @@ function(psched_link_statically program)
     return()
   endif()
   target_link_options(${program} PRIVATE ${ARGN})
-  set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
+  if(-static-pie IN_LIST ARGN)
+    set_target_properties(${program} PROPERTIES SKIP_BUILD_RPATH ON)
+    # Before glibc 2.34, libstdc++'s weak references would leave most of libpthread out.
+    target_link_libraries(${program} PRIVATE -Wl,--whole-archive,-lpthread,--no-whole-archive)
+  endif()
   set_property(GLOBAL APPEND PROPERTY PSCHED_STATIC_PROGRAMS ${program})
 endfunction()
 

@@ -139,7 +139,7 @@ END
 # once it has stopped. What it wrote to the port `status` is then in $work/status.
 boot() {
   local limit=$1 swap=$2 stock=$3 dir=${work//,/,,} cpu=max,vendor=GenuineIntel,la57=off port status=0
-  local cmdline='console=ttyS0 quiet panic=-1 mitigations=off cgroup_no_v1=all'
+  local cmdline='console=ttyS0 quiet panic=-1 mitigations=off '${cgroup_options-cgroup_no_v1=all}
   # Each store to a page that once held code makes QEMU search that page's translations. Debian's
   # kernel clears every page that it allocates, and with ERMS does so a byte at a time, so a large
   # allocation keeps a CPU in the kernel for long enough to count as a soft lockup.

@@ -23,4 +23,6 @@ endfunction()
 adapt_library(mpich mpich)
 adapt_library(openmpi ompi-c)
 install(FILES psched_adapt.h TYPE INCLUDE)
+# For an MPI that was not there at the build, as with the portable archive.
+install(FILES adapt.c wire.h DESTINATION ${CMAKE_INSTALL_DATADIR}/psched/adapt)
 install(FILES heat.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

@@ -1,5 +1,6 @@
 # All that aprun needs.
-psched_library(psched_client SOURCES connection.cpp mail.cpp personal_daemon.cpp queue.cpp USES psched_protocol)
+psched_library(psched_client SOURCES connection.cpp mail.cpp personal_daemon.cpp queue.cpp
+               user_service.cpp USES psched_protocol)
 
 # The client library. The commands link it statically, which makes them start sooner.
 psched_library(psched_api SOURCES api.cpp status.cpp USES psched_client)
@@ -11,6 +12,11 @@ set_target_properties(psched_shared PROPERTIES OUTPUT_NAME psched EXPORT_NAME cl
                       VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
 target_link_libraries(psched_shared PRIVATE psched_client)
 target_link_options(psched_shared PRIVATE LINKER:--version-script=${exports})
+if(PSCHED_PORTABLE)
+  # The program that loads it brings the host's libstdc++, which may be older than ours.
+  target_link_options(psched_shared PRIVATE -static-libstdc++)
+  set_target_properties(psched_shared PROPERTIES PSCHED_FMT_HEADER_ONLY ON)
+endif()
 target_compile_features(psched_shared INTERFACE cxx_std_17)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/psched)

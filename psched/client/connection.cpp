@@ -66,6 +66,13 @@ Connection Connection::open_or_start(const protocol::RunDirectory& directory) {
   return open(directory);
 }
 
+std::optional<kernel::Process> Connection::peer() const {
+  ucred daemon{};
+  socklen_t size = sizeof daemon;
+  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &daemon, &size) != 0) return std::nullopt;
+  return kernel::Process::open(daemon.pid);
+}
+
 void Connection::send(const protocol::ToDaemon& message) {
   std::string line = protocol::encode_request(message);
   if (greeting_ == Greeting::due) {

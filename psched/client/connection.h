@@ -6,6 +6,7 @@
 
 #include "config/error.h"
 #include "kernel_iface/descriptor.h"
+#include "kernel_iface/process.h"
 #include "psched/protocol/messages.h"
 #include "psched/protocol/run_directory.h"
 
@@ -50,6 +51,8 @@ class Connection {
   // Both pass over unknown messages, and throw Error if the daemon is of another release.
   std::optional<protocol::FromDaemon> try_receive();
   int fd() const { return socket_.get(); }
+  // The daemon. None if it is in a pid namespace that we cannot see into.
+  std::optional<kernel::Process> peer() const;
 
   // For a connection that gets no events: sends, and returns the reply or throws Refusal.
   template <class Reply = protocol::Done>

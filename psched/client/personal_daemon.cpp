@@ -13,6 +13,7 @@
 #include "config/text.h"
 #include "kernel_iface/process.h"
 #include "kernel_iface/self_defaults.h"
+#include "kernel_iface/self_process.h"
 
 namespace psched::client {
 namespace {
@@ -34,7 +35,7 @@ namespace {
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(ready, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
-  closefrom(STDERR_FILENO + 1);
+  kernel::close_all_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
 
   if (const std::string kept = kernel::restore_defaults(); !kept.empty()) {
     kernel::write_all(STDERR_FILENO,

@@ -1,5 +1,5 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit>=3.1)
+find_package(nlohmann_json 3.10 REQUIRED)
+pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)  # apstat is static.
 
 # The prompt stays out, so that only psmgr loads libedit. So do psview's inquiries: they look users
@@ -18,6 +18,10 @@ psched_program(psmgr SOURCES psmgr/main.cpp psmgr/prompt.cpp USES psched_command
 psched_program(psview SOURCES psview/main.cpp psview/inquiries.cpp USES psched_commands)
 psched_program(xtprocadmin SOURCES nodes/xtprocadmin_main.cpp USES psched_commands)
 
-psched_link_statically(apstat -static-pie)
+if(UTF8PROC_LIBRARY MATCHES "\\.a$")
+  psched_link_statically(apstat -static-pie)
+else()
+  psched_link_statically(apstat -static-libstdc++ -static-libgcc)
+endif()
 # libedit looks users up, which only a shared C library can.
 psched_link_statically(psmgr -static-libstdc++ -static-libgcc)

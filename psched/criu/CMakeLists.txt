@@ -1,6 +1,3 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 psched_library(psched_criu_driver USES psched_launch_aprun psched_mover)
-target_include_directories(psched_criu_driver SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 set_target_properties(psched_criu_driver PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 psched_program(psched_criu SOURCES main.cpp USES psched_criu_driver)

@@ -1,10 +1,10 @@
 #include "psched/criu/criu.h"
 
+#include <fmt/ranges.h>
+
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,11 +14,12 @@
 #include "config/text.h"
 #include "kernel_iface/descriptor.h"
 #include "kernel_iface/kernel_text.h"
+#include "kernel_iface/process.h"
 
 namespace psched::criu {
 namespace {
 
-constexpr int kMillisecondsBetweenLooks = 200;
+constexpr auto kTimeBetweenLooks = std::chrono::milliseconds(200);
 
 [[noreturn]] void become_criu(const std::string& program, const Criu::Run& how, int input,
                               int log) {
@@ -41,10 +42,10 @@ constexpr int kMillisecondsBetweenLooks = 200;
 }
 
 // An empty line shows when it has got as far as reading them. False if it has ended instead.
-bool await_reader(const kernel::Descriptor& options, pollfd ended) {
+bool await_reader(const kernel::Descriptor& options, const kernel::Process& criu) {
   kernel::write_all(options.get(), "\n");
   for (int unread = 1; unread > 0; ioctl(options.get(), FIONREAD, &unread)) {
-    if (poll(&ended, 1, 1) != 0) return false;
+    if (criu.ended(std::chrono::milliseconds(1))) return false;
   }
   return true;
 }
@@ -77,11 +78,11 @@ std::string Criu::run(const Run& how) const {
   if (pid < 0) throw_errno("cannot start {}", program_);
   if (pid == 0) become_criu(program_, how, input.read.get(), log.get());
 
-  const kernel::Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  pollfd ended{.fd = process.get(), .events = POLLIN};
+  std::optional<kernel::Process> process;
   input.read.close();
   try {
-    if (how.late_options && await_reader(input.write, ended))
+    process = kernel::Process::open(pid);
+    if (process && how.late_options && await_reader(input.write, *process))
       kernel::write_all(input.write.get(), how.late_options());
   } catch (const std::exception&) {
     kill(pid, SIGKILL);
@@ -89,7 +90,7 @@ std::string Criu::run(const Run& how) const {
     throw;
   }
   input.write.close();
-  while (process && poll(&ended, 1, kMillisecondsBetweenLooks) == 0) how.meanwhile();
+  while (process && !process->ended(kTimeBetweenLooks)) how.meanwhile();
   int status = 0;
   waitpid(pid, &status, 0);
   lseek(log.get(), 0, SEEK_SET);

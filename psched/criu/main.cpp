@@ -6,10 +6,10 @@
 
 #include "config/error.h"
 #include "kernel_iface/self_identity.h"
-#include "psched/criu/criu.h"
 #include "psched/criu/daemon_line.h"
 #include "psched/criu/dump.h"
 #include "psched/criu/restore.h"
+#include "psched/criu/trial.h"
 #include "psched/protocol/runner.h"
 
 namespace psched::criu {
@@ -24,11 +24,12 @@ void prepare_process() {
 }
 
 void carry_out(const protocol::CheckpointOrder& order) {
-  if (order.dump) return dump(order);
+  if (order.dump) {
+    prove_once(order.criu, order.run_directory);
+    return dump(order);
+  }
   if (order.restore) return restore(order);
-  const Criu criu(order.criu);
-  criu.check();
-  tell_daemon({.stage = protocol::CheckpointStage::done, .text = criu.version()});
+  tell_daemon({.stage = protocol::CheckpointStage::done, .text = prove(order.criu)});
 }
 
 int run() {

@@ -5,16 +5,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
 
 #include "config/error.h"
 #include "kernel_iface/descriptor.h"
 
 namespace psched::criu {
 namespace {
-
-using Wire = protozero::pbf_wire_type;
 
 std::string_view take(std::string_view& rest, std::uint64_t size) {
   if (size > rest.size()) throw Error("a file of the image is cut short");
@@ -23,23 +19,40 @@ std::string_view take(std::string_view& rest, std::uint64_t size) {
   return taken;
 }
 
+// Seven bits a byte, the lowest first. The eighth says that more follow.
+std::uint64_t take_varint(std::string_view& rest) {
+  std::uint64_t value = 0;
+  for (unsigned shift = 0; shift < 64; shift += 7) {
+    const std::uint64_t byte = static_cast<unsigned char>(take(rest, 1)[0]);
+    value |= (byte & 0x7fU) << shift;
+    if (byte < 0x80) return value;
+  }
+  throw Error("a file of the image is damaged");
+}
+
+std::string varint(std::uint64_t value) {
+  std::string text;
+  for (; value >= 0x80; value >>= 7U) text += static_cast<char>(value | 0x80U);
+  return text + static_cast<char>(value);
+}
+
 }  // namespace
 
-Message::Message(std::string_view encoded) try {
-  for (protozero::pbf_reader reader(encoded.data(), encoded.size()); reader.next();) {
-    Field& field = fields_.emplace_back(Field{reader.tag(), reader.wire_type()});
-    if (field.type == Wire::length_delimited) {
-      field.bytes = reader.get_bytes();
-    } else if (field.type == Wire::varint) {
-      field.value = reader.get_uint64();
+Message::Message(std::string_view encoded) {
+  while (!encoded.empty()) {
+    const std::uint64_t key = take_varint(encoded);
+    Field& field =
+        fields_.emplace_back(Field{static_cast<unsigned>(key >> 3U), static_cast<Wire>(key & 7U)});
+    if (field.type == Wire::varint) {
+      field.value = take_varint(encoded);
+    } else if (field.type == Wire::bytes) {
+      field.bytes = take(encoded, take_varint(encoded));
+    } else if (field.type == Wire::fixed64 || field.type == Wire::fixed32) {
+      field.bytes = take(encoded, field.type == Wire::fixed64 ? 8 : 4);
     } else {
-      field.value = field.type == Wire::fixed64 ? reader.get_fixed64() : reader.get_fixed32();
+      throw Error("a file of the image is damaged");
     }
   }
-} catch (const protozero::end_of_buffer_exception&) {
-  throw Error("a file of the image is cut short");
-} catch (const protozero::exception&) {
-  throw Error("a file of the image is damaged");
 }
 
 std::uint64_t Message::number(unsigned field) const {
@@ -66,7 +79,7 @@ Message& Message::set(unsigned field, std::uint64_t value) {
 }
 
 Message& Message::set(unsigned field, std::string_view value) {
-  erase(field).fields_.push_back({field, Wire::length_delimited, 0, std::string(value)});
+  erase(field).fields_.push_back({field, Wire::bytes, 0, std::string(value)});
   return *this;
 }
 
@@ -77,12 +90,11 @@ Message& Message::erase(unsigned field) {
 
 std::string Message::encoded() const {
   std::string text;
-  protozero::pbf_writer writer(text);
   for (const auto& [number, type, value, bytes] : fields_) {
-    if (type == Wire::length_delimited) writer.add_bytes(number, bytes);
-    if (type == Wire::varint) writer.add_uint64(number, value);
-    if (type == Wire::fixed64) writer.add_fixed64(number, value);
-    if (type == Wire::fixed32) writer.add_fixed32(number, static_cast<std::uint32_t>(value));
+    text += varint(std::uint64_t{number} << 3U | static_cast<unsigned>(type));
+    if (type == Wire::varint) text += varint(value);
+    if (type == Wire::bytes) text += varint(bytes.size());
+    text += bytes;
   }
   return text;
 }

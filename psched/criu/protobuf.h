@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <protozero/types.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,11 +29,12 @@ class Message {
   std::string encoded() const;
 
  private:
+  enum class Wire : unsigned char { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
   struct Field {
     unsigned number = 0;
-    protozero::pbf_wire_type type{};
+    Wire type{};
     std::uint64_t value = 0;
-    std::string bytes;  // If it is not a number.
+    std::string bytes;  // If it is not a varint.
   };
 
   std::vector<Field> fields_;

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <csignal>
-#include <filesystem>
 
 #include "config/error.h"
 #include "kernel_iface/pages.h"
@@ -14,31 +13,13 @@
 #include "migrate/pins.h"
 #include "psched/criu/daemon_line.h"
 #include "psched/criu/keeper.h"
+#include "psched/criu/scratch_folder.h"
 #include "psched/criu/streams.h"
 
 namespace psched::criu {
 namespace {
 
 constexpr int kMillisecondsBetweenReports = 200;
-
-// In memory, since deleted files that the application shares memory through are rebuilt in it.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    if (mkdtemp(path_.data()) == nullptr) throw_errno("cannot make {}", path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = "/dev/shm/psched-restore.XXXXXX";
-};
 
 std::vector<kernel::Descriptor> take_streams(kernel::ProcessId holder, std::size_t count) {
   const auto process = kernel::Process::open(holder);

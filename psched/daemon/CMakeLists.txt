@@ -1,4 +1,4 @@
-find_package(spdlog 1.10 REQUIRED)
+find_package(spdlog 1.9 REQUIRED)
 
 psched_library(psched_daemon USES psched_apteams psched_balancer psched_mover psched_allocations
                                   psched_protocol psched_database spdlog::spdlog Threads::Threads)

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "config/signal_names.h"
 #include "config/spelling.h"
 #include "config/version.h"
 #include "psched/daemon/recovery/unrecorded.h"
@@ -111,7 +112,7 @@ void Daemon::await_signal() {
     signalfd_siginfo info{};
     if (read(signals_, &info, sizeof info) < 0) return;
     if (info.ssi_signo == SIGHUP) return services_.reload_limits();
-    stop(fmt::format("it was sent SIG{}", sigabbrev_np(static_cast<int>(info.ssi_signo))));
+    stop(fmt::format("it was sent {}", signal_name(static_cast<int>(info.ssi_signo))));
   });
 }
 

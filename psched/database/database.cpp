@@ -1,5 +1,7 @@
 #include "psched/database/database.h"
 
+#include <fmt/ranges.h>
+
 #include "config/text.h"
 #include "psched/database/columns.h"
 #include "psched/protocol/json_codec.h"

@@ -41,7 +41,9 @@ class RunDirectory {
   std::string managed_mark() const { return path_ + "/managed"; }
   // Leads to where the detached jobs are kept, once there have been any.
   std::string queue_link() const { return path_ + "/queue"; }
-  // A personal daemon's.
+  // A personal daemon's: that its systemd unit has been seen to, and what to tell its user of that.
+  std::string service_mark() const { return path_ + "/service"; }
+  std::string service_notice() const { return path_ + "/service.notice"; }
   std::string log() const { return path_ + "/psched.log"; }
   std::string configuration() const;
   std::string database() const;

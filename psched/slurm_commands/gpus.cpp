@@ -1,5 +1,7 @@
 #include "psched/slurm_commands/gpus.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 

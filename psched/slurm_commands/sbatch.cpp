@@ -5,6 +5,7 @@
 #include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "psched/client/queue.h"
+#include "psched/client/user_service.h"
 #include "psched/launch/aprun/heralds.h"
 #include "psched/launch/aprun/job_input.h"
 #include "psched/launch/aprun/submit.h"
@@ -55,6 +56,7 @@ int sbatch(Arguments& arguments) {
   protocol::JobSpec here = launch::spec_from_here();
   here.script = read_script(arguments);
   add_script_defaults(arguments, here);
+  client::keep_daemon_going(protocol::RunDirectory::find());
   Session session;
   BatchJob job = make_batch_job(arguments, std::move(here), session.host(), kernel::wall_now());
   const bool read_script_from_input = !arguments.has("--wrap") && arguments.operands.empty();
@@ -74,6 +76,10 @@ int sbatch(Arguments& arguments) {
     if (isatty(STDERR_FILENO) != 0) arguments.warn_ignored("--mail-type", error.what());
   }
   flush_warnings(arguments);
+  if (isatty(STDERR_FILENO) != 0) {
+    if (const auto notice = client::take_notice(session.directory()))
+      kernel::write_all(STDERR_FILENO, fmt::format("sbatch: {}\n", *notice));
+  }
   if (!arguments.has("--wait")) return 0;
   const protocol::JobEnded end = client::await_job(session.directory(), {id});
   return fatal_signal(end.state, end.status, end.ending) != 0 ? 1 : end.status;

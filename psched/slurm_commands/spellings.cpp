@@ -8,6 +8,7 @@
 #include <ctime>
 
 #include "config/error.h"
+#include "config/signal_names.h"
 #include "config/spelling.h"
 #include "config/text.h"
 
@@ -185,12 +186,7 @@ std::string format_memory(Bytes size, char unit) {
 }
 
 int parse_signal(std::string_view text) {
-  const std::string_view name = text.substr(same_letters(text.substr(0, 3), "sig") ? 3 : 0);
-  for (int signal = 1; signal <= SIGRTMAX; ++signal) {
-    const char* known = sigabbrev_np(signal);
-    if (name == std::to_string(signal) || (known != nullptr && same_letters(name, known)))
-      return signal;
-  }
+  if (const int signal = signal_named(text).value_or(0); signal != 0) return signal;
   throw Error("'{}' is not a signal such as USR1 or 10", excerpt(text));
 }
 

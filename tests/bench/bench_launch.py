@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from harness import program
+from harness import BUILD, program
 from measuring import (NOBODY, OTHER_BACKENDS, TARGET_BACKEND, Argv, Environment, daemon_for,
                        need_program, need_root, time_run)
-from report import Report
+from report import Report, Skip
 from slurm import private_slurm
 
 APRUN = ["aprun", "-n", 2, "/bin/true"]
@@ -74,10 +74,27 @@ def measure_target(report: Report) -> None:
         report.figure("srun_speedup", "srun over aprun", srun / aprun, "x", at_least=15)
 
 
+def measure_archive(report: Report) -> None:
+    """Against the build that is being measured; scripts/portable leaves the archive's files there."""
+    unpacked = next(BUILD.glob("portable/psched-*/bin"), None)
+    if unpacked is None:
+        raise Skip("run scripts/portable first")
+    portable = daemon_for()
+    portable.variables["PATH"] = f"{unpacked}:{os.environ['PATH']}"
+    with daemon_for() as own, portable:
+        turns = [[median_ms([f"{folder}/aprun", *APRUN[1:]], daemon.environment(), runs=50)
+                  for folder, daemon in ((unpacked, portable), (BUILD / "bin", own))]
+                 for _ in range(15)]
+    report.figure("archive_ratio", "the portable archive's aprun over this build's",
+                  median(ours / theirs for ours, theirs in turns), "x", at_most=1)
+
+
 def run(report: Report) -> None:
     need_program("mpiexec.mpich")
     with report.optional(TARGET_BACKEND):
         measure_target(report)
+    with report.optional("the portable archive"):
+        measure_archive(report)
     for backend in OTHER_BACKENDS:
         with report.optional(backend), daemon_for(backend) as daemon:
             report.figure(f"{backend}_ms", f"aprun, {backend}",

@@ -20,6 +20,10 @@ def boot_with_store(daemon: Daemon, settings: dict[str, object]) -> Daemon:
     """Boots a daemon whose store is store_of()."""
     daemon.settings.update({"/Migrate/Enabled": False, "/Kernel/WatchdogSeconds": 120,
                             "/Checkpoint/Directory": store_of(daemon), **settings})
+    # Under emulation the trial of CRIU takes seconds, so only test_checkpoint.py's first has one.
+    criu = Path(str(daemon.settings.get("/Checkpoint/Criu", "/usr/sbin/criu")))
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    (daemon.directory / "criu.proved").write_text(f"{boot} {int(criu.stat().st_ctime)} {criu}")
     return daemon.boot()
 
 

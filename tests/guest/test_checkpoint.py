@@ -25,6 +25,7 @@ def only_nodes(daemon, *nodes):
 def test_a_job_comes_back_elsewhere_with_its_limits_and_its_account(make_saver):
     daemon = make_saver()
     assert "Checkpoints use CRIU 3" in daemon.run("psched", "--check").stdout
+    (daemon.directory / "criu.proved").unlink()
     only_nodes(daemon, 0)
     job, output = detach(daemon, "-m", 100, "hog", "private=8", "shared=2", "spin", uid=ANN)
     first, = daemon.pids(job)

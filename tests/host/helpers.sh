@@ -58,6 +58,17 @@ ticks() {
   echo "$total"
 }
 
+# percent "PIDS" "OTHERS": the first ones' part of the CPU time that all of them get in a while.
+# shellcheck disable=SC2086
+percent() {
+  local ours theirs
+  sleep 4 # Shares settle over a few seconds.
+  ours=$(ticks $1) theirs=$(ticks $2)
+  sleep 8
+  ours=$(($(ticks $1) - ours)) theirs=$(($(ticks $2) - theirs))
+  echo $((100 * ours / (ours + theirs)))
+}
+
 # Spinners are found by their name and user; nothing else in the guest has that name.
 cp -n /bin/dash /usr/local/bin/spinner
 # shellcheck disable=SC2034  # For the scripts that source this one.

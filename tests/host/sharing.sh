@@ -4,17 +4,6 @@
 # shellcheck source=tests/host/helpers.sh
 source helpers.sh
 
-# percent "PIDS" "OTHERS": the first ones' part of the CPU time that all of them get in a while.
-# shellcheck disable=SC2086
-percent() {
-  local ours theirs
-  sleep 4 # Shares settle over a few seconds.
-  ours=$(ticks $1) theirs=$(ticks $2)
-  sleep 8
-  ours=$(($(ticks $1) - ours)) theirs=$(($(ticks $2) - theirs))
-  echo $((100 * ours / (ours + theirs)))
-}
-
 on ann true && on bob true
 expect "logins have a limit on tasks" grep -qx '[0-9]*' /sys/fs/cgroup/user.slice/user-2001.slice/pids.max
 expect "no mechanism is missing" test "$(psview | grep -c Without)" = 0

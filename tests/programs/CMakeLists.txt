@@ -2,7 +2,7 @@
 set(CMAKE_UNITY_BUILD OFF)
 
 add_custom_target(test_programs)
-foreach(name spin duty crash no_close_range)
+foreach(name spin duty crash old_kernel)
   add_executable(${name} ${name}.c)
   add_dependencies(test_programs ${name})
 endforeach()

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "psched/commands/apkill/signal_names.h"
+#include "config/signal_names.h"
 
 namespace psched::commands {
 

@@ -3,12 +3,12 @@
 #include <csignal>
 
 #include "config/error.h"
+#include "config/signal_names.h"
 #include "config/spelling.h"
 #include "psched/cli/program.h"
 #include "psched/client/connection.h"
 #include "psched/client/status.h"
 #include "psched/commands/apkill/command_line.h"
-#include "psched/commands/apkill/signal_names.h"
 #include "psched/commands/common/job_queries.h"
 #include "psched/commands/common/snapshot_queries.h"
 #include "psched/commands/common/table.h"

@@ -1,5 +1,4 @@
 // psmgr: parameters, and what an administrator does to applications and to the daemon.
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,14 +31,6 @@ struct Session {
   }
 };
 
-// None if the daemon is in a pid namespace that we cannot see into.
-std::optional<kernel::Process> daemon_behind(const client::Connection& connection) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(connection.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return kernel::Process::open(peer.pid);
-}
-
 bool is_shutdown(const protocol::ToDaemon& request) {
   const auto* command = std::get_if<protocol::Command>(&request);
   return command != nullptr && command->order == protocol::Order::shutdown;
@@ -48,7 +39,7 @@ bool is_shutdown(const protocol::ToDaemon& request) {
 // A connection for each request, so that a prompt outlives a restart of the daemon.
 void ask_daemon(const Session& session, const protocol::ToDaemon& request) {
   auto connection = client::Connection::open(protocol::RunDirectory::find());
-  const auto leaving = is_shutdown(request) ? daemon_behind(connection) : std::nullopt;
+  const auto leaving = is_shutdown(request) ? connection.peer() : std::nullopt;
   connection.send(request);
   const protocol::FromDaemon reply = receive_with_progress(connection, session.program);
   cli::print(describe_reply(request, reply));

@@ -71,6 +71,7 @@ Worker& ImageStore::worker() { return worker_ ? *worker_ : worker_.emplace("imag
 
 std::string ImageStore::obstacle() const {
   if (geteuid() != 0) return "checkpoints need a daemon that runs as root";
+  if (!kernel::can_copy_descriptors()) return "checkpoints need pidfd_getfd, from Linux 5.6";
   if (!criu_.starts_with('/') || access(criu_.c_str(), X_OK) != 0) {
     return fmt::format(
         "checkpoints need CRIU, and {} is not there; install it, or set /Checkpoint/Criu to its "

@@ -1,5 +1,7 @@
 #include "psched/daemon/handlers/checkpoints.h"
 
+#include <fmt/ranges.h>
+
 #include <memory>
 
 #include "config/text.h"

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "config/signal_names.h"
 #include "psched/daemon/runtime/log.h"
 
 namespace psched::daemon {
@@ -33,11 +34,10 @@ bool asks_to_end(int signal) {
          signal == SIGABRT;
 }
 
-std::string signal_name(int signal) {
+std::string checked_signal_name(int signal) {
   if (signal < 0 || signal >= NSIG)
     throw Error("there is no signal {}; kill -l lists them", signal);
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  return signal_name(signal);
 }
 
 Application& Controls::owned(const Client& client, Apid apid) const {
@@ -59,7 +59,7 @@ void Controls::signal(const Client& client, const protocol::Signal& request) {
   if (signal == 0) return;
   if (app.record.is_stored() && signal != SIGKILL && !asks_to_end(signal)) {
     throw Error("application {} is checkpointed, and cannot handle {}; SIGTERM would discard it",
-                app.apid(), signal_name(signal));
+                app.apid(), checked_signal_name(signal));
   }
   record_signal(client, app, request);
   deps_.lifecycle.feed(app.apid(), event_for(signal), {.signal = signal});
@@ -82,10 +82,11 @@ bool Controls::signal_part(const Client& client, Apid apid, const protocol::Stee
     targets.push_back(*script);
   }
   if (targets.empty()) return false;
-  deps_.audit.record(client, app,
-                     fmt::format("sent {} to the {} of application {}", signal_name(request.signal),
-                                 name_of(request.recipients), apid),
-                     request.reason);
+  deps_.audit.record(
+      client, app,
+      fmt::format("sent {} to the {} of application {}", checked_signal_name(request.signal),
+                  name_of(request.recipients), apid),
+      request.reason);
   for (const kernel::ProcessId target : targets) {
     if (const auto process = deps_.kernel.watch(target, [] {}))
       to_script ? process->signal(request.signal) : process->relay(request.signal);
@@ -96,7 +97,7 @@ bool Controls::signal_part(const Client& client, Apid apid, const protocol::Stee
 
 void Controls::record_signal(const Client& client, Application& app,
                              const protocol::Signal& request) const {
-  const std::string sent = "sent " + signal_name(request.signal);
+  const std::string sent = "sent " + checked_signal_name(request.signal);
   const bool fatal = fatal_by_default(request.signal);
   deps_.audit.record(client, app, fmt::format("{} to application {}", sent, app.apid()),
                      request.reason, fatal ? Audit::Weight::ends_it : Audit::Weight::ordinary);

@@ -10,7 +10,7 @@ namespace psched::daemon {
 
 bool asks_to_end(int signal);
 // As "SIGTERM". Throws if there is no such signal.
-std::string signal_name(int signal);
+std::string checked_signal_name(int signal);
 
 class Controls {
  public:

@@ -151,7 +151,7 @@ std::vector<Apid> JobControls::running(const Job& job, const Positions& position
 
 void JobControls::signal(const Client& client, Job& job, const Positions& positions,
                          const protocol::SteerJob& request) {
-  const std::string action = "sent " + signal_name(request.signal);
+  const std::string action = "sent " + checked_signal_name(request.signal);
   const std::string name = excerpt(format_task_ref(request.tasks));
   const std::vector<Apid> apids = running(job, positions);
   if (request.recipients != protocol::Recipients::all) {

@@ -1,5 +1,7 @@
 #include "psched/daemon/jobs/task_runs.h"
 
+#include <fmt/ranges.h>
+
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,5 +1,7 @@
 #include "psched/daemon/outside/parallel_jobs.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>

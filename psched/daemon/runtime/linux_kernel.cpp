@@ -13,19 +13,31 @@
 namespace psched::daemon {
 namespace {
 
-class WatchedPidfd final : public WatchedProcess {
+class LinuxProcess final : public WatchedProcess {
  public:
-  WatchedPidfd(EventLoop& loop, kernel::Process process, Task ended)
-      : process_(std::move(process)), watch_(loop, process_.fd()) {
-    watch_.when_readable(std::move(ended));
+  LinuxProcess(EventLoop& loop, kernel::Process process, Task ended)
+      : process_(std::move(process)), next_look_(loop) {
+    if (const auto pidfd = process_.pidfd()) {
+      watch_.emplace(loop, *pidfd).when_readable(std::move(ended));
+    } else {
+      look_later({}, std::move(ended));
+    }
   }
 
   void signal(int number) const override { process_.signal(number); }
   void relay(int number) const override { process_.queue_signal(protocol::relay_signal(), number); }
 
  private:
+  void look_later(Duration waited, Task ended) {
+    const Duration pause = kernel::Process::pause_after(waited);
+    next_look_.after(pause, [this, waited = waited + pause, ended = std::move(ended)] {
+      process_.ended() ? ended() : look_later(waited, ended);
+    });
+  }
+
   kernel::Process process_;
-  Watch watch_;
+  std::optional<Watch> watch_;
+  Timer next_look_;
 };
 
 // What `work` throws, as text; empty if it throws nothing.
@@ -51,14 +63,6 @@ ApteamPtr gather_apteam(const kernel::ApteamRecord& record) try {
 LinuxKernel::~LinuxKernel() {
   for (const Mover& mover : movers_) mover.progress->abandoned = true;
   cgroup_worker_.finish();
-}
-
-std::vector<std::string> LinuxKernel::caveats() const {
-  std::vector<std::string> sentences = backend_.caveats();
-  if (!measures_threads_) {
-    sentences.emplace_back("Without /proc/PID/schedstat, every application takes turns.");
-  }
-  return sentences;
 }
 
 gang::Sharing LinuxKernel::sharing() const {
@@ -89,7 +93,7 @@ std::optional<kernel::ProcessId> LinuxKernel::child_of(kernel::ProcessId parent,
 std::unique_ptr<WatchedProcess> LinuxKernel::watch(kernel::ProcessId process, Task ended) {
   auto opened = kernel::Process::open(process);
   if (!opened) return nullptr;
-  return std::make_unique<WatchedPidfd>(loop_, std::move(*opened), std::move(ended));
+  return std::make_unique<LinuxProcess>(loop_, std::move(*opened), std::move(ended));
 }
 
 ApteamPtr LinuxKernel::open_apteam(const kernel::ApteamRecord& record) {

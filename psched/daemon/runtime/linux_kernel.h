@@ -19,7 +19,7 @@ class LinuxKernel final : public Kernel {
   ~LinuxKernel() override;
 
   std::string backend_name() const override { return backend_.name(); }
-  std::vector<std::string> caveats() const override;
+  std::vector<std::string> caveats() const override { return caveats_; }
   gang::Sharing sharing() const override;
   bool filters_devices() const override { return backend_.filters_devices(); }
   std::string boot_id() const override { return boot_id_; }
@@ -78,6 +78,7 @@ class LinuxKernel final : public Kernel {
   EventLoop& loop_;
   const kernel::Backend& backend_;
   const std::string boot_id_ = kernel::boot_id();
+  const std::vector<std::string> caveats_ = backend_.caveats();
   const bool measures_threads_ = kernel::has_thread_counters();
   Worker cgroup_worker_{"cgroups"};
   std::list<Mover> movers_;

@@ -9,6 +9,7 @@
 
 #include "config/error.h"
 #include "kernel_iface/process.h"
+#include "kernel_iface/self_process.h"
 
 namespace psched::daemon {
 
@@ -21,7 +22,14 @@ pid_t spawn(Child child) {
   for (int at = 0; at < count; ++at)
     posix_spawn_file_actions_adddup2(&files, child.descriptors[at], above + at);
   for (int at = 0; at < count; ++at) posix_spawn_file_actions_adddup2(&files, above + at, at);
+#if __GLIBC_PREREQ(2, 34)
   posix_spawn_file_actions_addclosefrom_np(&files, count);
+#else
+  for (int at = 0; at < count; ++at) posix_spawn_file_actions_addclose(&files, above + at);
+  for (const int fd : kernel::open_descriptors()) {
+    if (fd >= count) posix_spawn_file_actions_addclose(&files, fd);
+  }
+#endif
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

@@ -14,6 +14,7 @@
 #include "config/text.h"
 #include "kernel_iface/clock.h"
 #include "kernel_iface/process.h"
+#include "psched/client/user_service.h"
 #include "psched/launch/aprun/each.h"
 #include "psched/launch/aprun/heralds.h"
 #include "psched/launch/aprun/job_input.h"
@@ -110,7 +111,11 @@ Apid detach(const CommandLine& line, const std::vector<std::string>& words) {
   protocol::JobSpec spec = job_spec(line.job, words);
   const std::vector<std::string> lines = lines_of(line);
   if (lines.empty() && !line.job.each.empty()) throw Error("the list for --each has no lines");
-  return submit_job(line.job, std::move(spec), lines);
+  const auto directory = protocol::RunDirectory::find();
+  client::keep_daemon_going(directory);
+  const Apid id = submit_job(line.job, std::move(spec), lines);
+  if (const auto notice = line.quiet ? std::nullopt : client::take_notice(directory)) warn(*notice);
+  return id;
 }
 
 void run_each(const CommandLine& line, const std::vector<std::string>& words) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "config/signal_names.h"
+
 namespace psched::launch {
 namespace {
 
@@ -40,8 +42,7 @@ std::string summary_line(Apid apid, std::string_view what, const std::set<int>& 
 }  // namespace
 
 std::string describe_signal(int signal) {
-  const char* text = sigdescr_np(signal);
-  return text != nullptr ? text : fmt::format("Signal {}", signal);
+  return signal_abbreviation(signal) ? strsignal(signal) : fmt::format("Signal {}", signal);
 }
 
 // Goes by the status, not the signal, since a PE is often a shell that passes its child's on.

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "config/calendar.h"
+#include "kernel_iface/clock.h"
 #include "psched/launch/aprun/outcome.h"
 #include "psched/launch/common/warn.h"
 
@@ -35,7 +37,7 @@ void tell_as_slurm(const protocol::Notice& notice, Apid apid) {
   if (notice.fatal || notice.outgrown == time) {
     say_as_stepd(fmt::format("*** {} ON {} CANCELLED AT {:%FT%T}{} ***",
                              step == "batch" ? "JOB " + job : fmt::format("STEP {}.{}", job, step),
-                             node_name(), fmt::localtime(std::time(nullptr)),
+                             node_name(), calendar_of(kernel::wall_now(), Zone::local),
                              notice.outgrown == time ? " DUE TO TIME LIMIT" : ""));
   }
   if (notice.outgrown != time) say_as_stepd(in_slurm_terms(notice.text));

@@ -34,7 +34,8 @@ void PmixPort::begin_world(const std::string& name, const std::vector<unsigned>&
 void PmixPort::wire(unsigned rank, Wiring& wiring) const {
   const std::string address =
       fmt::format("{}.0;tcp4://127.0.0.1:{}", pmix::kServerName, port_.port);
-  for (const char* name : {"PMIX_SERVER_URI41", "PMIX_SERVER_URI4", "PMIX_SERVER_URI3"}) {
+  for (const char* name :
+       {"PMIX_SERVER_URI41", "PMIX_SERVER_URI4", "PMIX_SERVER_URI3", "PMIX_SERVER_URI21"}) {
     wiring.variables.emplace_back(name, address);
   }
   wiring.variables.insert(wiring.variables.end(), {{"PMIX_NAMESPACE", world_},
@@ -59,8 +60,14 @@ void PmixPort::drain() {
 }
 
 void PmixPort::start_server() {
-  before_start_();
   const std::string program = kernel::program_directory() + "/psched_pmix";
+  if (access(program.c_str(), F_OK) != 0) {
+    throw Error(
+        "Open MPI programs need {}, which is built only where PMIx 4.2 or later is installed; "
+        "install that and build again, or use the portable archive",
+        program);
+  }
+  before_start_();
   const pid_t shepherd = getpid();
   server_ = fork();
   if (server_ < 0) throw_errno("cannot start {}", program);

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "config/version.h"
+#include "kernel_iface/process.h"
 #include "kernel_iface/self_loopback.h"
 #include "kernel_iface/self_process.h"
 #include "psched/launch/common/warn.h"
@@ -73,6 +74,11 @@ void start_library(pmix_server_module_t& module, const std::string& scratch) {
   unsetenv("HWLOC_COMPONENTS");
   setenv("PMIX_MCA_gds", "hash", 1);
   setenv("PMIX_MCA_psec", "native", 1);
+#ifdef PSCHED_PMIX_PREFIX
+  // Our libpmix came with us, and must not load the plugins of an MPI's.
+  setenv("PMIX_PREFIX", (kernel::program_directory() + PSCHED_PMIX_PREFIX).c_str(), 1);
+  unsetenv("PMIX_INSTALL_PREFIX");
+#endif
 
   InfoList settings;
   const pmix_rank_t rank = 0;

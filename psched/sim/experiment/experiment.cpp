@@ -1,6 +1,6 @@
 #include "psched/sim/experiment/experiment.h"
 
-#include <oneapi/tbb/parallel_for_each.h>
+#include <tbb/parallel_for_each.h>
 
 #include <algorithm>
 #include <future>

@@ -9,6 +9,11 @@ echo "Error (criu/vdso.c:381): Unexpected rt vDSO area bounds" >&2
 exit 1
 """
 
+# It passes its own check, and brings nothing back.
+IDLE_CRIU = """#!/bin/sh
+echo "Version: {}"
+"""
+
 pytestmark = pytest.mark.root
 
 
@@ -42,6 +47,16 @@ def test_a_criu_that_is_broken_or_anyones(unbooted, mode, words):
     criu = unbooted.settings["/Checkpoint/Criu"]
     criu.write_text(BROKEN_CRIU)
     criu.chmod(mode)
+    check_all_say(unbooted, words)
+
+
+@pytest.mark.parametrize("release, words", [("3.16.1", "is CRIU 3.16.1; install 3.17 or later"),
+                                            ("3.9", "is CRIU 3.9"),
+                                            ("4.0", "cannot restore a trial process")])
+def test_a_criu_that_would_lose_the_application(unbooted, release, words):
+    criu = unbooted.settings["/Checkpoint/Criu"]
+    criu.write_text(IDLE_CRIU.format(release))
+    criu.chmod(0o755)
     check_all_say(unbooted, words)
 
 

@@ -190,6 +190,8 @@ class Daemon:
         inherited = env.get("PATH", os.defpath) if uid is None else "/usr/sbin:/usr/bin:/bin"
         env.update(PSCHED_DIR=str(self.directory), PSCHED_STATE_DIR=str(self.stored),
                    PATH=f"{build}/bin:{build}/tests/bin:{inherited}")
+        # A personal daemon must not turn on lingering for whoever runs the tests.
+        env.update(DBUS_SYSTEM_BUS_ADDRESS="unix:path=/nonexistent")
         if uid is not None:
             env.update(HOME=str(self.scratch), TMPDIR="/tmp", LD_LIBRARY_PATH=f"{build}/lib")
         return {**env, **self.variables}

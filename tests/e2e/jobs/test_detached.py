@@ -172,3 +172,14 @@ def test_others_can_neither_read_nor_steer_it(daemon):
     daemon.psmgr(f"hold {job}")
     refusal = daemon.run("psmgr", "-c", f"release {job}", check=False, uid=ANN)
     assert "held by an administrator" in refusal.stderr
+
+
+def test_a_personal_daemons_user_is_told_once_that_systemd_will_not_start_it(make_daemon):
+    daemon = make_daemon(boot=False)
+    assert daemon.aprun("-q", "--detach", "true").stderr == ""
+    first = daemon.aprun("--detach", "true")
+    assert "a reboot your jobs wait" in first.stderr and "crontab" in first.stderr
+    assert daemon.apwait(first.stdout.strip()) == 0
+    daemon.lose_power()
+    second = daemon.aprun("--detach", "true")
+    assert second.stderr == "" and daemon.apwait(second.stdout.strip()) == 0

@@ -338,5 +338,5 @@ def test_a_command_substitution_can_read_the_terminal(daemon):
 
 
 def test_aprun_works_without_close_range(daemon):
-    terminal = daemon.terminal("no_close_range", "aprun", "-q", "-T", "echo", "done")
+    terminal = daemon.terminal("old_kernel", "aprun", "-q", "-T", "echo", "done")
     assert terminal.finish(10).stdout == "done\n"

@@ -91,3 +91,13 @@ def test_the_services_command_line_can_have_the_cgroup1_back_end(make_daemon):
         assert not (top / "psched.slice").exists()
     finally:
         subprocess.run(["find", top, "-depth", "-type", "d", "-delete"], check=True)
+
+
+@pytest.mark.parametrize("script", ["quickstart", "test"])
+def test_on_another_system_the_readmes_commands_say_what_to_run(tmp_path, script):
+    release = tmp_path / "os-release"
+    release.write_text('ID="rocky"\nPRETTY_NAME="Rocky Linux 8.10"\n')
+    result = subprocess.run([SOURCE / "scripts" / script], capture_output=True, text=True,
+                            env={**os.environ, "PSCHED_OS_RELEASE": str(release)}, timeout=30)
+    assert result.returncode == 1
+    assert "runs Rocky Linux 8.10" in result.stderr and "scripts/portable" in result.stderr

@@ -1,10 +1,10 @@
-#include "psched/commands/apkill/signal_names.h"
+#include "config/signal_names.h"
 
 #include <gmock/gmock.h>
 
 #include <csignal>
 
-namespace psched::commands {
+namespace psched {
 namespace {
 
 TEST(Signals, AreSpeltAsForKill) {
@@ -13,5 +13,13 @@ TEST(Signals, AreSpeltAsForKill) {
   for (const char* text : {"", "SIG", "65", "-1", "KIL"}) EXPECT_FALSE(signal_named(text)) << text;
 }
 
+TEST(Signals, AreNamedAsTheKernelNumbersThem) {
+  EXPECT_EQ(signal_name(SIGHUP), "SIGHUP");
+  EXPECT_EQ(signal_name(SIGCHLD), "SIGCHLD");
+  EXPECT_EQ(signal_name(SIGWINCH), "SIGWINCH");
+  EXPECT_EQ(signal_name(0), "signal 0");
+  EXPECT_EQ(signal_name(40), "signal 40");
+}
+
 }  // namespace
-}  // namespace psched::commands
+}  // namespace psched

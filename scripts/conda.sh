@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# What the scripts that build with conda-forge's packages share. Source common.sh first.
+
+# conda_environment FOLDER ARGUMENT...: makes it, unless it was made with the same arguments.
+conda_environment() {
+  local folder=$1 && shift
+  [[ $(cat "$folder/.asked" 2>/dev/null) != "$*" ]] || return 0
+  command -v micromamba >/dev/null ||
+    die "micromamba is not in PATH. It is one file that needs no root; see docs/install.md"
+  rm -rf "$folder"
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+  echo "$*" >"$folder/.asked"
+}
+
+# conda_toolchain FOLDER [VERSIONED PACKAGE]...: puts a compiler for glibc 2.28 in FOLDER/tools and
+# psched's libraries in FOLDER/libraries, and points CMake at them and at nothing of the host's.
+conda_toolchain() {
+  local folder=$1 machine platform triplet spec tool_versions=() library_versions=() && shift
+  tools=$folder/tools libraries=$folder/libraries
+  machine=$(uname -m) platform=linux-${machine/x86_64/64} triplet=$machine-conda-linux-gnu
+  for spec; do
+    case $spec in
+      g++=*) tool_versions+=("gxx_impl_$platform=${spec#*=}") ;;
+      cmake=*) tool_versions+=("$spec") ;;
+      *) library_versions+=("$spec") ;;
+    esac
+  done
+  conda_environment "$tools" "gxx_impl_$platform" "sysroot_$platform=2.28" "binutils_impl_$platform" \
+    cmake ninja pkg-config help2man perl patchelf "${tool_versions[@]}"
+  # The compiler would put its own folder in every run path, with which a static PIE crashes.
+  sed -i 's/%{!static:-rpath [^}]*}//' "$tools/lib/gcc/$triplet"/*/specs
+
+  # ICU would double the archive. Left to itself, the solver takes an old spdlog that has its own
+  # copy of fmt.
+  ((${#library_versions[@]})) || library_versions=('spdlog>=1.15' libxml2-devel libpmix=5)
+  CONDA_PINNED_PACKAGES='icu <0' conda_environment "$libraries" libboost-headers fmt spdlog tbb-devel \
+    libhwloc libnuma nlohmann_json cli11 pugixml libsqlite zlib libedit libutf8proc gtest gmock \
+    rapidcheck "${library_versions[@]}"
+  # libpmix comes without its headers. This release of Open MPI is the last that has them.
+  if [[ -e $libraries/lib/libpmix.so && ! -e $libraries/lib/pkgconfig/pmix.pc ]]; then
+    conda_environment "$folder/pmix" --no-deps openmpi=5.0.5
+    cp "$folder"/pmix/include/pmix*.h "$libraries/include"
+    printf '%s\n' "Name: pmix" "Description: PMIx" "Version: 5" "Cflags: -I$libraries/include" \
+      "Libs: -L$libraries/lib -lpmix" >"$libraries/lib/pkgconfig/pmix.pc"
+  fi
+
+  # An activated environment, or a site's module, must not lend its own headers and libraries.
+  unset CFLAGS CXXFLAGS CPPFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH \
+    LD_LIBRARY_PATH PKG_CONFIG_PATH
+  export PATH=$tools/bin:$tools/$triplet/bin:$PATH CC=$triplet-gcc CXX=$triplet-g++
+  export CMAKE_PREFIX_PATH=$libraries PKG_CONFIG_LIBDIR=$libraries/lib/pkgconfig
+  export LDFLAGS="-Wl,-rpath-link,$libraries/lib"
+  # shellcheck disable=SC2034  # For the scripts that source this one.
+  conda_options=(-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF -DCMAKE_POLICY_DEFAULT_CMP0167=OLD -Wno-deprecated
+    "-DCMAKE_BUILD_RPATH=$libraries/lib" -DCMAKE_INSTALL_LIBDIR=lib)
+}
