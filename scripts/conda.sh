@@ -3,12 +3,14 @@
 
 # conda_environment FOLDER ARGUMENT...: makes it, unless it was made with the same arguments.
 conda_environment() {
-  local folder=$1 && shift
+  local folder=$1 said && shift
   [[ $(cat "$folder/.asked" 2>/dev/null) != "$*" ]] || return 0
   command -v micromamba >/dev/null ||
     die "micromamba is not in PATH. It is one file that needs no root; see docs/install.md"
   rm -rf "$folder"
-  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+  echo "Fetching conda-forge's packages into $folder" >&2
+  said=$(micromamba create --yes --prefix "$folder" --override-channels --channel conda-forge "$@" 2>&1) ||
+    die "micromamba has failed: $said"
   echo "$*" >"$folder/.asked"
 }
 

@@ -2,6 +2,9 @@ find_package(GTest 1.11 REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+# Before glibc 2.34 these were libraries of their own.
+link_libraries(Threads::Threads rt ${CMAKE_DL_LIBS})
+
 add_custom_target(unit_tests)
 
 # psched_unit_tests(NAME target...): the .cpp files here and below as one GoogleTest program. They

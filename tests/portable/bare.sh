@@ -6,8 +6,8 @@ export PSCHED_DIR=/tmp/run PSCHED_STATE_DIR=/tmp/state
 trap 'psmgr -c shutdown' EXIT
 
 for program in /opt/psched/bin/*; do
-  # 2 is a helper's complaint that only psched starts it.
-  "$program" --version >/dev/null 2>&1 || [ $? = 2 ] || echo "$program does not run"
+  # A helper complains that only psched starts it. The dynamic linker fails with 127.
+  "$program" --version >/dev/null 2>&1 || [ $? -lt 126 ] || echo "$program does not run"
 done
 for mpi in mpich openmpi; do aprun -q -n 2 "hello.$mpi"; done
 apwait "$(aprun -q --detach --output detached sh -c 'echo a detached job')"

@@ -6,7 +6,6 @@ foreach(name spin duty crash old_kernel)
   add_executable(${name} ${name}.c)
   add_dependencies(test_programs ${name})
 endforeach()
-target_link_libraries(duty PRIVATE Threads::Threads)
 
 # One of each for every MPI that is installed, as NAME.mpich and NAME.openmpi.
 foreach(source hello.c allreduce.c mishap.c probe_cost.c relay.c
