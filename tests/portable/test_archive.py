@@ -124,9 +124,9 @@ def test_psmgrs_prompt_finds_the_hosts_terminals(unpacked, anns):
     assert "terminal" not in terminal.out
 
 
-# PMIx 2.1 and 3.2, which is about what Red Hat 8 and 9 have.
-@pytest.mark.parametrize("release", ["3.1.4", "4.1.1"])
-def test_an_old_open_mpi_is_one_world(unpacked, anns, release):
+# The first two have PMIx 2 and 3, as Red Hat 8 and 9 do.
+@pytest.mark.parametrize("release", ["3.1.4", "4.1.1", "5"])
+def test_another_open_mpi_is_one_world(unpacked, anns, release):
     mpi = anns.scratch / "mpi"
     subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", mpi,
                     "--override-channels", "--channel", "conda-forge", f"openmpi={release}"],

@@ -29,7 +29,8 @@ void check_huge_pages(const CommandLine& line) {
   // The host's, which need not be the one that aprun was linked with.
   const std::string glibc = kernel::shell_output("getconf GNU_LIBC_VERSION");
   if (strverscmp(glibc.c_str(), "glibc 2.35") < 0)
-    throw Error("-m with hs needs the malloc of glibc 2.35, and this is {}; leave hs out", glibc);
+    throw Error("-m with hs gets huge pages only from glibc 2.35 on, and this is {}; leave hs out",
+                glibc);
   if (const Bytes pool = kernel::free_huge_pages(); needed > static_cast<double>(pool)) {
     throw Error(
         "-m with hs needs more huge pages than the {} that are free; use h instead, or have "

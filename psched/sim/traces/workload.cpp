@@ -95,7 +95,14 @@ std::string read_unpacked(const std::string& path) {
   if (!file) throw_errno("cannot open {}", printable(path));
   std::string content;
   std::string chunk(kChunk, 0);
-  for (int got = 0; (got = gzread(file.get(), chunk.data(), kChunk)) > 0;) {
+  // After every read, since zlib 1.3.2 forgets at the next that the file was cut off.
+  for (int status = Z_OK;;) {
+    const int got = gzread(file.get(), chunk.data(), kChunk);
+    gzerror(file.get(), &status);
+    if (status == Z_ERRNO) throw_errno("cannot read {}", printable(path));
+    if (status != Z_OK)
+      throw Error("{} is a damaged or cut-off gzip file; get it again", printable(path));
+    if (got <= 0) return content;
     const std::string_view fresh(chunk.data(), got);
     // A history in JSON is one line, but of many objects.
     if (got == kChunk && fresh.find_first_of("\r\n{") == std::string_view::npos) {
@@ -109,12 +116,6 @@ std::string read_unpacked(const std::string& path) {
     }
     content += fresh;
   }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) throw_errno("cannot read {}", printable(path));
-  if (status != Z_OK)
-    throw Error("{} is a damaged or cut-off gzip file; get it again", printable(path));
-  return content;
 }
 
 Workload read_workload(const std::string& path) {

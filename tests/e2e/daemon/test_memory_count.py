@@ -11,7 +11,7 @@ from harness import wait_until
 
 MB = 1 << 20
 PRELUDE = """
-import mmap, os, signal, sys
+import ctypes, mmap, os, signal, sys
 MB = 1 << 20
 def touch(region):
     for at in range(0, len(region), 4096):
@@ -27,7 +27,7 @@ def fork(count, work=lambda: None):
             signal.pause()
         os.read(done, 1)
 def memfd(size):
-    file = os.memfd_create("data")
+    file = ctypes.CDLL(None).memfd_create(b"data", 1)
     for _ in range(size):
         os.write(file, bytes(MB))
     return file

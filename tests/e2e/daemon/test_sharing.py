@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gangs import CPUS, ONE_CPU, STILL, spinner
-from harness import children, controller_problem, cpu_seconds, makes_progress, wait_until
+from harness import backend_problem, children, controller_problem, cpu_seconds, makes_progress, wait_until
 
 TWO_CPUS = {"/Machine/Cpus": ",".join(map(str, CPUS[:2]))}
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
@@ -22,9 +22,10 @@ ANN, BOB = 61001, 61002
 @pytest.fixture
 def weighted():
     """The back end, where it has the CPU controller."""
-    if problem := controller_problem("cgroup2", "cpu"):
+    backend = "cgroup1" if backend_problem("cgroup2") else "cgroup2"
+    if problem := backend_problem(backend) or controller_problem(backend, "cpu"):
         pytest.skip(problem)
-    return "cgroup2"
+    return backend
 
 
 def started(daemon, *args, **options):

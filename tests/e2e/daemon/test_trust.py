@@ -45,8 +45,9 @@ def test_a_claim_is_kept_though_no_pe_is_named(daemon):
 
 def test_naming_other_pes_without_pause_does_not_put_the_measuring_off(make_daemon):
     daemon = limited_daemon(make_daemon, "default all pmppmem=50mb").boot()
-    chatter = ("import select, time\npid = os.pidfd_open(shepherd)\n"
-               "while not select.select([pid], [], [], 0.002)[0]:\n"
+    chatter = ("import time\n"
+               "while not os.waitid(os.P_PID, shepherd, os.WEXITED | os.WNOHANG | os.WNOWAIT):\n"
+               "  time.sleep(0.002)\n"
                "  send('started', pids=[time.time_ns() % 1000 + 2])")
     job = own_launcher(daemon, HOG, chatter, {"parts": [{"pes": 2}], "least_pes": 1})
     job.wait_output("past its memory limit")
