@@ -45,6 +45,13 @@ function(psched_program name)
   install(TARGETS ${name})
 endfunction()
 
+# psched_uses_runtime_folder(PROGRAM): tells it where the portable archive keeps its libraries' files.
+function(psched_uses_runtime_folder program)
+  if(PSCHED_PORTABLE)
+    target_compile_definitions(${program} PRIVATE PSCHED_RUNTIME_FOLDER="/../lib/psched/runtime")
+  endif()
+endfunction()
+
 # Adds each subfolder that has a CMakeLists.txt.
 macro(psched_subfolders)
   file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

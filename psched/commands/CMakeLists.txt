@@ -18,6 +18,7 @@ psched_program(psmgr SOURCES psmgr/main.cpp psmgr/prompt.cpp USES psched_command
 psched_program(psview SOURCES psview/main.cpp psview/inquiries.cpp USES psched_commands)
 psched_program(xtprocadmin SOURCES nodes/xtprocadmin_main.cpp USES psched_commands)
 
+psched_uses_runtime_folder(psmgr)
 if(UTF8PROC_LIBRARY MATCHES "\\.a$")
   psched_link_statically(apstat -static-pie)
 else()

@@ -1,5 +1,6 @@
 """The archive, the conda package and the RPM work where there is nothing else of psched's."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, SOURCE
+from harness import BUILD, SOURCE, Daemon
 
 ANN = 61001
 GLIBC = re.compile(r"lib(c|m|dl|pthread|rt|util)\.so\.\d|ld-linux")
@@ -49,8 +50,9 @@ def run_the_main_job(daemon, prefix):
 
 
 @pytest.fixture
-def anns(make_daemon):
-    return make_daemon(boot=False, uid=ANN)
+def anns():
+    with contextlib.closing(Daemon(uid=ANN)) as unbooted:
+        yield unbooted
 
 
 @pytest.fixture
@@ -114,11 +116,11 @@ def test_the_hosts_compiler_can_use_the_client_library(unpacked, anns):
                    check=True)
     subprocess.run(["cmake", "--build", build], check=True)
     # Its exceptions have to cross from one C++ library to another.
-    result = anns.run(build / "clear_node", 0, check=False)
+    result = anns.run(build / "clear_node", 0, "root", check=False)
     assert result.returncode == 1 and "no psched daemon is running" in result.stderr
 
 
-def test_psmgrs_prompt_finds_the_hosts_terminals(unpacked, anns):
+def test_psmgrs_prompt_knows_the_usual_terminal(unpacked, anns):
     terminal = anns.terminal(unpacked / "bin/psmgr", env={"TERM": "xterm"})
     terminal.expect("psmgr> ")
     assert "terminal" not in terminal.out

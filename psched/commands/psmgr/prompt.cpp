@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "config/text.h"
+#include "kernel_iface/process.h"
 #include "psched/cli/program.h"
 
 namespace psched::commands {
@@ -28,6 +29,10 @@ Prompt::Prompt(const std::string& name, Completer completer)
     : label_(name + "> "), completer_(std::move(completer)) {
   active_prompt = this;
   (void)std::setlocale(LC_CTYPE, "");
+#ifdef PSCHED_RUNTIME_FOLDER
+  const std::string runtime = kernel::program_directory() + PSCHED_RUNTIME_FOLDER;
+  setenv("TERMINFO_DIRS", (runtime + "/share/terminfo").c_str(), 1);
+#endif
   rl_attempted_completion_function = complete;
   using_history();
   stifle_history(kRememberedLines);

@@ -9,9 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 psched_program(psched_pmix SOURCES ${sources}
                USES psched_launch_mpi PkgConfig::pmix Threads::Threads)
 add_dependencies(aprun psched_pmix)
-if(PSCHED_PORTABLE)
-  target_compile_definitions(psched_pmix PRIVATE PSCHED_PMIX_PREFIX="/../lib/psched/runtime")
-endif()
+psched_uses_runtime_folder(psched_pmix)
 # libpmix is to call our listen() and accept(); see listener_override.h.
 target_link_options(psched_pmix PRIVATE
                     LINKER:--export-dynamic-symbol=listen,--export-dynamic-symbol=accept)

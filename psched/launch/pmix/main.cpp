@@ -74,9 +74,9 @@ void start_library(pmix_server_module_t& module, const std::string& scratch) {
   unsetenv("HWLOC_COMPONENTS");
   setenv("PMIX_MCA_gds", "hash", 1);
   setenv("PMIX_MCA_psec", "native", 1);
-#ifdef PSCHED_PMIX_PREFIX
+#ifdef PSCHED_RUNTIME_FOLDER
   // Our libpmix came with us, and must not load the plugins of an MPI's.
-  setenv("PMIX_PREFIX", (kernel::program_directory() + PSCHED_PMIX_PREFIX).c_str(), 1);
+  setenv("PMIX_PREFIX", (kernel::program_directory() + PSCHED_RUNTIME_FOLDER).c_str(), 1);
   unsetenv("PMIX_INSTALL_PREFIX");
 #endif
 
