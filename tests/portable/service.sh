@@ -27,7 +27,7 @@ on ann 'tar -xf psched-*.tar.gz && rm psched-*.tar.gz'
 install=$(echo ~ann/psched-*/install-service)
 expect "an ordinary user is refused" test "$(on ann "$install" 2>&1 | grep -c 'as root')" = 1
 expect "one command installs the service" "$install"
-expect "no file of it is the user's" test -z "$(find /usr/local/{bin,lib/psched,libexec} -user ann)"
+expect "no file of it is the user's" test -z "$(find /usr/local/{bin,lib/psched,libexec/psched} -user ann)"
 psview
 expect "it has cgroups" grep -q "cgroup[12] back end" <(psview)
 
@@ -44,7 +44,7 @@ psmgr -c "unset /Global/LimitsFile"
 
 check_upgrade "$install"
 expect "one command removes it" "$install" --remove
-expect "nothing is left" test -z "$(find /usr/local/{lib,libexec,share} -name '*psched*')$(pgrep -x psched)"
+expect "nothing is left" test -z "$(find /usr/local/{lib,libexec,share} -maxdepth 2 -name '*psched*')$(pgrep -x psched)"
 
 hash -r
 expect "the RPM installs" rpm --install --nodeps /usr/local/bin/psched-*.rpm

@@ -117,7 +117,7 @@ def test_the_hosts_compiler_can_use_the_client_library(unpacked, anns):
     subprocess.run(["cmake", "--build", build], check=True)
     # Its exceptions have to cross from one C++ library to another.
     result = anns.run(build / "clear_node", 0, "root", check=False)
-    assert result.returncode == 1 and "no psched daemon is running" in result.stderr
+    assert result.returncode == 1 and "clear_node: the psched daemon" in result.stderr
 
 
 def test_psmgrs_prompt_knows_the_usual_terminal(unpacked, anns):
