@@ -1,6 +1,15 @@
 # shellcheck shell=bash
 # What the scripts that build with conda-forge's packages share. Source common.sh first.
 
+machine=$(uname -m)
+platform=linux-${machine/x86_64/64}
+conda_tools=("gxx_impl_$platform" cmake)
+# Left to itself, the solver takes an old spdlog that has its own copy of fmt.
+conda_libraries=(libboost-headers fmt 'spdlog>=1.15' tbb-devel libhwloc libxml2-devel libnuma libpmix=5
+  nlohmann_json cli11 pugixml libsqlite zlib libedit libutf8proc gtest gmock rapidcheck)
+# ICU would double the archive.
+conda_pin='icu <0'
+
 # conda_environment FOLDER ARGUMENT...: makes it, unless it was made with the same arguments.
 conda_environment() {
   local folder=$1 said && shift
@@ -14,30 +23,17 @@ conda_environment() {
   echo "$*" >"$folder/.asked"
 }
 
-# conda_toolchain FOLDER [VERSIONED PACKAGE]...: puts a compiler for glibc 2.28 in FOLDER/tools and
-# psched's libraries in FOLDER/libraries, and points CMake at them and at nothing of the host's.
+# conda_toolchain FOLDER: puts a compiler for glibc 2.28 in FOLDER/tools and psched's libraries in
+# FOLDER/libraries, and points CMake at them and at nothing of the host's.
 conda_toolchain() {
-  local folder=$1 machine platform triplet spec tool_versions=() library_versions=() && shift
+  local folder=$1 triplet=$machine-conda-linux-gnu
   tools=$folder/tools libraries=$folder/libraries
-  machine=$(uname -m) platform=linux-${machine/x86_64/64} triplet=$machine-conda-linux-gnu
-  for spec; do
-    case $spec in
-      g++=*) tool_versions+=("gxx_impl_$platform=${spec#*=}") ;;
-      cmake=*) tool_versions+=("$spec") ;;
-      *) library_versions+=("$spec") ;;
-    esac
-  done
-  conda_environment "$tools" "gxx_impl_$platform" "sysroot_$platform=2.28" "binutils_impl_$platform" \
-    cmake ninja pkg-config help2man perl patchelf "${tool_versions[@]}"
+  conda_environment "$tools" "sysroot_$platform=2.28" "binutils_impl_$platform" ninja pkg-config help2man \
+    perl patchelf "${conda_tools[@]}"
   # The compiler would put its own folder in every run path, with which a static PIE crashes.
   sed -i 's/%{!static:-rpath [^}]*}//' "$tools/lib/gcc/$triplet"/*/specs
 
-  # ICU would double the archive. Left to itself, the solver takes an old spdlog that has its own
-  # copy of fmt.
-  ((${#library_versions[@]})) || library_versions=('spdlog>=1.15' libxml2-devel libpmix=5)
-  CONDA_PINNED_PACKAGES='icu <0' conda_environment "$libraries" libboost-headers fmt spdlog tbb-devel \
-    libhwloc libnuma nlohmann_json cli11 pugixml libsqlite zlib libedit libutf8proc gtest gmock \
-    rapidcheck "${library_versions[@]}"
+  CONDA_PINNED_PACKAGES=$conda_pin conda_environment "$libraries" "${conda_libraries[@]}"
   # libpmix comes without its headers. This release of Open MPI is the last that has them.
   if [[ -e $libraries/lib/libpmix.so && ! -e $libraries/lib/pkgconfig/pmix.pc ]]; then
     conda_environment "$folder/pmix" --no-deps openmpi=5.0.5

@@ -1,4 +1,4 @@
-find_package(GTest 1.11 REQUIRED)
+find_package(GTest 1.12 REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 

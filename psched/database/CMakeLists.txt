@@ -1,4 +1,4 @@
-find_package(SQLite3 3.31 REQUIRED)
+find_package(SQLite3 3.32 REQUIRED)
 
 # Newer releases of CMake rename the target, and warn of the old name.
 if(NOT TARGET SQLite3::SQLite3)
