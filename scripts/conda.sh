@@ -23,6 +23,12 @@ conda_environment() {
   echo "$*" >"$folder/.asked"
 }
 
+# describe_library NAME VERSION: for one that conda-forge ships without its pkg-config file.
+describe_library() {
+  printf '%s\n' "Name: $1" "Description: $1" "Version: $2" "Cflags: -I$libraries/include" \
+    "Libs: -L$libraries/lib -l$1" >"$libraries/lib/pkgconfig/$1.pc"
+}
+
 # conda_toolchain FOLDER: puts a compiler for glibc 2.28 in FOLDER/tools and psched's libraries in
 # FOLDER/libraries, and points CMake at them and at nothing of the host's.
 conda_toolchain() {
@@ -38,8 +44,7 @@ conda_toolchain() {
   if [[ -e $libraries/lib/libpmix.so && ! -e $libraries/lib/pkgconfig/pmix.pc ]]; then
     conda_environment "$folder/pmix" --no-deps openmpi=5.0.5
     cp "$folder"/pmix/include/pmix*.h "$libraries/include"
-    printf '%s\n' "Name: pmix" "Description: PMIx" "Version: 5" "Cflags: -I$libraries/include" \
-      "Libs: -L$libraries/lib -lpmix" >"$libraries/lib/pkgconfig/pmix.pc"
+    describe_library pmix 5
   fi
 
   # An activated environment, or a site's module, must not lend its own headers and libraries.

@@ -53,4 +53,7 @@ int run() {
 }  // namespace
 }  // namespace psched::criu
 
-int main() { return psched::criu::run(); }
+int main(int argc, char** argv) {
+  const bool is_trial = argc == 2 && std::string_view(argv[1]) == psched::criu::kTrialArgument;
+  return is_trial ? psched::criu::be_trial_process() : psched::criu::run();
+}

@@ -17,6 +17,7 @@
 #include "kernel_iface/self_process.h"
 #include "psched/criu/criu.h"
 #include "psched/criu/scratch_folder.h"
+#include "psched/protocol/checkpoint.h"
 
 namespace psched::criu {
 namespace {
@@ -46,22 +47,15 @@ void in_child(const std::function<void()>& work) {
   if (status != 0) throw Error("{}", failure.empty() ? "the trial was killed" : failure);
 }
 
-// It has nothing open once this returns, and waits for SIGUSR1.
-pid_t start_trial_process() {
+// By an exec, so that its files are those of this mount namespace. Returns once it has none open.
+pid_t start_trial_process(const std::string& program) {
   auto ready = kernel::Pipe::open();
   const pid_t pid = fork();
   if (pid < 0) throw_errno("cannot fork");
   if (pid == 0) {
-    setsid();
-    sigset_t awaited{};
-    sigaddset(&awaited, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &awaited, nullptr);
-    kernel::close_all_except({ready.write.get()});
-    ready.write.close();
-    while (sigwaitinfo(&awaited, nullptr) != SIGUSR1) continue;
-    // A damaged thread may crash only when it is next scheduled.
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    _exit(kStatusOfSurvivor);
+    dup2(ready.write.get(), STDOUT_FILENO);
+    execl(program.c_str(), "psched_criu", kTrialArgument, nullptr);
+    _exit(1);
   }
   ready.write.close();
   kernel::read_all(ready.read.get());
@@ -71,11 +65,12 @@ pid_t start_trial_process() {
 // As the first process of a pid namespace, where the trial's pid stays free, and which takes
 // whatever is left with it.
 void dump_and_restore(const Criu& criu, const std::string& images) {
+  const std::string program = kernel::program_directory() + '/' + protocol::kCheckpointProgram;
   if (chdir("/") != 0 || unshare(CLONE_NEWNS) != 0 ||
       mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0 ||
       mount("proc", "/proc", "proc", 0, nullptr) != 0)
     throw_errno("cannot mount /proc for a trial process");
-  const pid_t pid = start_trial_process();
+  const pid_t pid = start_trial_process(program);
   criu.run(
       {{"dump", "--tree", std::to_string(pid), "--images-dir", images, "--manage-cgroups=ignore"}});
   if (waitpid(pid, nullptr, WNOHANG) == 0 && kill(pid, SIGKILL) == 0) waitpid(pid, nullptr, 0);
@@ -89,6 +84,19 @@ void dump_and_restore(const Criu& criu, const std::string& images) {
 }
 
 }  // namespace
+
+int be_trial_process() {
+  setsid();
+  sigset_t awaited{};
+  sigaddset(&awaited, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &awaited, nullptr);
+  kernel::close_all_except({STDOUT_FILENO});
+  close(STDOUT_FILENO);
+  while (sigwaitinfo(&awaited, nullptr) != SIGUSR1) continue;
+  // A damaged thread may crash only when it is next scheduled.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return kStatusOfSurvivor;
+}
 
 std::string prove(const std::string& program) {
   const Criu criu(program);

@@ -57,10 +57,11 @@ void report_check(const Setup& setup) {
   const Settings& settings = setup.configured;
   const auto backend = kernel::Backend::choose(settings.backend, settings.cgroup_root,
                                                fmt::format("psched.check{}", getpid()));
+  const std::vector<std::string> caveats = backend.caveats();
   backend.trees().remove();
   cli::print(fmt::format("The configuration is good: {}, with the {} back end.\n",
                          counted(setup.hardware.cpus.size(), "CPU"), backend.name()));
-  for (const std::string& caveat : backend.caveats()) cli::print(caveat + '\n');
+  for (const std::string& caveat : caveats) cli::print(caveat + '\n');
   EventLoop loop;
   cli::print(ImageStore(loop, setup, backend.has_cgroups()).try_criu() + '\n');
   for (const std::string& warning : warnings_about(check_references(settings)))

@@ -1,6 +1,6 @@
 # scripts/fuzz builds and runs these. Any other build only lists them, so that they are linted.
 option(PSCHED_FUZZ "Link the fuzz targets with libFuzzer; needs clang" OFF)
-find_package(pugixml 1.13 REQUIRED)
+find_package(pugixml REQUIRED)
 
 function(psched_fuzzer name)
   if(PSCHED_FUZZ)

@@ -24,7 +24,8 @@ def only_nodes(daemon, *nodes):
 
 def test_a_job_comes_back_elsewhere_with_its_limits_and_its_account(make_saver):
     daemon = make_saver()
-    assert "Checkpoints use CRIU 3" in daemon.run("psched", "--check").stdout
+    checked = daemon.run("psched", "--check").stdout
+    assert "Checkpoints use CRIU 3" in checked and "Without" not in checked, checked
     (daemon.directory / "criu.proved").unlink()
     only_nodes(daemon, 0)
     job, output = detach(daemon, "-m", 100, "hog", "private=8", "shared=2", "spin", uid=ANN)
