@@ -112,9 +112,12 @@ Backend Backend::choose(std::optional<BackendKind> kind, const std::string& root
       backend.test_freeze();
       return backend;
     } catch (const std::exception& error) {
+      // Before Linux 5.2 a hybrid system can freeze only in v1.
+      const bool needs_legacy = tried == BackendKind::cgroup2 && backend.freezer_ &&
+                                !backend.freezer_->group.has("cgroup.freeze");
       backend.trees_.remove();
       // Whoever names a root means cgroups, and should not quietly get signals instead.
-      if (!kind && (root.empty() || !Hierarchy::unified())) continue;
+      if (!kind && (root.empty() || needs_legacy || !Hierarchy::unified())) continue;
       throw Error("the {} back end does not work here: {}; run as root, or change {}",
                   name_of(tried), error.what(), kind ? "/Kernel/Backend" : "/Kernel/CgroupRoot");
     }
@@ -270,40 +273,33 @@ std::optional<MemoryControl> Backend::memory() const {
 }
 
 std::vector<std::string> Backend::caveats() const {
+  const std::optional<MemoryControl> control = memory();
+  const bool is_root = geteuid() == 0;
+  const std::initializer_list<std::pair<bool, const char*>> lacks{
+      {!has_cgroups(),
+       "Gangs are stopped by signals: a program can see SIGCONT, and its owner can resume it."},
+      {!has_cgroups(), "Without cgroups, detached jobs have the daemon's cgroup limits."},
+      {!cpuset_, "Without cpusets, a program can leave its CPUs."},
+      {!cpu_, "Without the CPU controller, applications that take no turns run beside the gangs."},
+      {cpu_ && !CpuControl(cpu_->group).can_be_idle(),
+       "Without cpu.idle (Linux 5.15), an application that fills idle time gives way later."},
+      {!control,
+       "Without cgroup v2's memory controller, memory limits are sampled and nothing is locked "
+       "in."},
+      {control && !control->can_page_out(),
+       "Without memory.reclaim (Linux 5.19), waiting applications go to swap only on demand."},
+      {control && !control->measures_pressure(),
+       "Without the boot option psi=1, a shortage of memory is seen a moment later."},
+      {!has_thread_counters(), "Without /proc/PID/schedstat, every application takes turns."},
+      {is_root && !can_run_in_real_time(),
+       "Without real-time priority in the daemon's cgroup, switches may be milliseconds late."},
+      {is_root && !can_copy_descriptors(),
+       "Without pidfd_getfd (Linux 5.6), there are no checkpoints."},
+      {!has_pidfds(),
+       "Without pidfds (Linux 5.3), a killed application's end is seen up to 0.2 s late."}};
   std::vector<std::string> sentences;
-  if (kind_ == BackendKind::signals) {
-    sentences.emplace_back(
-        "Gangs are stopped by signals: a program can see SIGCONT, and its owner can resume it.");
-    sentences.emplace_back("Without cgroups, detached jobs have the daemon's cgroup limits.");
-  }
-  if (!cpuset_) sentences.emplace_back("Without cpusets, a program can leave its CPUs.");
-  if (!cpu_) {
-    sentences.emplace_back(
-        "Without the CPU controller, applications that take no turns run beside the gangs.");
-  } else if (!CpuControl(cpu_->group).can_be_idle()) {
-    sentences.emplace_back(
-        "Without cpu.idle (Linux 5.15), an application that fills idle time gives way later.");
-  }
-  if (const auto control = memory(); !control) {
-    sentences.emplace_back(
-        "Without cgroup v2's memory controller, memory limits are sampled and nothing is locked "
-        "in.");
-  } else if (!control->can_page_out()) {
-    sentences.emplace_back(
-        "Without memory.reclaim (Linux 5.19), waiting applications go to swap only on demand.");
-  }
-  if (!has_thread_counters())
-    sentences.emplace_back("Without /proc/PID/schedstat, every application takes turns.");
-  if (geteuid() == 0 && !can_run_in_real_time()) {
-    sentences.emplace_back(
-        "Without real-time priority, which the daemon's cgroup or container withholds, switches "
-        "may be a few milliseconds late.");
-  }
-  if (geteuid() == 0 && !can_copy_descriptors())
-    sentences.emplace_back("Without pidfd_getfd (Linux 5.6), there are no checkpoints.");
-  if (!has_pidfds()) {
-    sentences.emplace_back(
-        "Without pidfds (Linux 5.3), a killed application's end is seen up to 0.2 s late.");
+  for (const auto& [holds, sentence] : lacks) {
+    if (holds) sentences.emplace_back(sentence);
   }
   return sentences;
 }

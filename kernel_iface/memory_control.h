@@ -23,6 +23,7 @@ class MemoryControl {
   // stall for memory. The second is empty if the kernel does not measure that.
   Descriptor open_events() const;
   Descriptor open_pressure() const;
+  bool measures_pressure() const { return !group_.read("memory.pressure").empty(); }
   // While it is locked in, none of its pages go to swap.
   void lock_in(bool locked) const;
   bool can_page_out() const { return group_.has("memory.reclaim"); }

@@ -18,7 +18,9 @@ conda_environment() {
     die "micromamba is not in PATH. It is one file that needs no root; see docs/install.md"
   rm -rf "$folder"
   echo "Fetching conda-forge's packages into $folder" >&2
-  said=$(micromamba create --yes --prefix "$folder" --override-channels --channel conda-forge "$@" 2>&1) ||
+  # Or the solver would take packages that need this machine's glibc or processor.
+  said=$(CONDA_OVERRIDE_GLIBC=2.28 CONDA_OVERRIDE_ARCHSPEC=$machine micromamba create --yes \
+    --prefix "$folder" --override-channels --channel conda-forge "$@" 2>&1) ||
     die "micromamba has failed: $said"
   echo "$*" >"$folder/.asked"
 }

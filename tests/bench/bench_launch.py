@@ -75,7 +75,7 @@ def measure_target(report: Report) -> None:
 
 
 def measure_archive(report: Report) -> None:
-    """Against the build that is being measured; scripts/portable leaves the archive's files there."""
+    """Against this build, in whose folder scripts/portable leaves the archive's files."""
     unpacked = next(BUILD.glob("portable/psched-*/bin"), None)
     if unpacked is None:
         raise Skip("run scripts/portable first")

@@ -21,7 +21,8 @@ def unpack_archive(built, into):
 
 def install_conda_package(built, into):
     subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", into / "env", "--copy",
-                    "--override-channels", "--channel", built.conda.parents[1], "psched"], check=True)
+                    "--override-channels", "--channel", built.conda.parents[1], "psched"],
+                   check=True)
     return into / "env"
 
 

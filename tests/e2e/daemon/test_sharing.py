@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from gangs import CPUS, ONE_CPU, STILL, spinner
-from harness import backend_problem, children, controller_problem, cpu_seconds, makes_progress, wait_until
+from harness import (
+    backend_problem, children, controller_problem, cpu_seconds, makes_progress, wait_until)
 
 TWO_CPUS = {"/Machine/Cpus": ",".join(map(str, CPUS[:2]))}
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")

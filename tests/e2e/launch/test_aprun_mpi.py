@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, alive, children, wait_until
+from harness import SOURCE, alive, children, program, wait_until
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
@@ -171,3 +171,10 @@ def test_a_host_with_a_fabric_keeps_its_transports_and_opens_no_port(daemon, mpi
     assert "OMPI_MCA_pml" not in variables and variables["UCX_TLS"] == "^tcp,sysv"
     assert variables["OMPI_MCA_btl"].startswith("^tcp")
     assert not listening_addresses(pids)
+
+
+def test_a_build_without_pmix_refuses_only_open_mpi(daemon):
+    aprun = shutil.copy(program("aprun"), daemon.scratch)
+    assert "rank 1 of 2" in daemon.run(aprun, "-n", 2, "hello.mpich").stdout
+    refused = daemon.run(aprun, "-n", 2, "hello.openmpi", check=False)
+    assert refused.returncode == 1 and "only where PMIx 4.2 or later is installed" in refused.stderr
