@@ -82,7 +82,8 @@ void add_outside_use(const Sqlite& sqlite, const std::vector<protocol::OutsideUs
   if (uses.empty()) return;
   Statement add = sqlite.prepare(
       "INSERT INTO outside VALUES (?, ?, ?, ?, ?)"
-      " ON CONFLICT DO UPDATE SET cpu_seconds = cpu_seconds + excluded.cpu_seconds");
+      " ON CONFLICT (start, uid, user, user_group)"
+      " DO UPDATE SET cpu_seconds = cpu_seconds + excluded.cpu_seconds");
   for (const protocol::OutsideUse& one : uses) {
     add.with(stored(one.from), one.uid, one.user, one.group, Real{one.cpu_seconds}).step();
   }

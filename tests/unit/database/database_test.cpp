@@ -40,7 +40,7 @@ std::string layout_of(const std::string& path) {
   const Sqlite sqlite(path);
   Statement row = sqlite.prepare(
       "SELECT m.name || ' ' || ifnull(c.name || c.type || c.[notnull] || c.pk, '') FROM"
-      " sqlite_schema m LEFT JOIN pragma_table_info(m.name) c ORDER BY m.name, c.cid");
+      " sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY m.name, c.cid");
   std::string text = std::to_string(schema_version(sqlite));
   while (row.step()) text += '\n' + row.text(0);
   return text;
