@@ -77,25 +77,28 @@ void write_text(const std::string& path, std::string_view text) {
 
 // Under su or cron nothing says where the user's manager is, and lingering may just have started
 // it.
-void systemctl(std::string_view verb, std::string_view unit) {
-  kernel::shell_output(fmt::format(
-      "export XDG_RUNTIME_DIR=/run/user/{}; for _ in 1 2 3 4 5; do "
-      "[ -S $XDG_RUNTIME_DIR/systemd/private ] || sleep 1; done; systemctl --user {} '{}'",
-      geteuid(), verb, unit));
+void systemctl(std::string_view words) {
+  kernel::shell_output(
+      fmt::format("export XDG_RUNTIME_DIR=/run/user/{}; for _ in 1 2 3 4 5; do "
+                  "[ -S $XDG_RUNTIME_DIR/systemd/private ] || sleep 1; done; systemctl --user {}",
+                  geteuid(), words));
 }
 
-// Returns whether it had to turn lingering on.
-bool enable_unit(const std::string& unit, pid_t daemon) {
+// Returns whether it had to turn lingering on. It does that, and enables the unit, only the first
+// time, so a user who undoes either is not overruled.
+bool install_unit(const std::string& unit, pid_t daemon) {
   const char* home = std::getenv("HOME");
   if (home == nullptr) throw Error("HOME is not set");
+  const fs::path file = fs::path(home) / ".config/systemd/user" / unit;
+  const bool is_new = !fs::exists(file);
   const bool lingers = kernel::shell_output(fmt::format("loginctl show-user {} -p Linger || true",
                                                         geteuid())) == "Linger=yes";
+  if (!lingers && !is_new) throw Error("lingering has been turned off");
   if (!lingers)
     kernel::shell_output(fmt::format("loginctl --no-ask-password enable-linger {}", geteuid()));
-  const fs::path folder = fs::path(home) / ".config/systemd/user";
-  fs::create_directories(folder);
-  write_text(folder / unit, unit_text(daemon));
-  systemctl("enable", unit);
+  fs::create_directories(file.parent_path());
+  write_text(file, unit_text(daemon));
+  systemctl(is_new ? "enable " + unit : "daemon-reload");
   return !lingers;
 }
 
@@ -104,7 +107,7 @@ bool enable_unit(const std::string& unit, pid_t daemon) {
 void move_into_unit(Connection& daemon, const kernel::Process& process, const std::string& unit) {
   daemon.ask(protocol::Command{protocol::Order::shutdown, "it moves to its systemd unit"});
   process.ended(std::chrono::minutes(1));
-  systemctl("start", unit);
+  systemctl("start " + unit);
 }
 
 // For a daemon whose login is killed at its end, a missing unit costs the logout too.
@@ -118,12 +121,14 @@ std::string describe_loss(bool dies_at_logout, std::string_view cause) {
 
 }  // namespace
 
-void keep_daemon_going(const protocol::RunDirectory& directory) {
-  const std::string mark = directory.service_mark();
+void keep_daemon_going(const protocol::RunDirectory& directory) try {
   // A batch job's daemon ends with the job.
-  if (!directory.may_have_personal_daemon() || access(mark.c_str(), F_OK) == 0 ||
-      std::getenv("PBS_JOBID") != nullptr || std::getenv("SLURM_JOB_ID") != nullptr)
+  if (!directory.may_have_personal_daemon() || std::getenv("PBS_JOBID") != nullptr ||
+      std::getenv("SLURM_JOB_ID") != nullptr)
     return;
+  // After an upgrade the unit has to name another folder.
+  const std::string programs = kernel::program_directory();
+  if (kernel::try_read_file(directory.service_mark()) == programs) return;
   Connection::open_or_start(directory);
   const auto lock = kernel::Descriptor::open(directory.start_lock(), O_RDWR | O_CREAT);
   TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
@@ -141,7 +146,7 @@ void keep_daemon_going(const protocol::RunDirectory& directory) {
     if (!fs::exists("/run/systemd/system")) throw Error("this machine does not run systemd");
     dies_at_logout = kernel::shell_output("loginctl show-session -p KillUserProcesses") ==
                      "KillUserProcesses=yes";
-    if (enable_unit(unit, process->pid())) {
+    if (install_unit(unit, process->pid())) {
       notice = fmt::format(
           "so that your jobs go on after a logout and a reboot, lingering is now on, and the unit "
           "{} is enabled; loginctl disable-linger undoes that",
@@ -153,7 +158,9 @@ void keep_daemon_going(const protocol::RunDirectory& directory) {
   }
   if (!notice.empty()) write_text(directory.service_notice(), notice);
   // Otherwise the next daemon that a login starts has to be moved too.
-  if (!dies_at_logout) write_text(mark, "");
+  if (!dies_at_logout) write_text(directory.service_mark(), programs);
+} catch (const std::exception&) {
+  // The job is worth more than its unit. Submitting it reports a daemon that will not start.
 }
 
 // The mark lies beside the jobs, where it outlasts a reboot.

@@ -11,6 +11,10 @@ if ((HOST_BOOT == 2)); then
   on bob "$aprun --detach true" 2>said
   await '[[ -e ~bob/ran-2 ]]'
   expect "it goes on at their next aprun, and they are not told again" test ! -s said
+  loginctl disable-linger ann
+  await '! pgrep -u ann psched >/dev/null'
+  on ann "$aprun --detach true"
+  expect "a user who has turned lingering off is not overruled" test ! -e /var/lib/systemd/linger/ann
   exit
 fi
 
