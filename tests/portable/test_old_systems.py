@@ -11,6 +11,8 @@ HERE = Path(__file__).parent
 # They need a compiler, Debian's packages or a real Slurm, none of which that root has.
 LEFT_OUT = ("packaging", "slurm_plugin", "client/test_client_library.py", "daemon/test_releases.py",
             "launch/test_aprun_conda_mpi.py")
+# Its Open MPI has PMIx 3, whose clients get no data of another world from a later server.
+SPAWNING = "client/test_malleable.py::test_twenty_resizes_do_not_change_the_answer[openmpi-spawn]"
 
 
 def old_host(*argv):
@@ -35,6 +37,7 @@ def test_it_needs_only_glibc_and_a_shell(built):
 
 def test_the_end_to_end_tests_pass_there(built):
     result = old_host(built.archive, "python3", "-m", "pytest", "-q", "tests/e2e",
+                      f"--deselect=e2e/{SPAWNING}",
                       *(f"--ignore=tests/e2e/{path}" for path in LEFT_OUT))
     assert result.returncode == 0, result.stdout[-20000:] + result.stderr
 
