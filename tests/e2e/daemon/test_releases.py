@@ -32,9 +32,12 @@ def test_a_command_says_what_to_do_about_a_daemon_of_another_release(make_daemon
         listener.listen()
         listener.settimeout(10)
         command = place.start(*argv)
-        with listener.accept()[0] as link, link.makefile() as requests:
-            assert json.loads(requests.readline())["type"] == "hello"
-            link.sendall(Wire.line("failure", cause="refused", text="no such message"))
+        greeting = ""
+        while not greeting:  # A submission first connects only to see whose daemon it is.
+            with listener.accept()[0] as link, link.makefile() as requests:
+                if greeting := requests.readline():
+                    link.sendall(Wire.line("failure", cause="refused", text="no such message"))
+        assert json.loads(greeting)["type"] == "hello"
         result = command.finish(check=False)
     (place.directory / "socket").unlink()
     assert result.returncode == 1
