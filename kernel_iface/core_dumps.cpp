@@ -14,8 +14,6 @@
 namespace psched::kernel {
 namespace {
 
-// On the group while its members may be stopped, for whoever thaws it if this daemon dies.
-
 constexpr int kRestPerReview = 100;
 constexpr Duration kFirstAllowance = std::chrono::milliseconds(25);
 constexpr Duration kMostAllowance = std::chrono::milliseconds(250);
@@ -23,6 +21,7 @@ constexpr Duration kShortestRest = std::chrono::milliseconds(2);
 constexpr Duration kLongestDump = std::chrono::minutes(30);
 constexpr std::size_t kMostMembers = 2048;
 
+// On the group while its members may be stopped, for whoever thaws it if this daemon dies.
 // Before Linux 5.7 a cgroup has only root's attributes.
 const char* stopped_mark_of(const Cgroup& group) {
   static const bool has_users_attributes =
